@@ -1,0 +1,54 @@
+// Command breakwater is a reverse proxy that protects kube-apiserver from a
+// slow webhook, and the webhook from kube-apiserver.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// The exit codes that every subcommand shares.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// usageError marks a mistake in the command line rather than in what it names.
+type usageError struct{ error }
+
+func main() {
+	root := newRootCommand()
+	parsed := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		// Cobra checks these after this hook, too late to tell them from a failure.
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		parsed = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, err)
+	if !parsed || errors.As(err, new(usageError)) {
+		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		os.Exit(exitUsage)
+	}
+	os.Exit(exitFailure)
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "breakwater",
+		Short:         "Keep a slow webhook from taking kube-apiserver down with it",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+		newVersionCommand(),
+	)
+	return root
+}
