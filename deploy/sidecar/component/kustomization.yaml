@@ -1,0 +1,22 @@
+# Puts Breakwater in front of the Deployment and Service labelled
+# breakwater/sidecar=true. It expects of the Deployment:
+#   - the webhook is the first container, and its first port is named https;
+#   - its probes give that port by number, since the name moves to Breakwater;
+#   - a volume named tls holds its tls.crt and tls.key.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+
+configMapGenerator:
+- name: breakwater
+  files: [breakwater.yaml]
+  options:
+    # An edit is a reload, which keeps the cache. A new name would restart the pods.
+    disableNameSuffixHash: true
+
+patches:
+- path: containers.yaml
+  target: {kind: Deployment, labelSelector: breakwater/sidecar=true}
+- path: pod.yaml
+  target: {kind: Deployment, labelSelector: breakwater/sidecar=true}
+- path: service.yaml
+  target: {kind: Service, labelSelector: breakwater/sidecar=true}

@@ -1,0 +1,18 @@
+# `kubeadm upgrade` rewrites kube-apiserver's manifest from the kubeadm-config
+# ConfigMap. Merge this into it once every control-plane node runs Breakwater,
+# replacing any entries of the same name:
+#   kubectl -n kube-system edit configmap kubeadm-config
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+apiServer:
+  extraArgs:
+  - name: authentication-token-webhook-config-file
+    value: /etc/breakwater/apiserver/webhook.kubeconfig
+  - name: authentication-token-webhook-cache-ttl
+    value: 30s
+  extraVolumes:
+  - name: breakwater
+    hostPath: /etc/breakwater/apiserver
+    mountPath: /etc/breakwater/apiserver
+    readOnly: true
+    pathType: Directory
