@@ -1,0 +1,67 @@
+# `make help` lists the targets. docs/development.md says more.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+# Flags for the program or `go test` behind a target: make incident ARGS=-h
+ARGS ?=
+FUZZTIME ?= 10s
+
+# Last on PATH, so that a tool the user already has wins.
+export PATH := $(PATH):/usr/sbin:$(CURDIR)/.tools/env/bin
+export BREAKWATER_BIN := $(CURDIR)/bin/breakwater
+
+# Everything but the race tests is built this one way, so that the product, the
+# test module and the linter share compiled packages.
+STATIC := CGO_ENABLED=0 GOFLAGS="$(strip $(shell go env GOFLAGS) -trimpath)"
+IN_TEST := $(STATIC) go -C test
+NEED := bash .ci/need
+
+.DEFAULT_GOAL := help
+.PHONY: help build demo test e2e lint tools incident bench soak fuzz clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build the static binary bin/breakwater
+	$(STATIC) go build -ldflags "-X main.version=$(VERSION)" -o bin/breakwater ./cmd/breakwater
+
+demo: build ## Replay the incident without and with Breakwater (needs only Go)
+	@$(IN_TEST) run ./demo $(ARGS)
+
+test: build ## Unit tests with the race detector, then tests of the binary (needs only Go)
+	go test -race ./... $(ARGS)
+	$(IN_TEST) test -count=1 ./blackbox/... ./cli/... ./faults/... ./internal/... ./incident/... ./bench/... $(ARGS)
+
+e2e: build tools ## Test with a real kube-apiserver, gunicorn, HAProxy, Prometheus and podman
+	@$(NEED) haproxy prometheus promtool podman runc systemd-analyze
+	$(IN_TEST) test -count=1 -p=1 ./e2e/... $(ARGS)
+
+lint: ## Run golangci-lint on both modules, tests included
+	@$(NEED) golangci-lint
+	$(STATIC) golangci-lint run ./...
+	cd test && $(STATIC) golangci-lint run ./...
+
+tools: ## Install the Kubernetes tools that PATH lacks into .tools/env
+	@$(NEED) etcd kube-apiserver kubeadm kubectl kustomize gunicorn
+
+incident: build ## Benchmark the incident through a real kube-apiserver
+	@$(NEED) etcd kube-apiserver gunicorn
+	$(IN_TEST) run ./incident $(ARGS)
+
+bench: build ## Measure CPU, memory and latency beside nginx and HAProxy
+	@$(NEED) nginx haproxy
+	$(IN_TEST) run ./bench $(ARGS)
+
+soak: build ## Ten minutes of mixed load, faults and reloads
+	$(IN_TEST) run ./soak $(ARGS)
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' breaker cmd config proxy | \
+	while IFS=': ' read -r file _ target; do \
+		echo "$$target in $$(dirname $$file)"; \
+		go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) ./$$(dirname $$file); \
+	done
+
+clean: ## Remove what was built
+	rm -rf bin dist
+
+include deploy/release.mk
