@@ -1,0 +1,83 @@
+package config
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+func defaultConfig() *Config {
+	return &Config{
+		Listen:   Listen{Address: "127.0.0.1:9440"},
+		Admin:    Admin{Address: "127.0.0.1:9441"},
+		Log:      Log{Level: LevelInfo, Format: FormatJSON},
+		Shutdown: Shutdown{Delay: 5 * time.Second, Timeout: 30 * time.Second},
+	}
+}
+
+func defaultWebhook() Webhook {
+	return Webhook{
+		Path: "/",
+		Mode: ModeEnforce,
+		Upstream: Upstream{
+			Timeout:      time.Minute,
+			DenyStatuses: []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden},
+		},
+		Deadline: 3 * time.Second,
+		Limits:   Limits{MaxConcurrent: 8, MaxQueue: 128, MaxQueueWait: 2 * time.Second},
+		Breaker:  Breaker{Failures: 5, OpenFor: 2 * time.Second},
+		Cache: Cache{
+			AllowTTL: time.Minute, DenyTTL: 10 * time.Second, StaleFor: 10 * time.Minute,
+			MaxAllows: 50_000, MaxDenials: 20_000,
+		},
+		Authorization: Authorization{OnFailure: OnFailureError, AllowTTL: 30 * time.Second, DenyTTL: 10 * time.Second},
+		Admission:     Admission{OnFailure: OnFailureError},
+	}
+}
+
+// deriveDefaults moves each default out of the way of the values that were given.
+func (d *decoder) deriveDefaults(c *Config) {
+	for i := range c.Webhooks {
+		w := &c.Webhooks[i]
+		d.deriveTimers(element("webhooks", i), w)
+		if w.Name == "" {
+			w.Name = nameFor(w.Path, c.Webhooks)
+		}
+		if !d.has("shutdown.timeout") {
+			c.Shutdown.Timeout = max(c.Shutdown.Timeout, w.Deadline)
+		}
+	}
+}
+
+// deriveTimers keeps maxQueueWait <= deadline <= upstream.timeout wherever a default can.
+func (d *decoder) deriveTimers(at string, w *Webhook) {
+	waitGiven, timeoutGiven := d.has(at+".limits.maxQueueWait"), d.has(at+".upstream.timeout")
+	if !w.DeadlineSet && waitGiven {
+		w.Deadline = min(max(w.Deadline, w.Limits.MaxQueueWait+time.Second), maxWait)
+	}
+	if !w.DeadlineSet && timeoutGiven {
+		w.Deadline = min(w.Deadline, w.Upstream.Timeout)
+	}
+	if !waitGiven {
+		w.Limits.MaxQueueWait = min(w.Limits.MaxQueueWait, (w.Deadline * 2 / 3).Round(time.Millisecond))
+	}
+	if !timeoutGiven {
+		w.Upstream.Timeout = min(max(w.Upstream.Timeout, 2*w.Deadline), maxWait)
+	}
+}
+
+// nameFor names a webhook after its path rather than its place in the list:
+// the cache follows the name across reloads, and must survive a reordering.
+func nameFor(path string, others []Webhook) string {
+	base := strings.ReplaceAll(strings.TrimPrefix(path, "/"), "/", "-")
+	if !namePattern.MatchString(base + "-99") {
+		base = "default"
+	}
+	name := base
+	for n := 2; slices.ContainsFunc(others, func(w Webhook) bool { return w.Name == name }); n++ {
+		name = base + "-" + strconv.Itoa(n)
+	}
+	return name
+}

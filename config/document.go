@@ -1,0 +1,117 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+const smallestConfig = "webhooks: [{upstream: {url: URL}}]"
+
+// document returns the mapping at the top of the file, or nil once it has
+// reported why there is none.
+func (d *decoder) document(data []byte) *yaml.Node {
+	if len(data) > maxFileSize {
+		d.reportAt(position{}, "the file is larger than 1 MiB; check that it is the right one")
+		return nil
+	}
+	var root *yaml.Node
+	stream := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		var doc yaml.Node
+		err := stream.Decode(&doc)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			d.reportSyntax(data, err)
+			return nil
+		}
+		// A stray "---" at either end makes an empty document.
+		if len(doc.Content) == 0 || isNull(doc.Content[0]) {
+			continue
+		}
+		if root != nil {
+			d.reportAt(positionOf(doc.Content[0]), "a second YAML document starts here; keep one, with every webhook in its webhooks list")
+			break
+		}
+		root = doc.Content[0]
+	}
+	switch {
+	case root == nil:
+		d.reportAt(position{1, 1}, "the file has no settings; the least it needs is %s", smallestConfig)
+	case root.Kind != yaml.MappingNode:
+		d.reportAt(positionOf(root), "the file holds %s, not keys and values; the least it needs is %s", describe(root), smallestConfig)
+	case hasKey(root, "clusters"):
+		d.reportAt(positionOf(root), "this is a kubeconfig, not a Breakwater config; name it in upstream.kubeconfig, or pass it to serve --upstream-kubeconfig")
+	case hasKey(root, "kind") && hasKey(root, "metadata"):
+		d.reportAt(positionOf(root), "this is a Kubernetes manifest, not a Breakwater config; pass the file that holds the webhooks list")
+	default:
+		return root
+	}
+	return nil
+}
+
+func (d *decoder) reportSyntax(data []byte, err error) {
+	loadErr, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		d.reportAt(position{}, "not valid YAML: %v", err)
+		return
+	}
+	at := position{loadErr.Mark.Line, loadErr.Mark.Column}
+	if loadErr.Stage == yaml.ReaderStage {
+		if at.line == 0 {
+			at = positionAt(data, loadErr.Mark.Index)
+		}
+		d.reportAt(at, "not readable as text: %s; save the file as UTF-8", loadErr.Message)
+		return
+	}
+	remedy := "check the indentation, quotes and brackets here and on the lines above"
+	if indentedWithTab(data, at.line) {
+		remedy = "indent with spaces, not tabs"
+	} else if from := loadErr.ContextMark.Line; from > 0 && from < at.line && !strings.Contains(loadErr.ContextMsg, "block") {
+		// What was left open is found wanting only further down.
+		at = position{from, loadErr.ContextMark.Column}
+		remedy = "look for a missing colon, quote or bracket from here on"
+	}
+	d.reportAt(at, "not valid YAML: %s; %s", loadErr.Message, remedy)
+}
+
+func positionAt(data []byte, offset int) position {
+	before := data[:min(max(offset, 0), len(data))]
+	return position{bytes.Count(before, []byte("\n")) + 1, len(before) - bytes.LastIndexByte(before, '\n')}
+}
+
+func indentedWithTab(data []byte, number int) bool {
+	for line := range bytes.Lines(data) {
+		if number--; number == 0 {
+			return bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t"))
+		}
+	}
+	return false
+}
+
+func hasKey(mapping *yaml.Node, key string) bool {
+	for i := 0; i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return true
+		}
+	}
+	return false
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+func describe(n *yaml.Node) string {
+	switch n.Kind {
+	case yaml.MappingNode:
+		return "keys and values"
+	case yaml.SequenceNode:
+		return "a list"
+	default:
+		return "a single value"
+	}
+}

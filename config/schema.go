@@ -1,0 +1,107 @@
+package config
+
+import "time"
+
+const (
+	apiVersion = "breakwater/v1"
+
+	maxWebhooks    = 64
+	maxRefuseRules = 256
+	// maxHeld is how many requests a webhook holds at once, so no limit above it could be reached.
+	maxHeld     = 8192
+	maxEntries  = 10_000_000
+	maxWait     = time.Hour
+	maxLifetime = 7 * 24 * time.Hour
+)
+
+// configSchema lists every key of the format once. Decoding, printing and the
+// search for a misspelt key all read it.
+func configSchema(c *Config) section {
+	version := apiVersion
+	return section{
+		{"apiVersion", oneOf(&version, apiVersion)},
+		{"listen", section{
+			{"address", address(&c.Listen.Address)},
+			{"insecure", boolean(&c.Listen.Insecure)},
+			{"tls", section{
+				{"certFile", file(&c.Listen.TLS.CertFile)},
+				{"keyFile", file(&c.Listen.TLS.KeyFile)},
+				{"clientCAFile", file(&c.Listen.TLS.ClientCAFile)},
+			}},
+		}},
+		{"admin", section{
+			{"address", address(&c.Admin.Address)},
+			{"socket", file(&c.Admin.Socket)},
+		}},
+		{"log", section{
+			{"level", oneOf(&c.Log.Level, LevelDebug, LevelInfo, LevelWarn, LevelError)},
+			{"format", oneOf(&c.Log.Format, FormatJSON, FormatConsole)},
+		}},
+		{"shutdown", section{
+			{"delay", duration(&c.Shutdown.Delay, 0, maxWait)},
+			{"timeout", duration(&c.Shutdown.Timeout, time.Millisecond, maxWait)},
+		}},
+		{"state", section{
+			{"dir", file(&c.State.Dir)},
+		}},
+		{"webhooks", list[Webhook]{&c.Webhooks, maxWebhooks, defaultWebhook(), webhookSchema}},
+	}
+}
+
+func webhookSchema(w *Webhook) value {
+	return section{
+		{"name", text(&w.Name, parseName)},
+		{"path", text(&w.Path, parseRoute)},
+		{"mode", oneOf(&w.Mode, ModeEnforce, ModeObserve)},
+		{"upstream", section{
+			{"url", upstreamURL(&w.Upstream.URL)},
+			{"kubeconfig", file(&w.Upstream.Kubeconfig)},
+			{"tls", section{
+				{"caFile", file(&w.Upstream.TLS.CAFile)},
+				{"certFile", file(&w.Upstream.TLS.CertFile)},
+				{"keyFile", file(&w.Upstream.TLS.KeyFile)},
+				{"serverName", text(&w.Upstream.TLS.ServerName, parseServerName)},
+			}},
+			{"timeout", duration(&w.Upstream.Timeout, time.Millisecond, maxWait)},
+			{"denyStatuses", list[int]{&w.Upstream.DenyStatuses, 100, 0, denyStatus}},
+		}},
+		{"deadline", tracked{duration(&w.Deadline, time.Millisecond, maxWait), &w.DeadlineSet}},
+		{"limits", section{
+			{"maxConcurrent", integer(&w.Limits.MaxConcurrent, 1, maxHeld)},
+			{"maxQueue", integer(&w.Limits.MaxQueue, 0, maxHeld)},
+			{"maxQueueWait", duration(&w.Limits.MaxQueueWait, 0, maxWait)},
+			{"maxPerSecond", rate(&w.Limits.MaxPerSecond)},
+		}},
+		{"breaker", section{
+			{"failures", integer(&w.Breaker.Failures, 1, 1_000_000)},
+			{"openFor", duration(&w.Breaker.OpenFor, time.Millisecond, maxWait)},
+		}},
+		{"cache", section{
+			{"allowTTL", duration(&w.Cache.AllowTTL, 0, maxLifetime)},
+			{"denyTTL", duration(&w.Cache.DenyTTL, 0, maxLifetime)},
+			{"staleFor", duration(&w.Cache.StaleFor, 0, maxLifetime)},
+			{"maxAllows", integer(&w.Cache.MaxAllows, 1, maxEntries)},
+			{"maxDenials", integer(&w.Cache.MaxDenials, 1, maxEntries)},
+		}},
+		{"canary", section{
+			{"tokenFile", file(&w.Canary.TokenFile)},
+		}},
+		{"refuse", list[RefuseRule]{&w.Refuse, maxRefuseRules, RefuseRule{}, refuseSchema}},
+		{"authorization", section{
+			{"onFailure", tracked{oneOf(&w.Authorization.OnFailure, OnFailureError, OnFailureDeny), &w.Authorization.OnFailureSet}},
+			{"allowTTL", duration(&w.Authorization.AllowTTL, 0, maxLifetime)},
+			{"denyTTL", duration(&w.Authorization.DenyTTL, 0, maxLifetime)},
+			{"staleFor", duration(&w.Authorization.StaleFor, 0, maxLifetime)},
+		}},
+		{"admission", section{
+			{"onFailure", oneOf(&w.Admission.OnFailure, OnFailureError, OnFailureDeny)},
+		}},
+	}
+}
+
+func refuseSchema(r *RefuseRule) value {
+	return section{
+		{"issuer", verbatim(&r.Issuer)},
+		{"prefix", verbatim(&r.Prefix)},
+	}
+}

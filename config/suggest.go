@@ -1,0 +1,132 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// reportUnknown names the key that was probably meant, and marks it broken so
+// that one slip is not reported a second time as a missing setting.
+func (d *decoder) reportUnknown(s section, path string, key *yaml.Node) {
+	unknown := func(remedy string) {
+		d.reportAt(positionOf(key), "%s is not a known key; %s", child(path, excerpt(key.Value)), remedy)
+	}
+	if len(d.problems) > maxReported {
+		unknown("remove it")
+		return
+	}
+	homes := homesOf(key.Value, path)
+	near, distance := nearest(key.Value, s.keys())
+	first, _, cut := cutAny(key.Value, ".:=")
+	switch {
+	case near != "" && (distance == 0 || len(homes) == 0) && !cut:
+		d.broken[child(path, near)] = true
+		unknown("did you mean " + near + "?")
+	case cut && slices.Contains(s.keys(), first):
+		d.broken[child(path, first)] = true
+		unknown(`write "` + first + `: " with the colon and a space, and indent any keys below it`)
+	case len(homes) > 0:
+		for _, home := range homes {
+			d.excuse(path, child(home, key.Value))
+		}
+		unknown("it belongs " + under(homes))
+	default:
+		unknown("the keys here are " + strings.Join(s.keys(), ", "))
+	}
+}
+
+// excuse marks a misplaced setting broken where it should have been.
+func (d *decoder) excuse(from, home string) {
+	webhook, _, within := strings.Cut(from, "]")
+	switch {
+	case !strings.HasPrefix(home, "webhooks[]"):
+		d.broken[home] = true
+	case within:
+		d.broken[webhook+strings.TrimPrefix(home, "webhooks[")] = true
+	case strings.HasPrefix(home, "webhooks[].upstream"):
+		d.broken["webhooks"] = true
+	}
+}
+
+func under(homes []string) string {
+	if homes[0] == "" {
+		return "at the top level"
+	}
+	return "under " + strings.Join(homes, " or ")
+}
+
+// homesOf lists the sections that have key, and of those the closest to from.
+func homesOf(key, from string) []string {
+	var homes []string
+	var search func(path string, v value)
+	search = func(path string, v value) {
+		switch v := v.(type) {
+		case section:
+			for _, f := range v {
+				if f.key == key {
+					homes = append(homes, path)
+				}
+				search(child(path, f.key), f.value)
+			}
+		case list[Webhook]:
+			search(path+"[]", v.schema(new(Webhook)))
+		case list[RefuseRule]:
+			search(path+"[]", v.schema(new(RefuseRule)))
+		}
+	}
+	search("", configSchema(new(Config)))
+
+	top, _, _ := cutAny(from, ".[")
+	nearby := slices.DeleteFunc(slices.Clone(homes), func(home string) bool { return !strings.HasPrefix(home, top) })
+	if len(nearby) > 0 {
+		return nearby
+	}
+	return homes
+}
+
+func cutAny(s, separators string) (before, after string, found bool) {
+	if i := strings.IndexAny(s, separators); i >= 0 {
+		return s[:i], s[i+1:], true
+	}
+	return s, "", false
+}
+
+// nearest returns the key within a few edits of word, ignoring case, '_' and '-'.
+func nearest(word string, keys []string) (best string, distance int) {
+	fold := strings.NewReplacer("_", "", "-", "")
+	word = fold.Replace(strings.ToLower(word))
+	if len(word) > 32 {
+		return "", 0
+	}
+	distance = max(1, len(word)/3) + 1
+	for _, key := range keys {
+		if n := editDistance(word, strings.ToLower(key)); n < distance {
+			best, distance = key, n
+		}
+	}
+	return best, distance
+}
+
+// editDistance counts a swap of two neighbours as one edit, since that is the commonest slip.
+func editDistance(a, b string) int {
+	cost := make([][]int, len(a)+1)
+	for i := range cost {
+		cost[i] = make([]int, len(b)+1)
+		for j := range cost[i] {
+			switch {
+			case i == 0 || j == 0:
+				cost[i][j] = i + j
+			case a[i-1] == b[j-1]:
+				cost[i][j] = cost[i-1][j-1]
+			default:
+				cost[i][j] = 1 + min(cost[i-1][j], cost[i][j-1], cost[i-1][j-1])
+				if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+					cost[i][j] = min(cost[i][j], 1+cost[i-2][j-2])
+				}
+			}
+		}
+	}
+	return cost[len(a)][len(b)]
+}

@@ -1,0 +1,131 @@
+package config
+
+import (
+	"slices"
+)
+
+// maxSocketPath is the size of sun_path on Linux, less its terminator.
+const maxSocketPath = 107
+
+// validate checks the rules that span more than one setting.
+func (d *decoder) validate(c *Config) {
+	d.validateListeners(c)
+	if len(c.Webhooks) == 0 && d.sound("webhooks") {
+		d.report("webhooks", "names no webhook; the least it needs is %s", smallestConfig)
+	}
+	for i, w := range c.Webhooks {
+		at := element("webhooks", i)
+		if !d.sound(at) {
+			continue
+		}
+		d.validateUnique(at, w, c.Webhooks[:i])
+		d.validateUpstream(at+".upstream", w.Upstream, c)
+		d.validateTimers(at, w)
+		d.validateRefuse(at+".refuse", w.Refuse)
+	}
+}
+
+func (d *decoder) validateListeners(c *Config) {
+	host, _ := split(c.Listen.Address)
+	switch {
+	case !d.sound("listen.address", "listen.insecure", "listen.tls.certFile"):
+	case d.has("listen.tls.certFile") || d.has("listen.tls.keyFile"):
+		d.validatePair("listen.tls")
+	case d.has("listen.tls.clientCAFile"):
+		d.report("listen.tls.clientCAFile", "has no effect without TLS; add certFile and keyFile")
+	case !isLoopback(host) && !c.Listen.Insecure:
+		d.report("listen.address", "(%s) is not loopback, so tokens would cross the network in the clear; set listen.tls, or listen.insecure", c.Listen.Address)
+	}
+	if d.sound("listen.address", "admin.address") && collide(c.Listen.Address, c.Admin.Address) {
+		moved, other := "admin.address", "listen.address"
+		if !d.has(moved) {
+			moved, other = other, moved
+		}
+		_, port := split(c.Admin.Address)
+		d.report(moved, "has the same port as %s (%s); give each its own", other, port)
+	}
+	if n := len(c.Admin.Socket); n > maxSocketPath {
+		d.report("admin.socket", "is %d bytes long as an absolute path, and a unix socket allows %d; use a shorter one, such as /run/breakwater/admin.sock", n, maxSocketPath)
+	}
+}
+
+func (d *decoder) validatePair(at string) {
+	cert, key := at+".certFile", at+".keyFile"
+	switch {
+	case !d.sound(cert, key):
+	case d.has(cert) && !d.has(key):
+		d.report(cert, "has no keyFile beside it; give both")
+	case d.has(key) && !d.has(cert):
+		d.report(key, "has no certFile beside it; give both")
+	}
+}
+
+func (d *decoder) validateUnique(at string, w Webhook, earlier []Webhook) {
+	if i := slices.IndexFunc(earlier, func(o Webhook) bool { return o.Name == w.Name }); i >= 0 {
+		d.report(at+".name", "(%s) is also the name of webhooks[%d]; give each its own", w.Name, i)
+	}
+	for i, other := range earlier {
+		if other.Path == w.Path && d.sound(at+".path", element("webhooks", i)+".path") {
+			d.report(at+".path", "(%s) is also the path of webhooks[%d]; give each its own, and put it in that webhook's URL for kube-apiserver", w.Path, i)
+		}
+	}
+}
+
+func (d *decoder) validateUpstream(at string, u Upstream, c *Config) {
+	url, kubeconfig, tls := at+".url", at+".kubeconfig", at+".tls"
+	switch {
+	case !d.sound(url, kubeconfig):
+	case !d.has(url) && !d.has(kubeconfig):
+		d.report(at, "names no webhook; give it a url or a kubeconfig")
+	case d.has(url) && d.has(kubeconfig):
+		d.report(kubeconfig, "and url are both given; keep one")
+	case u.URL == nil:
+		if u.TLS != (UpstreamTLS{}) {
+			d.report(tls, "has no effect beside a kubeconfig, which has its own TLS settings; remove it")
+		}
+	case d.sound("listen.address") && reaches(u.URL, c.Listen.Address):
+		d.report(url, "points at Breakwater's own listen.address (%s), so reviews would loop; name the real webhook, or listen on another port", c.Listen.Address)
+	case d.sound("admin.address") && reaches(u.URL, c.Admin.Address):
+		d.report(url, "points at Breakwater's own admin.address (%s); name the real webhook, or move that to another port", c.Admin.Address)
+	case u.URL.Scheme == "http" && u.TLS != (UpstreamTLS{}):
+		d.report(tls, "has no effect on an http url; use https, or remove it")
+	}
+	d.validatePair(tls)
+	if u.TLS.CertFile != "" && !d.has("listen.tls.clientCAFile") && !c.Listen.Insecure &&
+		d.sound(tls+".certFile", "listen.tls.clientCAFile", "listen.insecure") {
+		d.report(tls+".certFile", "would lend this certificate to anyone who can reach the listener; set listen.tls.clientCAFile, or listen.insecure")
+	}
+	for i, status := range u.DenyStatuses {
+		if item := element(at+".denyStatuses", i); d.sound(item) && slices.Contains(u.DenyStatuses[:i], status) {
+			d.report(item, "(%d) is listed twice; keep one", status)
+		}
+	}
+}
+
+func (d *decoder) validateTimers(at string, w Webhook) {
+	wait, deadline, timeout := at+".limits.maxQueueWait", at+".deadline", at+".upstream.timeout"
+	if w.Limits.MaxQueueWait > w.Deadline && d.sound(wait, deadline, timeout) {
+		limit := "the deadline"
+		if !w.DeadlineSet {
+			limit = "upstream.timeout"
+		}
+		d.report(wait, "(%s) is longer than %s (%s); lower it or raise %s", formatDuration(w.Limits.MaxQueueWait), limit, formatDuration(w.Deadline), limit)
+	}
+	if w.Upstream.Timeout < w.Deadline && d.sound(deadline, timeout) {
+		d.report(timeout, "(%s) is shorter than the deadline (%s), so calls would be dropped while callers still wait; raise it or lower the deadline",
+			formatDuration(w.Upstream.Timeout), formatDuration(w.Deadline))
+	}
+}
+
+func (d *decoder) validateRefuse(at string, rules []RefuseRule) {
+	for i, rule := range rules {
+		item := element(at, i)
+		switch {
+		case !d.sound(item+".issuer", item+".prefix"):
+		case rule == RefuseRule{}:
+			d.report(item, "is empty; give it an issuer or a prefix")
+		case rule.Issuer != "" && rule.Prefix != "":
+			d.report(item, `has both an issuer and a prefix; make them two rules, each starting with "- "`)
+		}
+	}
+}
