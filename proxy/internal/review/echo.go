@@ -1,0 +1,86 @@
+package review
+
+import (
+	"bytes"
+	"html"
+	"net/url"
+	"strings"
+)
+
+// hole stands where an allow named its own token. Valid JSON never holds this byte.
+const hole = "\x00"
+
+// mayEcho is false only when no string in the JSON can hold the token.
+func mayEcho(valid []byte, token string) bool {
+	return token != "" && (bytes.IndexByte(valid, '\\') >= 0 || bytes.Contains(valid, []byte(token)))
+}
+
+// punch cuts the token out of an allow. An identity may contain its token, say
+// as the user name, and must neither be altered nor stored with it: Fill puts
+// the token back from the next request that brings it.
+func punch(valid []byte, token string) []byte {
+	if !mayEcho(valid, token) {
+		return valid
+	}
+	return rewriteStrings(valid, func(text string, _ bool) []byte {
+		if !strings.Contains(text, token) {
+			return nil
+		}
+		parts := strings.Split(text, token)
+		for i, part := range parts {
+			parts[i] = escaped(part)
+		}
+		return []byte(`"` + strings.Join(parts, hole) + `"`)
+	})
+}
+
+// NeedsToken reports whether an allow must be filled before it is sent.
+func (a Answer) NeedsToken() bool {
+	return a.Verdict == Allow && bytes.IndexByte(a.Body, hole[0]) >= 0
+}
+
+// Fill returns the reply to send to the bearer of the token it was given for.
+func (a Answer) Fill(token Token) Reply {
+	reply := a.Reply
+	if a.NeedsToken() {
+		reply.Body = bytes.ReplaceAll(a.Body, []byte(hole), []byte(escaped(token.Reveal())))
+	}
+	return reply
+}
+
+func escaped(text string) string {
+	literal := appendQuoted(nil, text)
+	return string(literal[1 : len(literal)-1])
+}
+
+// redactJSON removes the token from a denial, however it is escaped. The words
+// of the protocol are spared, so that a token such as "e" cannot change what the
+// denial means.
+func redactJSON(valid []byte, r Review) []byte {
+	token := r.Token.Reveal()
+	if !mayEcho(valid, token) {
+		return valid
+	}
+	return rewriteStrings(valid, func(text string, isKey bool) []byte {
+		if !strings.Contains(text, token) || text == r.Kind.String() || text == string(r.APIVersion) {
+			return nil
+		}
+		if isKey {
+			switch text {
+			case "kind", "apiVersion", "status", "authenticated", "error", "audiences", "user":
+				return nil
+			}
+		}
+		return appendQuoted(nil, strings.ReplaceAll(text, token, redacted))
+	})
+}
+
+// redactText removes the token from a denial that is not JSON.
+func redactText(body []byte, token string) []byte {
+	return []byte(strings.NewReplacer(
+		token, redacted,
+		escaped(token), redacted,
+		url.QueryEscape(token), redacted,
+		html.EscapeString(token), redacted,
+	).Replace(string(body)))
+}

@@ -1,0 +1,114 @@
+// Package review reads and writes the wire formats of Kubernetes webhooks. It
+// does no I/O, and none of its errors quotes its input.
+package review
+
+import (
+	"errors"
+	"fmt"
+
+	kjson "sigs.k8s.io/json"
+)
+
+// Kind is the sort of review a body holds.
+type Kind uint8
+
+// The kinds. Unknown is a body that was not, or could not be, read.
+const (
+	Unknown Kind = iota
+	TokenReview
+	AccessReview
+	AdmissionReview
+	Other
+	KindCount
+)
+
+func (k Kind) String() string {
+	return [KindCount]string{"Unknown", "TokenReview", "SubjectAccessReview", "AdmissionReview", "Other"}[k]
+}
+
+// Cacheable reports whether equal reviews of this kind may share one answer.
+func (k Kind) Cacheable() bool { return k == TokenReview || k == AccessReview }
+
+func kindNamed(name string) Kind {
+	if name == "" {
+		return Unknown
+	}
+	for _, kind := range []Kind{TokenReview, AccessReview, AdmissionReview} {
+		if name == kind.String() {
+			return kind
+		}
+	}
+	return Other
+}
+
+// APIVersion is a review's group and version.
+type APIVersion string
+
+// The versions of the kinds whose verdicts we read.
+const (
+	TokenV1       APIVersion = "authentication.k8s.io/v1"
+	TokenV1beta1  APIVersion = "authentication.k8s.io/v1beta1"
+	AccessV1      APIVersion = "authorization.k8s.io/v1"
+	AccessV1beta1 APIVersion = "authorization.k8s.io/v1beta1"
+)
+
+// Review is what Breakwater needs to know of a request body.
+type Review struct {
+	Kind       Kind
+	APIVersion APIVersion
+	// Token is set for a TokenReview.
+	Token Token
+}
+
+func (r Review) String() string { return r.Kind.String() }
+
+// Parse reads a request body. Keys are case-sensitive and the last duplicate
+// wins, as in kube-apiserver.
+func Parse(body []byte) (Review, error) {
+	var wire struct {
+		Kind       string     `json:"kind"`
+		APIVersion APIVersion `json:"apiVersion"`
+		Spec       struct {
+			Token string `json:"token"`
+		} `json:"spec"`
+	}
+	err := kjson.UnmarshalCaseSensitivePreserveInts(body, &wire)
+	if malformed, offset := kjson.SyntaxErrorOffset(err); malformed {
+		return Review{}, fmt.Errorf("the body is not valid JSON (at byte %d)", offset)
+	}
+	// Any other error is a field of the wrong type, which leaves the rest
+	// decoded. It matters only in a TokenReview: other specs are not ours to judge.
+	r := Review{Kind: kindNamed(wire.Kind), APIVersion: wire.APIVersion}
+	switch r.Kind {
+	case Unknown:
+		return Review{}, errors.New(`the body is not a JSON object with a "kind"`)
+	case TokenReview:
+		if r.APIVersion != TokenV1 && r.APIVersion != TokenV1beta1 {
+			return r, fmt.Errorf("a TokenReview needs apiVersion %s or %s", TokenV1, TokenV1beta1)
+		}
+		if err != nil || wire.Spec.Token == "" {
+			return r, errors.New("a TokenReview needs a string in spec.token")
+		}
+		r.Token = NewToken(wire.Spec.Token)
+	case AccessReview:
+		if r.APIVersion != AccessV1 && r.APIVersion != AccessV1beta1 {
+			return r, fmt.Errorf("a SubjectAccessReview needs apiVersion %s or %s", AccessV1, AccessV1beta1)
+		}
+	default:
+	}
+	return r, nil
+}
+
+// NewTokenReview returns the review, and its body, that asks about a token.
+func NewTokenReview(version APIVersion, token Token) (Review, []byte) {
+	r := Review{Kind: TokenReview, APIVersion: version, Token: token}
+	body := append(r.appendHeader(nil), `,"metadata":{},"spec":{"token":`...)
+	body = append(appendQuoted(body, token.Reveal()), `},"status":{"user":{}}}`...)
+	return r, body
+}
+
+// appendHeader opens an object with the review's kind and version.
+func (r Review) appendHeader(dst []byte) []byte {
+	dst = append(append(dst, `{"kind":"`...), r.Kind.String()...)
+	return appendQuoted(append(dst, `","apiVersion":`...), string(r.APIVersion))
+}

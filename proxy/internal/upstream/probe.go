@@ -1,0 +1,56 @@
+package upstream
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/url"
+)
+
+// Address is the host and port that we connect to.
+func (c *Client) Address() string {
+	if c.proxy != nil {
+		return hostPort(c.proxy)
+	}
+	return hostPort(c.URL)
+}
+
+func hostPort(u *url.URL) string {
+	port := u.Port()
+	if port == "" {
+		port = map[string]string{"http": "80", "https": "443", "socks5": "1080"}[u.Scheme]
+	}
+	return net.JoinHostPort(u.Hostname(), port)
+}
+
+// UsesTLS reports whether calls have a TLS stage.
+func (c *Client) UsesTLS() bool { return c.URL.Scheme == "https" }
+
+// Probe goes through the stages before Review on a connection of its own, and
+// sends no request. It returns the last stage passed, and the webhook's
+// certificate if it got that far. Through a proxy it stops at TCP.
+func (c *Client) Probe(ctx context.Context) (Stage, *x509.Certificate, *Error) {
+	conn, err := c.dial(ctx, "tcp", c.Address())
+	if err != nil {
+		return DNS, nil, c.Explain(err)
+	}
+	defer func() { _ = conn.Close() }()
+	if !c.UsesTLS() || c.proxy != nil {
+		return TCP, nil, nil
+	}
+	settings := c.tls.Clone()
+	if settings.ServerName == "" {
+		settings.ServerName = c.URL.Hostname()
+	}
+	secure := tls.Client(conn, settings)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		failure := c.Explain(err)
+		if failure.Stage == Review {
+			failure = &Error{TLS, "HandshakeFailed", "the TLS handshake with " + c.Address() + " was cut off or timed out"}
+		}
+		return TCP, nil, failure
+	}
+	_ = secure.Close()
+	return TLS, secure.ConnectionState().PeerCertificates[0], nil
+}
