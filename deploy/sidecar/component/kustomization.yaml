@@ -3,15 +3,9 @@
 #   - the webhook is the first container, and its first port is named https;
 #   - its probes give that port by number, since the name moves to Breakwater;
 #   - a volume named tls holds its tls.crt and tls.key.
+# The config is breakwater.yaml in a ConfigMap named breakwater.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
-
-configMapGenerator:
-- name: breakwater
-  files: [breakwater.yaml]
-  options:
-    # An edit is a reload, which keeps the cache. A new name would restart the pods.
-    disableNameSuffixHash: true
 
 patches:
 - path: containers.yaml

@@ -13,7 +13,8 @@ shutdown:
   timeout: 15s
 webhooks:
 - name: webhook
-  mode: enforce
+  # observe forwards everything and measures. enforce protects.
+  mode: observe
   upstream:
     url: https://127.0.0.1:8443
     tls:
@@ -21,4 +22,4 @@ webhooks:
       serverName: "token-webhook.auth.svc"
   limits:
     # The workers of the webhook in this pod.
-    maxConcurrent: 13
+    maxConcurrent: 8

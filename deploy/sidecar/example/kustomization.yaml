@@ -12,9 +12,9 @@ components:
 
 configMapGenerator:
 - name: breakwater
-  behavior: replace
   files: [breakwater.yaml]
   options:
+    # An edit is a reload, which keeps the cache. A new name would restart the pods.
     disableNameSuffixHash: true
 
 images:
