@@ -1,0 +1,95 @@
+# Each alert has an entry in docs/runbook.md and a test in alerts_test.yaml.
+groups:
+- name: breakwater
+  rules:
+  - alert: BreakwaterDown
+    expr: up{job="breakwater"} == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: Breakwater on {{ $labels.instance }} does not answer scrapes.
+      runbook: docs/runbook.md#breakwaterdown
+
+  # Junk opens the circuits of the lower flows by design. A circuit that nobody
+  # uses stays half-open, so the flow must also have traffic.
+  - alert: BreakwaterCircuitOpen
+    expr: |
+      max by (instance, webhook, kind, flow) (breakwater_circuit_state{flow=~"known|returning"}) > 0
+      and
+      sum by (instance, webhook, kind, flow) (rate(breakwater_reviews_total[1m])) > 0
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.kind }} calls to {{ $labels.webhook }} from {{ $labels.instance }} keep failing for {{ $labels.flow }} callers."
+      runbook: docs/runbook.md#breakwatercircuitopen
+
+  # A request shed at the door is not read, so it could have been anyone's.
+  - alert: BreakwaterUsersShed
+    expr: |
+      sum by (instance, webhook) (
+        rate(breakwater_reviews_total{flow=~"known|returning", outcome=~"queue_full|queue_timeout|rate_limited"}[1m])
+        or
+        rate(breakwater_reviews_total{outcome="at_capacity"}[1m])
+      ) > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Breakwater on {{ $labels.instance }} is turning away real users of {{ $labels.webhook }}.
+      runbook: docs/runbook.md#breakwaterusersshed
+
+  - alert: BreakwaterServingStale
+    expr: sum by (instance, webhook) (rate(breakwater_stale_answers_total[1m])) > 0
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: Users of {{ $labels.webhook }} on {{ $labels.instance }} are getting in on old answers.
+      runbook: docs/runbook.md#breakwaterservingstale
+
+  # Half of the default staleFor. The gauge remembers a caller for five minutes,
+  # so stale answers must still be going out.
+  - alert: BreakwaterStaleRunningOut
+    expr: |
+      min by (instance, webhook) (breakwater_stale_remaining_seconds) < 300
+      and
+      sum by (instance, webhook) (rate(breakwater_stale_answers_total[2m])) > 0
+    for: 30s
+    labels: {severity: critical}
+    annotations:
+      summary: Users of {{ $labels.webhook }} on {{ $labels.instance }} start losing access in {{ $value | humanizeDuration }}.
+      runbook: docs/runbook.md#breakwaterstalerunningout
+
+  - alert: BreakwaterConditionFalse
+    expr: max by (instance, webhook, condition) (breakwater_condition{status="False"}) == 1
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.condition }} is False for {{ $labels.webhook }} on {{ $labels.instance }}."
+      runbook: docs/runbook.md#breakwaterconditionfalse
+
+  - alert: BreakwaterReloadFailed
+    expr: min by (instance) (breakwater_reload_success) == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Breakwater on {{ $labels.instance }} rejected its files, and may not survive a restart.
+      runbook: docs/runbook.md#breakwaterreloadfailed
+
+  - alert: BreakwaterCertificateExpiring
+    expr: min by (instance, webhook, certificate) (breakwater_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The {{ $labels.certificate }} certificate on {{ $labels.instance }} has under 14 days left.
+      runbook: docs/runbook.md#breakwatercertificateexpiring
+
+  # "unless", since a webhook that never had a review may have no counter yet.
+  - alert: BreakwaterNoTraffic
+    expr: |
+      max by (instance, webhook) (breakwater_slots_limit)
+      unless
+      sum by (instance, webhook) (rate(breakwater_reviews_total[10m])) > 0
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: No review for {{ $labels.webhook }} has reached {{ $labels.instance }} in an hour; kube-apiserver may be bypassing it.
+      runbook: docs/runbook.md#breakwaternotraffic

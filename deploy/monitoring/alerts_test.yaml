@@ -1,0 +1,151 @@
+# promtool test rules alerts_test.yaml
+# In each test, instance a must fire and the others must not.
+rule_files: [alerts.yaml]
+evaluation_interval: 30s
+
+tests:
+- name: down, but not for a restart
+  interval: 30s
+  input_series:
+  - {series: 'up{job="breakwater", instance="a"}', values: 0x10}
+  - {series: 'up{job="breakwater", instance="restarted"}', values: 1x4 0 0 1x4}
+  - {series: 'up{job="other", instance="other"}', values: 0x10}
+  alert_rule_test:
+  - eval_time: 3m
+    alertname: BreakwaterDown
+    exp_alerts:
+    - exp_labels: {severity: critical, job: breakwater, instance: a}
+      exp_annotations:
+        summary: Breakwater on a does not answer scrapes.
+        runbook: docs/runbook.md#breakwaterdown
+
+- name: a circuit that alternates between open and half-open, but not junk's or an idle one
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_circuit_state{instance="a", webhook="w", kind="TokenReview", flow="known"}', values: 2 1 2 1 2 1 1 2 2}
+  - {series: 'breakwater_reviews_total{instance="a", webhook="w", kind="TokenReview", flow="known", outcome="stale_allow"}', values: 0+9x8}
+  - {series: 'breakwater_circuit_state{instance="junk", webhook="w", kind="TokenReview", flow="doubtful"}', values: 2x8}
+  - {series: 'breakwater_reviews_total{instance="junk", webhook="w", kind="TokenReview", flow="doubtful", outcome="circuit_open"}', values: 0+9x8}
+  - {series: 'breakwater_circuit_state{instance="idle", webhook="w", kind="TokenReview", flow="returning"}', values: 1x8}
+  - {series: 'breakwater_reviews_total{instance="idle", webhook="w", kind="TokenReview", flow="returning", outcome="circuit_open"}', values: 9x8}
+  - {series: 'breakwater_circuit_state{instance="closed", webhook="w", kind="TokenReview", flow="known"}', values: 0x8}
+  - {series: 'breakwater_reviews_total{instance="closed", webhook="w", kind="TokenReview", flow="known", outcome="allowed"}', values: 0+9x8}
+  alert_rule_test:
+  - {eval_time: 1m, alertname: BreakwaterCircuitOpen}
+  - eval_time: 4m
+    alertname: BreakwaterCircuitOpen
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a, webhook: w, kind: TokenReview, flow: known}
+      exp_annotations:
+        summary: TokenReview calls to w from a keep failing for known callers.
+        runbook: docs/runbook.md#breakwatercircuitopen
+
+- name: real users shed or turned away unread, but not junk or one burst
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_reviews_total{instance="a", webhook="w", flow="returning", outcome="queue_timeout"}', values: 0+3x14}
+  - {series: 'breakwater_reviews_total{instance="a", webhook="door", flow="new", outcome="at_capacity"}', values: 0+3x14}
+  - {series: 'breakwater_reviews_total{instance="junk", webhook="w", flow="new", outcome="queue_full"}', values: 0+900x14}
+  - {series: 'breakwater_reviews_total{instance="burst", webhook="w", flow="known", outcome="queue_full"}', values: 0 0 50x12}
+  - {series: 'breakwater_reviews_total{instance="healthy", webhook="w", flow="known", outcome="allowed"}', values: 0+900x14}
+  alert_rule_test:
+  - eval_time: 7m
+    alertname: BreakwaterUsersShed
+    exp_alerts:
+    - exp_labels: {severity: critical, instance: a, webhook: w}
+      exp_annotations:
+        summary: Breakwater on a is turning away real users of w.
+        runbook: docs/runbook.md#breakwaterusersshed
+    - exp_labels: {severity: critical, instance: a, webhook: door}
+      exp_annotations:
+        summary: Breakwater on a is turning away real users of door.
+        runbook: docs/runbook.md#breakwaterusersshed
+
+- name: an outage warns, then pages with minutes left; a blip does neither
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_stale_answers_total{instance="a", webhook="w", cause="circuit_open"}', values: 0+50x14}
+  - {series: 'breakwater_stale_remaining_seconds{instance="a", webhook="w"}', values: 600-30x14}
+  - {series: 'breakwater_stale_answers_total{instance="blip", webhook="w", cause="deadline"}', values: 0 0 5x12}
+  - {series: 'breakwater_stale_remaining_seconds{instance="blip", webhook="w"}', values: 600-30x14}
+  alert_rule_test:
+  - eval_time: 3m
+    alertname: BreakwaterServingStale
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a, webhook: w}
+      exp_annotations:
+        summary: Users of w on a are getting in on old answers.
+        runbook: docs/runbook.md#breakwaterservingstale
+  - {eval_time: 5m, alertname: BreakwaterStaleRunningOut}
+  - eval_time: 6m
+    alertname: BreakwaterStaleRunningOut
+    exp_alerts:
+    - exp_labels: {severity: critical, instance: a, webhook: w}
+      exp_annotations:
+        summary: Users of w on a start losing access in 4m 0s.
+        runbook: docs/runbook.md#breakwaterstalerunningout
+
+- name: a False condition, but not a Progressing one
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_condition{instance="a", webhook="w", condition="Connects", status="False"}', values: 1x8}
+  - {series: 'breakwater_condition{instance="blip", webhook="w", condition="Connects", status="False"}', values: 0x8}
+  - {series: 'breakwater_condition{instance="blip", webhook="w", condition="Connects", status="Progressing"}', values: 1x8}
+  alert_rule_test:
+  - eval_time: 3m
+    alertname: BreakwaterConditionFalse
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a, webhook: w, condition: Connects}
+      exp_annotations:
+        summary: Connects is False for w on a.
+        runbook: docs/runbook.md#breakwaterconditionfalse
+
+- name: a failed reload, but not a typo that was mended
+  interval: 1m
+  input_series:
+  - {series: 'breakwater_reload_success{instance="a"}', values: 1 0x7}
+  - {series: 'breakwater_reload_success{instance="mended"}', values: 1 0 0 1x5}
+  alert_rule_test:
+  - eval_time: 7m
+    alertname: BreakwaterReloadFailed
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a}
+      exp_annotations:
+        summary: Breakwater on a rejected its files, and may not survive a restart.
+        runbook: docs/runbook.md#breakwaterreloadfailed
+
+- name: a certificate with 13 days left, but not one with 15
+  interval: 1m
+  input_series:
+  - {series: 'breakwater_certificate_expiry_timestamp_seconds{instance="a", certificate="serving"}', values: 1123200x12}
+  - {series: 'breakwater_certificate_expiry_timestamp_seconds{instance="later", certificate="serving"}', values: 1296000x12}
+  alert_rule_test:
+  - eval_time: 11m
+    alertname: BreakwaterCertificateExpiring
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a, certificate: serving}
+      exp_annotations:
+        summary: The serving certificate on a has under 14 days left.
+        runbook: docs/runbook.md#breakwatercertificateexpiring
+
+- name: traffic that stopped or never came, but not a trickle
+  interval: 1m
+  input_series:
+  - {series: 'breakwater_slots_limit{instance="a", webhook="stopped"}', values: 8x80}
+  - {series: 'breakwater_reviews_total{instance="a", webhook="stopped"}', values: 0 5x79}
+  - {series: 'breakwater_slots_limit{instance="a", webhook="never"}', values: 8x80}
+  - {series: 'breakwater_slots_limit{instance="trickle", webhook="w"}', values: 8x80}
+  - {series: 'breakwater_reviews_total{instance="trickle", webhook="w"}', values: 0x40 1x40}
+  alert_rule_test:
+  - {eval_time: 50m, alertname: BreakwaterNoTraffic}
+  - eval_time: 75m
+    alertname: BreakwaterNoTraffic
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a, webhook: stopped}
+      exp_annotations:
+        summary: No review for stopped has reached a in an hour; kube-apiserver may be bypassing it.
+        runbook: docs/runbook.md#breakwaternotraffic
+    - exp_labels: {severity: warning, instance: a, webhook: never}
+      exp_annotations:
+        summary: No review for never has reached a in an hour; kube-apiserver may be bypassing it.
+        runbook: docs/runbook.md#breakwaternotraffic
