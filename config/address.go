@@ -137,7 +137,10 @@ func collide(a, b string) bool {
 	return portA == portB && portA != "0" && (isWildcard(hostA) || isWildcard(hostB) || sameHost(hostA, hostB))
 }
 
-// reaches reports whether a call to u would arrive at a listener on address.
+// Receives reports whether a call to u would arrive at this listener, as far as
+// that can be told without DNS or the host's own addresses.
+func (l Listen) Receives(u *url.URL) bool { return reaches(u, l.Address) }
+
 func reaches(u *url.URL, address string) bool {
 	host, port := split(address)
 	target := u.Hostname()

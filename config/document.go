@@ -72,6 +72,8 @@ func (d *decoder) reportSyntax(data []byte, err error) {
 	remedy := "check the indentation, quotes and brackets here and on the lines above"
 	if indentedWithTab(data, at.line) {
 		remedy = "indent with spaces, not tabs"
+	} else if strings.HasPrefix(loadErr.Message, "unknown anchor") {
+		remedy = "define it with & further up, or quote a value that starts with *"
 	} else if from := loadErr.ContextMark.Line; from > 0 && from < at.line && !strings.Contains(loadErr.ContextMsg, "block") {
 		// What was left open is found wanting only further down.
 		at = position{from, loadErr.ContextMark.Column}

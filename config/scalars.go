@@ -86,7 +86,8 @@ func oneOf[T ~string](p *T, choices ...T) scalar {
 		for i, choice := range choices {
 			names[i] = string(choice)
 		}
-		return "", fmt.Errorf("(%s) is not known; use %s", excerpt(s), strings.Join(names, " or "))
+		list := strings.Replace(strings.Join(names, " or "), " or ", ", ", max(0, len(names)-2))
+		return "", fmt.Errorf("(%s) is not known; use %s", excerpt(s), list)
 	})
 }
 

@@ -105,3 +105,18 @@ func refuseSchema(r *RefuseRule) value {
 		{"prefix", verbatim(&r.Prefix)},
 	}
 }
+
+// walkSchema visits every key, with the path of the section that holds it.
+func walkSchema(path string, v value, visit func(path string, f field)) {
+	switch v := v.(type) {
+	case section:
+		for _, f := range v {
+			visit(path, f)
+			walkSchema(child(path, f.key), f.value, visit)
+		}
+	case list[Webhook]:
+		walkSchema(path+"[]", v.schema(new(Webhook)), visit)
+	case list[RefuseRule]:
+		walkSchema(path+"[]", v.schema(new(RefuseRule)), visit)
+	}
+}

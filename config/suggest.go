@@ -19,7 +19,7 @@ func (d *decoder) reportUnknown(s section, path string, key *yaml.Node) {
 	}
 	homes := homesOf(key.Value, path)
 	near, distance := nearest(key.Value, s.keys())
-	first, _, cut := cutAny(key.Value, ".:=")
+	first, cut := before(key.Value, ".:=")
 	switch {
 	case near != "" && (distance == 0 || len(homes) == 0) && !cut:
 		d.broken[child(path, near)] = true
@@ -54,31 +54,21 @@ func under(homes []string) string {
 	if homes[0] == "" {
 		return "at the top level"
 	}
+	if homes[0] == "webhooks[]" {
+		return "directly in an item of the webhooks list"
+	}
 	return "under " + strings.Join(homes, " or ")
 }
 
 // homesOf lists the sections that have key, and of those the closest to from.
 func homesOf(key, from string) []string {
 	var homes []string
-	var search func(path string, v value)
-	search = func(path string, v value) {
-		switch v := v.(type) {
-		case section:
-			for _, f := range v {
-				if f.key == key {
-					homes = append(homes, path)
-				}
-				search(child(path, f.key), f.value)
-			}
-		case list[Webhook]:
-			search(path+"[]", v.schema(new(Webhook)))
-		case list[RefuseRule]:
-			search(path+"[]", v.schema(new(RefuseRule)))
+	walkSchema("", configSchema(new(Config)), func(path string, f field) {
+		if f.key == key {
+			homes = append(homes, path)
 		}
-	}
-	search("", configSchema(new(Config)))
-
-	top, _, _ := cutAny(from, ".[")
+	})
+	top, _ := before(from, ".[")
 	nearby := slices.DeleteFunc(slices.Clone(homes), func(home string) bool { return !strings.HasPrefix(home, top) })
 	if len(nearby) > 0 {
 		return nearby
@@ -86,11 +76,11 @@ func homesOf(key, from string) []string {
 	return homes
 }
 
-func cutAny(s, separators string) (before, after string, found bool) {
+func before(s, separators string) (string, bool) {
 	if i := strings.IndexAny(s, separators); i >= 0 {
-		return s[:i], s[i+1:], true
+		return s[:i], true
 	}
-	return s, "", false
+	return s, false
 }
 
 // nearest returns the key within a few edits of word, ignoring case, '_' and '-'.

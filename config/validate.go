@@ -83,7 +83,7 @@ func (d *decoder) validateUpstream(at string, u Upstream, c *Config) {
 		if u.TLS != (UpstreamTLS{}) {
 			d.report(tls, "has no effect beside a kubeconfig, which has its own TLS settings; remove it")
 		}
-	case d.sound("listen.address") && reaches(u.URL, c.Listen.Address):
+	case d.sound("listen.address") && c.Listen.Receives(u.URL):
 		d.report(url, "points at Breakwater's own listen.address (%s), so reviews would loop; name the real webhook, or listen on another port", c.Listen.Address)
 	case d.sound("admin.address") && reaches(u.URL, c.Admin.Address):
 		d.report(url, "points at Breakwater's own admin.address (%s); name the real webhook, or move that to another port", c.Admin.Address)

@@ -1,0 +1,109 @@
+package config
+
+import (
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v4"
+)
+
+var (
+	fenced   = regexp.MustCompile("(?ms)^( *)```ya?ml\n(.*?)^ *```")
+	declared = regexp.MustCompile(`(?m)^apiVersion: breakwater/`)
+	webhooks = regexp.MustCompile(`(?ms)^webhooks:.*\bupstream:`)
+)
+
+// configsIn finds the Breakwater configs in YAML text: the text itself, or the
+// values of the ConfigMaps that it holds.
+func configsIn(text string) []string {
+	if declared.MatchString(text) || webhooks.MatchString(text) {
+		return []string{text}
+	}
+	var found []string
+	for stream := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var object struct {
+			Data map[string]string `yaml:"data"`
+		}
+		if stream.Decode(&object) != nil {
+			return found
+		}
+		for _, value := range object.Data {
+			found = append(found, configsIn(value)...)
+		}
+	}
+}
+
+func configsInFile(t *testing.T, file string) []string {
+	switch filepath.Ext(file) {
+	case ".yaml", ".yml":
+		text := string(mustRead(t, file))
+		if strings.Contains(text, "{{") { // a template of init, whose own tests load its output
+			return nil
+		}
+		return configsIn(text)
+	case ".md":
+		var found []string
+		for _, block := range fenced.FindAllStringSubmatch(string(mustRead(t, file)), -1) {
+			indent, text := block[1], block[2]
+			found = append(found, configsIn(strings.ReplaceAll("\n"+text, "\n"+indent, "\n")[1:])...)
+		}
+		return found
+	default:
+		return nil
+	}
+}
+
+func TestPublishedExamples(t *testing.T) {
+	count := 0
+	for _, root := range []string{"../README.md", "../docs", "../deploy"} {
+		err := filepath.WalkDir(root, func(file string, _ fs.DirEntry, err error) error {
+			if err != nil {
+				return err
+			}
+			for _, text := range configsInFile(t, file) {
+				count++
+				if _, err := Parse(testFile, []byte(text)); err != nil {
+					t.Errorf("%s: %v\nin:\n%s", file, err, text)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			t.Error(err)
+		}
+	}
+	if count == 0 {
+		t.Error("found no example")
+	}
+}
+
+func TestEveryKeyIsInTheReferenceAndTheFormatFixture(t *testing.T) {
+	reference := string(mustRead(t, "../docs/configuration.md"))
+	d, err := newDecoder(testFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := d.config(d.document(mustRead(t, "testdata/v1.yaml"))); err != nil {
+		t.Fatal(err)
+	}
+	inFixture := map[string]bool{}
+	for path := range d.given {
+		inFixture[regexp.MustCompile(`\d+\]`).ReplaceAllString(path, "]")] = true
+	}
+	walkSchema("", configSchema(new(Config)), func(path string, f field) {
+		key := child(path, f.key)
+		if !inFixture[key] {
+			t.Errorf("testdata/v1.yaml lacks %s", key)
+		}
+		switch f.value.(type) {
+		case section, list[Webhook], list[RefuseRule]:
+		default:
+			if !strings.Contains(reference, "| `"+strings.TrimPrefix(key, "webhooks[].")+"` |") {
+				t.Errorf("docs/configuration.md has no row for %s", key)
+			}
+		}
+	})
+}

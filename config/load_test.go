@@ -1,0 +1,176 @@
+package config
+
+import (
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf16"
+)
+
+const (
+	testFile = "/etc/breakwater/breakwater.yaml"
+	minimal  = "webhooks:\n- upstream: {url: http://127.0.0.1:5000}\n"
+)
+
+func mustParse(t testing.TB, text string) *Config {
+	t.Helper()
+	cfg, err := Parse(testFile, []byte(text))
+	if err != nil {
+		t.Fatalf("%v\nin:\n%s", err, text)
+	}
+	return cfg
+}
+
+func wantEqual[T any](t testing.TB, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("\n got %+v\nwant %+v", got, want)
+	}
+}
+
+func TestFormatV1(t *testing.T) {
+	const s = time.Second
+	legacy := defaultWebhook()
+	legacy.Name, legacy.Upstream.Kubeconfig = "legacy", "/etc/breakwater/webhook.kubeconfig"
+	wantEqual(t, mustParse(t, string(mustRead(t, "testdata/v1.yaml"))), &Config{
+		File:     testFile,
+		Listen:   Listen{"10.0.0.1:8443", true, ListenTLS{"/etc/breakwater/pki/serving.crt", "/etc/breakwater/pki/serving.key", "/etc/kubernetes/pki/ca.crt"}},
+		Admin:    Admin{"[::1]:8081", "/run/breakwater/admin.sock"},
+		Log:      Log{LevelDebug, FormatConsole},
+		Shutdown: Shutdown{Delay: 7 * s, Timeout: 45 * s},
+		State:    State{"/etc/state"},
+		Webhooks: []Webhook{{
+			Name: "keystone", Path: "/keystone", Mode: ModeObserve,
+			Upstream: Upstream{
+				URL:     &url.URL{Scheme: "https", Host: "10.0.0.2:8443", Path: "/webhook"},
+				TLS:     UpstreamTLS{"/etc/breakwater/pki/webhook-ca.crt", "/etc/breakwater/pki/client.crt", "/etc/breakwater/pki/client.key", "keystone.example.com"},
+				Timeout: 90 * s, DenyStatuses: []int{401, 404},
+			},
+			Deadline: 4 * s, DeadlineSet: true,
+			Limits:        Limits{MaxConcurrent: 13, MaxQueue: 64, MaxQueueWait: 1500 * time.Millisecond, MaxPerSecond: 2.5},
+			Breaker:       Breaker{Failures: 3, OpenFor: 6 * s},
+			Cache:         Cache{AllowTTL: 120 * s, DenyTTL: 11 * s, StaleFor: time.Hour, MaxAllows: 1000, MaxDenials: 2000},
+			Canary:        Canary{"/etc/breakwater/canary.token"},
+			Refuse:        []RefuseRule{{Issuer: "https://kubernetes.default.svc"}, {Prefix: "0123"}},
+			Authorization: Authorization{OnFailure: OnFailureDeny, OnFailureSet: true, AllowTTL: 31 * s, DenyTTL: 12 * s, StaleFor: 300 * s},
+			Admission:     Admission{OnFailureDeny},
+		}, legacy},
+	})
+}
+
+func TestDefaults(t *testing.T) {
+	got, err := mustParse(t, minimal).YAML()
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, string(got), string(mustRead(t, "testdata/defaults.yaml")))
+	wantEqual(t, mustParse(t, minimal).Warnings, nil)
+}
+
+func TestDefaultsGiveWay(t *testing.T) {
+	for settings, want := range map[string]string{ // maxQueueWait, deadline, upstream.timeout
+		"}, deadline: 300ms":                         "200ms 300ms 1m0s",
+		"}, deadline: 1ms":                           "1ms 1ms 1m0s",
+		"}, deadline: 90s":                           "2s 1m30s 3m0s",
+		"}, limits: {maxQueueWait: 5s}":              "5s 6s 1m0s",
+		"}, limits: {maxQueueWait: 1h}":              "1h0m0s 1h0m0s 1h0m0s",
+		"}, limits: {maxQueueWait: 0s}":              "0s 3s 1m0s",
+		", timeout: 600ms}":                          "400ms 600ms 600ms",
+		", timeout: 5s}, limits: {maxQueueWait: 5s}": "5s 5s 5s",
+	} {
+		w := mustParse(t, "webhooks: [{upstream: {url: http://127.0.0.1:5000"+settings+"}]").Webhooks[0]
+		if got := w.Limits.MaxQueueWait.String() + " " + w.Deadline.String() + " " + w.Upstream.Timeout.String(); got != want {
+			t.Errorf("%s: got %s, want %s", settings, got, want)
+		}
+	}
+}
+
+func TestNamesFollowPaths(t *testing.T) {
+	cfg := mustParse(t, `webhooks:
+- {upstream: &u {url: http://127.0.0.1:5000}}
+- {upstream: *u, path: /v1/authz}
+- {upstream: *u, path: /admit}
+- {upstream: *u, path: /other, name: admit}`)
+	var names []string
+	for _, w := range cfg.Webhooks {
+		names = append(names, w.Name)
+	}
+	wantEqual(t, names, []string{"default", "v1-authz", "admit-2", "admit"})
+}
+
+func TestMergeKeys(t *testing.T) {
+	cfg := mustParse(t, `webhooks:
+- &first
+  upstream: {url: http://127.0.0.1:5000}
+  limits: &limits {maxConcurrent: 13, maxQueue: 7}
+- path: /second
+  limits: {maxQueue: 9, <<: [*limits, {maxConcurrent: 1}]}
+  <<: *first`)
+	wantEqual(t, cfg.Webhooks[1].Limits, Limits{MaxConcurrent: 13, MaxQueue: 9, MaxQueueWait: 2 * time.Second})
+	wantEqual(t, cfg.Webhooks[1].Upstream, cfg.Webhooks[0].Upstream)
+}
+
+func inUTF16(text string, order binary.AppendByteOrder) string {
+	var data []byte
+	for _, unit := range utf16.Encode([]rune(text)) {
+		data = order.AppendUint16(data, unit)
+	}
+	return string(data)
+}
+
+func TestSpellingsOfOneFile(t *testing.T) {
+	const plain = minimal + "  limits:\n    maxConcurrent: 13 # workers\n"
+	const asJSON = "{\n\t\"webhooks\": [{\n\t\t\"upstream\":{\"url\":\"http:\\/\\/127.0.0.1:5000\"},\n\t\t\"limits\": {\"maxConcurrent\": 13}\n\t}]\n}"
+	for name, text := range map[string]string{
+		"CRLF":           strings.ReplaceAll(plain, "\n", "\r\n"),
+		"BOM":            "\ufeff" + plain,
+		"UTF-16LE":       inUTF16("\ufeff"+plain, binary.LittleEndian),
+		"UTF-16BE":       inUTF16("\ufeff"+plain, binary.BigEndian),
+		"JSON":           asJSON,
+		"JSON with BOM":  "\ufeff" + asJSON,
+		"markers":        "---\n" + plain + "...\n",
+		"stray markers":  "---\n---\n" + plain + "---\n",
+		"empty sections": "listen:\nstate: {}\n" + plain + "  refuse:\n",
+		"quoted number":  strings.Replace(plain, "13", `"13"`, 1),
+		"exponent":       strings.Replace(plain, "13", "1.3e+01", 1),
+	} {
+		t.Run(name, func(t *testing.T) { wantEqual(t, mustParse(t, text), mustParse(t, plain)) })
+	}
+}
+
+func TestFilesThatAreNotText(t *testing.T) {
+	for text, want := range map[string]string{
+		minimal + "# caf\xe9 au lait\n":        "f.yaml:3:",
+		inUTF16(minimal, binary.LittleEndian):  "save the file as UTF-8",
+		strings.Repeat("#", maxFileSize+1):     "larger than 1 MiB",
+		strings.Repeat("[", 100_000):           "not valid YAML",
+		"{" + strings.Repeat("a, ", 999) + "}": "more problems",
+	} {
+		if _, err := Parse("f.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestLoadKeepsTheFolderOfASymlink(t *testing.T) {
+	link, target := filepath.Join(t.TempDir(), "breakwater.yaml"), filepath.Join(t.TempDir(), "data.yaml")
+	if _, err := Load(link); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("before the file exists: %v", err)
+	}
+	if err := errors.Join(os.WriteFile(target, []byte(minimal+"state: {dir: state}"), 0o600), os.Symlink(target, link)); err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(filepath.Dir(link))
+	cfg, err := Load("breakwater.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, []string{cfg.File, cfg.State.Dir}, []string{link, filepath.Join(filepath.Dir(link), "state")})
+}

@@ -1,0 +1,41 @@
+apiVersion: breakwater/v1
+listen:
+  address: 127.0.0.1:9440
+  insecure: false
+admin:
+  address: 127.0.0.1:9441
+log:
+  level: info
+  format: json
+shutdown:
+  delay: 5s
+  timeout: 30s
+webhooks:
+- name: default
+  path: /
+  mode: enforce
+  upstream:
+    url: http://127.0.0.1:5000
+    timeout: 1m
+    denyStatuses: [400, 401, 403]
+  # deadline: 3s (not set)
+  limits:
+    maxConcurrent: 8
+    maxQueue: 128
+    maxQueueWait: 2s
+  breaker:
+    failures: 5
+    openFor: 2s
+  cache:
+    allowTTL: 1m
+    denyTTL: 10s
+    staleFor: 10m
+    maxAllows: 50000
+    maxDenials: 20000
+  authorization:
+    # onFailure: error (not set)
+    allowTTL: 30s
+    denyTTL: 10s
+    staleFor: 0s
+  admission:
+    onFailure: error

@@ -1,0 +1,5 @@
+webhooks:
+- upstream: {url: http://127.0.0.1:5000}
+-
+#> f.yaml:3:2: webhooks[1].path (/) is also the path of webhooks[0]; give each its own, and put it in that webhook's URL for kube-apiserver
+#> f.yaml:3:2: webhooks[1].upstream names no webhook; give it a url or a kubeconfig
