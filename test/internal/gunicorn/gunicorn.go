@@ -43,6 +43,8 @@ type Callback struct {
 	URL    string
 	CAFile string
 	Token  string
+	// Held makes workers wait, just before they call back, until it is unset.
+	Held bool
 }
 
 // Healthy answers every token in 20 ms.

@@ -18,15 +18,18 @@ CALLBACK_TRIES = 5
 
 def app(environ, start_response):
     review = json.loads(environ["wsgi.input"].read())
-    with open("behaviour.json") as file:
-        behaviour = json.load(file)
-    user = authenticate(review["spec"]["token"], behaviour)
+    user = authenticate(review["spec"]["token"], read_behaviour())
     review["status"] = {"authenticated": user is not None}
     if user is not None:
         review["status"]["user"] = {"username": user, "uid": user}
     body = json.dumps(review).encode()
     start_response("200 OK", [("Content-Type", "application/json"), ("Content-Length", str(len(body)))])
     return [body]
+
+
+def read_behaviour():
+    with open("behaviour.json") as file:
+        return json.load(file)
 
 
 def authenticate(token, behaviour):
@@ -47,6 +50,8 @@ def authenticate(token, behaviour):
 
 def call_back(callback):
     """Reads from kube-apiserver, and records how often it was turned away first."""
+    while read_behaviour()["Callback"]["Held"]:
+        time.sleep(0.02)
     request = urllib.request.Request(callback["URL"], headers={"Authorization": "Bearer " + callback["Token"]})
     opener = urllib.request.build_opener(
         urllib.request.ProxyHandler({}),
