@@ -27,9 +27,10 @@ build: ## Build the static binary bin/breakwater
 demo: build ## Replay the incident without and with Breakwater (needs only Go)
 	@$(IN_TEST) run ./demo $(ARGS)
 
+# -count=1, because Go's test cache cannot see that the binary has changed.
 test: build ## Unit tests with the race detector, then tests of the binary (needs only Go)
 	go test -race ./... $(ARGS)
-	$(IN_TEST) test -count=1 ./blackbox/... ./cli/... ./faults/... ./internal/... ./incident/... ./bench/... $(ARGS)
+	$(IN_TEST) test -count=1 -parallel=16 $$(go -C test list ./... | grep -v /e2e) $(ARGS)
 
 e2e: build tools ## Test with a real kube-apiserver, gunicorn, HAProxy, Prometheus and podman
 	@$(NEED) haproxy prometheus promtool podman runc systemd-analyze
