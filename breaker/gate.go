@@ -167,3 +167,14 @@ func (g *Gate) settle(w *waiter, slot *Slot, err error) {
 	w.place, w.slot, w.err = nil, slot, err
 	close(w.settled)
 }
+
+// TryAcquire takes a slot only if its flow has one free now. It is for work that
+// is no call, so it neither counts toward MaxPerSecond nor bears on a circuit.
+func (g *Gate) TryAcquire(req Request) (*Slot, bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.slots) >= g.settings.ceiling(req.Lane.Flow) {
+		return nil, false
+	}
+	return g.occupy(g.lane(req.Lane), req, time.Now()), true
+}

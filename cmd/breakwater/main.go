@@ -48,6 +48,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newServeCommand(),
 		newInitCommand(),
 		newVersionCommand(),
 	)

@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +31,8 @@ type Error struct {
 	// Reason is one CamelCase word.
 	Reason  string
 	Message string
+	// Rejected is the webhook's certificate, if that is what failed.
+	Rejected *x509.Certificate
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -47,7 +50,7 @@ func (c *Client) Explain(err error) *Error {
 	timedOut := errors.As(err, &timeout) && timeout.Timeout()
 	isOp := func(name string) bool { return errors.As(err, &op) && op.Op == name }
 	fail := func(stage Stage, reason, format string, args ...any) *Error {
-		return &Error{stage, reason, fmt.Sprintf(format, args...)}
+		return &Error{Stage: stage, Reason: reason, Message: fmt.Sprintf(format, args...)}
 	}
 	switch dialing := isOp("dial") || isOp("proxyconnect"); {
 	case errors.As(err, &known):
@@ -61,7 +64,11 @@ func (c *Client) Explain(err error) *Error {
 	case dialing:
 		return fail(TCP, "DialFailed", "cannot connect to %s: %v", address, op.Err)
 	case errors.As(err, &verify):
-		return fail(TLS, "CertificateRejected", "the certificate of %s is not trusted: %v; check its dates, the CA and the server name", address, verify.Err)
+		failure := fail(TLS, "CertificateRejected", "the certificate of %s is not trusted: %v; check its dates, the CA and the server name", address, verify.Err)
+		if len(verify.UnverifiedCertificates) > 0 {
+			failure.Rejected = verify.UnverifiedCertificates[0]
+		}
+		return failure
 	case errors.As(err, new(tls.RecordHeaderError)) || errors.Is(err, http.ErrSchemeMismatch):
 		return fail(TLS, "NotTLS", "%s does not speak TLS; use an http URL or the webhook's TLS port", address)
 	case isOp("remote error"):

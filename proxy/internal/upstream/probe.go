@@ -47,7 +47,7 @@ func (c *Client) Probe(ctx context.Context) (Stage, *x509.Certificate, *Error) {
 	if err := secure.HandshakeContext(ctx); err != nil {
 		failure := c.Explain(err)
 		if failure.Stage == Review {
-			failure = &Error{TLS, "HandshakeFailed", "the TLS handshake with " + c.Address() + " was cut off or timed out"}
+			failure = &Error{Stage: TLS, Reason: "HandshakeFailed", Message: "the TLS handshake with " + c.Address() + " was cut off or timed out"}
 		}
 		return TCP, nil, failure
 	}

@@ -1,0 +1,108 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/upstream"
+)
+
+// maxMargin is the most by which we answer ahead of the caller's own time-out,
+// which kube-apiserver rounds up to a whole second.
+const maxMargin = time.Second
+
+// exchange is one request, and what has been learnt of it so far. Only the
+// request's own goroutine touches it.
+type exchange struct {
+	*policy
+	arrived time.Time
+	route   upstream.Route
+	// query is the route's less the time-out, which has no bearing on a verdict.
+	query   string
+	timeout time.Duration
+
+	body   payload
+	key    cache.Key
+	review review.Review
+	claims review.Claims
+	flow   breaker.Flow
+	// held is a forwarded reply, on its budget until it has been written.
+	held payload
+}
+
+func newExchange(pol *policy, r *http.Request) exchange {
+	x := exchange{policy: pol, arrived: time.Now(), flow: breaker.New}
+	x.route = upstream.Route{Path: r.URL.Path, Query: r.URL.RawQuery}
+	if !pol.client.HasCredentials {
+		x.route.Authorization = r.Header.Get("Authorization")
+	}
+	var rest []string
+	for param := range strings.SplitSeq(r.URL.RawQuery, "&") {
+		if value, ok := strings.CutPrefix(param, "timeout="); ok {
+			x.timeout, _ = time.ParseDuration(value) // an unreadable one is none
+		} else if param != "" {
+			rest = append(rest, param)
+		}
+	}
+	x.query = strings.Join(rest, "&")
+	return x
+}
+
+func (x *exchange) release() {
+	x.body.release()
+	x.held.release()
+}
+
+func (x *exchange) read(r *http.Request, limit int) (err error) {
+	x.body, err = x.hook.door.bodies.read(r.Body, r.ContentLength, limit)
+	switch {
+	case err == nil, errors.Is(err, errTooLarge), errors.Is(err, errAtCapacity):
+		return err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return errSlowBody
+	case r.Context().Err() != nil:
+		return context.Canceled
+	default:
+		return badRequestError{errors.New("the body was cut short or wrongly framed")}
+	}
+}
+
+func (x *exchange) parse() (err error) {
+	if x.review, err = review.Parse(x.body.data); err != nil {
+		return badRequestError{err}
+	}
+	if x.review.Kind.Cacheable() && len(x.body.data) > maxCacheable {
+		return errTooLarge
+	}
+	x.claims = x.review.Token.Claims()
+	x.flow = x.rank(cache.History{})
+	return nil
+}
+
+// lateAfter is how long a call for this review may take before it counts as a
+// failure. A caller cannot shorten it where others share the call or the circuit
+// guards logins.
+func (x *exchange) lateAfter() time.Duration {
+	if x.review.Kind.Cacheable() || x.DeadlineSet || x.timeout <= 0 {
+		return x.Deadline
+	}
+	return min(x.callersLimit(), x.Upstream.Timeout)
+}
+
+func (x *exchange) callersLimit() time.Duration { return x.timeout - min(x.timeout/4, maxMargin) }
+
+// timeLeft is how much longer this caller may be kept waiting.
+func (x *exchange) timeLeft() time.Duration {
+	limit := x.lateAfter()
+	if x.timeout > 0 {
+		limit = min(limit, x.callersLimit())
+	}
+	return limit - time.Since(x.arrived)
+}

@@ -1,0 +1,238 @@
+// Package cache remembers a webhook's verdicts, and what became of tokens that
+// got none. Allows, denials and sheds have separate budgets, so that junk never
+// evicts a user.
+package cache
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/review"
+)
+
+// Each budget in bytes is its budget in entries times these.
+const (
+	bytesPerAllow  = 2 << 10
+	bytesPerDenial = 1 << 10
+)
+
+// maxJitter is the most by which an allow's fresh time is cut, so that entries
+// filled together do not expire together.
+const maxJitter = 0.1
+
+// Settings are a cache's lifetimes and budgets. Sheds get MaxDenials too.
+type Settings struct {
+	AllowTTL, DenyTTL, StaleFor time.Duration
+	MaxAllows, MaxDenials       int
+}
+
+// Cache is safe for concurrent use.
+type Cache struct {
+	born time.Time
+
+	mu       sync.Mutex
+	settings Settings
+	allows   *shelf[*stored]
+	denials  *shelf[*stored]
+	sheds    *shelf[shed]
+	// onStale holds when each allow was last served stale.
+	onStale map[Key]instant
+	epoch   Epoch
+	changes uint64
+}
+
+// Epoch counts purges. A verdict from a call begun in an earlier one is not stored.
+type Epoch uint64
+
+// New returns an empty cache.
+func New(settings Settings) *Cache {
+	c := &Cache{
+		born:   time.Now(),
+		allows: newShelf[*stored](), denials: newShelf[*stored](), sheds: newShelf[shed](),
+		onStale: map[Key]instant{},
+	}
+	c.Configure(settings)
+	return c
+}
+
+func (c *Cache) instant(t time.Time) instant { return t.Sub(c.born) }
+
+// Configure applies new settings. It writes a shortened lifetime into each
+// entry, so that lengthening it again revives nothing.
+func (c *Cache) Configure(settings Settings) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if settings == c.settings {
+		return
+	}
+	c.settings = settings
+	c.changes++
+	for _, allow := range c.allows.Values() {
+		allow.limit(settings)
+	}
+	for _, denial := range c.denials.Values() {
+		denial.freshUntil = min(denial.freshUntil, denial.at+settings.DenyTTL)
+	}
+	now := time.Since(c.born)
+	c.allows.resize(settings.MaxAllows, bytesPerAllow, now)
+	c.denials.resize(settings.MaxDenials, bytesPerDenial, now)
+	c.sheds.resize(settings.MaxDenials, shedOverhead, now)
+}
+
+// Fresh returns a verdict that may be given without asking.
+func (c *Cache) Fresh(key Key, now time.Time) (Entry, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range [...]*shelf[*stored]{c.allows, c.denials} {
+		if found, ok := s.Get(key); ok && c.instant(now) < found.freshUntil && !found.expired(now) {
+			s.usage.Hits++
+			return found.Entry, true
+		}
+	}
+	return Entry{}, false
+}
+
+// History is what is remembered of a review.
+type History struct {
+	// Standing is an allow that is still held, usable or not; Stale is one that
+	// may be given if asking fails.
+	Standing, Stale bool
+	// Denied and Shed look back one minute.
+	Denied, Shed bool
+}
+
+// History returns what is remembered of a review.
+func (c *Cache) History(key Key, now time.Time) (h History) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	at := c.instant(now)
+	if allow, ok := c.allows.Peek(key); ok {
+		return History{Standing: true, Stale: at < allow.staleUntil && !allow.expired(now)}
+	}
+	if denial, ok := c.denials.Peek(key); ok {
+		h.Denied = at < denial.at+memory
+	}
+	if last, ok := c.sheds.Peek(key); ok && last.usable(at) {
+		h.Shed = true
+		c.sheds.usage.Hits++
+	}
+	return h
+}
+
+// Epoch returns the present epoch.
+func (c *Cache) Epoch() Epoch {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.epoch
+}
+
+// Call is the origin of a verdict.
+type Call struct {
+	Key   Key
+	Owner Owner
+	Epoch Epoch
+	Sent  time.Time
+	// Expiry is the token's own, or zero.
+	Expiry time.Time
+}
+
+// Store keeps a verdict in place of any earlier one.
+func (c *Cache) Store(call Call, entry Entry) {
+	entry.Answer.User = "" // it may hold the token
+	entry.Answer.Body = bytes.Clone(entry.Answer.Body)
+	now := time.Now()
+	value := &stored{Entry: entry, owner: call.Owner}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	at := c.instant(now)
+	if entry.Answer.Verdict != review.Allow {
+		// Drop the allow whatever the epoch: left in place, it could be served
+		// stale after this revocation.
+		c.revoke(call.Key)
+		if call.Epoch == c.epoch {
+			value.at, value.freshUntil, value.staleUntil = at, at+c.settings.DenyTTL, never
+			c.denials.put(call.Key, value, at)
+		}
+		return
+	}
+
+	// An allow's age counts from the sending: the webhook may have decided at once.
+	value.at = c.instant(call.Sent)
+	if denial, ok := c.denials.Peek(call.Key); call.Epoch != c.epoch || ok && denial.at > value.at {
+		return // a purge or a denial overtook it
+	}
+	value.keep = 1 - maxJitter*rand.Float64()
+	value.freshUntil, value.staleUntil = math.MaxInt64, math.MaxInt64
+	if !call.Expiry.IsZero() {
+		value.expiry = call.Expiry.Unix()
+		value.freshUntil = at + min(call.Expiry.Sub(now), math.MaxInt64-at)
+		value.staleUntil = value.freshUntil
+	}
+	value.limit(c.settings)
+	c.denials.Remove(call.Key)
+	c.sheds.Remove(call.Key)
+	delete(c.onStale, call.Key)
+	c.allows.put(call.Key, value, at)
+	c.changes++
+}
+
+// Revoke drops an allow and puts nothing in its place.
+func (c *Cache) Revoke(key Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.revoke(key)
+}
+
+func (c *Cache) revoke(key Key) {
+	if c.allows.Remove(key) {
+		delete(c.onStale, key)
+		c.changes++
+	}
+}
+
+// Shed remembers that a review was turned away without a verdict.
+func (c *Cache) Shed(key Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Since(c.born)
+	c.sheds.put(key, shed(now), now)
+}
+
+// Suspect marks a standing allow and returns its previous mark, which is zero
+// if it has none. A new allow clears the mark.
+func (c *Cache) Suspect(key Key, mark Suspicion) (previous Suspicion) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if allow, ok := c.allows.Peek(key); ok {
+		previous, allow.suspicion = allow.suspicion, mark
+	}
+	return previous
+}
+
+// Purge drops the entries whose owner matches, and begins a new epoch.
+func (c *Cache) Purge(match func(Owner) bool) (allows, denials int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.epoch++
+	c.changes++
+	owned := func(s *stored) bool { return match(s.owner) }
+	return c.allows.removeIf(owned), c.denials.removeIf(owned)
+}
+
+// Stats is the use of a cache's three budgets.
+type Stats struct {
+	Allows, Denials, Sheds Usage
+	// Changes rises whenever the allows change.
+	Changes uint64
+}
+
+// Stats takes constant time.
+func (c *Cache) Stats() Stats {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return Stats{c.allows.report(), c.denials.report(), c.sheds.report(), c.changes}
+}

@@ -1,0 +1,71 @@
+package cache
+
+import (
+	"math"
+	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/review"
+)
+
+// instant is time since the cache was made, on the monotonic clock: setting the
+// wall clock back lengthens no life.
+type instant = time.Duration
+
+const (
+	never instant = math.MinInt64
+	// memory is how long a denial or a shed bears on a token's rank.
+	memory = time.Minute
+	// The bytes of an entry besides its reply: itself, its LRU node and its map slot.
+	entryOverhead = 384
+	shedOverhead  = 160
+)
+
+// Entry is a verdict as a lookup returns it.
+type Entry struct {
+	Answer review.Answer
+	// Rules tells which refuse rules the token was checked against.
+	Rules uint64
+	// Unbelieved marks a late denial, which is answered as a failure.
+	Unbelieved bool
+}
+
+// Owner is what purges find entries by.
+type Owner struct{ Token, User Key }
+
+// Suspicion is the webhook's history as it stood at an unbelieved denial of an allow.
+type Suspicion struct{ Allows, Doubts uint64 }
+
+type stored struct {
+	Entry
+	owner Owner
+	// at is when an allow's call was sent, or a denial came.
+	at, freshUntil, staleUntil instant
+	// keep is the share of allowTTL that is left after jitter.
+	keep float64
+	// expiry is the JWT's exp in Unix seconds, or zero. It is in the two limits
+	// above as well; this copy catches a wall clock that jumps forward.
+	expiry    int64
+	suspicion Suspicion
+}
+
+func (s *stored) size() int { return entryOverhead + len(s.Answer.Body) }
+
+func (s *stored) usable(now instant) bool { return now < max(s.freshUntil, s.staleUntil) }
+
+func (s *stored) expired(now time.Time) bool { return s.expiry != 0 && now.Unix() >= s.expiry }
+
+// limit shortens an allow's life to what settings permit. Nothing lengthens one.
+func (s *stored) limit(settings Settings) {
+	s.freshUntil = min(s.freshUntil, s.at+time.Duration(float64(settings.AllowTTL)*s.keep))
+	s.staleUntil = min(s.staleUntil, s.at+settings.AllowTTL+settings.StaleFor)
+	if settings.StaleFor == 0 {
+		s.staleUntil = never
+	}
+}
+
+// shed is when a token was last turned away without a verdict.
+type shed instant
+
+func (shed) size() int { return shedOverhead }
+
+func (s shed) usable(now instant) bool { return now < instant(s)+memory }

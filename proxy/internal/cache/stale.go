@@ -1,0 +1,38 @@
+package cache
+
+import "time"
+
+// staleWatch is how long after a stale answer its caller counts as living on
+// them. It outlasts kube-apiserver's own cache, which hides callers from us.
+const staleWatch = 5 * time.Minute
+
+// Stale returns an allow to give because asking has failed.
+func (c *Cache) Stale(key Key, now time.Time) (Entry, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	allow, ok := c.allows.Get(key)
+	if !ok || c.instant(now) >= allow.staleUntil || allow.expired(now) {
+		return Entry{}, false
+	}
+	if len(c.onStale) < c.settings.MaxAllows {
+		c.onStale[key] = c.instant(now)
+	}
+	return allow.Entry, true
+}
+
+// StaleRunsOut returns when the first caller now living on stale answers loses
+// them, or zero if there is none.
+func (c *Cache) StaleRunsOut(now time.Time) (first time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	at := c.instant(now)
+	for key, served := range c.onStale {
+		allow, ok := c.allows.Peek(key)
+		if !ok || at >= allow.staleUntil || at-served > staleWatch {
+			delete(c.onStale, key)
+		} else if end := now.Add(allow.staleUntil - at); first.IsZero() || end.Before(first) {
+			first = end
+		}
+	}
+	return first
+}

@@ -1,0 +1,96 @@
+package server
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/breakwater/breakwater/proxy"
+	"github.com/breakwater/breakwater/proxy/internal/metrics"
+)
+
+const (
+	adminWriteTimeout = 30 * time.Second
+	maxScrapes        = 8
+	maxPurgeBody      = 1 << 20
+)
+
+// Status is the /status page.
+type Status struct {
+	Version  string                `json:"version"`
+	Started  time.Time             `json:"started"`
+	Draining bool                  `json:"draining"`
+	Reload   ReloadStatus          `json:"reload"`
+	Webhooks []proxy.WebhookStatus `json:"webhooks"`
+}
+
+// PurgeResult is the reply to POST /purge.
+type PurgeResult struct {
+	Allows  int `json:"allows"`
+	Denials int `json:"denials"`
+	// StateError is set if a restart could bring the entries back.
+	StateError string `json:"stateError,omitempty"`
+}
+
+// adminServer serves the read-only routes, and /purge where file permissions guard it.
+func (s *server) adminServer(withPurge bool) *http.Server {
+	mux := http.NewServeMux()
+	for _, p := range s.probes() {
+		p.install(mux)
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		s.proxy.Collector(), metrics.Collector(s.collect),
+	)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, Status{s.Version, s.started, s.drain.begun.Load(), *s.reloads.last.Load(), s.proxy.Status()})
+	})
+	if withPurge {
+		mux.HandleFunc("POST /purge", s.purge)
+	}
+	return &http.Server{
+		Handler:     mux,
+		ReadTimeout: readTimeout, WriteTimeout: adminWriteTimeout, IdleTimeout: idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog:       s.connectionLog(),
+	}
+}
+
+func (s *server) purge(w http.ResponseWriter, r *http.Request) {
+	var q proxy.Purge
+	dec := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxPurgeBody))
+	dec.DisallowUnknownFields()
+	if dec.Decode(&q) != nil || q.Validate() != nil {
+		http.Error(w, `the body must be one of {"user": NAME}, {"token": TOKEN} and {"all": true}`, http.StatusBadRequest)
+		return
+	}
+	var (
+		result PurgeResult
+		err    error
+	)
+	if result.Allows, result.Denials, err = s.proxy.Purge(q); err != nil {
+		result.StateError = err.Error()
+	}
+	writeJSON(w, result)
+}
+
+func writeJSON[T Status | PurgeResult](w http.ResponseWriter, page T) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(page) // a caller that has left cannot be told
+}
+
+func (s *server) collect(out chan<- prometheus.Metric) {
+	w := metrics.NewWriter(out, nil)
+	w.Gauge("build_info", "Always 1.", "version").Set(1, s.Version)
+	w.Gauge("reload_success", "0 while the files on disk are not the ones serving.").SetBool(s.reloads.last.Load().OK)
+	reloads := w.Counter("reloads_total", "Reloads of the config and the files it names.", "result")
+	reloads.Set(float64(s.reloads.successes.Load()), "success")
+	reloads.Set(float64(s.reloads.failures.Load()), "failure")
+	w.Counter("handshake_errors_total", "Failed TLS handshakes on the listener.").Set(float64(s.handshakeErrors.Load()))
+}

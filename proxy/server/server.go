@@ -1,0 +1,171 @@
+// Package server is the life of the process: listeners, admin routes, reload and
+// drain. It needs nothing to start but its own files: not the Kubernetes API, not
+// DNS and not the webhook.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	"go.uber.org/zap"
+
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy"
+)
+
+const (
+	// readTimeout covers a request's headers and body, and a TLS handshake.
+	readTimeout = 5 * time.Second
+	// idleTimeout outlasts kube-apiserver's 90 s, so that it always closes first.
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 32 << 10
+	maxStreams     = 1024
+)
+
+// Options are what a server takes from its process.
+type Options struct {
+	// Load returns the config, at the start and for each reload.
+	Load    func() (*config.Config, error)
+	Version string
+	Log     io.Writer
+	// The first signal on Stop begins the drain, and the second cuts it short.
+	Stop, Reload <-chan os.Signal
+}
+
+// ErrInterrupted means that a second signal cut the drain short.
+var ErrInterrupted = errors.New("stopped at once by a second signal")
+
+type server struct {
+	Options
+	log     *zap.Logger
+	level   zap.AtomicLevel
+	started time.Time
+	proxy   *proxy.Proxy
+	// setup is the last good one.
+	setup atomic.Pointer[setup]
+
+	reloads         reloads
+	watchdog        watchdog
+	handshakeErrors atomic.Uint64
+	drain           drain
+}
+
+// Run serves until it is told to stop and has drained. Errors before it listens
+// are returned, not logged.
+func Run(opts Options) error {
+	s := &server{Options: opts, started: time.Now()}
+	first, err := s.reloads.files.during(opts.Load)
+	if err != nil {
+		return err
+	}
+	s.setup.Store(first)
+	s.reloads.record(nil)
+	var flush func()
+	s.log, s.level, flush = newLogger(first.Log, opts.Log)
+	defer flush()
+	s.warn(first)
+
+	// Ports first: a second copy must fail here, before it touches the state file.
+	ports, err := listen(first.Config, s.log)
+	if err != nil {
+		return err
+	}
+	s.proxy = proxy.New(first.plan, first.State.Dir, s.log)
+	return s.serve(ports)
+}
+
+func (s *server) serve(ports listeners) error {
+	reviews, admin, control := s.reviewServer(), s.adminServer(false), s.adminServer(true)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	var running sync.WaitGroup
+	broken := make(chan error, 3)
+	start := func(srv *http.Server, port net.Listener) {
+		running.Go(func() {
+			if err := srv.Serve(port); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+				broken <- err
+			}
+		})
+	}
+	if s.setup.Load().tls != nil {
+		ports.reviews = tls.NewListener(ports.reviews, &tls.Config{
+			MinVersion:         tls.VersionTLS12,
+			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.setup.Load().tls, nil },
+		})
+	}
+	start(reviews, ports.reviews)
+	start(admin, ports.admin)
+	if ports.control != nil {
+		start(control, ports.control)
+	}
+	running.Go(func() { s.watch(ctx) })
+	running.Go(func() { s.watchdog.run(ctx, watchdogTick, s.proxy.Sentinel, s.log) })
+
+	s.log.Info("serving", zap.Stringer("listen", ports.reviews.Addr()), zap.Stringer("admin", ports.admin.Addr()), zap.String("version", s.Version))
+	notify(daemon.SdNotifyReady)
+
+	var err error
+	select {
+	case err = <-broken:
+		_ = reviews.Close()
+	case <-s.Stop:
+	}
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		if err == nil {
+			s.drainReviews(reviews, ports.reviews)
+		}
+		// No purge or reload may come after the last save.
+		cancel()
+		_, _ = admin.Close(), control.Close()
+		running.Wait()
+		s.proxy.Close()
+		s.log.Info("stopped")
+	}()
+	select {
+	case <-stopped:
+		return err
+	case <-s.Stop:
+		return ErrInterrupted
+	}
+}
+
+func (s *server) reviewServer() *http.Server {
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	return &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if s.drain.closing.Load() {
+				w.Header().Set("Connection", "close") // GOAWAY on HTTP/2
+			}
+			s.proxy.ServeHTTP(w, r)
+		}),
+		Protocols:      protocols,
+		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxStreams, WriteByteTimeout: readTimeout},
+		ReadTimeout:    readTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ConnState:      s.drain.track,
+		ErrorLog:       s.connectionLog(),
+	}
+}
+
+func (s *server) warn(next *setup) {
+	for _, warning := range next.warnings() {
+		s.log.Warn(warning)
+	}
+}
+
+// notify tells systemd, if that is what started us.
+func notify(state string) { _, _ = daemon.SdNotify(false, state) }

@@ -1,0 +1,102 @@
+package server
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy"
+	"github.com/breakwater/breakwater/proxy/internal/state"
+)
+
+// setup is a config with every file it names read: all of a start or a reload
+// that can fail.
+type setup struct {
+	*config.Config
+	plan *proxy.Plan
+	// tls is nil for plain HTTP.
+	tls *tls.Config
+}
+
+// Check reads every file that a config names, as serving it would, and uses no
+// network. The warnings are in addition to the config's own.
+func Check(cfg *config.Config) (warnings []string, err error) {
+	s, err := newSetup(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return s.plan.Warnings, nil
+}
+
+func newSetup(cfg *config.Config) (*setup, error) {
+	plan, planErr := proxy.Prepare(cfg)
+	secure, tlsErr := loadTLS(cfg.Listen.TLS)
+	var stateErr error
+	if cfg.State.Dir != "" {
+		stateErr = state.Dir(cfg.State.Dir).Check()
+	}
+	if err := errors.Join(tlsErr, stateErr, planErr); err != nil {
+		return nil, err
+	}
+	if secure != nil {
+		plan.Serving = secure.Certificates[0].Leaf
+	}
+	return &setup{cfg, plan, secure}, nil
+}
+
+func (s *setup) warnings() []string { return slices.Concat(s.Warnings, s.plan.Warnings) }
+
+func loadTLS(files config.ListenTLS) (*tls.Config, error) {
+	if files.CertFile == "" {
+		return nil, nil //nolint:nilnil // plain HTTP
+	}
+	pair, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("listen.tls: certFile %s with keyFile %s: %w", files.CertFile, files.KeyFile, err)
+	}
+	secure := &tls.Config{
+		MinVersion:   tls.VersionTLS12,
+		Certificates: []tls.Certificate{pair},
+		NextProtos:   []string{"h2", "http/1.1"},
+		// A resumed session must not outlive the CA that admitted it.
+		SessionTicketsDisabled: true,
+	}
+	if files.ClientCAFile == "" {
+		return secure, nil
+	}
+	pem, err := os.ReadFile(files.ClientCAFile)
+	if err != nil {
+		return nil, fmt.Errorf("listen.tls.clientCAFile: %w", err)
+	}
+	secure.ClientAuth, secure.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
+	if !secure.ClientCAs.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("listen.tls.clientCAFile: %s holds no PEM certificate", files.ClientCAFile)
+	}
+	return secure, nil
+}
+
+// needsRestart refuses a change to what is fixed at the start. Applying the rest
+// would not do: the config was checked against an address it is not served on.
+func needsRestart(old, next *config.Config) error {
+	var problems []error
+	for _, fixed := range []struct {
+		key     string
+		changed bool
+	}{
+		{"listen.address", old.Listen.Address != next.Listen.Address},
+		{"whether listen.tls is on", (old.Listen.TLS.CertFile == "") != (next.Listen.TLS.CertFile == "")},
+		{"admin.address", old.Admin.Address != next.Admin.Address},
+		{"admin.socket", old.Admin.Socket != next.Admin.Socket},
+		{"state.dir", old.State.Dir != next.State.Dir},
+		{"log.format", old.Log.Format != next.Log.Format},
+	} {
+		if fixed.changed {
+			problems = append(problems, fmt.Errorf("%s changed, which needs a restart; restart, or change it back", fixed.key))
+		}
+	}
+	return errors.Join(problems...)
+}

@@ -1,0 +1,89 @@
+package proxy
+
+import (
+	"time"
+
+	"github.com/breakwater/breakwater/config"
+)
+
+// WebhookStatus is one webhook's part of the /status page.
+type WebhookStatus struct {
+	Name string      `json:"name"`
+	Path string      `json:"path"`
+	Mode config.Mode `json:"mode"`
+	// Upstream is the webhook's URL without credentials or query.
+	Upstream   string      `json:"upstream"`
+	Conditions []Condition `json:"conditions"`
+	Slots      SlotStatus  `json:"slots"`
+	// Lanes holds the four token flows, then each other kind that has been seen.
+	Lanes  []LaneStatus `json:"lanes"`
+	Cache  CacheStatus  `json:"cache"`
+	Recent Recent       `json:"recent"`
+	// Observed is set in observe mode.
+	Observed *Observed `json:"observed,omitempty"`
+}
+
+// Condition is one aspect of a webhook's health.
+type Condition struct {
+	Type    ConditionType   `json:"type"`
+	Status  ConditionStatus `json:"status"`
+	Reason  string          `json:"reason"`
+	Message string          `json:"message"`
+	// Since is when Status last changed.
+	Since time.Time `json:"since"`
+}
+
+// SlotStatus is the use of the concurrency cap.
+type SlotStatus struct {
+	Limit int `json:"limit"`
+	InUse int `json:"inUse"`
+	// Abandoned counts the slots in use whose callers have all left.
+	Abandoned int `json:"abandoned"`
+	// Peak is the most in use at once since the process started.
+	Peak int `json:"peak"`
+}
+
+// LaneStatus is the queue and circuit of one kind and flow.
+type LaneStatus struct {
+	Kind    Kind         `json:"kind"`
+	Flow    Flow         `json:"flow"`
+	InUse   int          `json:"inUse"`
+	Queued  int          `json:"queued"`
+	Circuit CircuitState `json:"circuit"`
+	// Outcomes counts this lane's reviews over Recent.Seconds.
+	Outcomes map[Outcome]uint64 `json:"outcomes"`
+}
+
+// CacheStatus sums the token and access review caches.
+type CacheStatus struct {
+	Allows  int `json:"allows"`
+	Denials int `json:"denials"`
+	// StaleRunsOut is when the first caller now living on stale answers loses
+	// them. It is zero when no such caller was seen in the last five minutes.
+	StaleRunsOut time.Time `json:"staleRunsOut,omitzero"`
+}
+
+// Recent covers the last minute or so of traffic.
+type Recent struct {
+	Seconds  float64            `json:"seconds"`
+	Outcomes map[Outcome]uint64 `json:"outcomes"`
+	// StaleCauses splits the stale_allow outcome by the failure it stood in for.
+	StaleCauses map[Outcome]uint64 `json:"staleCauses"`
+	// Calls counts the calls that ended; FailedCalls those with no usable reply.
+	Calls       uint64 `json:"calls"`
+	FailedCalls uint64 `json:"failedCalls"`
+	// LateCalls counts the calls that passed the deadline, ended or not.
+	LateCalls uint64 `json:"lateCalls"`
+	// The webhook's latency, estimated from histogram buckets.
+	LatencyP50Seconds float64 `json:"latencyP50Seconds"`
+	LatencyP99Seconds float64 `json:"latencyP99Seconds"`
+}
+
+// Observed counts what enforce mode would have done, since the process started.
+type Observed struct {
+	Reviews        uint64 `json:"reviews"`
+	OverCap        uint64 `json:"overCap"`
+	OverDeadline   uint64 `json:"overDeadline"`
+	CacheHits      uint64 `json:"cacheHits"`
+	CacheDisagreed uint64 `json:"cacheDisagreed"`
+}
