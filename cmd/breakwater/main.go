@@ -49,6 +49,10 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newServeCommand(),
+		newCheckCommand(),
+		newDoctorCommand(),
+		newStatusCommand(),
+		newPurgeCommand(),
 		newInitCommand(),
 		newVersionCommand(),
 	)

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/doctor"
+)
+
+func newDoctorCommand() *cobra.Command {
+	var (
+		file               string
+		options            doctor.Options
+		tokenStdin, strict bool
+	)
+	cmd := &cobra.Command{
+		Use:   "doctor --config FILE",
+		Short: "Try the real webhook stage by stage and say what to fix",
+		Long: `Try each webhook stage by stage (DNS, TCP, TLS, a made-up token, a good token,
+the canary) and say what to fix. Breakwater need not be running. The few calls
+go straight to the webhook, one at a time, outside maxConcurrent.
+
+It exits 0 if no check failed, 1 if one did, and 2 on a mistake in the command.`,
+		Example: `  breakwater doctor --config breakwater.yaml --token-stdin < token.txt
+  breakwater doctor --config breakwater.yaml \
+    --apiserver-manifest /etc/kubernetes/manifests/kube-apiserver.yaml`,
+		Args: noTokenArgs,
+	}
+	format := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := config.Load(file)
+		if err != nil {
+			return err
+		}
+		if err := validateDoctor(cfg, options, tokenStdin); err != nil {
+			return usageError{err}
+		}
+		if tokenStdin {
+			token, err := readToken(cmd)
+			if err != nil {
+				return err
+			}
+			options.GoodToken = func() string { return token }
+		}
+		report := doctorReport{out: cmd.OutOrStdout(), format: *format}
+		doctor.Run(cmd.Context(), cfg, options, report.add)
+		return report.finish(strict)
+	}
+	requireConfigFlag(cmd, &file)
+	flags := cmd.Flags()
+	flags.BoolVar(&tokenStdin, "token-stdin", false, "also try the token on standard input, which should be allowed")
+	flags.StringVar(&options.APIServer, "apiserver-manifest", "", "also check kube-apiserver's Pod manifest, or any `FILE` of its flags")
+	flags.StringVar(&options.Webhook, "webhook", "", "try only the webhook with this `NAME`")
+	flags.StringVar((*string)(&options.Review), "review", "", "the `KIND` to send: token, access or none (default: what kube-apiserver sends, else token)")
+	flags.DurationVar(&options.Timeout, "timeout", 20*time.Second, "the longest wait for each step")
+	flags.BoolVar(&strict, "strict", false, "exit 1 on a warning too")
+	return cmd
+}
+
+func validateDoctor(cfg *config.Config, options doctor.Options, tokenStdin bool) error {
+	var names []string
+	for _, w := range cfg.Webhooks {
+		names = append(names, w.Name)
+	}
+	switch {
+	case !slices.Contains([]doctor.Review{"", doctor.ReviewToken, doctor.ReviewAccess, doctor.ReviewNone}, options.Review):
+		return errors.New("--review takes token, access or none")
+	case options.Webhook != "" && !slices.Contains(names, options.Webhook):
+		return fmt.Errorf("--webhook names none of the config's: %s", strings.Join(names, ", "))
+	case tokenStdin && options.Webhook == "" && len(names) > 1:
+		return fmt.Errorf("a token must go only to its own webhook; add --webhook with one of: %s", strings.Join(names, ", "))
+	case tokenStdin && options.Review != "" && options.Review != doctor.ReviewToken:
+		return errors.New("--token-stdin needs --review token")
+	}
+	return requirePositive("timeout", options.Timeout)
+}
+
+// doctorReport prints text as it comes, since a sick webhook makes each step slow.
+type doctorReport struct {
+	out      io.Writer
+	format   outputFormat
+	findings []doctor.Finding
+}
+
+func (r *doctorReport) add(f doctor.Finding) {
+	newSubject := len(r.findings) == 0 || r.findings[len(r.findings)-1].Subject != f.Subject
+	r.findings = append(r.findings, f)
+	if r.format != outputText {
+		return
+	}
+	if newSubject {
+		fmt.Fprintln(r.out, f.Subject)
+	}
+	result := string(f.Result)
+	if f.Result == doctor.Fail || f.Result == doctor.Warn {
+		result = strings.ToUpper(result)
+	}
+	label := fmt.Sprintf("  %-4s  %-10s  ", result, f.Check)
+	writeWrapped(r.out, label, f.Message)
+	if f.Remedy != "" {
+		writeWrapped(r.out, strings.Repeat(" ", len(label))+"-> ", f.Remedy)
+	}
+}
+
+func (r *doctorReport) finish(strict bool) error {
+	tally := map[doctor.Result]int{}
+	for _, f := range r.findings {
+		tally[f.Result]++
+	}
+	passed := tally[doctor.Fail] == 0 && (!strict || tally[doctor.Warn] == 0)
+	summary := count(tally[doctor.Fail], "failure") + ", " + count(tally[doctor.Warn], "warning")
+	if r.format == outputJSON {
+		if err := writeJSON(r.out, struct {
+			Passed   bool             `json:"passed"`
+			Findings []doctor.Finding `json:"findings"`
+		}{passed, r.findings}, "  "); err != nil {
+			return err
+		}
+	}
+	if !passed {
+		return errors.New("Failed: " + summary)
+	}
+	if r.format == outputText {
+		fmt.Fprintln(r.out, "Passed: "+summary)
+	}
+	return nil
+}

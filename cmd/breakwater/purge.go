@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/breakwater/breakwater/proxy"
+	"github.com/breakwater/breakwater/proxy/server"
+)
+
+// purgeTimeout allows for the write of the state file that a purge waits on.
+const purgeTimeout = time.Minute
+
+const notCleared = `Not cleared:
+  - Other nodes. Run this on each one.
+  - kube-apiserver's own cache: by default up to 2m10s for a token and 5m for
+    access. Only a restart of kube-apiserver ends that sooner.
+  - Open watches, exec sessions and port forwards. They last until they close.
+  - The token itself. Revoke it at the webhook first, or it is allowed again.
+`
+
+func newPurgeCommand() *cobra.Command {
+	var (
+		file, socket string
+		request      proxy.Purge
+		tokenStdin   bool
+	)
+	cmd := &cobra.Command{
+		Use:   "purge --config FILE (--user NAME | --token-stdin | --all)",
+		Short: "Drop cached verdicts from the running process",
+		Long: `Drop cached verdicts from the process on this host, through admin.socket.
+
+A reply in flight cannot bring one back, nor can a restart. In an outage, --all
+takes away every stale answer and so locks out every user of the webhook.`,
+		Example: `  breakwater purge --config breakwater.yaml --user alice
+  breakwater purge --config breakwater.yaml --token-stdin < token.txt`,
+		Args: noTokenArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if request.User == "" && !tokenStdin && !request.All {
+				return usageError{errors.New("nothing to purge; give --user a name, or use --token-stdin or --all")}
+			}
+			to, err := purgeEndpoint(cmd, file, socket)
+			if err != nil {
+				return err
+			}
+			if tokenStdin {
+				if request.Token, err = readToken(cmd); err != nil {
+					return err
+				}
+			}
+			result, err := sendPurge(cmd.Context(), to, request)
+			if err != nil {
+				return err
+			}
+			return reportPurge(cmd.OutOrStdout(), request, result)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&file, "config", "", "the config `FILE` that names admin.socket; it need not be valid")
+	flags.StringVar(&socket, "socket", "", "the admin socket's `PATH`, in place of the config's")
+	flags.StringVar(&request.User, "user", "", "drop the verdicts for this user `NAME`")
+	flags.BoolVar(&tokenStdin, "token-stdin", false, "drop the verdicts for the token on standard input")
+	flags.BoolVar(&request.All, "all", false, "drop every verdict of every webhook")
+	cmd.MarkFlagsMutuallyExclusive("user", "token-stdin", "all")
+	return cmd
+}
+
+func purgeEndpoint(cmd *cobra.Command, file, socket string) (adminEndpoint, error) {
+	if socket != "" {
+		return socketEndpoint(socket), nil
+	}
+	if file == "" {
+		return adminEndpoint{}, usageError{errors.New("give --config or --socket")}
+	}
+	admin, err := adminSettings(cmd, file)
+	if err == nil && admin.Socket == "" {
+		err = fmt.Errorf("%s names no admin.socket, the only way to purge; if the running process has one, pass --socket. "+
+			"Otherwise stop Breakwater, delete the file \"allows\" in state.dir if that is set, and start it again", file)
+	}
+	return socketEndpoint(admin.Socket), err
+}
+
+func sendPurge(ctx context.Context, to adminEndpoint, request proxy.Purge) (server.PurgeResult, error) {
+	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
+	defer cancel()
+	body, err := json.Marshal(request)
+	if err != nil {
+		return server.PurgeResult{}, err
+	}
+	result, err := callAdmin[server.PurgeResult](ctx, to, http.MethodPost, "/purge", body)
+	switch {
+	case errors.Is(err, errUnreachable):
+		err = fmt.Errorf("%w\nNothing was purged. If it is stopped and has a state.dir, delete the file \"allows\" there before it starts", err)
+	case err != nil:
+		err = fmt.Errorf("%w\nThe purge may not have happened. It is safe to repeat", err)
+	}
+	return result, err
+}
+
+// reportPurge does not repeat the user's name, in case a token was given as one.
+func reportPurge(out io.Writer, request proxy.Purge, result server.PurgeResult) error {
+	fmt.Fprintf(out, "Purged %s and %s on this node.\n", count(result.Allows, "allow"), count(result.Denials, "denial"))
+	if result.Allows+result.Denials == 0 && request.User != "" {
+		fmt.Fprintln(out, "Nothing matched. The name must be exactly the one that the webhook gives.")
+	}
+	fmt.Fprint(out, "\n"+notCleared)
+	if result.StateError != "" {
+		return fmt.Errorf("the state file was not rewritten, so a restart could bring the allows back: %s; mend that and purge again", printable(result.StateError))
+	}
+	return nil
+}
+
+func count[N int | uint64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,170 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/breakwater/breakwater/proxy/server"
+)
+
+const (
+	defaultAdminAddress = "127.0.0.1:9441"
+	statusTimeout       = 5 * time.Second
+	clearScreen         = "\x1b[H\x1b[2J"
+)
+
+// statusReport is /status with our reading of it, a verdict for each webhook.
+type statusReport struct {
+	Verdicts []verdict `json:"verdicts"`
+	server.Status
+}
+
+func newStatusCommand() *cobra.Command {
+	var (
+		file, address, socket string
+		watch                 bool
+		interval              time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "status [--config FILE]",
+		Short: "Say what the running process sees, and where the trouble is",
+		Long: `Say whether the trouble is the webhook, a flood of bad tokens or Breakwater's
+own limits. It needs neither kubectl nor a valid config, and with no flag it
+asks ` + defaultAdminAddress + `.
+
+It exits 0 whenever the process answered, whatever the verdict.`,
+		Args: cobra.NoArgs,
+	}
+	format := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := requirePositive("interval", interval); err != nil {
+			return err
+		}
+		endpoints, err := statusEndpoints(cmd, file, address, socket)
+		if err != nil {
+			return err
+		}
+		if watch {
+			return watchStatus(cmd, endpoints, *format, interval)
+		}
+		return showStatus(cmd.Context(), cmd.OutOrStdout(), endpoints, *format, "  ")
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&file, "config", "", "the config `FILE` that names the admin address; it need not be valid")
+	flags.StringVar(&address, "address", "", "the admin `HOST:PORT`, in place of the config's")
+	flags.StringVar(&socket, "socket", "", "the admin socket's `PATH`, in place of the config's")
+	flags.BoolVarP(&watch, "watch", "w", false, "repeat until interrupted; with -o json, one object a line")
+	flags.DurationVar(&interval, "interval", 2*time.Second, "the pause between repeats")
+	cmd.MarkFlagsMutuallyExclusive("address", "socket")
+	return cmd
+}
+
+// statusEndpoints puts the socket first, since it can only be this config's
+// process, and the address after it, since that needs no privilege.
+func statusEndpoints(cmd *cobra.Command, file, address, socket string) ([]adminEndpoint, error) {
+	switch {
+	case socket != "":
+		return []adminEndpoint{socketEndpoint(socket)}, nil
+	case address != "":
+		address = strings.TrimSuffix(strings.TrimPrefix(address, "http://"), "/")
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return nil, usageError{errors.New("--address takes HOST:PORT, such as " + defaultAdminAddress)}
+		}
+		return []adminEndpoint{tcpEndpoint(address)}, nil
+	case file == "":
+		return []adminEndpoint{tcpEndpoint(defaultAdminAddress)}, nil
+	}
+	admin, err := adminSettings(cmd, file)
+	if err != nil {
+		return nil, fmt.Errorf("%w; pass --address or --socket instead", err)
+	}
+	var endpoints []adminEndpoint
+	if admin.Socket != "" {
+		endpoints = append(endpoints, socketEndpoint(admin.Socket))
+	}
+	if !strings.HasSuffix(admin.Address, ":0") {
+		endpoints = append(endpoints, tcpEndpoint(admin.Address))
+	}
+	if len(endpoints) == 0 {
+		return nil, fmt.Errorf("%s leaves the admin port to chance; pass --address with the one in the \"serving\" log line", file)
+	}
+	return endpoints, nil
+}
+
+func fetchStatus(ctx context.Context, endpoints []adminEndpoint) (server.Status, error) {
+	var failures []error
+	for _, endpoint := range endpoints {
+		ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+		status, err := callAdmin[server.Status](ctx, endpoint, http.MethodGet, "/status", nil)
+		cancel()
+		if err == nil && len(status.Webhooks) == 0 {
+			err = endpoint.foreign()
+		}
+		if err == nil {
+			return status, nil
+		}
+		failures = append(failures, err)
+	}
+	return server.Status{}, errors.Join(failures...)
+}
+
+func showStatus(ctx context.Context, out io.Writer, endpoints []adminEndpoint, format outputFormat, indent string) error {
+	status, err := fetchStatus(ctx, endpoints)
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	report := statusReport{Status: status}
+	for _, w := range status.Webhooks {
+		report.Verdicts = append(report.Verdicts, judge(w))
+	}
+	if format == outputJSON {
+		return writeJSON(out, report, indent)
+	}
+	_, err = io.WriteString(out, renderStatus(report, now))
+	return err
+}
+
+// watchStatus outlasts failures, so that it can be left running through a restart.
+func watchStatus(cmd *cobra.Command, endpoints []adminEndpoint, format outputFormat, interval time.Duration) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	before := "\n"
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		before = clearScreen
+	}
+	for {
+		var frame bytes.Buffer
+		if format == outputText {
+			fmt.Fprintf(&frame, "%sEvery %s, at %s\n", before, interval, time.Now().Format(time.TimeOnly))
+		}
+		failure := showStatus(ctx, &frame, endpoints, format, "")
+		if ctx.Err() != nil {
+			return nil
+		}
+		if _, err := frame.WriteTo(cmd.OutOrStdout()); err != nil {
+			return err
+		}
+		if failure != nil {
+			cmd.PrintErrln(failure)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(interval):
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package doctor
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/upstream"
+	"github.com/breakwater/breakwater/proxy/server"
+)
+
+// expiryWarning is cut to a tenth of its life for a short-lived certificate, as in the CertificatesValid condition.
+const expiryWarning = 14 * 24 * time.Hour
+
+func examineFiles(cfg *config.Config, r reporter) {
+	warnings, err := server.Check(cfg)
+	if err != nil {
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			r.add(Fail, "files", line, "")
+		}
+	} else {
+		r.ok("files", "the config and every file it names load")
+	}
+	for _, warning := range slices.Concat(cfg.Warnings, warnings) {
+		r.add(Warn, "settings", warning, "")
+	}
+	if pair, err := tls.LoadX509KeyPair(cfg.Listen.TLS.CertFile, cfg.Listen.TLS.KeyFile); err == nil {
+		examineExpiry("the serving certificate", pair.Leaf, r)
+	}
+	if cfg.Admin.Socket == "" {
+		r.add(Note, "purge", "with no admin.socket, a revoked token cannot be purged", "")
+	}
+}
+
+// examineConnection reports whether a review could be sent.
+func examineConnection(ctx context.Context, client *upstream.Client, timeout time.Duration, r reporter) bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	_, certificate, failure := client.Probe(ctx)
+	passed := func(stage upstream.Stage) bool { return failure == nil || failure.Stage > stage }
+
+	if host, _, _ := net.SplitHostPort(client.Address()); net.ParseIP(host) != nil {
+		r.ok("dns", "%s needs no lookup", host)
+	} else if passed(upstream.DNS) {
+		r.ok("dns", "%s resolves", host)
+	}
+	if passed(upstream.TCP) {
+		r.ok("tcp", "connected to %s", client.Address())
+	}
+	if failure != nil {
+		message, remedy := explain(failure)
+		r.add(Fail, stageName(failure.Stage), message, remedy)
+		return false
+	}
+	if certificate != nil {
+		r.ok("tls", "the handshake succeeded")
+		examineExpiry("the webhook's certificate", certificate, r)
+	}
+	if client.Certificate != nil {
+		examineExpiry("our client certificate", client.Certificate, r)
+	}
+	return true
+}
+
+// explain parts an upstream error into what happened and what to do.
+func explain(failure *upstream.Error) (message, remedy string) {
+	if i := strings.LastIndex(failure.Message, "; "); i >= 0 {
+		return failure.Message[:i], failure.Message[i+2:]
+	}
+	return failure.Message, ""
+}
+
+func stageName(stage upstream.Stage) string {
+	return [...]string{upstream.DNS: "dns", upstream.TCP: "tcp", upstream.TLS: "tls", upstream.Review: "review"}[stage]
+}
+
+func examineExpiry(what string, certificate *x509.Certificate, r reporter) {
+	until := certificate.NotAfter.UTC().Format(time.RFC3339)
+	switch left := time.Until(certificate.NotAfter); {
+	case left < 0:
+		r.add(Fail, "expiry", fmt.Sprintf("%s expired at %s", what, until), "replace it")
+	case time.Now().Before(certificate.NotBefore):
+		r.add(Fail, "expiry", fmt.Sprintf("%s is not valid before %s", what, certificate.NotBefore.UTC().Format(time.RFC3339)), "check this host's clock")
+	case left < min(expiryWarning, certificate.NotAfter.Sub(certificate.NotBefore)/10):
+		r.add(Warn, "expiry", fmt.Sprintf("%s expires at %s", what, until), "renew it before then")
+	default:
+		r.ok("expiry", "%s is valid until %s", what, until)
+	}
+}
