@@ -76,6 +76,9 @@ func newPolicy(settings config.Webhook, listen config.Listen, dial upstream.Dial
 	if err != nil {
 		return nil, err
 	}
+	if listen.Receives(client.URL) {
+		return nil, fmt.Errorf("the upstream, %s, is Breakwater's own listener; give it the kubeconfig that points at the real webhook, not the new one for kube-apiserver", client)
+	}
 	if client.HasCredentials && listen.TLS.ClientCAFile == "" && !listen.Insecure {
 		return nil, errors.New("the upstream has credentials, which anyone who can reach the listener could use; " +
 			"set listen.tls.clientCAFile (`breakwater init` writes the certificates), or waive this with listen.insecure or --insecure")

@@ -23,13 +23,13 @@ type setup struct {
 }
 
 // Check reads every file that a config names, as serving it would, and uses no
-// network. The warnings are in addition to the config's own.
+// network. The warnings include the config's own.
 func Check(cfg *config.Config) (warnings []string, err error) {
 	s, err := newSetup(cfg)
 	if err != nil {
 		return nil, err
 	}
-	return s.plan.Warnings, nil
+	return s.warnings(), nil
 }
 
 func newSetup(cfg *config.Config) (*setup, error) {
