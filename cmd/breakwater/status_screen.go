@@ -102,7 +102,7 @@ func renderLoad(out io.Writer, w proxy.WebhookStatus) {
 
 func renderLanes(out io.Writer, w proxy.WebhookStatus) {
 	table := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
-	fmt.Fprintf(out, "\n  %-40s reviews/s over the last %.0fs\n", "", w.Recent.Seconds)
+	fmt.Fprintf(out, "\n  %-37s reviews/s in %s\n", "", window(w.Recent))
 	fmt.Fprintln(table, "  FLOW      \tCIRCUIT  \tSLOTS\tQUEUED\t  PASSED\tCACHED\tDENIED\tSTALE\tFAILED\tSHED")
 	for _, lane := range w.Lanes {
 		name := string(lane.Flow)

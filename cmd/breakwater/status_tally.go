@@ -54,6 +54,8 @@ type traffic struct {
 	all tally
 	// known is tokens with a standing allow, and strangers is all other tokens.
 	known, strangers tally
+	// doubtful is the part of strangers in that flow.
+	doubtful tally
 	// otherKinds come from users who are already authenticated.
 	otherKinds tally
 }
@@ -66,6 +68,9 @@ func trafficOf(w proxy.WebhookStatus) traffic {
 			into = &t.otherKinds
 		} else if lane.Flow == proxy.FlowKnown {
 			into = &t.known
+		}
+		if lane.Flow == proxy.FlowDoubtful {
+			t.doubtful = tallyOf(lane.Outcomes, nil)
 		}
 		for outcome, n := range lane.Outcomes {
 			into.total += n

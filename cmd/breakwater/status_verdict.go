@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/breakwater/breakwater/config"
@@ -50,11 +49,11 @@ func judge(w proxy.WebhookStatus) verdict {
 	}
 	switch {
 	case t.all.total == 0 && w.Slots.InUse == 0:
-		return t.say(troubleIdle, "If there should be some, run breakwater doctor --apiserver-manifest FILE.", "No review arrived in %s.", t.window())
+		return t.say(troubleIdle, "If there should be some, run doctor with --apiserver-manifest.", "No review arrived in %s.", t.window())
 	case w.Mode == config.ModeObserve:
 		return t.say(troubleNone, "", "%s in %s, only observed: nothing is protected yet.", count(t.all.total, "review"), t.window())
 	default:
-		return t.say(troubleNone, "", "%s in %s, none shed and none failed.", count(t.all.total, "review"), t.window())
+		return t.say(troubleNone, "", "%s in %s; %d failed and none was shed.", count(t.all.total, "review"), t.window(), t.all.failed)
 	}
 }
 
@@ -62,7 +61,9 @@ func (t traffic) say(what trouble, next, format string, args ...any) verdict {
 	return verdict{t.Name, what, fmt.Sprintf(format, args...), next}
 }
 
-func (t traffic) window() string { return fmt.Sprintf("the last %.0fs", math.Ceil(t.Recent.Seconds)) }
+func (t traffic) window() string { return window(t.Recent) }
+
+func window(recent proxy.Recent) string { return fmt.Sprintf("the last %.0fs", max(recent.Seconds, 1)) }
 
 func (t traffic) callCounts() string {
 	return fmt.Sprintf("In %s, %s ran late and %d failed; %s went without its answer.",
@@ -74,7 +75,7 @@ func (t traffic) callCounts() string {
 func (t traffic) outage() verdict {
 	for _, c := range t.Conditions {
 		if failing(c) && c.Type != proxy.ConditionAnswers && !ourSetup(c) {
-			return t.say(troubleWebhook, tryDoctor, "%s is %s: %s.", c.Type, c.Status, c.Message)
+			return t.say(troubleWebhook, tryDoctor, "%s.", c.Message)
 		}
 	}
 	// An idle lane's circuit stays open however long ago the webhook recovered.
@@ -100,7 +101,12 @@ func (t traffic) flood() verdict {
 	if t.known.answered+t.strangers.answered > 0 {
 		junk += t.strangers.failed
 	}
-	if junk < handful || junk <= t.strangers.answered || junk+t.strangers.shed < floodMinimum {
+	// A small cap lets few through, so for doubtful tokens even one is sample enough.
+	shed := t.strangers.shed
+	if junk > 0 && t.doubtful.denied+t.doubtful.failed > t.doubtful.answered {
+		junk, shed = junk+t.doubtful.shed, shed-t.doubtful.shed
+	}
+	if junk < handful || junk <= t.strangers.answered || junk+shed < floodMinimum {
 		return verdict{}
 	}
 	harm := "Known users are being served."
@@ -115,10 +121,11 @@ func (t traffic) flood() verdict {
 		count(t.strangers.total, "review"), t.window(), t.strangers.denied, t.strangers.failed, t.strangers.shed, harm)
 }
 
-// failures gives way to sheds when they are many and the webhook's faults are rare.
+// failures passes over a blip, and over faults too rare to explain the sheds.
 func (t traffic) failures() verdict {
 	sick := t.Recent.LateCalls + t.Recent.FailedCalls
-	if sick+t.all.failed == 0 || (t.all.failed < t.all.shed && sick*10 < t.Recent.Calls) {
+	blip := max(sick, t.all.failed)*100 <= t.Recent.Calls
+	if blip || (t.all.failed < t.all.shed && sick*10 < t.Recent.Calls) {
 		return verdict{}
 	}
 	detail := t.callCounts()
@@ -143,7 +150,7 @@ func (t traffic) faults() verdict {
 	}
 	for _, c := range t.Conditions {
 		if failing(c) && ourSetup(c) {
-			return t.say(troubleSetup, "", "%s is %s: %s.", c.Type, c.Status, c.Message)
+			return t.say(troubleSetup, "", "%s.", c.Message)
 		}
 	}
 	if t.all.malformed*2 > t.all.total {
