@@ -124,7 +124,7 @@ func (t traffic) flood() verdict {
 // failures passes over a blip, and over faults too rare to explain the sheds.
 func (t traffic) failures() verdict {
 	sick := t.Recent.LateCalls + t.Recent.FailedCalls
-	blip := max(sick, t.all.failed)*100 <= t.Recent.Calls
+	blip := max(sick, t.all.failed)*100 <= t.Recent.Calls && !t.known.suffers() && !t.otherKinds.suffers()
 	if blip || (t.all.failed < t.all.shed && sick*10 < t.Recent.Calls) {
 		return verdict{}
 	}
