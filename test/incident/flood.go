@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	nodes           = 100
-	badPerSecond    = 30
-	loginsPerSecond = 2
+	nodes             = 100
+	badPerSecond      = 30
+	loginsPerSecond   = 2
+	controlsPerSecond = 10
 	// recoveryLimit is how long after an outage we go on waiting for a login.
 	recoveryLimit = time.Minute
 )
@@ -68,6 +69,9 @@ func (f flood) play(ctx context.Context, r *rig) (figures, error) {
 	})
 	every(badPerSecond, func(ctx context.Context, i int, due time.Time, rec *record) {
 		rec.addBad(r.try(ctx, f.badToken(i), due))
+	})
+	every(controlsPerSecond, func(ctx context.Context, _ int, due time.Time, rec *record) {
+		rec.addControl(r.try(ctx, r.adminToken, due))
 	})
 	every(loginsPerSecond, func(ctx context.Context, i int, _ time.Time, rec *record) {
 		l := r.logIn(ctx, i)

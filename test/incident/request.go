@@ -59,15 +59,17 @@ func sleepUntil(ctx context.Context, t time.Time) bool {
 
 // record is what the clients saw. It is read once they have all returned.
 type record struct {
-	mu     sync.Mutex
-	nodes  []attempt
-	bad    []attempt
-	logins []login
+	mu      sync.Mutex
+	nodes   []attempt
+	bad     []attempt
+	control []attempt
+	logins  []login
 }
 
-func (r *record) addNode(a attempt) { add(&r.mu, &r.nodes, a) }
-func (r *record) addBad(a attempt)  { add(&r.mu, &r.bad, a) }
-func (r *record) addLogin(l login)  { add(&r.mu, &r.logins, l) }
+func (r *record) addNode(a attempt)    { add(&r.mu, &r.nodes, a) }
+func (r *record) addBad(a attempt)     { add(&r.mu, &r.bad, a) }
+func (r *record) addControl(a attempt) { add(&r.mu, &r.control, a) }
+func (r *record) addLogin(l login)     { add(&r.mu, &r.logins, l) }
 
 func add[T attempt | login](mu *sync.Mutex, list *[]T, item T) {
 	mu.Lock()
@@ -84,6 +86,7 @@ func (r *record) figures() figures {
 	if len(r.nodes) > 0 {
 		f[nodeSuccess] = percent(r.nodes, passed)
 		f[nodeP90], f[nodeP99] = milliseconds(r.nodes, 90), milliseconds(r.nodes, 99)
+		f[controlP99] = milliseconds(r.control, 99)
 		f[badPassed] = float64(count(r.bad, passed))
 		f[badMedian], f[badLongest] = milliseconds(r.bad, 50), milliseconds(r.bad, 100)
 	}
@@ -93,7 +96,7 @@ func (r *record) figures() figures {
 // fault finds a failure that is neither a 401 nor a time-out. Such a one comes
 // from the rig, and must not be scored for or against a contender.
 func (r *record) fault() error {
-	for _, a := range slices.Concat(r.nodes, r.bad) {
+	for _, a := range slices.Concat(r.nodes, r.bad, r.control) {
 		if a.err != nil && !kube.IsUnauthorized(a.err) && !errors.Is(a.err, context.DeadlineExceeded) {
 			return fmt.Errorf("the run is void, since a request failed for another reason than authentication: %w", a.err)
 		}

@@ -16,10 +16,11 @@ import (
 // that no cache or backlog carries over.
 type rig struct {
 	trial
-	webhook  *gunicorn.Webhook
-	proxy    *contender.Proxy
-	client   *kube.Client
-	cleanups []func()
+	webhook    *gunicorn.Webhook
+	proxy      *contender.Proxy
+	client     *kube.Client
+	adminToken string
+	cleanups   []func()
 }
 
 func startRig(ctx context.Context, t trial) (*rig, error) {
@@ -63,6 +64,7 @@ func (r *rig) start(ctx context.Context) error {
 	}
 	r.cleanups = append(r.cleanups, cluster.Stop)
 
+	r.adminToken = cluster.AdminToken
 	r.client, err = cluster.NewClient()
 	return err
 }

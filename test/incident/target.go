@@ -21,6 +21,9 @@ const (
 	badLongest     measure = "badTokenLongestMilliseconds"
 	peakCalls      measure = "peakCallsAtWebhook"
 	totalCalls     measure = "callsToWebhook"
+	// controlP99 times requests that need no webhook. When it is high, so is
+	// every other latency, and the cause is the machine.
+	controlP99 measure = "controlP99Milliseconds"
 )
 
 // figures lacks a measure that a run did not yield. That misses any target.
@@ -45,6 +48,7 @@ func rows() []row {
 		{badLongest, "Bad token's wait, longest", " ms"},
 		{peakCalls, "Most calls at the webhook at once", ""},
 		{totalCalls, "Calls to the webhook", ""},
+		{controlP99, "Control, with no webhook, p99", " ms"},
 	}
 }
 
