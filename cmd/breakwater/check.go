@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,8 +12,8 @@ import (
 
 func newCheckCommand() *cobra.Command {
 	var (
-		file          string
-		strict, alone bool
+		file              string
+		strict, skipFiles bool
 	)
 	cmd := &cobra.Command{
 		Use:   "check --config FILE",
@@ -23,19 +22,17 @@ func newCheckCommand() *cobra.Command {
 
 Standard output is a config with every default filled in, and ends with the
 time for which a revoked token can keep working. Warnings go to standard error.`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := config.Load(file)
 			if err != nil {
 				return err
 			}
 			warnings := cfg.Warnings
-			if !alone {
-				ofFiles, err := server.Check(cfg)
-				if err != nil {
+			if !skipFiles {
+				if warnings, err = server.Check(cfg); err != nil {
 					return err
 				}
-				warnings = slices.Concat(warnings, ofFiles)
 			}
 			settings, err := cfg.YAML()
 			if err != nil {
@@ -56,7 +53,7 @@ time for which a revoked token can keep working. Warnings go to standard error.`
 	}
 	requireConfigFlag(cmd, &file)
 	cmd.Flags().BoolVar(&strict, "strict", false, "exit 1 on a warning too")
-	cmd.Flags().BoolVar(&alone, "skip-files", false, "do not open the files that the config names, as in CI")
+	cmd.Flags().BoolVar(&skipFiles, "skip-files", false, "do not open the files that the config names, as in CI")
 	return cmd
 }
 

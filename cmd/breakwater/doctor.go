@@ -31,7 +31,7 @@ It exits 0 if no check failed, 1 if one did, and 2 on a mistake in the command.`
 		Example: `  breakwater doctor --config breakwater.yaml --token-stdin < token.txt
   breakwater doctor --config breakwater.yaml \
     --apiserver-manifest /etc/kubernetes/manifests/kube-apiserver.yaml`,
-		Args: noTokenArgs,
+		Args: onlyFlags,
 	}
 	format := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

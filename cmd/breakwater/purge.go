@@ -41,7 +41,7 @@ A reply in flight cannot bring one back, nor can a restart. In an outage, --all
 takes away every stale answer and so locks out every user of the webhook.`,
 		Example: `  breakwater purge --config breakwater.yaml --user alice
   breakwater purge --config breakwater.yaml --token-stdin < token.txt`,
-		Args: noTokenArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if request.User == "" && !tokenStdin && !request.All {
 				return usageError{errors.New("nothing to purge; give --user a name, or use --token-stdin or --all")}

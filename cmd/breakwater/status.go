@@ -46,7 +46,7 @@ own limits. It needs neither kubectl nor a valid config, and with no flag it
 asks ` + defaultAdminAddress + `.
 
 It exits 0 whenever the process answered, whatever the verdict.`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 	}
 	format := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -97,13 +97,16 @@ func outputFlag(cmd *cobra.Command) *outputFormat {
 	return &format
 }
 
-// noTokenArgs is cobra.NoArgs without the echo, since a stray argument to these
-// commands is most likely a token.
-func noTokenArgs(cmd *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return fmt.Errorf("%s takes no arguments; a token goes on standard input, with --token-stdin", cmd.Name())
+// onlyFlags is cobra.NoArgs without the echo, since a stray argument may be a token.
+func onlyFlags(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
 	}
-	return nil
+	hint := "name the config with --config"
+	if cmd.Flags().Lookup("token-stdin") != nil {
+		hint += "; a token goes on standard input, with --token-stdin"
+	}
+	return fmt.Errorf("%s takes no arguments; %s", cmd.Name(), hint)
 }
 
 // readToken takes one token from standard input, without echo at a terminal.

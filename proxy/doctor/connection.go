@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net"
-	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +26,7 @@ func examineFiles(cfg *config.Config, r reporter) {
 	} else {
 		r.ok("files", "the config and every file it names load")
 	}
-	for _, warning := range slices.Concat(cfg.Warnings, warnings) {
+	for _, warning := range warnings {
 		r.add(Warn, "settings", warning, "")
 	}
 	if pair, err := tls.LoadX509KeyPair(cfg.Listen.TLS.CertFile, cfg.Listen.TLS.KeyFile); err == nil {

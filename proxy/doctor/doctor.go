@@ -100,8 +100,7 @@ func examineWebhook(ctx context.Context, cfg *config.Config, w config.Webhook, c
 	}
 	defer client.Close()
 	if cfg.Listen.Receives(client.URL) {
-		r.add(Fail, "upstream", fmt.Sprintf("%s is Breakwater's own listener, so reviews would loop", client),
-			"upstream.kubeconfig must be the file that kube-apiserver used before, not the one it uses now")
+		r.add(Fail, "upstream", "not tried, since it is Breakwater's own listener and reviews would loop", "")
 		return
 	}
 	if !examineConnection(ctx, client, options.Timeout, r) {
