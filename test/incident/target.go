@@ -46,7 +46,7 @@ func rows() []row {
 		{badPassed, "Bad tokens that pass", ""},
 		{badMedian, "Bad token's wait, median", " ms"},
 		{badLongest, "Bad token's wait, longest", " ms"},
-		{peakCalls, "Most calls at the webhook at once", ""},
+		{peakCalls, "Peak calls at the webhook", ""},
 		{totalCalls, "Calls to the webhook", ""},
 		{controlP99, "Control, with no webhook, p99", " ms"},
 	}
