@@ -20,7 +20,7 @@ var (
 
 func parseName(s string) (string, error) {
 	if !namePattern.MatchString(s) {
-		return "", fmt.Errorf("(%s) cannot label metrics; use up to 63 letters, digits, '.', '_' or '-', starting with a letter or digit", excerpt(s))
+		return "", fmt.Errorf("(%s) cannot label metrics; use up to 63 ASCII letters, digits, '.', '_' or '-', starting with a letter or digit", excerpt(s))
 	}
 	return s, nil
 }

@@ -3,13 +3,17 @@ package config
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
 
-const smallestConfig = "webhooks: [{upstream: {url: URL}}]"
+const (
+	smallestConfig = "webhooks: [{upstream: {url: URL}}]"
+	noBreakSpace   = "\u00a0"
+)
 
 // document returns the mapping at the top of the file, or nil once it has
 // reported why there is none.
@@ -69,12 +73,19 @@ func (d *decoder) reportSyntax(data []byte, err error) {
 		d.reportAt(at, "not readable as text: %s; save the file as UTF-8", loadErr.Message)
 		return
 	}
+	line := lineOf(data, at.line)
 	remedy := "check the indentation, quotes and brackets here and on the lines above"
-	if indentedWithTab(data, at.line) {
+	switch from := loadErr.ContextMark.Line; {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		remedy = "indent with spaces, not tabs"
-	} else if strings.HasPrefix(loadErr.Message, "unknown anchor") {
+	case strings.HasPrefix(line, "```"):
+		remedy = "remove the Markdown fence that was pasted with it"
+	case strings.HasPrefix(loadErr.Message, "unknown anchor"):
 		remedy = "define it with & further up, or quote a value that starts with *"
-	} else if from := loadErr.ContextMark.Line; from > 0 && from < at.line && !strings.Contains(loadErr.ContextMsg, "block") {
+	case bytes.Contains(data, []byte(noBreakSpace)):
+		remedy = fmt.Sprintf("line %d has a no-break space, as text copied from a web page may; type a plain one",
+			positionAt(data, bytes.Index(data, []byte(noBreakSpace))).line)
+	case from > 0 && from < at.line && !strings.Contains(loadErr.ContextMsg, "block"):
 		// What was left open is found wanting only further down.
 		at = position{from, loadErr.ContextMark.Column}
 		remedy = "look for a missing colon, quote or bracket from here on"
@@ -87,13 +98,13 @@ func positionAt(data []byte, offset int) position {
 	return position{bytes.Count(before, []byte("\n")) + 1, len(before) - bytes.LastIndexByte(before, '\n')}
 }
 
-func indentedWithTab(data []byte, number int) bool {
+func lineOf(data []byte, number int) string {
 	for line := range bytes.Lines(data) {
 		if number--; number == 0 {
-			return bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t"))
+			return string(line)
 		}
 	}
-	return false
+	return ""
 }
 
 func hasKey(mapping *yaml.Node, key string) bool {

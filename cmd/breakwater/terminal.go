@@ -149,5 +149,8 @@ func promptForToken(fd int, out io.Writer) ([]byte, error) {
 		io.Reader
 		io.Writer
 	}{os.Stdin, out}, "").ReadPassword("Token: ")
+	if errors.Is(err, io.EOF) {
+		err = errors.New("canceled")
+	}
 	return []byte(line), err
 }

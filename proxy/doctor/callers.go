@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"time"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -84,8 +83,8 @@ func (s *apiServer) configuredAuthorizers() ([]caller, error) {
 			}
 		}
 	}
-	if yaml.Unmarshal(data, &parsed) != nil {
-		return nil, fmt.Errorf("%s is not a valid AuthorizationConfiguration", file)
+	if err := yaml.Unmarshal(data, &parsed); err != nil {
+		return nil, invalid(file, "AuthorizationConfiguration", err)
 	}
 	var callers []caller
 	for _, authorizer := range parsed.Authorizers {

@@ -106,6 +106,9 @@ func examineWebhook(ctx context.Context, cfg *config.Config, w config.Webhook, c
 	if !examineConnection(ctx, client, options.Timeout, r) {
 		return
 	}
+	if options.GoodToken != nil && !slices.ContainsFunc(callers, func(c caller) bool { return c.review == ReviewToken }) {
+		r.add(Warn, "good token", "not tried, since kube-apiserver sends this webhook no tokens", "pass --review token to try it anyway")
+	}
 	for _, c := range callers {
 		t := trial{reporter: r, client: client, webhook: w, caller: c, timeout: min(options.Timeout, w.Upstream.Timeout)}
 		if c.review == ReviewAccess {

@@ -35,7 +35,7 @@ func (s *apiServer) readEndpoint(kubeconfig string) (*endpoint, error) {
 	}
 	raw, err := clientcmd.Load(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a valid kubeconfig", kubeconfig) // the parser's words may quote a credential
+		return nil, invalid(kubeconfig, "kubeconfig", err)
 	}
 	// With no current context, client-go takes the cluster and user that have no name.
 	current := cmp.Or(raw.Contexts[raw.CurrentContext], api.NewContext())

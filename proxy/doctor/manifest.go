@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -19,6 +20,7 @@ import (
 var (
 	flagPattern = regexp.MustCompile(`--([a-z][a-z0-9_-]*)(?:(?:=|[ \t]+)\\?["']?([^-\s"'\\][^\s"'\\]*))?`)
 	commentLine = regexp.MustCompile(`(?m)^\s*#.*$`)
+	lineNumber  = regexp.MustCompile(`\bline \d+`)
 	podKind     = regexp.MustCompile(`(?m)(^|[{,])\s*"?kind"?\s*:`)
 )
 
@@ -37,6 +39,7 @@ func readAPIServer(file string) (*apiServer, error) {
 	if err != nil {
 		return nil, err
 	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if !podKind.Match(data) {
 		s := &apiServer{flags: flagsIn(commentLine.ReplaceAllString(string(data), ""))}
 		if len(s.flags) == 0 {
@@ -45,23 +48,47 @@ func readAPIServer(file string) (*apiServer, error) {
 		return s, nil
 	}
 	var pod core.Pod
-	if err := yaml.Unmarshal(data, &pod); err != nil || pod.Kind != "Pod" {
-		return nil, fmt.Errorf("%s is not a valid Pod manifest", file)
+	if err := yaml.Unmarshal(data, &pod); err != nil {
+		return nil, invalid(file, "Pod manifest", err)
+	}
+	if pod.Kind != "Pod" {
+		return nil, fmt.Errorf("%s is not of kind Pod", file)
 	}
 	for _, c := range pod.Spec.Containers {
 		words := slices.Concat(c.Command, c.Args)
 		if c.Name == "kube-apiserver" || (len(words) > 0 && filepath.Base(words[0]) == "kube-apiserver") {
-			return &apiServer{flagsIn(strings.Join(words, " ")), &pod.Spec, c.VolumeMounts}, nil
+			return &apiServer{flagsOf(words), &pod.Spec, c.VolumeMounts}, nil
 		}
 	}
 	return nil, fmt.Errorf("%s has no kube-apiserver container", file)
 }
 
+// invalid keeps only the line number of a parser's error, whose words may quote a credential.
+func invalid(file, what string, err error) error {
+	if line := lineNumber.FindString(err.Error()); line != "" {
+		return fmt.Errorf("%s is not a valid %s: the YAML breaks near %s", file, what, line)
+	}
+	return fmt.Errorf("%s is not a valid %s", file, what)
+}
+
+// flagsOf reads a container's words, which may be flags or a shell script that holds them.
+func flagsOf(words []string) map[string]string {
+	flags := flagsIn(strings.Join(words, " "))
+	for _, word := range words {
+		if name, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(name, "--") {
+			flags[flagName(name[2:])] = value // whole, spaces and all
+		}
+	}
+	return flags
+}
+
+func flagName(s string) string { return strings.ReplaceAll(s, "_", "-") }
+
 // flagsIn lets the last value win, and reads '_' as '-', as kube-apiserver does.
 func flagsIn(text string) map[string]string {
 	flags := map[string]string{}
 	for _, match := range flagPattern.FindAllStringSubmatch(text, -1) {
-		flags[strings.ReplaceAll(match[1], "_", "-")] = match[2]
+		flags[flagName(match[1])] = match[2]
 	}
 	return flags
 }
