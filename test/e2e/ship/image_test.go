@@ -25,7 +25,7 @@ func newPodman(t *testing.T) string {
 	script := fmt.Sprintf(`#!/bin/sh
 export CONTAINERS_CONF=%[1]s/containers.conf TMPDIR=%[1]s
 exec %[2]s --root=%[1]s/root --runroot=%[1]s/run --tmpdir=%[1]s/tmp --network-config-dir=%[1]s/net \
-	--storage-driver=vfs --runtime=%[3]s --cgroup-manager=cgroupfs --events-backend=none "$@"
+	--storage-driver=vfs --runtime=%[3]s --runtime-flag=root=%[1]s/runc --cgroup-manager=cgroupfs --events-backend=none "$@"
 `, dir, get(tools.Find("podman"))(t), get(tools.Find("runc"))(t))
 	check(t, harness.Files{"containers.conf": []byte("[engine]\nlock_type = \"file\"\n")}.Write(dir))
 	// Written by another process: a file that a forking Go process has had open may be too busy to run.
@@ -65,12 +65,13 @@ func TestImageServesUnderTheStaticPodsSettings(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Fatal("run this test as root: init must give files to the pod's user")
 	}
-	podman, n := newPodman(t), newNode(t)
-	pod := decode[corev1.Pod](t, read(t, n.path("breakwater-pod.yaml"))).Spec
-	container := pod.Containers[0]
+	podman := newPodman(t)
 	// Only the version is shared: make and init must each arrive at the image's name.
 	version := strings.Fields(harness.Run(t, "", "version").Stdout)[1]
 	run(t, inCheckout(t, "."), "make", "image", "VERSION="+version, "DIST="+t.TempDir(), "CONTAINER_TOOL="+podman)
+	n := newNode(t)
+	pod := decode[corev1.Pod](t, read(t, n.path("breakwater-pod.yaml"))).Spec
+	container := pod.Containers[0]
 	if user := strings.TrimSpace(run(t, "", podman, "image", "inspect", "--format={{.Config.User}}", container.Image)); user != "65532:65532" {
 		t.Errorf("the image's user is %q", user)
 	}

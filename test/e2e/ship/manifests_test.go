@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/breakwater/breakwater/test/internal/certs"
@@ -125,5 +126,23 @@ nodeRegistration: {name: node, criSocket: "unix:///nonexistent.sock"}
 	grace := seconds(*decode[corev1.Pod](t, read(t, n.path("breakwater-pod.yaml"))).Spec.TerminationGracePeriodSeconds)
 	if apiserver.TerminationGracePeriodSeconds != nil || delay <= seconds(corev1.DefaultTerminationGracePeriodSeconds) || grace <= drain {
 		t.Errorf("a delay of %v, a drain of %v and a grace period of %v do not outlast kube-apiserver's", delay, drain, grace)
+	}
+}
+
+func TestStaticPodNeedsNothingOfTheCluster(t *testing.T) {
+	t.Parallel()
+	pod := decode[corev1.Pod](t, read(t, inCheckout(t, "deploy/static-pod/pod.yaml"))).Spec
+	if pod.DNSPolicy != corev1.DNSDefault || *pod.AutomountServiceAccountToken || pod.ServiceAccountName != "" || pod.PriorityClassName != "system-node-critical" {
+		t.Errorf("want the node's DNS, no service account and node-critical priority: %+v", pod)
+	}
+	for _, volume := range pod.Volumes {
+		if volume.HostPath == nil || *volume.HostPath.Type != corev1.HostPathDirectory {
+			t.Errorf("%s is not a folder of the host", volume.Name)
+		}
+	}
+	container := pod.Containers[0]
+	soft := container.Env[slices.IndexFunc(container.Env, func(e corev1.EnvVar) bool { return e.Name == "GOMEMLIMIT" })].Value
+	if container.Resources.Limits.Memory().Cmp(resource.MustParse(strings.TrimSuffix(soft, "B"))) <= 0 {
+		t.Errorf("GOMEMLIMIT (%s) is not under the memory limit", soft)
 	}
 }

@@ -136,7 +136,7 @@ func dashboardQueries(t *testing.T) (queries []string) {
 func TestEveryQueryFindsDataOnARealPrometheus(t *testing.T) {
 	t.Parallel()
 	proxy, traffic := troubledProxy(t)
-	down := get(tools.ReserveAddress())(t)
+	down := fakehook.Start(t, fakehook.Options{}, fakehook.Broken).Address
 	query := startPrometheus(t, strings.TrimPrefix(proxy.AdminURL, "http://"), down)
 
 	empty := dashboardQueries(t)

@@ -120,8 +120,9 @@ func (m *manager) await(t *testing.T, state string) {
 	}
 }
 
+// Not parallel: the drain gives a new connection only so long to send its
+// request, and the other tests keep the CPUs busy compiling.
 func TestRestartUnderAHeldSocketLosesNoRequest(t *testing.T) {
-	t.Parallel()
 	n := newNode(t, "--form=systemd", "--user=nobody")
 	n.enforce(t)
 	// Slow enough that each restart finds calls in flight.
