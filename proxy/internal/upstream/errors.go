@@ -24,6 +24,8 @@ const (
 	Review
 )
 
+const reasonLost = "ConnectionLost"
+
 // Error is a failure at a stage. Its text never quotes what the webhook sent,
 // as net/http's does, since that may echo a token.
 type Error struct {
@@ -79,8 +81,9 @@ func (c *Client) Explain(err error) *Error {
 		return fail(Review, "Timeout", "%s did not finish its reply in time", address)
 	case errors.Is(err, context.Canceled):
 		return fail(Review, "Canceled", "the call to %s was canceled", address)
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
-		return fail(Review, "ConnectionLost", "%s closed the connection before its reply was complete", address)
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE),
+		errors.Is(err, net.ErrClosed), strings.HasPrefix(err.Error(), "http2: client conn"), strings.HasPrefix(err.Error(), "http2: server sent GOAWAY"):
+		return fail(Review, reasonLost, "%s closed the connection before its reply was complete", address)
 	case strings.HasPrefix(err.Error(), "getting credentials"):
 		return fail(Review, "NoCredentials", "the kubeconfig's credential plugin failed; run it by hand to see why")
 	default:

@@ -9,8 +9,10 @@ import (
 	"crypto/x509"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -90,7 +92,14 @@ func (c *Client) Target(route Route) *url.URL {
 // review is sent again if the pooled connection it went out on proves dead.
 // Errors are of type *Error.
 func (c *Client) Post(ctx context.Context, route Route, body []byte, repeatable bool) (*http.Response, error) {
-	for {
+	// net/http repeats a request on a dead connection only over HTTP/1.
+	var reused atomic.Bool
+	if repeatable && c.UsesTLS() {
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+			GotConn: func(conn httptrace.GotConnInfo) { reused.Store(conn.Reused) },
+		})
+	}
+	for repeated := false; ; {
 		req, err := http.NewRequestWithContext(ctx, http.MethodPost, "", bytes.NewReader(body))
 		if err != nil {
 			return nil, c.Explain(err)
@@ -111,11 +120,17 @@ func (c *Client) Post(ctx context.Context, route Route, body []byte, repeatable 
 		if err == nil {
 			return resp, nil
 		}
-		// net/http says this only of a connection that was closed before the
-		// request was written, so even an admission review has not been seen. The
-		// error is not exported. Each round uses up a pooled connection.
-		if !strings.HasSuffix(err.Error(), "server closed idle connection") || ctx.Err() != nil {
-			return nil, c.Explain(err)
+		switch failure := c.Explain(err); {
+		case ctx.Err() != nil:
+			return nil, failure
+		case strings.HasSuffix(err.Error(), "server closed idle connection"):
+			// net/http says this only of a connection that was closed before the
+			// request was written, so even an admission review has not been seen. The
+			// error is not exported. Each round uses up a pooled connection.
+		case failure.Reason == reasonLost && reused.Load() && !repeated:
+			repeated = true
+		default:
+			return nil, failure
 		}
 	}
 }
