@@ -1,12 +1,25 @@
 package proxy
 
 import (
-	"sync"
+	"time"
 
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/cache"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 )
+
+// origin is what was known when a call was sent.
+type origin struct {
+	cache.Call
+	allows allowCount
+}
+
+func (x *exchange) origin() origin {
+	return origin{Call: cache.Call{Key: x.key, Epoch: x.hook.cacheFor(x.review.Kind).Epoch(), Expiry: x.claims.Expiry}}
+}
+
+// sending marks the moment at which a call goes out.
+func (o *origin) sending(h *webhook) { o.Sent, o.allows = time.Now(), h.witness.count() }
 
 // settle decides whether to believe an answer, and stores it. An error is a
 // denial that was not believed. canaryPasses asks the canary; it may be nil.
@@ -14,17 +27,18 @@ import (
 // A webhook whose backend is down denies good tokens, and kube-apiserver would
 // cache that. So a denial is doubted when it is late or the canary fails too.
 // Doubt never makes an allow: it only leaves a standing one to run out its time.
-func (pol *policy) settle(r review.Review, origin cache.Call, answer review.Answer, late bool, canaryPasses func() bool) error {
+func (pol *policy) settle(r review.Review, origin origin, answer review.Answer, late bool, canaryPasses func() bool) error {
 	h := pol.hook
 	entry := cache.Entry{Answer: answer, Rules: pol.rulesID}
 	if r.Kind == review.AccessReview {
-		pol.settleAccess(origin, entry)
+		origin.Owner.User = h.proxy.hasher.Sum(cache.OfUser, nil, r.User)
+		pol.settleAccess(origin.Call, entry)
 		return nil
 	}
 	origin.Owner.Token = h.proxy.hasher.Sum(cache.OfToken, nil, r.Token.Reveal())
 	if answer.Verdict == review.Allow {
 		origin.Owner.User = h.proxy.hasher.Sum(cache.OfUser, nil, answer.User)
-		h.tokens.Store(origin, entry)
+		h.tokens.Store(origin.Call, entry)
 		h.witness.allowed(origin.Owner.Token)
 		return nil
 	}
@@ -41,10 +55,10 @@ func (pol *policy) settle(r review.Review, origin cache.Call, answer review.Answ
 	case late:
 		// Remembered, so that a repeat costs no slot, but never given as a denial.
 		entry.Unbelieved, entry.Answer.Body = true, nil
-		h.tokens.Store(origin, entry)
+		h.tokens.Store(origin.Call, entry)
 		return errLateDenial
 	}
-	h.tokens.Store(origin, entry)
+	h.tokens.Store(origin.Call, entry)
 	return nil
 }
 
@@ -64,40 +78,4 @@ func (pol *policy) settleAccess(origin cache.Call, entry cache.Entry) {
 	case answer.Verdict != review.Allow:
 		h.access.Revoke(origin.Key)
 	}
-}
-
-// witness tells a webhook that is slow to deny one revoked token from one that
-// denies everyone slowly.
-type witness struct {
-	mu sync.Mutex
-	// seen counts allows, and late denials of standing allows.
-	seen cache.Suspicion
-	// last is the token allowed last; beforeLast is the count of allows as of the
-	// last one for any other token.
-	last       cache.Key
-	beforeLast uint64
-}
-
-func (w *witness) allowed(token cache.Key) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if token != w.last {
-		w.last, w.beforeLast = token, w.seen.Allows
-	}
-	w.seen.Allows++
-}
-
-// confirms records a late denial of a standing allow. It is believed if it is a
-// repeat, and in between the webhook allowed another token and cast doubt on no
-// other standing allow.
-func (w *witness) confirms(store *cache.Cache, origin cache.Call) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.seen.Doubts++
-	previous := store.Suspect(origin.Key, w.seen)
-	othersAllowed := w.seen.Allows
-	if w.last == origin.Owner.Token {
-		othersAllowed = w.beforeLast
-	}
-	return previous.Doubts != 0 && previous.Doubts == w.seen.Doubts-1 && othersAllowed > previous.Allows
 }

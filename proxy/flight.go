@@ -14,7 +14,7 @@ import (
 // place in a queue.
 type flight struct {
 	call
-	origin cache.Call
+	origin origin
 	lane   breaker.Lane
 	// done is closed once answer and err are set.
 	done   chan struct{}
@@ -62,7 +62,7 @@ func (x *exchange) join(hasStale bool) *flight {
 		return f
 	}
 	f := &flight{
-		origin: cache.Call{Key: x.key, Epoch: store.Epoch(), Expiry: x.claims.Expiry},
+		origin: x.origin(),
 		lane:   laneOf(x.review.Kind, x.flow),
 		done:   make(chan struct{}),
 	}
@@ -94,11 +94,11 @@ func (f *flight) fly(hasStale bool) {
 		f.err = err
 		return
 	}
+	f.origin.sending(h)
 	answer, _, err := f.send(slot)
 	f.body.release()
 	f.body.data = nil
 	if err == nil {
-		f.origin.Sent = f.sent
 		err = f.settle(f.review, f.origin, answer, f.overdue.Load(), f.confirmByCanary)
 	}
 	if f.err = err; err == nil {

@@ -21,7 +21,7 @@ import (
 // to enforce starts warm.
 type observation struct {
 	*exchange
-	origin cache.Call
+	origin origin
 	// cached is the entry that enforce mode would have answered with.
 	cached cache.Entry
 	hit    bool
@@ -51,9 +51,8 @@ func (pol *policy) observe(w http.ResponseWriter, r *http.Request) {
 	o := &observation{exchange: &x}
 	o.cached, o.hit = x.lookUp()
 	if o.whole = x.parse() == nil && x.review.Kind.Cacheable(); o.whole {
-		store := h.cacheFor(x.review.Kind)
-		x.flow = x.rank(store.History(x.key, x.arrived))
-		o.origin = cache.Call{Key: x.key, Epoch: store.Epoch(), Expiry: x.claims.Expiry}
+		x.flow = x.rank(h.cacheFor(x.review.Kind).History(x.key, x.arrived))
+		o.origin = x.origin()
 	}
 	o.relay(w, r)
 }
@@ -70,7 +69,7 @@ func (o *observation) relay(w http.ResponseWriter, r *http.Request) {
 		n.CacheHits += count(o.hit)
 	})
 
-	o.origin.Sent = time.Now()
+	o.origin.sending(h)
 	timer := time.AfterFunc(deadline, func() {
 		h.noteLate(kind, deadline)
 		h.tally.observed(func(n *Observed) { n.OverDeadline++ })

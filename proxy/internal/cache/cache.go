@@ -202,15 +202,23 @@ func (c *Cache) Shed(key Key) {
 	c.sheds.put(key, shed(now), now)
 }
 
-// Suspect marks a standing allow and returns its previous mark, which is zero
-// if it has none. A new allow clears the mark.
-func (c *Cache) Suspect(key Key, mark Suspicion) (previous Suspicion) {
+// Suspect marks a standing allow. A new allow clears the mark.
+func (c *Cache) Suspect(key Key, mark Suspicion) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if allow, ok := c.allows.Peek(key); ok {
-		previous, allow.suspicion = allow.suspicion, mark
+		allow.suspicion = mark
 	}
-	return previous
+}
+
+// Suspicion returns a standing allow's mark, which is zero if it has none.
+func (c *Cache) Suspicion(key Key) Suspicion {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if allow, ok := c.allows.Peek(key); ok {
+		return allow.suspicion
+	}
+	return Suspicion{}
 }
 
 // Purge drops the entries whose owner matches, and begins a new epoch.

@@ -3,6 +3,7 @@
 package review
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -58,6 +59,8 @@ type Review struct {
 	APIVersion APIVersion
 	// Token is set for a TokenReview.
 	Token Token
+	// User is set for a SubjectAccessReview.
+	User string
 }
 
 func (r Review) String() string { return r.Kind.String() }
@@ -69,7 +72,8 @@ func Parse(body []byte) (Review, error) {
 		Kind       string     `json:"kind"`
 		APIVersion APIVersion `json:"apiVersion"`
 		Spec       struct {
-			Token string `json:"token"`
+			Token string          `json:"token"`
+			User  json.RawMessage `json:"user"`
 		} `json:"spec"`
 	}
 	err := kjson.UnmarshalCaseSensitivePreserveInts(body, &wire)
@@ -94,6 +98,7 @@ func Parse(body []byte) (Review, error) {
 		if r.APIVersion != AccessV1 && r.APIVersion != AccessV1beta1 {
 			return r, fmt.Errorf("a SubjectAccessReview needs apiVersion %s or %s", AccessV1, AccessV1beta1)
 		}
+		_ = json.Unmarshal(wire.Spec.User, &r.User) // only purges use it
 	default:
 	}
 	return r, nil
