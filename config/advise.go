@@ -33,7 +33,7 @@ func (d *decoder) advise(c *Config) {
 		keepsStale = keepsStale || w.Cache.StaleFor > 0 || w.Authorization.StaleFor > 0
 	}
 	if c.State.Dir != "" && !keepsStale {
-		d.warn("state.dir", "has no effect: restored allows are only ever used stale, and every staleFor is 0s; raise one, or remove it")
+		d.warn("state.dir", "can answer nobody: restored allows are only ever used stale, and every staleFor is 0s; raise one, or remove it")
 	}
 }
 
