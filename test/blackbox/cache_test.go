@@ -3,6 +3,8 @@ package blackbox
 import (
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -72,6 +74,34 @@ func TestHitsDoNotExtendAnAllow(t *testing.T) {
 	want(t, p.Token("good-alice"), "allowed")
 	hook.Set(fakehook.Call.Deny)
 	awaitOutcome(t, p, "good-alice", "denied")
+}
+
+func TestAllowsFilledTogetherExpireApart(t *testing.T) {
+	t.Parallel()
+	const allowTTL = 20 * time.Second
+	_, p := start(t, patient, "cache: {allowTTL: 20s}")
+	var early, fresh atomic.Int64
+	var group sync.WaitGroup
+	for _, review := range tokenReviews("good", 200) {
+		// Each is asked again at the same age, halfway through the last tenth.
+		group.Go(func() {
+			filled := time.Now()
+			if p.Post("/", review).Outcome != "allowed" {
+				return
+			}
+			time.Sleep(time.Until(filled.Add(allowTTL * 95 / 100)))
+			if p.Post("/", review).Outcome == "cached_allow" {
+				fresh.Add(1)
+			} else if time.Since(filled) < allowTTL {
+				early.Add(1)
+			}
+		})
+		time.Sleep(15 * time.Millisecond) // So that one pause of the machine cannot spoil every sample.
+	}
+	group.Wait()
+	if early.Load() < 10 || fresh.Load() < 10 {
+		t.Errorf("of 200 allows of one age, %d had expired and %d had not; want about half each", early.Load(), fresh.Load())
+	}
 }
 
 func TestRepeatedBadTokenCostsOneCallEachDenyTTL(t *testing.T) {

@@ -42,6 +42,11 @@ func TestMutualTLSOnBothSides(t *testing.T) {
 	equal(t, "path at the webhook", hook.Last().URL.Path, "/review")
 	equal(t, "protocol at the webhook", hook.Last().Proto, "HTTP/2.0")
 	equal(t, "protocol at the listener", p.Token("good-alice").Proto, "HTTP/2.0")
+	for _, certificate := range []string{"serving", "upstream", "upstream_client"} {
+		harness.Eventually(t, "the expiry of "+certificate+" is known", func() bool {
+			return p.Metric("breakwater_certificate_expiry_timestamp_seconds", "certificate="+certificate) > float64(time.Now().Unix())
+		})
+	}
 }
 
 func TestUpstreamCertificateIsVerified(t *testing.T) {
