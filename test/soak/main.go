@@ -1,0 +1,88 @@
+// Command soak runs the real breakwater binary under mixed load, webhook faults,
+// reloads and purges. It fails if goroutines, descriptors or memory grow, if a
+// reply is wrong, or if a token shows in anything the process puts out.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+const (
+	// minRounds gives the judge a warm-up, and two spans to compare.
+	minRounds = 6
+	// shortestPhase outlasts the deadline and the cache lifetimes.
+	shortestPhase = 1500 * time.Millisecond
+	longestPhase  = 4 * time.Second
+)
+
+func main() {
+	length := flag.Duration("length", 10*time.Minute, "how long the load lasts")
+	rate := flag.Int("rate", 300, "reviews a second, at most")
+	flag.Parse()
+	shortest := minRounds * time.Duration(len(faults())) * shortestPhase
+	if *length < shortest || *rate < 100 || *rate > 10_000 || flag.NArg() > 0 {
+		fmt.Fprintf(os.Stderr, "soak: give a -length of at least %v, a -rate from 100 to 10000, and no other argument\n", shortest)
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Stdout, *length, *rate)
+	stop()
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "\nFAIL\n%v\n", err)
+		os.Exit(1)
+	}
+	fmt.Println("\nPASS")
+}
+
+// run repeats one round of every fault. Rounds are alike and each is measured at
+// rest, so any growth from one to the next is something that was not let go.
+func run(ctx context.Context, out io.Writer, length time.Duration, rate int) error {
+	phases := time.Duration(len(faults()))
+	rounds := max(minRounds, int(length/(phases*longestPhase)))
+	phase := length / (time.Duration(rounds) * phases)
+
+	found := new(findings)
+	r, err := newRig(found)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+	load := newLoad(r, rate)
+
+	fmt.Fprintf(out, "%d rounds of %d phases, %v each, at up to %d reviews a second.\n\n", rounds, phases, phase.Round(time.Millisecond), rate)
+	printHeading(out)
+	var samples []sample
+	for round := range rounds {
+		err := r.playRound(ctx, load, round, phase)
+		var s sample
+		if err == nil {
+			s, err = r.measureAtRest()
+		}
+		if err != nil {
+			log := r.proxy.Output()
+			return errors.Join(found.err(), fmt.Errorf("round %d: %w\nThe log ended with:\n%s", round+1, err, log[max(0, len(log)-4000):]))
+		}
+		samples = append(samples, s)
+		printSample(out, round+1, s)
+	}
+
+	metrics, err := r.proxy.ReadMetrics()
+	if err != nil {
+		return errors.Join(found.err(), err)
+	}
+	stopped := r.stop()
+	fmt.Fprintln(out)
+	flat := judgeGrowth(out, samples)
+	fmt.Fprintln(out)
+	covered := judgeCoverage(out, metrics, r.purges)
+	fmt.Fprintln(out)
+	return errors.Join(stopped, flat, covered, r.search.report(out), found.err())
+}
