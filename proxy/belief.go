@@ -43,18 +43,25 @@ func (pol *policy) settle(r review.Review, origin origin, answer review.Answer, 
 		return nil
 	}
 
-	switch standing := h.tokens.History(origin.Key, origin.Sent).Standing; {
-	case standing && canaryPasses != nil && h.canary.hasPassed(pol):
+	switch history := h.tokens.History(origin.Key, time.Now()); {
+	case history.Standing && canaryPasses != nil && h.canary.hasPassed(pol):
 		if !canaryPasses() {
 			return errCanaryFailed
 		}
-	case late && standing:
-		if !h.witness.confirms(h.tokens, origin) {
+	case late && history.Standing:
+		// Revoked tokens that keep retrying cast doubt on each other, so none is ever
+		// confirmed. Once such an allow shields nothing, it must not keep its rank.
+		found := h.witness.weigh(h.tokens, origin)
+		if found == unproven || found == singledOut && history.Stale {
 			return errLateDenial
 		}
-	case late:
+		entry.Unbelieved = found != confirmed
+	default:
+		entry.Unbelieved = late
+	}
+	if entry.Unbelieved {
 		// Remembered, so that a repeat costs no slot, but never given as a denial.
-		entry.Unbelieved, entry.Answer.Body = true, nil
+		entry.Answer.Body = nil
 		h.tokens.Store(origin.Call, entry)
 		return errLateDenial
 	}

@@ -26,8 +26,8 @@ type canary struct {
 	running bool
 	asked   time.Time
 
-	// The canary is asked the way the last allowed review was. Until there is one,
-	// it tries each version in turn.
+	// The canary is asked the way the last review of a known user was. Until there
+	// is one, it tries each version in turn.
 	learnt  bool
 	version review.APIVersion
 	route   upstream.Route
@@ -58,6 +58,7 @@ func (c *canary) learn(version review.APIVersion, route upstream.Route) {
 // confirmByCanary reports whether the canary passes when asked from now on. The
 // flight's slot is free by now, or a cap of one would deadlock.
 func (f *flight) confirmByCanary() bool {
+	f.hook.canary.learn(f.review.APIVersion, f.route)
 	r := f.hook.askCanary()
 	overdue := time.AfterFunc(f.Deadline-time.Since(f.sent), func() { f.overdue.Store(true) })
 	defer overdue.Stop()

@@ -87,22 +87,28 @@ func (x *exchange) parse() (err error) {
 }
 
 // lateAfter is how long a call for this review may take before it counts as a
-// failure. A caller cannot shorten it where others share the call or the circuit
-// guards logins.
+// failure. No one caller can shorten it: kube-apiserver passes on a user's own
+// time-out, and a few short ones would open the circuit of a healthy webhook.
 func (x *exchange) lateAfter() time.Duration {
 	if x.review.Kind.Cacheable() || x.DeadlineSet || x.timeout <= 0 {
 		return x.Deadline
 	}
-	return min(x.callersLimit(), x.Upstream.Timeout)
+	longest := &x.hook.longestTimeout[x.review.Kind]
+	for {
+		seen := longest.Load()
+		if limit := max(seen, int64(x.timeout)); limit == seen || longest.CompareAndSwap(seen, limit) {
+			return min(lessMargin(time.Duration(limit)), x.Upstream.Timeout)
+		}
+	}
 }
 
-func (x *exchange) callersLimit() time.Duration { return x.timeout - min(x.timeout/4, maxMargin) }
+func lessMargin(timeout time.Duration) time.Duration { return timeout - min(timeout/4, maxMargin) }
 
 // timeLeft is how much longer this caller may be kept waiting.
 func (x *exchange) timeLeft() time.Duration {
 	limit := x.lateAfter()
 	if x.timeout > 0 {
-		limit = min(limit, x.callersLimit())
+		limit = min(limit, lessMargin(x.timeout))
 	}
 	return limit - time.Since(x.arrived)
 }

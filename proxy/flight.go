@@ -45,12 +45,30 @@ func (x *exchange) share(ctx context.Context, hasStale bool) (review.Answer, err
 	defer timer.Stop()
 	select {
 	case <-f.done:
+		if f.answer.Verdict == review.Allow && x.tooLateFor(f) {
+			return review.Answer{}, errDeadline
+		}
 		return f.answer, f.err
 	case <-timer.C:
 		return review.Answer{}, errDeadline
 	case <-ctx.Done():
 		return review.Answer{}, context.Canceled
 	}
+}
+
+// tooLateFor reports whether a caller joined a call so old that its allow, had it
+// come at once and been cached, would have run out before the caller arrived.
+func (x *exchange) tooLateFor(f *flight) bool {
+	if f.sent.IsZero() { // answered from the cache
+		return false
+	}
+	life := x.tokenSettings()
+	if x.review.Kind == review.AccessReview {
+		life = x.accessSettings()
+	}
+	expiry := x.claims.Expiry
+	return x.arrived.Sub(f.sent) > max(life.AllowTTL+life.StaleFor, x.Deadline) ||
+		expiry.After(f.sent) && !expiry.After(x.arrived)
 }
 
 func (x *exchange) join(hasStale bool) *flight {

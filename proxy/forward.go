@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 )
 
@@ -19,6 +20,10 @@ func (x *exchange) forward(ctx context.Context) (response, error) {
 	x.prepare(c)
 	defer c.callers.Store(0)
 	slot, err := c.acquire(ctx, laneOf(x.review.Kind, x.flow), x.Limits.MaxQueueWait, left)
+	if err == nil && ctx.Err() != nil {
+		slot.Done(breaker.Neutral)
+		err = context.Canceled
+	}
 	if err != nil {
 		c.body.release()
 		return response{}, err

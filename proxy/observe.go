@@ -25,9 +25,10 @@ type observation struct {
 	// cached is the entry that enforce mode would have answered with.
 	cached cache.Entry
 	hit    bool
-	// whole is false when the body was too large to hold, or is no review.
-	whole bool
-	err   error
+	// whole is a token or access review that is all in memory; typical is one sent
+	// as enforce mode would send it, so that its verdict holds there too.
+	whole, typical bool
+	err            error
 }
 
 func (pol *policy) observe(w http.ResponseWriter, r *http.Request) {
@@ -52,7 +53,7 @@ func (pol *policy) observe(w http.ResponseWriter, r *http.Request) {
 	o.cached, o.hit = x.lookUp()
 	if o.whole = x.parse() == nil && x.review.Kind.Cacheable(); o.whole {
 		x.flow = x.rank(h.cacheFor(x.review.Kind).History(x.key, x.arrived))
-		o.origin = x.origin()
+		o.origin, o.typical = x.origin(), typical(r)
 	}
 	o.relay(w, r)
 }
@@ -111,8 +112,6 @@ func (o *observation) rewrite(r *httputil.ProxyRequest) {
 	switch {
 	case r.Out.Body == nil:
 	case o.whole:
-		// As in enforce mode, a pooled connection that proves dead costs no review.
-		r.Out.Header["Idempotency-Key"] = r.In.Header["Idempotency-Key"]
 		r.Out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(o.body.data)), nil }
 		r.Out.Body, _ = r.Out.GetBody()
 	default:
@@ -154,8 +153,26 @@ func (o *observation) compare(answer review.Answer) {
 		}
 		o.hook.tally.observed(func(n *Observed) { n.CacheDisagreed++ })
 	}
+	if !o.typical || o.review.Kind == review.TokenReview && o.refuses(o.review.Token, o.claims) {
+		return
+	}
 	// Believed or not, the caller gets the webhook's own reply.
 	_ = o.settle(o.review, o.origin, answer, time.Since(o.origin.Sent) > o.Deadline, nil)
+}
+
+// typical reports whether a request has nothing beyond the cache key that a
+// webhook might base its verdict on.
+func typical(r *http.Request) bool {
+	for name := range r.Header {
+		switch name {
+		case "Accept", "Accept-Encoding", "Authorization", "Connection", "Content-Length", "Content-Type", "User-Agent",
+			"Baggage", "Traceparent", "Tracestate", "X-Request-Id",
+			"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto": // ReverseProxy drops these
+		default:
+			return false
+		}
+	}
+	return r.Method == http.MethodPost
 }
 
 // decoded undoes the gzip that the caller asked the webhook for.

@@ -79,7 +79,7 @@ func (x *exchange) answer(r *http.Request) (_ response, err error) {
 		return response{outcomeOf(answer, false), answer.Fill(x.review.Token)}, nil
 	}
 
-	if x.flow != breaker.Known {
+	if x.review.Kind == review.TokenReview && !history.Standing {
 		store.Shed(x.key)
 	}
 	if errors.Is(err, context.Canceled) {
@@ -100,8 +100,9 @@ func (x *exchange) lookUp() (cache.Entry, bool) {
 		return cache.Entry{}, false
 	}
 	x.key = x.hook.proxy.hasher.Sum(cache.OfReview, x.body.data, x.identity, x.route.Path, x.query, x.route.Authorization)
+	now := time.Now() // not the arrival: the body may have been slow
 	for _, kind := range [...]review.Kind{review.TokenReview, review.AccessReview} {
-		if entry, ok := x.hook.cacheFor(kind).Fresh(x.key, x.arrived); ok {
+		if entry, ok := x.hook.cacheFor(kind).Fresh(x.key, now); ok {
 			x.review.Kind = kind
 			return entry, true
 		}
@@ -117,9 +118,17 @@ func (x *exchange) replay(entry cache.Entry) (response, error) {
 	return response{outcomeOf(entry.Answer, true), entry.Answer.Fill(x.review.Token)}, nil
 }
 
+// anonymous is the one user whose access reviews anyone can cause.
+const anonymous = "system:anonymous"
+
 // rank picks a flow from the token's own history. Its claims can only lower it.
 func (x *exchange) rank(history cache.History) breaker.Flow {
 	switch {
+	case x.review.User == anonymous:
+		return breaker.Doubtful
+	case history.SingledOut && history.Stale:
+		// Probably revoked. If not, it has stale answers for as long as it ranks low.
+		return breaker.Doubtful
 	case x.review.Kind != review.TokenReview, history.Standing:
 		return breaker.Known
 	case history.Denied, x.claims.ServiceAccount:

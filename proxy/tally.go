@@ -128,17 +128,17 @@ func (c *counts) callsEnded() (n uint64) {
 }
 
 // shows reports whether a lane is worth listing: the token flows always, and
-// each other kind once it has been seen.
+// any other once it has been seen.
 func (c *counts) shows(lane breaker.LaneSnapshot) bool {
 	kind := review.Kind(lane.Class)
 	if kind == review.TokenReview {
 		return true
 	}
-	if kind == review.Unknown || lane.Flow != breaker.Known {
+	if kind == review.Unknown {
 		return false
 	}
 	for labels := range c.reviews {
-		if labels.kind == kind {
+		if labels.kind == kind && labels.flow == lane.Flow {
 			return true
 		}
 	}

@@ -29,6 +29,8 @@ type webhook struct {
 	flights        flights
 	witness        witness
 	canary         canary
+	// longestTimeout is the longest that a caller has offered to wait, by kind.
+	longestTimeout [review.KindCount]atomic.Int64
 
 	tally  tally
 	health *health.Tracker

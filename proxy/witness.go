@@ -43,19 +43,41 @@ func (w *witness) count() allowCount {
 	return w.allows
 }
 
-// confirms records a late denial of a standing allow. It is believed if it is a
-// repeat, and in between the webhook allowed another token and cast doubt on no
-// other standing allow. That allow must precede the sending of the repeat: a call
-// that stalled in an outage ends in a denial even after the outage is over.
-func (w *witness) confirms(store *cache.Cache, o origin) bool {
+// finding is what a late denial of a standing allow amounts to.
+type finding uint8
+
+const (
+	// unproven is how an outage looks.
+	unproven finding = iota
+	// singledOut is a repeat, from a webhook that has allowed another token since
+	// the first.
+	singledOut
+	// confirmed is that, with no doubt cast on another standing allow in between.
+	confirmed
+)
+
+// weigh records a late denial of a standing allow. Only allows from before the
+// repeat was sent count: a call that stalled in an outage ends in a denial even
+// after the outage is over.
+func (w *witness) weigh(store *cache.Cache, o origin) finding {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	previous := store.Suspicion(o.Key)
-	repeat := previous.Doubts != 0 && previous.Doubts == w.doubts
-	w.doubts++
-	if !repeat {
-		previous.Allows = w.allows.total
+	mark, others := store.Suspicion(o.Key), o.allows.asOfOther(o.Owner.Token)
+	if mark.Doubts == 0 {
+		mark.FirstAllows = w.allows.total
 	}
-	store.Suspect(o.Key, cache.Suspicion{Allows: previous.Allows, Doubts: w.doubts})
-	return repeat && o.allows.asOfOther(o.Owner.Token) > previous.Allows
+	if mark.Doubts == 0 || mark.Doubts != w.doubts {
+		mark.Allows = w.allows.total
+	}
+	w.doubts++
+	mark.Doubts, mark.SingledOut = w.doubts, others > mark.FirstAllows
+	store.Suspect(o.Key, mark)
+	switch {
+	case others > mark.Allows:
+		return confirmed
+	case mark.SingledOut:
+		return singledOut
+	default:
+		return unproven
+	}
 }

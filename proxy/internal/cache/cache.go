@@ -100,6 +100,8 @@ type History struct {
 	// Standing is an allow that is still held, usable or not; Stale is one that
 	// may be given if asking fails.
 	Standing, Stale bool
+	// SingledOut is from the standing allow's Suspicion.
+	SingledOut bool
 	// Denied and Shed look back one minute.
 	Denied, Shed bool
 }
@@ -110,7 +112,7 @@ func (c *Cache) History(key Key, now time.Time) (h History) {
 	defer c.mu.Unlock()
 	at := c.instant(now)
 	if allow, ok := c.allows.Peek(key); ok {
-		return History{Standing: true, Stale: at < allow.staleUntil && !allow.expired(now)}
+		return History{Standing: true, Stale: at < allow.staleUntil && !allow.expired(now), SingledOut: allow.suspicion.SingledOut}
 	}
 	if denial, ok := c.denials.Peek(key); ok {
 		h.Denied = at < denial.at+memory

@@ -32,8 +32,15 @@ type Entry struct {
 // Owner is what purges find entries by.
 type Owner struct{ Token, User Key }
 
-// Suspicion is the webhook's history as it stood at an unbelieved denial of an allow.
-type Suspicion struct{ Allows, Doubts uint64 }
+// Suspicion is the webhook's history as it stood at the unbelieved denials of an allow.
+type Suspicion struct {
+	// FirstAllows is its count of allows at the first denial, and Allows at the
+	// first since it last cast doubt on another token.
+	FirstAllows, Allows uint64
+	// Doubts is its count of such denials at the last one.
+	Doubts     uint64
+	SingledOut bool
+}
 
 type stored struct {
 	Entry

@@ -86,8 +86,12 @@ func (h Head) Denial(message string) Reply {
 		body = append(body, `,"allowed":false,"status":{"code":503,"reason":"ServiceUnavailable","message":`...)
 		body = append(appendQuoted(body, message), "}}}"...)
 	} else {
-		body = append(body, `"status":{"allowed":false,"denied":true,"reason":`...)
-		body = append(appendQuoted(body, message), "}}"...)
+		body = appendQuoted(append(body, `"status":{"allowed":false,"denied":true,"reason":`...), message)
+		if h.Kind == Unknown {
+			// Should it be a TokenReview after all, this keeps kube-apiserver from caching a denial.
+			body = appendQuoted(append(body, `,"error":`...), message)
+		}
+		body = append(body, "}}"...)
 	}
 	return Reply{Status: http.StatusOK, ContentType: JSON, Body: body}
 }

@@ -98,7 +98,7 @@ func Parse(body []byte) (Review, error) {
 		if r.APIVersion != AccessV1 && r.APIVersion != AccessV1beta1 {
 			return r, fmt.Errorf("a SubjectAccessReview needs apiVersion %s or %s", AccessV1, AccessV1beta1)
 		}
-		_ = json.Unmarshal(wire.Spec.User, &r.User) // only purges use it
+		_ = json.Unmarshal(wire.Spec.User, &r.User) // it can only lower a rank or match a purge
 	default:
 	}
 	return r, nil

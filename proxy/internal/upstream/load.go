@@ -53,6 +53,9 @@ func (c *Client) loadKubeconfig(file string) error {
 	}
 	cfg, err := clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
+		if context := raw.Contexts[raw.CurrentContext]; context != nil {
+			return fmt.Errorf("it names no server: context %q uses cluster %q, which is missing or has none", raw.CurrentContext, context.Cluster)
+		}
 		return errors.New("it names no server; it needs a current-context whose cluster has one")
 	} else if err != nil {
 		return err
@@ -133,6 +136,9 @@ func inline(file *string, data *[]byte) (err error) {
 // unreadableKubeconfig keeps the parser's words up to the first value it quotes,
 // since that could be a credential.
 func unreadableKubeconfig(err error) error {
+	if strings.Contains(err.Error(), "no kind ") {
+		return errors.New("it is not a kubeconfig: it needs apiVersion: v1 and kind: Config")
+	}
 	_, cause, found := strings.Cut(err.Error(), `": `)
 	if !found {
 		cause = err.Error()

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -22,8 +23,11 @@ const (
 	// idleTimeout is under the minute after which many load balancers forget a
 	// connection without telling either end.
 	idleTimeout = 50 * time.Second
-	maxIdle     = 256
-	maxHeaders  = 64 << 10
+	// A connection that is lost later than deadOnArrival was alive when the review
+	// went out, and a worker may still be busy with it.
+	deadOnArrival = time.Second
+	maxIdle       = 256
+	maxHeaders    = 64 << 10
 )
 
 // DialFunc opens a connection, as net.Dialer.DialContext does.
@@ -89,33 +93,47 @@ func (c *Client) Target(route Route) *url.URL {
 }
 
 // Post sends a review and returns the reply with its body unread. A repeatable
-// review is sent again if the pooled connection it went out on proves dead.
+// review is sent once more if the pooled connection it went out on proves dead.
 // Errors are of type *Error.
 func (c *Client) Post(ctx context.Context, route Route, body []byte, repeatable bool) (*http.Response, error) {
-	// net/http repeats a request on a dead connection only over HTTP/1.
+	req := &http.Request{
+		Method: http.MethodPost,
+		URL:    c.Target(route),
+		Header: http.Header{
+			"Content-Type": {"application/json"},
+			"Accept":       {"application/json, */*"},
+			"User-Agent":   {"breakwater"},
+		},
+		ContentLength: int64(len(body)),
+		GetBody:       func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil },
+	}
+	if route.Authorization != "" && !c.HasCredentials {
+		req.Header["Authorization"] = []string{route.Authorization}
+	}
+	return c.send(ctx, req, repeatable)
+}
+
+// RoundTrip sends a request as it is, with the upstream's credentials if any.
+// One with a GetBody is taken to be repeatable.
+func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.GetBody == nil {
+		return c.transport.RoundTrip(req)
+	}
+	return c.send(req.Context(), req, true)
+}
+
+// send repeats by its own rule. net/http's, for requests marked idempotent, would
+// try a token that crashes a worker on every pooled connection, and skips HTTP/2.
+func (c *Client) send(ctx context.Context, template *http.Request, repeatable bool) (*http.Response, error) {
 	var reused atomic.Bool
-	if repeatable && c.UsesTLS() {
+	if repeatable {
 		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 			GotConn: func(conn httptrace.GotConnInfo) { reused.Store(conn.Reused) },
 		})
 	}
-	for repeated := false; ; {
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, "", bytes.NewReader(body))
-		if err != nil {
-			return nil, c.Explain(err)
-		}
-		req.URL = c.Target(route)
-		req.Header = http.Header{
-			"Content-Type": {"application/json"},
-			"Accept":       {"application/json, */*"},
-			"User-Agent":   {"breakwater"},
-		}
-		if route.Authorization != "" && !c.HasCredentials {
-			req.Header["Authorization"] = []string{route.Authorization}
-		}
-		if repeatable {
-			req.Header["Idempotency-Key"] = nil // net/http's sign to retry; not sent
-		}
+	for {
+		req, sent := template.WithContext(ctx), time.Now()
+		req.Body, _ = req.GetBody() // it reads from memory
 		resp, err := c.transport.RoundTrip(req)
 		if err == nil {
 			return resp, nil
@@ -127,17 +145,13 @@ func (c *Client) Post(ctx context.Context, route Route, body []byte, repeatable 
 			// net/http says this only of a connection that was closed before the
 			// request was written, so even an admission review has not been seen. The
 			// error is not exported. Each round uses up a pooled connection.
-		case failure.Reason == reasonLost && reused.Load() && !repeated:
-			repeated = true
+		case repeatable && reused.Load() && failure.Reason == reasonLost && time.Since(sent) < deadOnArrival:
+			repeatable = false
+			c.pool.CloseIdleConnections() // they probably died with this one
 		default:
 			return nil, failure
 		}
 	}
-}
-
-// RoundTrip sends a request as it is, with the upstream's credentials if any.
-func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
-	return c.transport.RoundTrip(req)
 }
 
 // Close ends idle connections. Calls in flight go on, and their connections end
