@@ -83,10 +83,10 @@ func (o *outage) probeGap(s Settings) time.Duration {
 	return max(s.OpenFor/2, o.stall/time.Duration(max(1, s.ceiling(New)-1)))
 }
 
-// heldBack stops a closed lane, in an outage, from starting more calls than it
-// takes to open its circuit. One success of the class lifts this.
+// heldBack keeps a closed lane, in an outage, to one call at a time. If that call
+// stalls too, its circuit opens; one success of the class lifts both rules.
 func (l *lane) heldBack(s Settings) bool {
-	return !l.tripped && l.class.stalled(s) && int(l.breaker.Counts().ConsecutiveFailures)+l.unjudged >= s.Failures
+	return !l.tripped && l.class.stalled(s) && l.unjudged > 0
 }
 
 // probeDue reports whether a tripped lane may send a call.
@@ -110,8 +110,8 @@ func (l *lane) admit(slot *Slot, now time.Time, s Settings) {
 	slot.done, _ = l.breaker.Allow()
 	slot.unjudged = true
 	l.unjudged++
-	if l.tripped {
-		slot.probe = true
+	slot.probe, slot.inOutage = l.tripped, l.class.stalled(s)
+	if slot.probe || slot.inOutage {
 		l.invited, l.lastProbe = false, now
 		l.class.nextProbe = now.Add(l.class.probeGap(s))
 	}
@@ -130,8 +130,9 @@ func (g *Gate) judge(slot *Slot, result error, now time.Time) {
 		g.succeeded(l, slot.probe)
 	case errors.Is(result, errFailed):
 		l.class.failures++
-		if !l.tripped && l.breaker.State() != gobreaker.StateClosed {
+		if !l.tripped && (l.breaker.State() != gobreaker.StateClosed || slot.inOutage && l.class.stalled(g.settings)) {
 			l.tripped, l.trippedAt, l.lastProbe, l.invited = true, now, now, false
+			l.arm(g.settings)
 			for l.waiters.Len() > 0 {
 				g.settle(l.next(now), nil, ErrOpen)
 			}

@@ -44,18 +44,20 @@ func (g *Gate) dispatch(now time.Time) {
 	}
 }
 
-// pick returns the lane that the next slot goes to: one that is owed a turn, or
-// else the highest that is under its ceiling.
+// pick returns the lane that the next slot goes to: the one longest owed a turn,
+// or else the highest that is under its ceiling.
 func (g *Gate) pick() *lane {
 	if len(g.slots) >= g.settings.MaxConcurrent {
 		return nil
 	}
+	var starved *lane
 	for flow := Returning; flow < FlowCount; flow++ {
-		if g.owed(flow) {
-			if l := g.ready(flow); l != nil {
-				return l
-			}
+		if l := g.ready(flow); l != nil && g.owed(flow) && (starved == nil || g.flows[flow].passes > g.flows[starved.Flow].passes) {
+			starved = l
 		}
+	}
+	if starved != nil {
+		return starved
 	}
 	for flow := Known; flow < FlowCount && len(g.slots) < g.settings.ceiling(flow); flow++ {
 		if l := g.ready(flow); l != nil {

@@ -28,6 +28,7 @@ type Slot struct {
 	done     func(error)
 	unjudged bool
 	probe    bool
+	inOutage bool
 	late     bool
 }
 

@@ -28,8 +28,15 @@ type door struct {
 	bodies, replies budget
 }
 
-// enter must be paired with leave, whatever it returns.
-func (d *door) enter() bool { return d.requests.Add(1) <= maxHeldRequests }
+// enter must be paired with leave if it succeeds.
+func (d *door) enter() bool {
+	for held := d.requests.Load(); held < maxHeldRequests; held = d.requests.Load() {
+		if d.requests.CompareAndSwap(held, held+1) {
+			return true
+		}
+	}
+	return false
+}
 
 func (d *door) leave() { d.requests.Add(-1) }
 

@@ -18,6 +18,9 @@ import (
 // which kube-apiserver rounds up to a whole second.
 const maxMargin = time.Second
 
+// hurriedRead is the time for a body when the door is full.
+const hurriedRead = 250 * time.Millisecond
+
 // exchange is one request, and what has been learnt of it so far. Only the
 // request's own goroutine touches it.
 type exchange struct {
@@ -28,6 +31,8 @@ type exchange struct {
 	query   string
 	timeout time.Duration
 
+	// inside means that the door counts this request, and so that it may wait.
+	inside bool
 	body   payload
 	key    cache.Key
 	review review.Review
@@ -55,7 +60,23 @@ func newExchange(pol *policy, r *http.Request) exchange {
 	return x
 }
 
+// enter takes a place at the door. With none left, a small body that comes at
+// once is still read: a crowd of slow clients must not keep a user from the cache.
+func (x *exchange) enter(w http.ResponseWriter, r *http.Request) error {
+	if x.inside = x.hook.door.enter(); x.inside {
+		return nil
+	}
+	if r.ContentLength < 0 || r.ContentLength > smallBody {
+		return errAtCapacity
+	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(hurriedRead))
+	return nil
+}
+
 func (x *exchange) release() {
+	if x.inside {
+		x.hook.door.leave()
+	}
 	x.body.release()
 	x.held.release()
 }
@@ -65,6 +86,8 @@ func (x *exchange) read(r *http.Request, limit int) (err error) {
 	switch {
 	case err == nil, errors.Is(err, errTooLarge), errors.Is(err, errAtCapacity):
 		return err
+	case !x.inside:
+		return errAtCapacity
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return errSlowBody
 	case r.Context().Err() != nil:

@@ -31,7 +31,7 @@ type flights struct {
 // share joins or starts the call for this review, and waits for it or the deadline.
 func (x *exchange) share(ctx context.Context, hasStale bool) (review.Answer, error) {
 	h := x.hook
-	if x.flow != breaker.Known && h.door.crowded() {
+	if !x.inside || x.flow != breaker.Known && h.door.crowded() {
 		return review.Answer{}, errAtCapacity
 	}
 	f := x.join(hasStale)

@@ -12,6 +12,9 @@ import (
 // breaker. It may have side effects, so it is never cached, merged or repeated,
 // and never sent for a caller that has already left.
 func (x *exchange) forward(ctx context.Context) (response, error) {
+	if !x.inside {
+		return response{}, errAtCapacity
+	}
 	left := x.timeLeft()
 	if left <= 0 {
 		return response{}, errDeadline

@@ -34,9 +34,8 @@ type observation struct {
 func (pol *policy) observe(w http.ResponseWriter, r *http.Request) {
 	x, h := newExchange(pol, r), pol.hook
 	defer x.release()
-	defer h.door.leave()
 	err := errAtCapacity
-	if h.door.enter() {
+	if x.inside = h.door.enter(); x.inside {
 		// A body past the limit or the budget is streamed instead.
 		if err = x.read(r, maxCacheable); errors.Is(err, errTooLarge) || errors.Is(err, errAtCapacity) {
 			x.review.Kind = review.Sniff(x.body.data).Kind

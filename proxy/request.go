@@ -26,7 +26,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	x := newExchange(pol, r)
 	defer x.release()
-	res, err := x.answer(r)
+	res, err := x.answer(w, r)
 	if err != nil {
 		res = x.fail(r, err)
 	}
@@ -35,17 +35,15 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // answer is the request path. An error means that the webhook's verdict could
 // not be had, which is never the same as a denial.
-func (x *exchange) answer(r *http.Request) (_ response, err error) {
+func (x *exchange) answer(w http.ResponseWriter, r *http.Request) (_ response, err error) {
 	h := x.hook
 	defer h.contain(&err)
 	if r.Method != http.MethodPost {
 		return response{}, errBadMethod
 	}
-	if !h.door.enter() {
-		h.door.leave()
-		return response{}, errAtCapacity
+	if err := x.enter(w, r); err != nil {
+		return response{}, err
 	}
-	defer h.door.leave()
 	if err := x.read(r, maxBody); err != nil {
 		return response{}, err
 	}

@@ -160,12 +160,13 @@ func (c *Client) Close() { c.pool.CloseIdleConnections() }
 
 func (c *Client) newPool() *http.Transport {
 	return &http.Transport{
-		DialContext:            c.dial,
-		Proxy:                  http.ProxyURL(c.proxy),
-		TLSClientConfig:        c.tls.Clone(),
-		TLSHandshakeTimeout:    handshakeTimeout,
-		ForceAttemptHTTP2:      true,
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second, PingTimeout: 15 * time.Second},
+		DialContext:         c.dial,
+		Proxy:               http.ProxyURL(c.proxy),
+		TLSClientConfig:     c.tls.Clone(),
+		TLSHandshakeTimeout: handshakeTimeout,
+		ForceAttemptHTTP2:   true,
+		// Every call shares one HTTP/2 connection, so a silent one must go soon.
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 5 * time.Second},
 		MaxIdleConnsPerHost:    maxIdle,
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxHeaders,
