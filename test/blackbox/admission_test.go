@@ -115,6 +115,16 @@ func TestAdmissionFailureArrivesBeforeTheCallersTimeout(t *testing.T) {
 	}
 }
 
+func TestAdmissionOnFailureDenyCoversABodyTooLargeToRead(t *testing.T) {
+	t.Parallel()
+	hook, p, _ := startAdmission(t, "admission: {onFailure: deny}")
+	got := want(t, p.Post("/", harness.AdmissionReview("the-uid", 21*mebibyte)), "too_large")
+	equal(t, "HTTP status", got.Code, http.StatusOK)
+	contains(t, "the reply", string(got.Body), `"uid":"the-uid"`)
+	contains(t, "the reply", string(got.Body), `"allowed":false`)
+	equal(t, "calls", hook.Calls(), 0)
+}
+
 func TestAdmissionMayTakeLongerThanTheDefaultDeadline(t *testing.T) {
 	t.Parallel()
 	hook, p := start(t)

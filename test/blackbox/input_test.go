@@ -81,7 +81,7 @@ func TestBodyPastTheLimitIsRefused(t *testing.T) {
 		"with a length": bytes.NewReader(review),
 		"with none":     io.MultiReader(bytes.NewReader(review)),
 	} {
-		r, err := http.NewRequestWithContext(t.Context(), "POST", p.URL, body)
+		r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, p.URL, body)
 		check(t, err)
 		got, err := harness.Do(p.Client, r)
 		check(t, err)
