@@ -23,7 +23,6 @@ func TestIdleClients(t *testing.T) {
 		r := newRig(t, setup{protocol: p})
 		r.keepServingKnownUser()
 		conns := r.connect(crowd)
-		r.Client.CloseIdleConnections()
 		r.awaitLogin("newcomer")
 		check(t, forEach(len(conns), func(i int) error { return r.touch(conns[i]) }))
 		hangUp(conns)

@@ -55,8 +55,9 @@ type rig struct {
 	deadline time.Duration
 	hook     *fakehook.Hook
 	ca       *certs.CA
-	// tls is nil for HTTP/1.1.
-	tls *tls.Config
+	// These are nil for HTTP/1.1.
+	tls      *tls.Config
+	sessions tls.ClientSessionCache
 }
 
 func newRig(t *testing.T, s setup) *rig {
@@ -82,9 +83,7 @@ func newRig(t *testing.T, s setup) *rig {
 		webhook.URL = "https://" + address
 		webhook.Upstream += ", tls: {caFile: ca.crt}"
 		r.tls = r.ca.ClientConfig(nil)
-		// These make thousands of handshakes cheap.
-		r.tls.CurvePreferences = []tls.CurveID{tls.CurveP256}
-		r.tls.ClientSessionCache = tls.NewLRUClientSessionCache(1)
+		r.sessions = tls.NewLRUClientSessionCache(1)
 	}
 	serving, pod := r.ca.Server(), readPod(t)
 	r.Proxy = harness.Start(t, harness.Options{
