@@ -97,3 +97,27 @@ func TestProbesOfAStallArePaced(t *testing.T) {
 		})
 	}
 }
+
+func TestClosedLaneRisksOneCallInAStall(t *testing.T) {
+	for _, stalls := range []bool{true, false} {
+		onFakeTime(t, withCap(13), func(r *rig) {
+			slots := r.takeMany(Doubtful, 5)
+			pass(budget)
+			for _, slot := range slots {
+				slot.Late()
+			}
+			first, second := r.take(Known), r.queue(Known)
+			if !second.waiting() {
+				r.Fatal("a second call started before the first was judged")
+			}
+			if stalls {
+				first.Late()
+				r.expect(second, ErrOpen, 0)
+			} else {
+				first.Done(Allowed)
+				r.expect(second, nil, 0)
+				r.takeMany(Known, 3)
+			}
+		})
+	}
+}

@@ -49,7 +49,9 @@ func FuzzReadToken(f *testing.F) {
 		want, theirErr := decode[authentication.TokenReview](body)
 		answer, err := read(r, 200, string(body))
 		if err != nil {
-			if lower := bytes.ToLower(body); theirErr == nil && isObject(body) && !holds(lower, "kind") && !holds(lower, "version") && !holds(lower, "ſ") {
+			lower := strings.ToLower(strings.ToUpper(string(body)))
+			mayNameAKind := strings.Contains(lower, "kind") || strings.Contains(lower, "apiversion") || strings.Contains(lower, `\u`)
+			if theirErr == nil && isObject(body) && !mayNameAKind {
 				t.Fatalf("a reply that Kubernetes reads was refused: %v", err)
 			}
 			return

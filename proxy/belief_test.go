@@ -1,0 +1,177 @@
+package proxy
+
+import (
+	"testing"
+	"time"
+)
+
+// expired is past the default allowTTL, and within staleFor.
+const expired = 2 * time.Minute
+
+// signIn gives each token a standing allow that is no longer fresh.
+func (r *rig) signIn(tokens ...string) {
+	r.Helper()
+	r.hook.set(allows(quick))
+	for _, token := range tokens {
+		r.expect(token, OutcomeAllowed)
+	}
+	pass(expired)
+}
+
+// expectStanding finds out by an outage whether the token's allow is still held.
+func (r *rig) expectStanding(token string, standing bool) {
+	r.Helper()
+	r.hook.set(broken())
+	pass(11 * time.Second)
+	if standing {
+		r.expect(token, OutcomeStaleAllow)
+	} else {
+		r.expect(token, OutcomeUpstreamError)
+	}
+}
+
+func TestTimelyDenialIsBelievedAndReplayedInItsForm(t *testing.T) {
+	for name, denial := range map[string]reaction{
+		"plain":        {status: 200, body: `{"status":{"authenticated":false}}`},
+		"status.error": {status: 200, body: `{"status":{"error":"expired"}}`},
+		"401":          {status: 401},
+		"403":          {status: 403, body: `{"message":"no"}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(r *rig) {
+				r.start()
+				r.signIn("ann")
+				r.hook.set(replies(quick, denial.status, denial.body))
+				first := r.check(r.ask(tokenReview("ann")), OutcomeDenied)
+				again := r.check(r.ask(tokenReview("ann")), OutcomeCachedDenial)
+				if first.Code != denial.status || again.Code != first.Code || again.Body.String() != first.Body.String() {
+					r.Errorf("HTTP %d %s, then HTTP %d %s", first.Code, first.Body, again.Code, again.Body)
+				}
+				r.expectStanding("ann", false)
+			})
+		})
+	}
+}
+
+func TestLateDenialOfAStrangerIsRememberedAsAFailure(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start()
+		r.hook.set(denies(slow))
+		r.expect("ann", OutcomeDeadline, OutcomeUnbelievedDenial, OutcomeUnbelievedDenial)
+		r.expectCalls("ann", 1)
+		r.hook.set(allows(quick))
+		pass(10 * time.Second)
+		r.expect("ann", OutcomeAllowed)
+	})
+}
+
+func TestLateDenialOfAStandingAllow(t *testing.T) {
+	type step func(*rig)
+	deniedLate := func(token string) step {
+		return func(r *rig) {
+			r.hook.set(denies(slow))
+			r.expect(token, OutcomeStaleAllow)
+			pass(slow)
+		}
+	}
+	allowed := func(body string) step {
+		return func(r *rig) {
+			r.hook.set(allows(quick))
+			r.check(r.ask(body), OutcomeAllowed)
+		}
+	}
+	ann, bob, other := deniedLate("ann"), deniedLate("bob"), allowed(tokenReview("cy"))
+	junk := func(r *rig) {
+		r.hook.set(denies(slow))
+		r.expect("junk", OutcomeDeadline)
+		pass(slow)
+	}
+	// The outage ends while the repeat is stalled in it.
+	allowedDuringRepeat := func(r *rig) {
+		r.hook.set(denies(slow))
+		r.expect("ann", OutcomeStaleAllow)
+		other(r)
+		pass(slow)
+	}
+	renewed := func(r *rig) { r.signIn("ann") }
+	for name, tc := range map[string]struct {
+		steps    []step
+		believed bool
+	}{
+		"once":                                  {[]step{other, ann}, false},
+		"repeated with nobody allowed":          {[]step{ann, ann, ann}, false},
+		"repeated after another was allowed":    {[]step{ann, other, ann}, true},
+		"the other was allowed only before":     {[]step{other, ann, ann}, false},
+		"the other was allowed only meanwhile":  {[]step{ann, allowedDuringRepeat}, false},
+		"the other is the same token":           {[]step{ann, allowed(tokenReview("ann") + " "), ann}, false},
+		"another user was denied late too":      {[]step{ann, other, bob, ann}, false},
+		"junk denied late casts no doubt":       {[]step{ann, other, junk, ann}, true},
+		"an allow in between clears the record": {[]step{ann, other, renewed, ann}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(r *rig) {
+				r.start()
+				r.signIn("ann", "bob")
+				for _, step := range tc.steps {
+					step(r)
+				}
+				r.expectStanding("ann", !tc.believed)
+			})
+		})
+	}
+}
+
+// Each casts doubt on the other, so neither denial is ever believed.
+func TestRevokedTokensDeniedLateLoseTheirRankThenTheirAllows(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start()
+		r.signIn("gone-1", "gone-2")
+		r.hook.set(allows(quick).except("gone", denies(slow)))
+		round := func(user string, want Outcome) {
+			for _, token := range []string{"gone-1", "gone-2"} {
+				r.expect(token, want)
+				pass(slow)
+			}
+			r.expect(user, OutcomeAllowed)
+		}
+		round("ann", OutcomeStaleAllow)
+		round("bob", OutcomeStaleAllow)
+		r.expectFlow(tokenReview("gone-1"), FlowDoubtful)
+		pass(slow + time.Second)
+		r.expectFlow(tokenReview("gone-2"), FlowDoubtful)
+
+		pass(10 * time.Minute)
+		round("cy", OutcomeDeadline)
+		if n := r.status().Cache.Allows; n != 3 {
+			r.Errorf("%d allows are held, want those of the three good users", n)
+		}
+	})
+}
+
+func TestAccessVerdictsAreKeptApart(t *testing.T) {
+	for status, want := range map[string][2]Outcome{
+		`{"allowed":true}`:                             {OutcomeAllowed, OutcomeCachedAllow},
+		`{"allowed":false,"denied":true}`:              {OutcomeDenied, OutcomeCachedDenial},
+		`{"allowed":false}`:                            {OutcomeNoOpinion, OutcomeCachedNoOpinion},
+		`{"allowed":true,"evaluationError":"partial"}`: {OutcomeForwarded, OutcomeForwarded},
+	} {
+		onFakeTime(t, func(r *rig) {
+			r.start()
+			r.hook.set(replies(quick, 200, `{"status":`+status+`}`))
+			r.check(r.ask(accessReview("ann")), want[0])
+			r.check(r.ask(accessReview("ann")), want[1])
+			r.check(r.ask(accessReview("bob")), want[0])
+		})
+	}
+}
+
+// As a failure it would let the next authorizer allow the request.
+func TestLateAccessDenialIsBelieved(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start()
+		r.hook.set(replies(slow, 200, `{"status":{"denied":true}}`))
+		r.check(r.ask(accessReview("ann")), OutcomeDeadline)
+		pass(slow)
+		r.check(r.ask(accessReview("ann")), OutcomeCachedDenial)
+	})
+}

@@ -1,0 +1,100 @@
+package proxy
+
+import (
+	"testing"
+	"time"
+)
+
+// expectFlow sends a review to an idle proxy, and sees in which flow its call runs.
+func (r *rig) expectFlow(body string, want Flow) {
+	r.Helper()
+	r.beginAsking(body)
+	var got Flow
+	for _, lane := range r.status().Lanes {
+		if lane.InUse > 0 {
+			got = lane.Flow
+		}
+	}
+	if got != want {
+		r.Errorf("flow %q, want %s", got, want)
+	}
+}
+
+func TestHistoryDecidesTheFlow(t *testing.T) {
+	serviceAccount := jwt(`{"iss":"kubernetes/serviceaccount"}`, "sig")
+	for name, tc := range map[string]struct {
+		token  string
+		before behaviour
+		ago    time.Duration
+		want   Flow
+	}{
+		"allowed, and past all use":      {"ann", allows(quick), time.Hour, FlowKnown},
+		"an allowed service account":     {serviceAccount, allows(quick), expired, FlowKnown},
+		"turned away":                    {"ann", broken(), 59 * time.Second, FlowReturning},
+		"turned away over a minute ago":  {"ann", broken(), 61 * time.Second, FlowNew},
+		"denied":                         {"ann", denies(quick), 59 * time.Second, FlowDoubtful},
+		"denied over a minute ago":       {"ann", denies(quick), 61 * time.Second, FlowNew},
+		"a service account, turned away": {serviceAccount, broken(), time.Second, FlowDoubtful},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(r *rig) {
+				r.start()
+				r.hook.set(tc.before)
+				r.ask(tokenReview(tc.token))
+				pass(tc.ago)
+				r.expectFlow(tokenReview(tc.token), tc.want)
+			})
+		})
+	}
+}
+
+func TestOnlyTheWebhooksFaultsOpenACircuit(t *testing.T) {
+	for name, tc := range map[string]struct {
+		body     string
+		reaction behaviour
+		want     Outcome
+	}{
+		"500":                      {tokenReview("ann"), broken(), OutcomeCircuitOpen},
+		"an unreadable reply":      {tokenReview("ann"), replies(quick, 200, "<html>"), OutcomeCircuitOpen},
+		"denials":                  {tokenReview("ann"), replies(quick, 401, ""), OutcomeDenied},
+		"429 to an admission":      {admissionReview(0), replies(quick, 429, ""), OutcomeCircuitOpen},
+		"an object that is denied": {admissionReview(0), replies(quick, 400, ""), OutcomeUpstreamError},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(r *rig) {
+				r.start("cache: {denyTTL: 0s}")
+				r.hook.set(tc.reaction)
+				for range 10 {
+					r.ask(tc.body)
+				}
+				r.check(r.ask(tc.body), tc.want)
+				r.hook.set(replies(quick, 200, `{"status":{"allowed":true}}`))
+				r.check(r.ask(accessReview("ann")), OutcomeAllowed)
+			})
+		})
+	}
+}
+
+func TestAccessReviewsRankAsKnownUnlessAnonymous(t *testing.T) {
+	for user, want := range map[string]Flow{"ann": FlowKnown, "system:anonymous": FlowDoubtful} {
+		onFakeTime(t, func(r *rig) {
+			r.start()
+			r.expectFlow(accessReview(user), want)
+		})
+	}
+}
+
+func TestImpatientCallersOpenNoCircuit(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start()
+		r.hook.set(replies(2*time.Second, 200, "{}"))
+		admit := func(timeout string, want Outcome) {
+			r.check(r.serve(post(r.Context(), "/?timeout="+timeout, admissionReview(0))), want)
+		}
+		admit("10s", OutcomeForwarded)
+		for range 10 {
+			admit("1s", OutcomeDeadline)
+		}
+		admit("10s", OutcomeForwarded)
+	})
+}

@@ -1,0 +1,140 @@
+package proxy
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+)
+
+type promise string
+
+const (
+	promiseRealAllow  promise = "every allow is the webhook's, for this review"
+	promiseFreshBound promise = "no verdict is fresh past its lifetime"
+	promiseStaleBound promise = "no stale allow is given past its bound"
+	promiseRevocation promise = "a timely denial ends the allow"
+	promisePurge      promise = "nothing outlives a purge"
+	promiseRefusal    promise = "a refuse rule holds from its reload on"
+	promiseRealDenial promise = "trouble never becomes a denial or a retry"
+	promiseCap        promise = "the webhook never has more calls than the cap"
+	promiseDeadline   promise = "every caller has an answer by the deadline"
+	promiseStaysIn    promise = "the authenticated stay so through an outage"
+	promiseSecrecy    promise = "no token is written anywhere"
+	promiseRecovery   promise = "a healthy webhook is served again"
+)
+
+func (p promise) broken() string { return "broken promise: " + string(p) }
+
+// checkCap runs as a call arrives. A call counts until the webhook is done with
+// it or upstream.timeout passes, whether or not anyone waits.
+func (o *oracle) checkCap() {
+	busy := 1
+	for _, v := range o.verdicts {
+		if !v.ended && v.process == o.process && time.Since(v.sent) < modelTimeout {
+			busy++
+		}
+	}
+	if busy > o.settings.cap {
+		o.broke(promiseCap, "%d at once with a cap of %d", busy, o.settings.cap)
+	}
+}
+
+func (o *oracle) mustHoldNoToken(where, text string) {
+	if strings.Contains(text, marker) {
+		o.broke(promiseSecrecy, "%s holds one: %.300s", where, text)
+	}
+}
+
+// request is a review, and the world as it was when it arrived.
+type request struct {
+	subject
+	settings settings
+	at       time.Time
+	purges   int
+}
+
+func (o *oracle) asked(p *person) request {
+	defer o.step("review of %s", p.token)()
+	return request{subject{p, o.settings.host}, o.settings, time.Now(), o.purges}
+}
+
+type wireReply struct {
+	Serial int
+	Status struct {
+		Authenticated bool
+		User          struct{ Username string }
+	}
+}
+
+func (o *oracle) replied(req request, got result) {
+	defer o.step("reply to %s: %s", req.token, got.outcome)()
+	o.seen[got.outcome]++
+	var reply wireReply
+	if got.Code == http.StatusOK {
+		if err := json.Unmarshal(got.Body.Bytes(), &reply); err != nil {
+			o.broke(promiseRealAllow, "unreadable reply %q", got.Body)
+		}
+	}
+	if req.settings.observe {
+		if got.Code == http.StatusOK && (reply.Serial == 0 || o.verdicts[reply.Serial-1].sent.Before(req.at)) {
+			o.broke(promiseRealAllow, "observe mode answered without asking: %s", got.Body)
+		}
+		return
+	}
+	if got.took > modelDeadline {
+		o.broke(promiseDeadline, "%s took %s", got.outcome, got.took)
+	}
+	if !reply.Status.Authenticated {
+		o.mustHoldNoToken("a reply", got.Body.String())
+	}
+	switch {
+	case req.settings.refuses(req.person):
+		if got.Code != http.StatusOK || reply.Status.Authenticated || got.took > 0 {
+			o.broke(promiseRefusal, "%s got %s", req.token, got.outcome)
+		}
+	case got.Code != http.StatusOK:
+		o.checkFailure(req, got)
+	case reply.Serial == 0 && reply.Status.Authenticated:
+		o.broke(promiseRealAllow, "no call gave %s", got.Body)
+	case reply.Serial == 0:
+		o.broke(promiseRealDenial, "no call gave %s", got.Body)
+	default:
+		o.checkVerdict(req, got.outcome, reply, o.verdicts[reply.Serial-1])
+	}
+}
+
+func (o *oracle) checkFailure(req request, got result) {
+	if got.Code != http.StatusServiceUnavailable || got.Header().Get("Retry-After") != "" {
+		o.broke(promiseRealDenial, "%s came as HTTP %d %v", got.outcome, got.Code, got.Header())
+	}
+	v := o.owed[req.subject]
+	if v != nil && !v.contested && v.arrived.Before(req.at) && time.Now().Before(v.staleUntil) && got.outcome != OutcomeCallerLeft {
+		o.broke(promiseStaysIn, "%s got %s with %s of stale use left", req.token, got.outcome, time.Until(v.staleUntil))
+	}
+}
+
+func (o *oracle) checkVerdict(req request, outcome Outcome, reply wireReply, v *verdict) {
+	now := time.Now()
+	happened := func(at, before time.Time) bool { return !at.IsZero() && at.Before(before) }
+	// A verdict that arrives while the caller waits is its own; any other is a replay.
+	own := !v.arrived.Before(req.at) && outcome != OutcomeStaleAllow
+	switch {
+	case v.subject != req.subject || v.arrived.IsZero() || v.allow != reply.Status.Authenticated || v.allow && reply.Status.User.Username != v.name:
+		o.broke(promiseRealAllow, "%s at %s got %+v, from the call for %s at %s", req.token, req.host, reply, v.token, v.host)
+	case !v.allow && !v.believable:
+		o.broke(promiseRealDenial, "%s was given a denial that took %s", req.token, v.arrived.Sub(v.sent))
+	case happened(v.purged, req.at), !own && happened(v.purged, now):
+		o.broke(promisePurge, "%s got %s, purged %s ago", req.token, outcome, now.Sub(v.purged))
+	case own:
+		if v.allow && req.purges == o.purges {
+			o.owed[req.subject] = v
+		}
+	case happened(v.overruled, now):
+		o.broke(promiseRevocation, "%s got %s, denied %s ago", req.token, outcome, now.Sub(v.overruled))
+	case outcome == OutcomeStaleAllow && !now.Before(v.staleUntil):
+		o.broke(promiseStaleBound, "%s was allowed %s past it", req.token, now.Sub(v.staleUntil))
+	case outcome != OutcomeStaleAllow && !now.Before(v.freshUntil):
+		o.broke(promiseFreshBound, "%s got %s %s past it", req.token, outcome, now.Sub(v.freshUntil))
+	}
+}

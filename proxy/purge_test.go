@@ -1,0 +1,76 @@
+package proxy
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+func (r *rig) mustPurge(q Purge) (allows int) {
+	r.Helper()
+	allows, _, err := r.proxy.Purge(q)
+	if err != nil {
+		r.Fatal(err)
+	}
+	return allows
+}
+
+func TestPurgeDropsWhatItNames(t *testing.T) {
+	for q, want := range map[Purge]int{{User: "ANN"}: 3, {Token: "ann"}: 2, {All: true}: 4, {User: "ann"}: 0} {
+		onFakeTime(t, func(r *rig) {
+			r.start()
+			r.expect("ann", OutcomeAllowed)
+			r.check(r.serve(post(r.Context(), "/other", tokenReview("ann"))), OutcomeAllowed)
+			r.expect("bob", OutcomeAllowed)
+			r.hook.set(replies(quick, 200, `{"status":{"allowed":true}}`))
+			r.check(r.ask(accessReview("ANN")), OutcomeAllowed)
+			if got := r.mustPurge(q); got != want || r.status().Cache.Allows != 4-want {
+				r.Errorf("a purge by %s dropped %d allows and left %d, want %d dropped", q, got, r.status().Cache.Allows, want)
+			}
+		})
+	}
+}
+
+func TestReplyInFlightCannotUndoAPurge(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start()
+		r.hook.set(allows(time.Second))
+		before := r.beginAsking(tokenReview("ann"))
+		r.mustPurge(Purge{User: "ANN"})
+		r.hook.set(replies(2*time.Second, 500, ""))
+		after := r.beginAsking(tokenReview("ann"))
+		r.check(<-before, OutcomeAllowed)
+		r.check(<-after, OutcomeUpstreamError)
+		r.expect("ann", OutcomeUpstreamError)
+	})
+}
+
+func TestWaiterGetsNoStaleAllowAfterAPurge(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start()
+		r.signIn("ann")
+		r.hook.set(allows(time.Hour))
+		waiter := r.beginAsking(tokenReview("ann"))
+		r.mustPurge(Purge{Token: "ann"})
+		r.check(<-waiter, OutcomeDeadline)
+	})
+}
+
+func TestPurgeRemovesAStateFileItCannotRewrite(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.stateDir = filepath.Join(r.TempDir(), "state")
+		r.start()
+		r.signIn("ann")
+		// A folder in the temporary file's place fails each write, even for root.
+		if err := os.MkdirAll(filepath.Join(r.stateDir, "allows.tmp", "full"), 0o700); err != nil {
+			r.Fatal(err)
+		}
+		r.mustPurge(Purge{Token: "ann"})
+		r.start()
+		r.expectStanding("ann", false)
+		if r.logged("cannot be saved") == 0 {
+			r.Error("the failed write was not logged")
+		}
+	})
+}

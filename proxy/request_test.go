@@ -1,0 +1,149 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestEqualReviewsShareOneCallAndNoQueue(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start("limits: {maxConcurrent: 1, maxQueue: 0}")
+		ctx, leave := context.WithCancel(r.Context())
+		first := r.begin(post(ctx, "/?timeout=30s", tokenReview("ann")))
+		var others []<-chan result
+		for i := range 50 {
+			others = append(others, r.begin(post(r.Context(), fmt.Sprintf("/?timeout=%ds", 10+i), tokenReview("ann"))))
+		}
+		leave()
+		r.check(<-first, OutcomeCallerLeft)
+		for _, other := range others {
+			r.check(<-other, OutcomeAllowed)
+		}
+		r.expectCalls("ann", 1)
+	})
+}
+
+func TestWhatMayChangeAVerdictChangesTheKey(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start()
+		r.expect("ann", OutcomeAllowed, OutcomeCachedAllow)
+		r.check(r.serve(post(r.Context(), "/other", tokenReview("ann"))), OutcomeAllowed)
+		r.check(r.serve(post(r.Context(), "/?tenant=b", tokenReview("ann"))), OutcomeAllowed)
+		r.check(r.ask(strings.Replace(tokenReview("ann"), `"token"`, `"audiences":["b"],"token"`, 1)), OutcomeAllowed)
+		withCredential := post(r.Context(), "/", tokenReview("ann"))
+		withCredential.Header.Set("Authorization", "Bearer b")
+		r.check(r.serve(withCredential), OutcomeAllowed)
+	})
+}
+
+func TestAbandonedCallKeepsItsSlot(t *testing.T) {
+	for name, body := range map[string]string{"token": tokenReview("ann"), "admission": admissionReview(0)} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(r *rig) {
+				r.timeout = 20 * time.Second
+				r.start("limits: {maxConcurrent: 1}")
+				r.hook.set(allows(time.Hour))
+				r.check(r.ask(body), OutcomeDeadline)
+				if slots := r.status().Slots; slots.InUse != 1 || slots.Abandoned != 1 {
+					r.Errorf("slots %+v, want one in use and abandoned", slots)
+				}
+				r.hook.set(allows(quick))
+				r.expect("bob", OutcomeQueueTimeout)
+				pass(15 * time.Second) // to upstream.timeout
+				r.expect("bob", OutcomeAllowed)
+			})
+		})
+	}
+}
+
+func TestLateAllowServesTheRetry(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start("breaker: {failures: 1, openFor: 30s}")
+		r.hook.set(allows(slow))
+		r.expect("ann", OutcomeDeadline)
+		pass(time.Second)
+		r.expect("bob", OutcomeCircuitOpen)
+		pass(slow)
+		r.expect("ann", OutcomeCachedAllow)
+		r.expect("cy", OutcomeDeadline)
+	})
+}
+
+func TestHowLongACallerWaits(t *testing.T) {
+	for _, tc := range []struct {
+		body, target string
+		settings     []string
+		want         time.Duration
+	}{
+		{tokenReview("ann"), "/?timeout=30s", nil, 3 * time.Second},
+		{tokenReview("ann"), "/?timeout=2s", nil, 1500 * time.Millisecond},
+		{tokenReview("ann"), "/?timeout=soon", nil, 3 * time.Second},
+		{admissionReview(0), "/", nil, 3 * time.Second},
+		{admissionReview(0), "/?timeout=10s", nil, 9 * time.Second},
+		{admissionReview(0), "/?timeout=1s", nil, 750 * time.Millisecond},
+		{admissionReview(0), "/?timeout=10s", []string{"deadline: 2s"}, 2 * time.Second},
+	} {
+		onFakeTime(t, func(r *rig) {
+			r.start(tc.settings...)
+			r.hook.set(allows(time.Hour))
+			if got := r.check(r.serve(post(r.Context(), tc.target, tc.body)), OutcomeDeadline); got.took != tc.want {
+				r.Errorf("%.25s at %s with %v waited %s, want %s", tc.body, tc.target, tc.settings, got.took, tc.want)
+			}
+		})
+	}
+}
+
+func TestJoinerGetsNoAllowThatHasRunOut(t *testing.T) {
+	for name, tc := range map[string]struct {
+		cache  string
+		expiry time.Duration
+		want   Outcome
+	}{
+		"within its life":    {"cache: {allowTTL: 5s, staleFor: 5s}", time.Hour, OutcomeAllowed},
+		"past its life":      {"cache: {allowTTL: 4s, staleFor: 4s}", time.Hour, OutcomeDeadline},
+		"past the JWT's exp": {"cache: {allowTTL: 1m}", 8 * time.Second, OutcomeDeadline},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(r *rig) {
+				r.start(tc.cache)
+				r.hook.set(allows(10 * time.Second))
+				token := jwt(fmt.Sprintf(`{"exp":%d}`, time.Now().Add(tc.expiry).Unix()), "sig")
+				r.expect(token, OutcomeDeadline)
+				pass(6 * time.Second)
+				r.expect(token, tc.want)
+				r.expectCalls(token, 1)
+			})
+		})
+	}
+}
+
+func TestOnFailureDeny(t *testing.T) {
+	const accessDenied, admissionDenied = `"denied":true`, `"uid":"u-1","allowed":false`
+	for name, tc := range map[string]struct {
+		body   string
+		status int
+		holds  string
+	}{
+		"access":             {accessReview("ann"), 200, accessDenied},
+		"oversize access":    {accessReview("ann") + strings.Repeat(" ", maxCacheable), 200, accessDenied},
+		"admission":          {admissionReview(0), 200, admissionDenied},
+		"oversize admission": {admissionReview(maxBody), 200, admissionDenied},
+		"never a token":      {tokenReview("ann"), 503, "ServiceUnavailable"},
+		"nor junk":           {"junk", 400, "BadRequest"},
+		// It may be a token, whose denial status.error keeps out of kube-apiserver's cache.
+		"too large to name": {strings.Repeat(" ", maxBody+1), 200, `"error":`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(r *rig) {
+				r.start("authorization: {onFailure: deny}", "admission: {onFailure: deny}")
+				r.hook.set(broken())
+				if got := r.ask(tc.body); got.Code != tc.status || !strings.Contains(got.Body.String(), tc.holds) {
+					r.Errorf("HTTP %d %s", got.Code, got.Body)
+				}
+			})
+		})
+	}
+}

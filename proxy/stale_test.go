@@ -1,0 +1,78 @@
+package proxy
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+func TestStaleAllowEndsAtItsBound(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start("cache: {allowTTL: 10s, staleFor: 1m}")
+		bound := time.Now().Add(70 * time.Second) // from the sending, not the reply
+		r.hook.set(allows(2 * time.Second))
+		r.expect("ann", OutcomeAllowed)
+		r.hook.set(replies(0, 500, ""))
+		pass(time.Until(bound) - time.Millisecond)
+		r.expect("ann", OutcomeStaleAllow)
+		if got := r.status().Cache.StaleRunsOut; !got.Equal(bound) {
+			r.Errorf("status says stale use ends at %s, want %s", got, bound)
+		}
+		pass(time.Millisecond)
+		r.expect("ann", OutcomeUpstreamError)
+	})
+}
+
+func TestStaleAllowShortensTheWait(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start("limits: {maxConcurrent: 1}")
+		r.signIn("ann", "bob")
+		r.hook.set(allows(time.Hour))
+		for _, step := range []struct {
+			why, token string
+			want       time.Duration
+		}{
+			{"the call is given until the deadline", "ann", 3 * time.Second},
+			{"a call that is already late is not waited for", "ann", 0},
+			{"the wait for a slot is halved", "bob", time.Second},
+		} {
+			if got := r.check(r.ask(tokenReview(step.token)), OutcomeStaleAllow); got.took != step.want {
+				r.Errorf("%s: took %s, want %s", step.why, got.took, step.want)
+			}
+			pass(time.Millisecond)
+		}
+	})
+}
+
+func TestJWTExpiryEndsFreshAndStaleUse(t *testing.T) {
+	for lifetime, before := range map[time.Duration]Outcome{10 * time.Second: OutcomeCachedAllow, expired: OutcomeStaleAllow} {
+		onFakeTime(t, func(r *rig) {
+			r.start()
+			expiry := time.Now().Add(lifetime)
+			token := jwt(fmt.Sprintf(`{"exp":%d}`, expiry.Unix()), "sig")
+			r.expect(token, OutcomeAllowed)
+			r.hook.set(replies(0, 500, ""))
+			pass(time.Until(expiry) - time.Millisecond)
+			r.expect(token, before)
+			pass(time.Millisecond)
+			r.expect(token, OutcomeUpstreamError)
+
+			// The claim is unverified: it never overrules the webhook.
+			r.hook.set(allows(quick))
+			r.expect(token, OutcomeAllowed, OutcomeAllowed)
+		})
+	}
+}
+
+func TestAccessAllowIsStaleOnlyIfAskedFor(t *testing.T) {
+	for staleFor, want := range map[string]Outcome{"0s": OutcomeUpstreamError, "5m": OutcomeStaleAllow} {
+		onFakeTime(t, func(r *rig) {
+			r.start("authorization: {staleFor: " + staleFor + "}")
+			r.hook.set(replies(quick, 200, `{"status":{"allowed":true}}`))
+			r.check(r.ask(accessReview("ann")), OutcomeAllowed)
+			r.hook.set(broken())
+			pass(expired)
+			r.check(r.ask(accessReview("ann")), want)
+		})
+	}
+}
