@@ -14,6 +14,10 @@ export BREAKWATER_BIN := $(CURDIR)/bin/breakwater
 STATIC := CGO_ENABLED=0 GOFLAGS="$(strip $(shell go env GOFLAGS) -trimpath)"
 IN_TEST := $(STATIC) go -C test
 NEED := bash .ci/need
+# `make lint` runs vet; here it would analyse every dependency a second time.
+TESTFLAGS := -vet=off
+# Memory is traded for time: a cold run analyses all of k8s.io/apiserver.
+LINT := $(STATIC) GOGC=400 GOMEMLIMIT=6GiB golangci-lint run ./...
 
 .DEFAULT_GOAL := help
 .PHONY: help build demo test e2e lint tools incident bench soak fuzz clean
@@ -29,17 +33,17 @@ demo: build ## Replay the incident without and with Breakwater (needs only Go)
 
 # -count=1, because Go's test cache cannot see that the binary has changed.
 test: build ## Unit tests with the race detector, then tests of the binary (needs only Go)
-	go test -race ./... $(ARGS)
-	$(IN_TEST) test -count=1 -parallel=16 $$(go -C test list ./... | grep -v /e2e) $(ARGS)
+	go test $(TESTFLAGS) -race ./... $(ARGS)
+	$(IN_TEST) test $(TESTFLAGS) -count=1 -parallel=16 $$(go -C test list ./... | grep -v /e2e) $(ARGS)
 
 e2e: build tools ## Test with a real kube-apiserver, gunicorn, HAProxy, Prometheus and podman
 	@$(NEED) haproxy prometheus promtool podman runc systemd-analyze
-	$(IN_TEST) test -count=1 -p=1 ./e2e/... $(ARGS)
+	$(IN_TEST) test $(TESTFLAGS) -count=1 -p=1 ./e2e/... $(ARGS)
 
 lint: ## Run golangci-lint on both modules, tests included
 	@$(NEED) golangci-lint
-	$(STATIC) golangci-lint run ./...
-	cd test && $(STATIC) golangci-lint run ./...
+	$(LINT)
+	cd test && $(LINT)
 
 tools: ## Install the Kubernetes tools that PATH lacks into .tools/env
 	@$(NEED) etcd kube-apiserver kubeadm kubectl kustomize gunicorn
