@@ -58,9 +58,9 @@ func (r *rig) open() (connection, error) {
 		}
 		return plainConnection{conn, bufio.NewReaderSize(conn, 512)}, nil
 	}
-	// A resumed TLS 1.2 session needs no key exchange, which makes thousands cheap.
+	// Of the key exchanges, this one makes thousands of handshakes cheapest.
 	config := r.tls.Clone()
-	config.MaxVersion, config.ClientSessionCache = tls.VersionTLS12, r.sessions
+	config.CurvePreferences = []tls.CurveID{tls.CurveP256}
 	transport := &http.Transport{DialContext: dial, TLSClientConfig: config, ForceAttemptHTTP2: true}
 	conn, err := transport.NewClientConn(r.t.Context(), "https", r.Address)
 	if err != nil {

@@ -55,9 +55,8 @@ type rig struct {
 	deadline time.Duration
 	hook     *fakehook.Hook
 	ca       *certs.CA
-	// These are nil for HTTP/1.1.
-	tls      *tls.Config
-	sessions tls.ClientSessionCache
+	// tls is nil for HTTP/1.1.
+	tls *tls.Config
 }
 
 func newRig(t *testing.T, s setup) *rig {
@@ -83,7 +82,6 @@ func newRig(t *testing.T, s setup) *rig {
 		webhook.URL = "https://" + address
 		webhook.Upstream += ", tls: {caFile: ca.crt}"
 		r.tls = r.ca.ClientConfig(nil)
-		r.sessions = tls.NewLRUClientSessionCache(1)
 	}
 	serving, pod := r.ca.Server(), readPod(t)
 	r.Proxy = harness.Start(t, harness.Options{

@@ -45,9 +45,9 @@ func main() {
 // run repeats one round of every fault. Rounds are alike and each is measured at
 // rest, so any growth from one to the next is something that was not let go.
 func run(ctx context.Context, out io.Writer, length time.Duration, rate int) error {
-	phases := time.Duration(len(faults()))
-	rounds := max(minRounds, int(length/(phases*longestPhase)))
-	phase := length / (time.Duration(rounds) * phases)
+	phases := len(faults())
+	rounds := max(minRounds, int(length/longestPhase)/phases)
+	phase := length / time.Duration(rounds*phases)
 
 	found := new(findings)
 	r, err := newRig(found)
