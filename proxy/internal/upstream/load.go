@@ -143,7 +143,7 @@ func unreadableKubeconfig(err error) error {
 	if !found {
 		cause = err.Error()
 	}
-	if i := strings.IndexAny(cause, "`\"{"); i >= 0 {
+	if i := strings.IndexAny(cause, "`\"'{"); i >= 0 {
 		cause = cause[:i] + "..."
 	}
 	return fmt.Errorf("it is not a kubeconfig: %s", cause)
