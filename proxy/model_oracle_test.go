@@ -99,7 +99,8 @@ func (v *verdict) limit(s settings) {
 func (v *verdict) late() bool { return v.arrived.Sub(v.sent) > modelDeadline }
 
 func (o *oracle) answered(v *verdict) {
-	defer o.step("verdict for %s at %s: %t, after %s", v.token, v.host, v.allow, time.Since(v.sent))()
+	took := time.Since(v.sent)
+	defer o.step("verdict for %s at %s: %t, after %s", v.token, v.host, v.allow, took)()
 	if v.ended = true; v.process != o.process {
 		return
 	}

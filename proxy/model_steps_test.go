@@ -49,7 +49,8 @@ func (m *model) changeWebhook(to fault) {
 }
 
 func (m *model) changeSettings() {
-	switch s := &m.now; m.rand.IntN(8) {
+	m.now.observe = false // most promises hold only while enforcing
+	switch s := &m.now; m.rand.IntN(7) {
 	case 0, 1:
 		s.cap = 1 + m.rand.IntN(5)
 	case 2:
@@ -61,7 +62,7 @@ func (m *model) changeSettings() {
 	case 5:
 		s.host = pick(m, "a.test", "b.test")
 	default:
-		s.observe = !s.observe && m.rand.IntN(2) == 0
+		s.observe = true
 	}
 	pass(m.upTo(time.Millisecond))
 	m.host = m.now.host

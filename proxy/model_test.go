@@ -25,6 +25,7 @@ const (
 // call and each reply. A seed fixes the steps; the cache's jitter stays random.
 // To repeat one: go test ./proxy -run 'TestModel/seed_7$' -count=20
 func TestModel(t *testing.T) {
+	t.Parallel()
 	seen := map[Outcome]int{}
 	ran := uint64(0)
 	for seed := range *modelSeeds {

@@ -34,7 +34,7 @@ func TestRestoreGivesTheShorterOfTwoLives(t *testing.T) {
 				expect(t, c, 1, stale)
 				time.Sleep(time.Until(call.Sent.Add(tc.want)) - 1)
 				expect(t, c, 1, stale)
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 				expect(t, c, 1, standing)
 				if n, _ := c.Purge(func(o Owner) bool { return o == call.Owner }); n != 1 {
 					t.Error("the restored allow lost its owner")
