@@ -112,7 +112,8 @@ func (o *oracle) answered(v *verdict) {
 		if other.subject != v.subject || other == v || !other.allow {
 			continue
 		}
-		if !v.allow && !v.late() {
+		// An allow that is both asked for and answered after this call is the newer word.
+		if !v.allow && !v.late() && (other.ended || other.sent.Before(v.sent)) {
 			other.overruled = earlier(other.overruled, v.arrived)
 		}
 		// A late denial counts against an allow still on its way, and an old allow
