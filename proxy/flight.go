@@ -101,6 +101,7 @@ func (x *exchange) join(hasStale bool) *flight {
 // fly is the shared call: circuit, slot, webhook, store.
 func (f *flight) fly(hasStale bool) {
 	h := f.hook
+	growStack(0)
 	defer f.land()
 	defer h.contain(&f.err)
 	maxWait, budget := f.Limits.MaxQueueWait, f.Deadline
@@ -137,4 +138,14 @@ func (f *flight) land() {
 		delete(flights.byKey, f.origin.Key)
 	}
 	close(f.done)
+}
+
+// growStack grows a new goroutine's stack in one step, while it is still empty.
+// Left to double on demand, deep inside net/http and the JSON decoder, the
+// copying is about a twelfth of a miss's CPU.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [10 << 10]byte
+	return room[i]
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"iter"
+	"unicode/utf8"
 )
 
 // The functions here cut up JSON that is already known to be valid. They keep
@@ -85,7 +86,7 @@ func rewriteStrings(valid []byte, rewrite func(text string, isKey bool) []byte) 
 
 // unquote returns the text of a valid string literal.
 func unquote(literal []byte) string {
-	if bytes.IndexByte(literal, '\\') < 0 {
+	if bytes.IndexByte(literal, '\\') < 0 && utf8.Valid(literal) {
 		return string(literal[1 : len(literal)-1])
 	}
 	var text string

@@ -105,7 +105,7 @@ func (r Review) Read(reply Reply, denyStatuses []int) (Answer, error) {
 func (r Review) decode(body []byte) (Answer, error) {
 	if r.Kind == TokenReview {
 		var wire authentication.TokenReview
-		if err := kjson.UnmarshalCaseSensitivePreserveInts(body, &wire); err != nil || !wire.Status.Authenticated {
+		if err := kjson.UnmarshalCaseSensitivePreserveInts(withoutEcho(body, r.Token.Reveal()), &wire); err != nil || !wire.Status.Authenticated {
 			return Answer{Verdict: Deny}, err
 		}
 		return Answer{Verdict: Allow, User: wire.Status.User.Username}, nil

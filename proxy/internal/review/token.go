@@ -3,10 +3,9 @@ package review
 import (
 	"encoding/base64"
 	"encoding/json"
+	"strconv"
 	"strings"
 	"time"
-
-	kjson "sigs.k8s.io/json"
 )
 
 const redacted = "[redacted]"
@@ -47,26 +46,31 @@ func (t Token) Claims() Claims {
 		return Claims{}
 	}
 	payload, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(strings.Split(text, ".")[1], "="))
-	if err != nil {
+	if err != nil || !json.Valid(payload) || !isObject(payload) {
 		return Claims{}
 	}
-	var wire struct {
-		Issuer     string          `json:"iss"`
-		Subject    string          `json:"sub"`
-		Expiry     json.RawMessage `json:"exp"`
-		Kubernetes json.RawMessage `json:"kubernetes.io"`
-	}
-	// One claim of the wrong type must not hide the others, least of all exp.
-	_ = kjson.UnmarshalCaseSensitivePreserveInts(payload, &wire)
-
-	claims := Claims{
-		Issuer: wire.Issuer,
-		ServiceAccount: wire.Issuer == "kubernetes/serviceaccount" || wire.Kubernetes != nil ||
-			strings.HasPrefix(wire.Subject, "system:serviceaccount:"),
-	}
-	// Some issuers quote the number.
-	if exp, err := json.Number(strings.Trim(string(wire.Expiry), `"`)).Float64(); err == nil && exp <= lastExpiry {
-		claims.Expiry = time.Unix(int64(max(exp, 0)), 0)
+	// Claim by claim, so that one of the wrong type cannot hide the others.
+	var claims Claims
+	for m := range members(payload) {
+		var text string
+		if m.value[0] == '"' && (m.key == "iss" || m.key == "sub") {
+			text = unquote(m.value)
+		}
+		switch m.key {
+		case "iss":
+			claims.Issuer = text
+			claims.ServiceAccount = claims.ServiceAccount || text == "kubernetes/serviceaccount"
+		case "sub":
+			claims.ServiceAccount = claims.ServiceAccount || strings.HasPrefix(text, "system:serviceaccount:")
+		case "kubernetes.io":
+			claims.ServiceAccount = true
+		case "exp":
+			claims.Expiry = time.Time{}
+			// Some issuers quote the number.
+			if exp, err := strconv.ParseFloat(strings.Trim(string(m.value), `"`), 64); err == nil && exp <= lastExpiry {
+				claims.Expiry = time.Unix(int64(max(exp, 0)), 0)
+			}
+		}
 	}
 	return claims
 }
