@@ -95,8 +95,13 @@ func (l *lane) probeDue(now time.Time, s Settings) bool {
 	case l.invited:
 		return true
 	case l.class.stalled(s):
-		// The flows share the pace, but a flood cannot take every turn.
-		starved := now.Sub(l.lastProbe) >= max(l.class.stall, s.OpenFor)
+		// The flows share the pace, but a flood cannot take every turn: known users
+		// have every other one, and the rest one in each stall.
+		turn := l.class.stall
+		if l.Flow == Known {
+			turn = 2 * l.class.probeGap(s)
+		}
+		starved := now.Sub(l.lastProbe) >= max(turn, s.OpenFor)
 		return now.Sub(l.trippedAt) >= s.OpenFor && (starved || !now.Before(l.class.nextProbe))
 	default:
 		counts := l.breaker.Counts()

@@ -22,7 +22,7 @@ func (x *exchange) origin() origin {
 func (o *origin) sending(h *webhook) { o.Sent, o.allows = time.Now(), h.witness.count() }
 
 // settle decides whether to believe an answer, and stores it. An error is a
-// denial that was not believed. canaryPasses asks the canary; it may be nil.
+// denial that was not believed.
 //
 // A webhook whose backend is down denies good tokens, and kube-apiserver would
 // cache that. So a denial is doubted when it is late or the canary fails too.
@@ -44,7 +44,7 @@ func (pol *policy) settle(r review.Review, origin origin, answer review.Answer, 
 	}
 
 	switch history := h.tokens.History(origin.Key, time.Now()); {
-	case history.Standing && canaryPasses != nil && h.canary.hasPassed(pol):
+	case history.Standing && h.canary.hasPassed(pol):
 		if !canaryPasses() {
 			return errCanaryFailed
 		}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/health"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 	"github.com/breakwater/breakwater/proxy/internal/upstream"
 )
@@ -25,6 +24,8 @@ type call struct {
 	lateAfter time.Duration
 	// canary marks the one review that we send unasked. It bears on no circuit.
 	canary bool
+	// shielded marks a known token, whose denial a canary would judge.
+	shielded bool
 
 	callers atomic.Int32
 	// overdue is set once lateAfter has passed since sent.
@@ -35,6 +36,7 @@ type call struct {
 // prepare fills in a call for this exchange, and hands the body over to it.
 func (x *exchange) prepare(c *call) {
 	c.policy, c.review, c.route, c.body, c.lateAfter = x.policy, x.review, x.route, x.body.handOver(), x.lateAfter()
+	c.shielded = x.review.Kind == review.TokenReview && x.flow == breaker.Known
 	c.callers.Store(1)
 }
 
@@ -60,6 +62,9 @@ func (c *call) send(slot *breaker.Slot) (answer review.Answer, held payload, err
 		c.overdue.Store(true)
 		if !c.canary {
 			slot.Late()
+		}
+		if c.shielded && h.canary.hasPassed(c.policy) {
+			h.askCanary() // by the time of the denial, an outage may be over
 		}
 		h.noteLate(c.review.Kind, c.lateAfter)
 	})
@@ -141,40 +146,5 @@ func (c *call) result(answer review.Answer, err error) breaker.Result {
 		return breaker.Allowed
 	default:
 		return breaker.Answered
-	}
-}
-
-func (h *webhook) noteLate(kind review.Kind, deadline time.Duration) {
-	h.tally.late(kind)
-	h.health.Fail(health.Answers, "Late", fmt.Sprintf("a %s took longer than the deadline of %s", kind, deadline))
-}
-
-// noteCall judges the webhook's health from live traffic. Our own limits, and
-// our shutdown, never count against it.
-func (h *webhook) noteCall(kind review.Kind, took time.Duration, late bool, err error) {
-	var failed *upstream.Error
-	isFailure := errors.As(err, &failed)
-	h.tally.call(kind, took, isFailure)
-	switch {
-	case h.proxy.ctx.Err() != nil:
-	case isFailure:
-		h.noteFailure(failed)
-	case late:
-		h.health.Reached(upstream.TLS)
-	default:
-		h.health.Reached(upstream.Review)
-	}
-}
-
-func (h *webhook) noteFailure(err *upstream.Error) {
-	if err.Rejected != nil {
-		h.certificate.Store(err.Rejected)
-	}
-	h.health.Failed(err)
-}
-
-func (h *webhook) noteCertificate(resp *http.Response) {
-	if resp.TLS != nil && len(resp.TLS.PeerCertificates) > 0 {
-		h.certificate.Store(resp.TLS.PeerCertificates[0])
 	}
 }

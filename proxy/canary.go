@@ -24,7 +24,8 @@ type canary struct {
 	// pass proves something only of denials that came before it was asked.
 	next    *round
 	running bool
-	asked   time.Time
+	// asked is when a round last went out, and missed when one last failed to pass.
+	asked, missed time.Time
 
 	// The canary is asked the way the last review of a known user was. Until there
 	// is one, it tries each version in turn.
@@ -58,12 +59,21 @@ func (c *canary) learn(version review.APIVersion, route upstream.Route) {
 // confirmByCanary reports whether the canary passes when asked from now on. The
 // flight's slot is free by now, or a cap of one would deadlock.
 func (f *flight) confirmByCanary() bool {
+	late := f.overdue.Load()
 	f.hook.canary.learn(f.review.APIVersion, f.route)
 	r := f.hook.askCanary()
 	overdue := time.AfterFunc(f.Deadline-time.Since(f.sent), func() { f.overdue.Store(true) })
 	defer overdue.Stop()
 	<-r.done // at most two rounds, each bounded by the deadline and upstream.timeout
-	return r.passed == f.canaryID
+	return r.passed == f.canaryID && !(late && f.hook.canary.missedSince(f.sent))
+}
+
+// missedSince catches the end of an outage: a call that stalled in it still ends
+// in a denial, by when the canary passes again.
+func (c *canary) missedSince(t time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.missed.After(t)
 }
 
 func (h *webhook) askCanary() *round {
@@ -93,6 +103,10 @@ func (h *webhook) runCanary() {
 		pol := h.latest.Load()
 		if pol.askOnce(r) == nil {
 			r.passed = pol.canaryID
+		} else {
+			c.mu.Lock()
+			c.missed = time.Now()
+			c.mu.Unlock()
 		}
 		c.seal(r)
 		close(r.done)

@@ -112,3 +112,29 @@ func TestCanaryStillShieldsAfterARestartInAnOutage(t *testing.T) {
 		r.expect("ann", OutcomeStaleAllow)
 	})
 }
+
+// The call stalls in an outage that ends before its denial arrives.
+func TestCanaryDoesNotConfirmADenialFromAnOutageJustEnded(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.startWithCanary(8, "ann")
+		r.hook.set(denies(12 * time.Second))
+		r.expect("ann", OutcomeStaleAllow)
+		pass(time.Second)
+		r.hook.set(allows(quick))
+		pass(20 * time.Second)
+		r.expectStanding("ann", true)
+	})
+}
+
+func TestFailingCanaryShieldsAllowsWhileObserving(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		canary := r.canarySetting()
+		r.start(canary, "mode: observe", "cache: {allowTTL: 0s}")
+		r.expect("ann", OutcomeForwarded)
+		r.hook.set(denies(quick))
+		pass(30 * time.Second)
+		r.expect("ann", OutcomeForwarded)
+		r.reload(canary, "cache: {allowTTL: 0s}")
+		r.expect("ann", OutcomeStaleAllow)
+	})
+}

@@ -121,7 +121,7 @@ func (h *webhook) collectCaches(w metrics.Writer, totals *counts) {
 	}
 	remaining := math.Inf(1)
 	if end := h.staleRunsOut(totals.at); !end.IsZero() {
-		remaining = end.Sub(totals.at).Seconds()
+		remaining = max(0, end.Sub(totals.at).Seconds())
 	}
 	w.Gauge("stale_remaining_seconds", "Time until the first caller living on stale answers loses them.").Set(remaining)
 }

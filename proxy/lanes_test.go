@@ -98,3 +98,13 @@ func TestImpatientCallersOpenNoCircuit(t *testing.T) {
 		admit("10s", OutcomeForwarded)
 	})
 }
+
+func TestAnonymousProbesOfKubeAPIServerRankAsKnown(t *testing.T) {
+	for path, want := range map[string]Flow{"/livez": FlowKnown, "/readyz": FlowKnown, "/livez/x": FlowDoubtful} {
+		onFakeTime(t, func(r *rig) {
+			r.start()
+			r.expectFlow(`{"kind":"SubjectAccessReview","apiVersion":"authorization.k8s.io/v1",`+
+				`"spec":{"user":"system:anonymous","nonResourceAttributes":{"verb":"get","path":"`+path+`"}}}`, want)
+		})
+	}
+}

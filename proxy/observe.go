@@ -13,6 +13,7 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/health"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 )
 
@@ -156,7 +157,11 @@ func (o *observation) compare(answer review.Answer) {
 		return
 	}
 	// Believed or not, the caller gets the webhook's own reply.
-	_ = o.settle(o.review, o.origin, answer, time.Since(o.origin.Sent) > o.Deadline, nil)
+	_ = o.settle(o.review, o.origin, answer, time.Since(o.origin.Sent) > o.Deadline, func() bool {
+		// Nobody may wait for the canary here, so its last result stands in.
+		o.hook.askCanary()
+		return !o.hook.conditionIs(health.Condition.Failing, health.CanaryPasses)
+	})
 }
 
 // typical reports whether a request has nothing beyond the cache key that a

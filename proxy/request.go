@@ -109,20 +109,22 @@ func (x *exchange) lookUp() (cache.Entry, bool) {
 }
 
 func (x *exchange) replay(entry cache.Entry) (response, error) {
-	x.flow = x.rank(cache.History{Standing: entry.Answer.Verdict == review.Allow, Denied: true})
+	allowed := entry.Answer.Verdict == review.Allow
+	x.flow = x.rank(cache.History{Standing: allowed, Denied: !allowed})
 	if entry.Unbelieved {
 		return response{}, errLateDenial
 	}
 	return response{outcomeOf(entry.Answer, true), entry.Answer.Fill(x.review.Token)}, nil
 }
 
-// anonymous is the one user whose access reviews anyone can cause.
+// anonymous is the one user whose access reviews anyone can cause. The kubelet's
+// probes of kube-apiserver are anonymous too, and must not be shed behind junk.
 const anonymous = "system:anonymous"
 
 // rank picks a flow from the token's own history. Its claims can only lower it.
 func (x *exchange) rank(history cache.History) breaker.Flow {
 	switch {
-	case x.review.User == anonymous:
+	case x.review.User == anonymous && !x.review.Probe:
 		return breaker.Doubtful
 	case history.SingledOut && history.Stale:
 		// Probably revoked. If not, it has stale answers for as long as it ranks low.

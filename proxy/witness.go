@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"sync"
+	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/cache"
 )
@@ -43,6 +44,10 @@ func (w *witness) count() allowCount {
 	return w.allows
 }
 
+// repeatWithin outlasts kube-apiserver's cache, so that a repeat can come, but
+// keeps a denial in one outage from confirming one in the next.
+const repeatWithin = 5 * time.Minute
+
 // finding is what a late denial of a standing allow amounts to.
 type finding uint8
 
@@ -66,11 +71,11 @@ func (w *witness) weigh(store *cache.Cache, o origin) finding {
 	if mark.Doubts == 0 {
 		mark.FirstAllows = w.allows.total
 	}
-	if mark.Doubts == 0 || mark.Doubts != w.doubts {
+	if mark.Doubts == 0 || mark.Doubts != w.doubts || time.Since(mark.At) > repeatWithin {
 		mark.Allows = w.allows.total
 	}
 	w.doubts++
-	mark.Doubts, mark.SingledOut = w.doubts, others > mark.FirstAllows
+	mark.Doubts, mark.At, mark.SingledOut = w.doubts, time.Now(), others > mark.FirstAllows
 	store.Suspect(o.Key, mark)
 	switch {
 	case others > mark.Allows:

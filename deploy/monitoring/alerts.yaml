@@ -52,6 +52,8 @@ groups:
       min by (instance, webhook) (breakwater_stale_remaining_seconds) < 300
       and
       sum by (instance, webhook) (rate(breakwater_stale_answers_total[2m])) > 0
+      or
+      min by (instance, webhook) (breakwater_stale_remaining_seconds) == 0
     for: 30s
     labels: {severity: critical}
     annotations:

@@ -38,7 +38,7 @@ type Cache struct {
 	allows   *shelf[*stored]
 	denials  *shelf[*stored]
 	sheds    *shelf[shed]
-	// onStale holds when each allow was last served stale.
+	// onStale holds when each allow was last served stale, or wanted since.
 	onStale map[Key]instant
 	epoch   Epoch
 	changes uint64

@@ -37,8 +37,9 @@ type Suspicion struct {
 	// FirstAllows is its count of allows at the first denial, and Allows at the
 	// first since it last cast doubt on another token.
 	FirstAllows, Allows uint64
-	// Doubts is its count of such denials at the last one.
+	// Doubts is its count of such denials at the last one, which came At.
 	Doubts     uint64
+	At         time.Time
 	SingledOut bool
 }
 

@@ -12,6 +12,9 @@ func (c *Cache) Stale(key Key, now time.Time) (Entry, bool) {
 	defer c.mu.Unlock()
 	allow, ok := c.allows.Get(key)
 	if !ok || c.instant(now) >= allow.staleUntil || allow.expired(now) {
+		if _, living := c.onStale[key]; living {
+			c.onStale[key] = c.instant(now)
+		}
 		return Entry{}, false
 	}
 	if len(c.onStale) < c.settings.MaxAllows {
@@ -21,16 +24,20 @@ func (c *Cache) Stale(key Key, now time.Time) (Entry, bool) {
 }
 
 // StaleRunsOut returns when the first caller now living on stale answers loses
-// them, or zero if there is none.
+// them, or zero if there is none. It is in the past once one has been turned away.
 func (c *Cache) StaleRunsOut(now time.Time) (first time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	at := c.instant(now)
 	for key, served := range c.onStale {
 		allow, ok := c.allows.Peek(key)
-		if !ok || at >= allow.staleUntil || at-served > staleWatch {
+		if !ok || allow.staleUntil == never || at-served > staleWatch {
 			delete(c.onStale, key)
-		} else if end := now.Add(allow.staleUntil - at); first.IsZero() || end.Before(first) {
+			continue
+		}
+		// One that ran out and has not been back has cost nobody anything.
+		matters := at < allow.staleUntil || served >= allow.staleUntil
+		if end := now.Add(allow.staleUntil - at); matters && (first.IsZero() || end.Before(first)) {
 			first = end
 		}
 	}

@@ -61,6 +61,8 @@ type Review struct {
 	Token Token
 	// User is set for a SubjectAccessReview.
 	User string
+	// Probe marks a SubjectAccessReview for one of kube-apiserver's health routes.
+	Probe bool
 }
 
 func (r Review) String() string { return r.Kind.String() }
@@ -74,6 +76,7 @@ func Parse(body []byte) (Review, error) {
 		Spec       struct {
 			Token string          `json:"token"`
 			User  json.RawMessage `json:"user"`
+			Route json.RawMessage `json:"nonResourceAttributes"`
 		} `json:"spec"`
 	}
 	err := kjson.UnmarshalCaseSensitivePreserveInts(body, &wire)
@@ -99,6 +102,9 @@ func Parse(body []byte) (Review, error) {
 			return r, fmt.Errorf("a SubjectAccessReview needs apiVersion %s or %s", AccessV1, AccessV1beta1)
 		}
 		_ = json.Unmarshal(wire.Spec.User, &r.User) // it can only lower a rank or match a purge
+		var route struct{ Path string }
+		_ = json.Unmarshal(wire.Spec.Route, &route)
+		r.Probe = route.Path == "/livez" || route.Path == "/readyz" || route.Path == "/healthz"
 	default:
 	}
 	return r, nil

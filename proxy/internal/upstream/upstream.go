@@ -26,6 +26,7 @@ const (
 	// A connection that is lost later than deadOnArrival was alive when the review
 	// went out, and a worker may still be busy with it.
 	deadOnArrival = time.Second
+	maxRounds     = 3
 	maxIdle       = 256
 	maxHeaders    = 64 << 10
 )
@@ -131,7 +132,7 @@ func (c *Client) send(ctx context.Context, template *http.Request, repeatable bo
 			GotConn: func(conn httptrace.GotConnInfo) { reused.Store(conn.Reused) },
 		})
 	}
-	for {
+	for round := 1; ; round++ {
 		req, sent := template.WithContext(ctx), time.Now()
 		req.Body, _ = req.GetBody() // it reads from memory
 		resp, err := c.transport.RoundTrip(req)
@@ -139,12 +140,13 @@ func (c *Client) send(ctx context.Context, template *http.Request, repeatable bo
 			return resp, nil
 		}
 		switch failure := c.Explain(err); {
-		case ctx.Err() != nil:
+		case ctx.Err() != nil, round == maxRounds:
 			return nil, failure
 		case strings.HasSuffix(err.Error(), "server closed idle connection"):
 			// net/http says this only of a connection that was closed before the
 			// request was written, so even an admission review has not been seen. The
-			// error is not exported. Each round uses up a pooled connection.
+			// error is not exported.
+			c.pool.CloseIdleConnections()
 		case repeatable && reused.Load() && failure.Reason == reasonLost && time.Since(sent) < deadOnArrival:
 			repeatable = false
 			c.pool.CloseIdleConnections() // they probably died with this one
