@@ -32,7 +32,7 @@ demo: build ## Replay the incident without and with Breakwater (needs only Go)
 	@$(IN_TEST) run ./demo $(ARGS)
 
 # -count=1, because Go's test cache cannot see that the binary has changed.
-test: build ## Unit tests with the race detector, then tests of the binary (needs only Go)
+test: build ## Unit tests with the race detector, then tests of the binary (-race needs a C compiler)
 	go test $(TESTFLAGS) -race ./... $(ARGS)
 	$(IN_TEST) test $(TESTFLAGS) -count=1 -parallel=16 $$(go -C test list ./... | grep -v /e2e) $(ARGS)
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 )
 
-// maxSocketPath is the size of sun_path on Linux, less its terminator.
-const maxSocketPath = 107
+// MaxSocketPath is the longest admin.socket: sun_path on Linux, less its terminator.
+const MaxSocketPath = 107
 
 // validate checks the rules that span more than one setting.
 func (d *decoder) validate(c *Config) {
@@ -44,8 +44,8 @@ func (d *decoder) validateListeners(c *Config) {
 		_, port := split(c.Admin.Address)
 		d.report(moved, "has the same port as %s (%s); give each its own", other, port)
 	}
-	if n := len(c.Admin.Socket); n > maxSocketPath {
-		d.report("admin.socket", "is %d bytes long as an absolute path, and a unix socket allows %d; use a shorter one, such as /run/breakwater/admin.sock", n, maxSocketPath)
+	if n := len(c.Admin.Socket); n > MaxSocketPath {
+		d.report("admin.socket", "is %d bytes long as an absolute path, and a unix socket allows %d; use a shorter one, such as /run/breakwater/admin.sock", n, MaxSocketPath)
 	}
 }
 

@@ -116,10 +116,3 @@ func reportPurge(out io.Writer, request proxy.Purge, result server.PurgeResult) 
 	}
 	return nil
 }
-
-func count[N int | uint64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -35,8 +35,6 @@ func remedy(name string) string {
 		return "run `make tools` to install it from conda-forge"
 	case "nginx":
 		return "install it (Debian: apt-get install nginx-light)"
-	case "h2load":
-		return "install it (Debian: apt-get install nghttp2-client)"
 	case "promtool":
 		return "install it (Debian: apt-get install prometheus)"
 	case "systemd-analyze", "systemd-socket-activate":

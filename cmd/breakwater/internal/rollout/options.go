@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/breakwater/breakwater/config"
 )
 
 // Form is a way of running Breakwater.
@@ -32,9 +34,6 @@ const (
 	exampleState = "/var/lib/breakwater"
 	exampleImage = "localhost/breakwater:dev"
 )
-
-// maxSocketPath is the room in sockaddr_un on Linux, less the final NUL.
-const maxSocketPath = 107
 
 // Options are the flags of `breakwater init`.
 type Options struct {
@@ -97,7 +96,7 @@ func (o Options) Resolve() (Options, error) {
 			return o, fmt.Errorf(rule, "--out", o.Dir)
 		}
 		check(plain(o.StateDir) && !strings.Contains(o.StateDir, ":"), rule, "--state-dir", o.StateDir)
-		check(len(o.StateDir+"/admin.sock") <= maxSocketPath, "%s is too long a path to hold the admin socket; give a shorter --state-dir", o.StateDir)
+		check(len(o.StateDir+"/admin.sock") <= config.MaxSocketPath, "%s is too long a path to hold the admin socket; give a shorter --state-dir", o.StateDir)
 		check(!within(o.Dir, o.StateDir) && !within(o.StateDir, o.Dir+"/proxy") && !within(o.StateDir, o.Dir+"/apiserver") && !within(o.StateDir, o.Dir+"/ca"),
 			"--state-dir %s would let Breakwater write where keys are kept; give it a folder of its own", o.StateDir)
 		check(o.Listen.Addr().IsLoopback(), "--listen %s is not on loopback; each node's kube-apiserver uses the Breakwater beside it", o.Listen)
