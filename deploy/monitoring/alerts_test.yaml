@@ -85,6 +85,20 @@ tests:
         summary: Users of w on a start losing access in 4m 0s.
         runbook: docs/runbook.md#breakwaterstalerunningout
 
+- name: the page goes on once the last stale answer has run out
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_stale_answers_total{instance="a", webhook="w", cause="circuit_open"}', values: 50x10}
+  - {series: 'breakwater_stale_remaining_seconds{instance="a", webhook="w"}', values: 0x10}
+  alert_rule_test:
+  - eval_time: 4m
+    alertname: BreakwaterStaleRunningOut
+    exp_alerts:
+    - exp_labels: {severity: critical, instance: a, webhook: w}
+      exp_annotations:
+        summary: Users of w on a start losing access in 0s.
+        runbook: docs/runbook.md#breakwaterstalerunningout
+
 - name: a False condition, but not a Progressing one
   interval: 30s
   input_series:
