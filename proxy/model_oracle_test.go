@@ -47,6 +47,8 @@ type verdict struct {
 	arrived time.Time
 	// The ends of fresh and stale use. Reloads only shorten them; a crash may undo that.
 	freshUntil, staleUntil, firstStaleUntil time.Time
+	// skew is how much younger steps of the wall clock have made an allow seem.
+	skew time.Duration
 	// When an allow was overruled by a timely denial, or purged.
 	overruled, purged time.Time
 	// believable marks a denial that may be given; contested, an allow that the
@@ -88,12 +90,16 @@ func (v *verdict) limit(s settings) {
 		v.freshUntil = earlier(v.freshUntil, v.arrived.Add(s.denyTTL))
 		return
 	}
-	staleUntil := v.sent.Add(s.allowTTL + s.staleFor)
+	expiry := v.expiry
+	if !expiry.IsZero() {
+		expiry = expiry.Add(v.skew)
+	}
+	staleUntil := v.sent.Add(v.skew + s.allowTTL + s.staleFor)
 	if s.staleFor == 0 {
 		staleUntil = v.sent
 	}
 	v.freshUntil = earlier(earlier(v.freshUntil, v.sent.Add(s.allowTTL)), v.expiry)
-	v.staleUntil = earlier(earlier(v.staleUntil, staleUntil), v.expiry)
+	v.staleUntil = earlier(earlier(v.staleUntil, staleUntil), expiry)
 }
 
 func (v *verdict) late() bool { return v.arrived.Sub(v.sent) > modelDeadline }

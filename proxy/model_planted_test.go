@@ -40,6 +40,10 @@ func plantedBugs() []plantedBug {
 			"a failure is never covered by a stale allow", "internal/cache/stale.go",
 			"if !ok || c.instant(now)", "if !ok || planted || c.instant(now)", promiseStaysIn,
 		},
+		{
+			"a clock set back to before the last save goes unnoticed", "internal/state/dir.go",
+			"snap.Saved.After(now)", "!planted && snap.Saved.After(now)", promiseStaleBound,
+		},
 	}
 }
 

@@ -81,7 +81,7 @@ func (m *model) purge() {
 }
 
 // restart after a crash finds the file as it was before the shutdown's save.
-func (m *model) restart(crash bool) {
+func (m *model) restart(crash, clockSteps bool) {
 	m.callers.Wait()
 	pass(m.upTo(time.Millisecond))
 	file := filepath.Join(m.stateDir, "allows")
@@ -95,7 +95,13 @@ func (m *model) restart(crash bool) {
 	m.oracle.mustHoldNoToken("the state file", string(m.readFile(file)))
 	m.oracle.restarted(crash)
 	pass(m.upTo(2 * time.Second))
+	if clockSteps {
+		m.stepClock(file)
+	}
 	m.start(m.now.yaml()...)
+	if clockSteps {
+		m.visitRestored()
+	}
 }
 
 func (r *rig) readFile(name string) []byte {
