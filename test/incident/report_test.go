@@ -36,6 +36,22 @@ func TestEachMissFailsTheRun(t *testing.T) {
 	}
 }
 
+func TestDefaultCapIsJudgedButItsRecoveryIsNot(t *testing.T) {
+	f := goodOutage()
+	run := results{{Scenario: "outage-default-cap", Contender: contender.Breakwater, Figures: f}}
+	f[peakCalls], f[recovery] = 8, 10
+	if err := run.misses(); err != nil {
+		t.Errorf("a slow recovery failed the run: %v", err)
+	}
+	var report strings.Builder
+	if run.print(&report); !strings.Contains(report.String(), "goal of 2 s: MISSED") {
+		t.Errorf("the report hides the missed goal:\n%s", &report)
+	}
+	if f[peakCalls] = 9; run.misses() == nil {
+		t.Error("9 calls at once met a cap of 8")
+	}
+}
+
 func TestOneFailureIsNeverRoundedAway(t *testing.T) {
 	if got := nodeSuccess.format(100 * 14499.0 / 14500); got != "99.9%" {
 		t.Errorf("got %s, want 99.9%%", got)

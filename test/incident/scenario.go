@@ -15,6 +15,8 @@ const (
 	stall = 12 * time.Second
 	// chartedScenarios is how many, from the first, the chart shows.
 	chartedScenarios = 3
+	// defaultCap is the documented default of maxConcurrent.
+	defaultCap = 8
 )
 
 type scenario struct {
@@ -36,12 +38,11 @@ func scenarios() []scenario {
 		b.DenyAfter = delay
 		return b
 	}
-	always := []target{
-		{nodeSuccess, atLeast, 100}, {badPassed, atMost, 0}, {badLongest, atMost, 3500}, {peakCalls, atMost, gunicorn.Workers},
-	}
-	outage := slices.Concat(always, []target{
-		{nodeP90, under, 100}, {badMedian, under, 100}, {recovery, atMost, 6}, {recovery, hopedAtMost, 2},
-	})
+	atAnyCap := []target{{nodeSuccess, atLeast, 100}, {badPassed, atMost, 0}, {badLongest, atMost, 3500}}
+	always := slices.Concat(atAnyCap, []target{{peakCalls, atMost, gunicorn.Workers}})
+	anyOutage := []target{{nodeP90, under, 100}, {badMedian, under, 100}}
+	recoveryGoal := target{recovery, hopedAtMost, 2}
+	outage := slices.Concat(always, anyOutage, []target{{recovery, atMost, 6}, recoveryGoal})
 	accounts := slices.Concat(always, []target{{nodeP99, under, 250}, {loginsFirstTry, atLeast, 98}})
 
 	return []scenario{{
@@ -60,6 +61,11 @@ func scenarios() []scenario {
 		name: "repeating", story: "200 service-account JWTs repeat, each denied after 12 s",
 		policy: tuned, targets: accounts,
 		play: flood{webhook: denyingAfter(stall), badToken: func(i int) string { return accountToken(i % 200) }, lasts: 30 * time.Second}.play,
+	}, {
+		name: "outage-default-cap", story: "the outage, with maxConcurrent left at its default of 8",
+		policy:  contender.Policy{AllowTTL: tuned.AllowTTL},
+		targets: slices.Concat(atAnyCap, anyOutage, []target{{peakCalls, atMost, defaultCap}, recoveryGoal}),
+		play:    flood{webhook: down, badToken: mixedToken, lasts: 30 * time.Second}.play,
 	}, {
 		name: "burst", story: "100 new users at once, with a healthy webhook and default settings",
 		targets: []target{{loginsFirstTry, atLeast, 100}},
