@@ -97,7 +97,7 @@ func (m *model) run() {
 		case n < 98:
 			m.purge()
 		default:
-			m.restart(m.rand.IntN(2) == 0)
+			m.restart(m.rand.IntN(2) == 0, m.rand.IntN(2) == 0)
 		}
 	}
 	if !m.Failed() {
