@@ -148,10 +148,14 @@ func (o *observation) inspect(resp *http.Response) error {
 func (o *observation) compare(answer review.Answer) {
 	if o.hit {
 		was := o.cached.Answer
-		if was.Verdict == answer.Verdict && (was.Verdict != review.Allow || bytes.Equal(was.Body, answer.Body)) {
+		switch {
+		case was.Verdict != answer.Verdict || was.Verdict == review.Allow && !bytes.Equal(was.Body, answer.Body):
+			o.hook.tally.observed(func(n *Observed) { n.CacheDisagreed++ })
+		case was.Verdict == review.Allow:
 			return // enforce mode would not have asked, so the entry is not renewed
+		default:
+			// A denial is settled even so: an allow may have overtaken the cached one.
 		}
-		o.hook.tally.observed(func(n *Observed) { n.CacheDisagreed++ })
 	}
 	if !o.typical || o.review.Kind == review.TokenReview && o.refuses(o.review.Token, o.claims) {
 		return
