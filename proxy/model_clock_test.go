@@ -11,7 +11,10 @@ import (
 // time cannot jump, so the times in the state file move the other way instead.
 func (m *model) stepClock(file string) {
 	pass(m.upTo(10 * time.Second))
-	back := m.upTo(pick(m, 5*time.Second, 5*time.Second, 20*time.Second, time.Hour)) * pick[time.Duration](m, 1, 1, -1)
+	back := m.upTo(pick(m, 5*time.Second, 5*time.Second, 20*time.Second, time.Hour))
+	if pick(m, false, false, true) {
+		back = -back
+	}
 	snap, err := state.Decode(m.readFile(file))
 	if err != nil {
 		m.Fatal(err)
