@@ -99,7 +99,7 @@ func (l *lane) probeDue(now time.Time, s Settings) bool {
 		// have every other one, and the rest one in each stall.
 		turn := l.class.stall
 		if l.Flow == Known {
-			turn = 2 * l.class.probeGap(s)
+			turn = min(turn, 2*l.class.probeGap(s))
 		}
 		starved := now.Sub(l.lastProbe) >= max(turn, s.OpenFor)
 		return now.Sub(l.trippedAt) >= s.OpenFor && (starved || !now.Before(l.class.nextProbe))

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"errors"
 	"time"
 
 	"github.com/breakwater/breakwater/config"
@@ -22,12 +23,12 @@ func (x *exchange) origin() origin {
 func (o *origin) sending(h *webhook) { o.Sent, o.allows = time.Now(), h.witness.count() }
 
 // settle decides whether to believe an answer, and stores it. An error is a
-// denial that was not believed.
+// denial that was not believed. confirm consults the canary; it may be nil.
 //
 // A webhook whose backend is down denies good tokens, and kube-apiserver would
 // cache that. So a denial is doubted when it is late or the canary fails too.
 // Doubt never makes an allow: it only leaves a standing one to run out its time.
-func (pol *policy) settle(r review.Review, origin origin, answer review.Answer, late bool, canaryPasses func() bool) error {
+func (pol *policy) settle(r review.Review, origin origin, answer review.Answer, late bool, confirm func() error) error {
 	h := pol.hook
 	entry := cache.Entry{Answer: answer, Rules: pol.rulesID}
 	if r.Kind == review.AccessReview {
@@ -44,10 +45,12 @@ func (pol *policy) settle(r review.Review, origin origin, answer review.Answer, 
 	}
 
 	switch history := h.tokens.History(origin.Key, time.Now()); {
-	case history.Standing && h.canary.hasPassed(pol):
-		if !canaryPasses() {
-			return errCanaryFailed
+	case history.Standing && confirm != nil && h.canary.hasPassed(pol):
+		err := confirm()
+		if errors.Is(err, errCanaryFailed) || err != nil && history.Stale {
+			return err
 		}
+		entry.Unbelieved = err != nil // the canary passes, and the allow shields nothing
 	case late && history.Standing:
 		// Revoked tokens that keep retrying cast doubt on each other, so none is ever
 		// confirmed. Once such an allow shields nothing, it must not keep its rank.

@@ -56,16 +56,23 @@ func (c *canary) learn(version review.APIVersion, route upstream.Route) {
 	c.learnt, c.version, c.route = true, version, route
 }
 
-// confirmByCanary reports whether the canary passes when asked from now on. The
-// flight's slot is free by now, or a cap of one would deadlock.
-func (f *flight) confirmByCanary() bool {
+// confirmByCanary returns nil if the canary, asked from now on, bears a denial
+// out. The flight's slot is free by now, or a cap of one would deadlock.
+func (f *flight) confirmByCanary() error {
 	late := f.overdue.Load()
 	f.hook.canary.learn(f.review.APIVersion, f.route)
 	r := f.hook.askCanary()
 	overdue := time.AfterFunc(f.Deadline-time.Since(f.sent), func() { f.overdue.Store(true) })
 	defer overdue.Stop()
 	<-r.done // at most two rounds, each bounded by the deadline and upstream.timeout
-	return r.passed == f.canaryID && !(late && f.hook.canary.missedSince(f.sent))
+	switch {
+	case r.passed != f.canaryID:
+		return errCanaryFailed
+	case late && f.hook.canary.missedSince(f.sent):
+		return errLateDenial
+	default:
+		return nil
+	}
 }
 
 // missedSince catches the end of an outage: a call that stalled in it still ends

@@ -138,3 +138,29 @@ func TestFailingCanaryShieldsAllowsWhileObserving(t *testing.T) {
 		r.expect("ann", OutcomeStaleAllow)
 	})
 }
+
+func TestLateDenialWhileObservingKeepsTheAllow(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		canary := r.canarySetting()
+		r.start(canary, "mode: observe", "cache: {allowTTL: 0s}")
+		r.expect("ann", OutcomeForwarded)
+		r.hook.set(denies(slow))
+		r.expect("ann", OutcomeForwarded)
+		r.reload(canary, "cache: {allowTTL: 0s}")
+		r.expect("ann", OutcomeStaleAllow)
+	})
+}
+
+// With one slot, the canary is always shed while the slow denial holds it.
+func TestSlowRevocationEndsItsAllowThoughTheCanaryIsShed(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.startWithCanary(1, "ann")
+		r.hook.set(denies(12*time.Second).except(canaryToken, allows(quick)))
+		pass(11 * time.Minute)
+		r.expect("ann", OutcomeDeadline)
+		pass(10 * time.Second)
+		if n := r.status().Cache.Allows; n != 0 {
+			r.Errorf("%d allows are held, want none", n)
+		}
+	})
+}

@@ -100,11 +100,16 @@ func TestImpatientCallersOpenNoCircuit(t *testing.T) {
 }
 
 func TestAnonymousProbesOfKubeAPIServerRankAsKnown(t *testing.T) {
-	for path, want := range map[string]Flow{"/livez": FlowKnown, "/readyz": FlowKnown, "/livez/x": FlowDoubtful} {
+	for route, want := range map[string]Flow{
+		`{"verb":"get","path":"/livez"}`:     FlowKnown,
+		`{"verb":"get","path":"/readyz"}`:    FlowKnown,
+		`{"verb":"get","path":"/livez/x"}`:   FlowDoubtful,
+		`{"verb":"made-up","path":"/livez"}`: FlowDoubtful,
+	} {
 		onFakeTime(t, func(r *rig) {
 			r.start()
 			r.expectFlow(`{"kind":"SubjectAccessReview","apiVersion":"authorization.k8s.io/v1",`+
-				`"spec":{"user":"system:anonymous","nonResourceAttributes":{"verb":"get","path":"`+path+`"}}}`, want)
+				`"spec":{"user":"system:anonymous","nonResourceAttributes":`+route+`}}`, want)
 		})
 	}
 }

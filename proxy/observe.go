@@ -160,12 +160,20 @@ func (o *observation) compare(answer review.Answer) {
 	if !o.typical || o.review.Kind == review.TokenReview && o.refuses(o.review.Token, o.claims) {
 		return
 	}
+	// Nobody may wait for the canary here, so its last result stands in. That says
+	// nothing of a late denial, since in an overload the canary gets no slot.
+	var confirm func() error
+	late := time.Since(o.origin.Sent) > o.Deadline
+	if failing := o.hook.conditionIs(health.Condition.Failing, health.CanaryPasses); failing || !late {
+		confirm = func() error {
+			if o.hook.askCanary(); failing {
+				return errCanaryFailed
+			}
+			return nil
+		}
+	}
 	// Believed or not, the caller gets the webhook's own reply.
-	_ = o.settle(o.review, o.origin, answer, time.Since(o.origin.Sent) > o.Deadline, func() bool {
-		// Nobody may wait for the canary here, so its last result stands in.
-		o.hook.askCanary()
-		return !o.hook.conditionIs(health.Condition.Failing, health.CanaryPasses)
-	})
+	_ = o.settle(o.review, o.origin, answer, late, confirm)
 }
 
 // typical reports whether a request has nothing beyond the cache key that a

@@ -102,9 +102,10 @@ func Parse(body []byte) (Review, error) {
 			return r, fmt.Errorf("a SubjectAccessReview needs apiVersion %s or %s", AccessV1, AccessV1beta1)
 		}
 		_ = json.Unmarshal(wire.Spec.User, &r.User) // it can only lower a rank or match a purge
-		var route struct{ Path string }
+		var route struct{ Path, Verb string }
 		_ = json.Unmarshal(wire.Spec.Route, &route)
-		r.Probe = route.Path == "/livez" || route.Path == "/readyz" || route.Path == "/healthz"
+		// The verb is any HTTP method that a caller makes up.
+		r.Probe = route.Verb == "get" && (route.Path == "/livez" || route.Path == "/readyz" || route.Path == "/healthz")
 	default:
 	}
 	return r, nil
