@@ -40,6 +40,9 @@ e2e: build tools ## Test with a real kube-apiserver, gunicorn, HAProxy, Promethe
 	@$(NEED) haproxy prometheus promtool podman runc systemd-analyze
 	$(IN_TEST) test $(TESTFLAGS) -count=1 -p=1 ./e2e/... $(ARGS)
 
+# The linter caches findings with absolute paths. Under -trimpath another checkout
+# would reuse them, and look for their nolint comments in files that may be gone.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint: ## Run golangci-lint on both modules, tests included
 	@$(NEED) golangci-lint
 	$(LINT)
