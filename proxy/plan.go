@@ -12,6 +12,7 @@ import (
 
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/match"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 	"github.com/breakwater/breakwater/proxy/internal/upstream"
 )
@@ -111,14 +112,7 @@ func readToken(file string) (review.Token, error) {
 
 // refuses reports whether a rule turns the token away.
 func (pol *policy) refuses(token review.Token, claims review.Claims) bool {
-	return slices.ContainsFunc(pol.Refuse, func(rule config.RefuseRule) bool {
-		return rule.Issuer != "" && rule.Issuer == claims.Issuer ||
-			rule.Prefix != "" && strings.HasPrefix(token.Reveal(), rule.Prefix)
-	})
+	return slices.ContainsFunc(pol.Refuse, func(rule config.RefuseRule) bool { return match.Rule(rule, token, claims) })
 }
 
-// serves reports whether a path lies under the policy's, by whole segments.
-func (pol *policy) serves(path string) bool {
-	rest, ok := strings.CutPrefix(path, pol.Path)
-	return ok && (pol.Path == "/" || rest == "" || rest[0] == '/')
-}
+func (pol *policy) serves(path string) bool { return match.Path(pol.Path, path) }

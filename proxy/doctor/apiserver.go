@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -12,6 +13,7 @@ import (
 	core "k8s.io/api/core/v1"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/match"
 )
 
 // longTokenTTL is where kube-apiserver's own cache starts to undo a purge.
@@ -98,7 +100,7 @@ func (s *apiServer) examineCaller(cfg *config.Config, c *caller, e *endpoint, r 
 // route picks the webhook with the longest prefix of whole segments.
 func route(webhooks []config.Webhook, path string) (best config.Webhook, found bool) {
 	for _, w := range webhooks {
-		if strings.HasPrefix(path+"/", strings.TrimSuffix(w.Path, "/")+"/") && len(w.Path) > len(best.Path) {
+		if match.Path(w.Path, cmp.Or(path, "/")) && len(w.Path) > len(best.Path) {
 			best, found = w, true
 		}
 	}

@@ -10,12 +10,10 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/health"
 	"github.com/breakwater/breakwater/proxy/internal/upstream"
 	"github.com/breakwater/breakwater/proxy/server"
 )
-
-// expiryWarning is cut to a tenth of its life for a short-lived certificate, as in the CertificatesValid condition.
-const expiryWarning = 14 * 24 * time.Hour
 
 func examineFiles(cfg *config.Config, r reporter) {
 	warnings, err := server.Check(cfg)
@@ -81,12 +79,12 @@ func stageName(stage upstream.Stage) string {
 
 func examineExpiry(what string, certificate *x509.Certificate, r reporter) {
 	until := certificate.NotAfter.UTC().Format(time.RFC3339)
-	switch left := time.Until(certificate.NotAfter); {
-	case left < 0:
+	switch now := time.Now(); {
+	case now.After(certificate.NotAfter):
 		r.add(Fail, "expiry", fmt.Sprintf("%s expired at %s", what, until), "replace it")
-	case time.Now().Before(certificate.NotBefore):
+	case now.Before(certificate.NotBefore):
 		r.add(Fail, "expiry", fmt.Sprintf("%s is not valid before %s", what, certificate.NotBefore.UTC().Format(time.RFC3339)), "check this host's clock")
-	case left < min(expiryWarning, certificate.NotAfter.Sub(certificate.NotBefore)/10):
+	case health.ExpiresSoon(certificate, now):
 		r.add(Warn, "expiry", fmt.Sprintf("%s expires at %s", what, until), "renew it before then")
 	default:
 		r.ok("expiry", "%s is valid until %s", what, until)

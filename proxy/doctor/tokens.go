@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/breakwater/breakwater/proxy/internal/match"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 )
 
@@ -151,7 +152,7 @@ func (t trial) examineGood(ctx context.Context, check string, token review.Token
 
 func (t trial) examineRules(good review.Token) {
 	for i, rule := range t.webhook.Refuse {
-		if (rule.Prefix != "" && strings.HasPrefix(good.Reveal(), rule.Prefix)) || (rule.Issuer != "" && rule.Issuer == good.Claims().Issuer) {
+		if match.Rule(rule, good, good.Claims()) {
 			t.add(Fail, "good token", fmt.Sprintf("refuse[%d] matches it, so Breakwater would deny it without asking", i), "narrow or remove that rule")
 		}
 	}

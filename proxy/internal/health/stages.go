@@ -65,19 +65,24 @@ type Certificate struct {
 	*x509.Certificate
 }
 
+// ExpiresSoon reports whether it is time to renew a certificate.
+func ExpiresSoon(c *x509.Certificate, now time.Time) bool {
+	return c.NotAfter.Sub(now) < min(expiryWarning, c.NotAfter.Sub(c.NotBefore)/10)
+}
+
 // Inspect judges certificates by their dates.
 func (t *Tracker) Inspect(certificates []Certificate, now time.Time) {
 	var first *Certificate
 	for i, c := range certificates {
 		end := c.NotAfter.UTC().Format(time.RFC3339)
-		switch left := c.NotAfter.Sub(now); {
-		case left <= 0:
+		switch {
+		case !now.Before(c.NotAfter):
 			t.Fail(CertificatesValid, "Expired", fmt.Sprintf("the %s certificate expired at %s; renew it", c.Role, end))
 			return
 		case now.Before(c.NotBefore):
 			t.Fail(CertificatesValid, "NotYetValid", fmt.Sprintf("the %s certificate is not valid yet; check the clocks", c.Role))
 			return
-		case left < min(expiryWarning, c.NotAfter.Sub(c.NotBefore)/10):
+		case ExpiresSoon(c.Certificate, now):
 			t.Fail(CertificatesValid, "ExpiresSoon", fmt.Sprintf("the %s certificate expires at %s; renew it", c.Role, end))
 			return
 		case first == nil || c.NotAfter.Before(first.NotAfter):
