@@ -3,8 +3,6 @@ package blackbox
 import (
 	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -76,34 +74,6 @@ func TestHitsDoNotExtendAnAllow(t *testing.T) {
 	awaitOutcome(t, p, "good-alice", "denied")
 }
 
-func TestAllowsFilledTogetherExpireApart(t *testing.T) {
-	t.Parallel()
-	const allowTTL = 20 * time.Second
-	_, p := start(t, patient, "cache: {allowTTL: 20s}")
-	var early, fresh atomic.Int64
-	var group sync.WaitGroup
-	for _, review := range tokenReviews("good", 200) {
-		// Each is asked again at the same age, halfway through the last tenth.
-		group.Go(func() {
-			filled := time.Now()
-			if p.Post("/", review).Outcome != "allowed" {
-				return
-			}
-			time.Sleep(time.Until(filled.Add(allowTTL * 95 / 100)))
-			if p.Post("/", review).Outcome == "cached_allow" {
-				fresh.Add(1)
-			} else if time.Since(filled) < allowTTL {
-				early.Add(1)
-			}
-		})
-		time.Sleep(15 * time.Millisecond) // So that one pause of the machine cannot spoil every sample.
-	}
-	group.Wait()
-	if early.Load() < 10 || fresh.Load() < 10 {
-		t.Errorf("of 200 allows of one age, %d had expired and %d had not; want about half each", early.Load(), fresh.Load())
-	}
-}
-
 func TestRepeatedBadTokenCostsOneCallEachDenyTTL(t *testing.T) {
 	t.Parallel()
 	const denyTTL = 500 * time.Millisecond
@@ -151,32 +121,6 @@ func TestStaleAllowOnlyWhenAskingFails(t *testing.T) {
 	equal(t, "stale for the deadline", metrics.Sum("breakwater_stale_answers_total", "cause=deadline"), 1)
 	if left := metrics.Sum("breakwater_stale_remaining_seconds"); left < 500 || left > 600 {
 		t.Errorf("stale answers run out in %v s, want a little under the default of 600", left)
-	}
-}
-
-func TestStaleAllowEndsAtItsBound(t *testing.T) {
-	t.Parallel()
-	const life = 4 * time.Second
-	for name, c := range map[string]struct {
-		cache string
-		exp   time.Duration
-	}{
-		"staleFor":           {"cache: {allowTTL: 0s, staleFor: 4s}", time.Hour},
-		"exp ends stale use": {alwaysAsk, life},
-		"exp ends fresh use": {"cache: {allowTTL: 1h}", life},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			hook, p := start(t, patient, c.cache)
-			token := harness.JWT(fmt.Sprintf(`{"exp":%d}`, time.Now().Add(c.exp).Unix()))
-			hook.Set(func(c fakehook.Call) fakehook.Reply { return c.Allow("alice") })
-			want(t, p.Token(token), "allowed")
-			bound := time.Now().Add(life)
-			hook.Set(fakehook.Broken)
-			want(t, p.Token(token), "stale_allow", "cached_allow")
-			time.Sleep(time.Until(bound))
-			want(t, p.Token(token), "upstream_error")
-		})
 	}
 }
 

@@ -1,6 +1,7 @@
 package blackbox
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,17 +56,26 @@ func TestDenyStatusesAreConfigurable(t *testing.T) {
 	want(t, p.Token("b"), "upstream_error")
 }
 
-// denyLate has the webhook deny a token after the deadline, and returns what
-// the caller was told.
+// denyLate has the webhook deny a token after the deadline. It returns what the
+// caller was told, once the denial has been weighed and stored.
 func denyLate(t *testing.T, hook *fakehook.Hook, p *harness.Proxy, token string) harness.Response {
 	t.Helper()
 	late := p.Metric("breakwater_upstream_late_calls_total")
 	gate := hold(hook, fakehook.Call.Deny)
 	got := p.Token(token)
 	awaitMetric(t, p, late+1, "breakwater_upstream_late_calls_total")
+	// kube-apiserver does not repeat a 503, and it is evidence of no verdict.
+	hook.Set(always(fakehook.Text(503, "")))
+	defer hook.Set(fakehook.Healthy)
+	calls := hook.CallsFor(token)
 	close(gate)
 	awaitMetric(t, p, 0, "breakwater_slots_in_use")
-	hook.Set(fakehook.Healthy)
+	// The slot is freed before the verdict is stored. Until then a review of the
+	// token joins the same call, so it neither makes one nor learns of the denial.
+	p.Eventually("the late denial is stored", func() bool {
+		outcome := p.Token(token).Outcome
+		return hook.CallsFor(token) > calls || slices.Contains([]string{"denied", "cached_denial", "unbelieved_denial"}, outcome)
+	})
 	return got
 }
 
@@ -77,7 +87,7 @@ func standing(hook *fakehook.Hook, p *harness.Proxy, token string) bool {
 	// Only a call that failed shows the entry as the last denial left it.
 	before := hook.CallsFor(token)
 	var got harness.Response
-	harness.Poll(harness.Patience, func() bool { got = p.Token(token); return hook.CallsFor(token) > before })
+	p.Eventually("a review of the token reaches the webhook", func() bool { got = p.Token(token); return hook.CallsFor(token) > before })
 	return got.Outcome == "stale_allow"
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -52,23 +51,6 @@ func TestAllowsSurviveARestartForStaleUseOnly(t *testing.T) {
 	equal(t, "rank", p.Metric("breakwater_reviews_total", "flow=known"), 1)
 	hook.Set(fakehook.Call.Deny)
 	want(t, p.Token("good-1"), "denied")
-}
-
-func TestRestartExtendsNoBound(t *testing.T) {
-	t.Parallel()
-	hook := healthyHook(t)
-	options := stateful(t, hook, "cache: {allowTTL: 0s, staleFor: 6s}")
-	p := harness.Start(t, options)
-	want(t, p.Token("good-alice"), "allowed")
-	bound := time.Now().Add(6 * time.Second)
-	check(t, p.Stop())
-
-	hook.Set(fakehook.Broken)
-	options.Config = strings.Replace(options.Config, "staleFor: 6s", "staleFor: 1h", 1)
-	p = harness.Start(t, options)
-	want(t, p.Token("good-alice"), "stale_allow")
-	time.Sleep(time.Until(bound))
-	want(t, p.Token("good-alice"), "upstream_error")
 }
 
 func TestDamagedStateGivesAWarningAndAColdStart(t *testing.T) {

@@ -124,6 +124,12 @@ func (p *Proxy) Reload(config string) {
 	Eventually(p.t, "the reload succeeds", func() bool { return reloads() > before })
 }
 
+// Eventually is the function of that name, for the test that owns the process.
+func (p *Proxy) Eventually(what string, done func() bool) {
+	p.t.Helper()
+	Eventually(p.t, what, done)
+}
+
 // Eventually fails the test unless done comes true within Patience.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
