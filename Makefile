@@ -20,7 +20,7 @@ TESTFLAGS := -vet=off
 LINT := $(STATIC) GOGC=400 GOMEMLIMIT=6GiB golangci-lint run ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test e2e lint tools incident bench soak fuzz clean
+.PHONY: help build demo test compat e2e lint tools incident faults bench soak fuzz clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -34,7 +34,10 @@ demo: build ## Replay the incident without and with Breakwater (needs only Go)
 # -count=1, because Go's test cache cannot see that the binary has changed.
 test: build ## Unit tests with the race detector, then tests of the binary (-race needs a C compiler)
 	go test $(TESTFLAGS) -race ./... $(ARGS)
-	$(IN_TEST) test $(TESTFLAGS) -count=1 -parallel=16 $$(go -C test list ./... | grep -v /e2e) $(ARGS)
+	$(IN_TEST) test $(TESTFLAGS) -count=1 -parallel=16 $$(go -C test list ./... | grep -v -e /e2e -e /compat) $(ARGS)
+
+compat: build ## Check that nothing in the last release has broken (needs its commit in git)
+	$(IN_TEST) test $(TESTFLAGS) -count=1 ./compat $(ARGS)
 
 e2e: build tools ## Test with a real kube-apiserver, gunicorn, HAProxy, Prometheus and podman
 	@$(NEED) haproxy prometheus promtool podman runc systemd-analyze

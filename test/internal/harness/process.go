@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,8 @@ const ConfigName = "breakwater.yaml"
 
 // Options say how to run the binary.
 type Options struct {
+	// Binary, unless empty, is run in place of this checkout's.
+	Binary string
 	// Dir is the working directory. Start makes one if it is empty.
 	Dir string
 	// Config, unless empty, is written to ConfigName in Dir, and Files beside
@@ -78,7 +81,7 @@ func Launch(options Options) (*Process, error) {
 	if options.Args == nil {
 		options.Args = []string{"serve", "--config", p.ConfigFile}
 	}
-	p.cmd = exec.Command(binary, options.Args...)
+	p.cmd = exec.Command(cmp.Or(options.Binary, binary), options.Args...)
 	p.cmd.Dir, p.cmd.Env = p.Dir, append(os.Environ(), options.Env...)
 	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
 	dieWithParent(p.cmd)

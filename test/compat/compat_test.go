@@ -1,0 +1,77 @@
+package compat
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/breakwater/breakwater/test/internal/harness"
+)
+
+// breaks lists what old offers and next does not.
+func breaks(t *testing.T, old, next build) []string {
+	t.Helper()
+	return slices.Concat(
+		apiBreaks(t, old, next),
+		lost(t, commandLine(t, old), commandLine(t, next)),
+		configBreaks(t, old, next),
+		lost(t, adminInterface(t, old), adminInterface(t, next)),
+		stateBreaks(t, old, next),
+	)
+}
+
+// lost names each fact of before that after lacks.
+func lost(t *testing.T, before, after []string) []string {
+	t.Helper()
+	if len(before) == 0 {
+		t.Fatal("nothing was learnt of the release, so nothing could be found missing")
+	}
+	var missing []string
+	for _, fact := range slices.Compact(slices.Sorted(slices.Values(before))) {
+		if !slices.Contains(after, fact) {
+			missing = append(missing, "lost: "+fact)
+		}
+	}
+	return missing
+}
+
+func TestCompatibility(t *testing.T) {
+	root, err := harness.Root()
+	check(t, err)
+	release := buildRelease(t, root)
+
+	t.Run("this checkout", func(t *testing.T) {
+		t.Parallel()
+		binary, err := harness.Binary()
+		check(t, err)
+		for _, broken := range breaks(t, release, build{source: root, binary: binary}) {
+			t.Error(broken)
+		}
+	})
+
+	t.Run("planted breaks are found", func(t *testing.T) {
+		t.Parallel()
+		planted := map[string]edit{
+			"Go API: ./proxy.SlotStatus":              {"proxy/status.go", "type SlotStatus struct {", "type SlotStatus struct {\nMore []int"},
+			"command breakwater version":              {"cmd/breakwater/main.go", "newVersionCommand(),", ""},
+			"flag breakwater check --strict":          {"cmd/breakwater/check.go", `"strict"`, `"harsh"`},
+			"flag breakwater status -w":               {"cmd/breakwater/status.go", `"watch", "w"`, `"watch", ""`},
+			"maxDenials":                              {"config/schema.go", `"maxDenials"`, `"mostDenials"`},
+			"route GET /healthz/ping":                 {"proxy/server/probes.go", `"healthz"`, `"health"`},
+			"status .webhooks[].cache.denials":        {"proxy/status.go", `json:"denials"`, `json:"refusals"`},
+			"metric breakwater_slots_peak":            {"proxy/collect.go", `"slots_peak"`, `"slots_most"`},
+			"metric breakwater_build_info{version}":   {"proxy/server/admin.go", `"Always 1.", "version"`, `"Always 1.", "release"`},
+			"state: 300 of the release's 300 allows ": {"proxy/internal/state/format.go", "version = 1", "version = 2"},
+		}
+		var edits []edit
+		for _, e := range planted {
+			edits = append(edits, e)
+		}
+		report := strings.Join(breaks(t, release, buildRelease(t, root, edits...)), "\n")
+		for words := range planted {
+			if !strings.Contains(report, words) {
+				t.Errorf("the report lacks %q:\n%s", words, report)
+			}
+		}
+	})
+}
