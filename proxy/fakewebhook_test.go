@@ -18,6 +18,7 @@ import (
 type question struct {
 	*http.Request
 	token string
+	body  string
 }
 
 // reaction is what the webhook does with a call.
@@ -133,8 +134,8 @@ func (w *fakeWebhook) dial(ctx context.Context, network, _ string) (net.Conn, er
 
 func (w *fakeWebhook) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	var review struct{ Spec struct{ Token string } }
-	_ = json.NewDecoder(r.Body).Decode(&review)
-	_, _ = io.Copy(io.Discard, r.Body)
+	body, _ := io.ReadAll(r.Body)
+	_ = json.Unmarshal(body, &review)
 
 	w.mu.Lock()
 	behave := w.behaviour
@@ -143,7 +144,7 @@ func (w *fakeWebhook) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	w.peak = max(w.peak, w.busy)
 	w.mu.Unlock()
 
-	react := behave(question{r, review.Spec.Token})
+	react := behave(question{r, review.Spec.Token, string(body)})
 	select {
 	case <-time.After(react.after):
 	case <-w.closed:

@@ -1,10 +1,11 @@
 package proxy
 
 import (
-	"os"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
 	"time"
-
-	"github.com/breakwater/breakwater/proxy/internal/state"
 )
 
 // stepClock sets the wall clock forward or back while the proxy is stopped. Fake
@@ -15,25 +16,34 @@ func (m *model) stepClock(file string) {
 	if pick(m, false, false, true) {
 		back = -back
 	}
-	snap, err := state.Decode(m.readFile(file))
-	if err != nil {
-		m.Fatal(err)
+	saved := m.shiftTimes(file, `"\w+"`, back)
+	if m.bug.clock != nil {
+		m.bug.clock(m, file, back)
 	}
-	snap.Saved = snap.Saved.Add(back)
-	for _, hook := range snap.Webhooks {
-		for i := range hook.Tokens {
-			r := &hook.Tokens[i]
-			r.Sent, r.StaleUntil = r.Sent.Add(back), r.StaleUntil.Add(back)
+	m.oracle.clockSetBack(back, saved)
+}
+
+// shiftTimes moves the state file's times whose keys match, mends its checksum,
+// and returns the time at which it now claims to have been saved.
+func (m *model) shiftTimes(file, keys string, by time.Duration) (saved time.Time) {
+	header, payload, _ := strings.Cut(string(m.readFile(file)), "\n")
+	shifted := regexp.MustCompile(keys+`:"[12]\d{3}-[^"]+Z"`).ReplaceAllStringFunc(payload, func(field string) string {
+		key, value, _ := strings.Cut(field, ":")
+		at, err := time.Parse(`"`+time.RFC3339Nano+`"`, value)
+		if err != nil {
+			m.Fatal(err)
 		}
+		if at = at.Add(by); key == `"saved"` {
+			saved = at
+		}
+		return fmt.Sprintf("%s:%q", key, at.Format(time.RFC3339Nano))
+	})
+	sum := func(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+	if saved.IsZero() || !strings.Contains(header, sum(payload)) {
+		m.Fatalf("the model cannot step the clock in a state file that begins %q", header)
 	}
-	data, err := state.Encode(snap)
-	if err != nil {
-		m.Fatal(err)
-	}
-	if err := os.WriteFile(file, data, 0o600); err != nil {
-		m.Fatal(err)
-	}
-	m.oracle.clockSetBack(back, snap.Saved)
+	m.writeFile(file, []byte(strings.Replace(header, sum(payload), sum(shifted), 1)+"\n"+shifted))
+	return saved
 }
 
 // visitRestored has everyone return during an outage, the only time a restored allow is used.
@@ -43,7 +53,7 @@ func (m *model) visitRestored() {
 		for _, p := range m.people {
 			m.review(p)
 		}
-		pass(m.upTo(m.now.allowTTL + m.now.staleFor/2 + time.Second))
+		pass(m.upTo(m.now.tokens.allowTTL + m.now.tokens.staleFor/2 + time.Second))
 	}
 }
 
@@ -54,13 +64,14 @@ func (o *oracle) clockSetBack(by time.Duration, saved time.Time) {
 	now := time.Now()
 	caught := now.Before(saved)
 	defer o.step("clock set back by %s, to before the last save: %t", by, caught)()
-	latest := now.Add(o.settings.allowTTL + o.settings.staleFor)
-	if caught {
-		latest = now
-	}
+	o.canary.armed = time.Time{}
 	for _, v := range o.verdicts {
 		if !v.allow || v.arrived.IsZero() {
 			continue
+		}
+		life, latest := o.settings.lifetimes(v.kind), now
+		if !caught {
+			latest = now.Add(life.allowTTL + life.staleFor)
 		}
 		// One that had run out need not be in the file, so nobody is owed it.
 		v.contested = v.contested || !now.Before(v.staleUntil)

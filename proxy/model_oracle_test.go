@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 )
 
@@ -13,13 +12,13 @@ import (
 // each since. It shares no code with the proxy, and knows nothing of its queues,
 // circuits or cache.
 type oracle struct {
-	t      *testing.T
-	people map[string]*person
-	began  time.Time
+	began time.Time
 
-	mu       sync.Mutex
-	trace    []string
-	seen     map[Outcome]int
+	mu sync.Mutex
+	history
+	// people holds everyone by the body of their review.
+	people   map[string]*person
+	canary   canaryRecord
 	settings settings
 	fault    fault
 	latency  time.Duration
@@ -30,7 +29,21 @@ type oracle struct {
 	owed map[subject]*verdict
 }
 
-// subject is what a verdict is about: a token, at one upstream.
+// history is what one run of the model leaves.
+type history struct {
+	trace []string
+	seen  map[sighting]bool
+	// broken is the first promise that did not hold, and evidence says how.
+	broken   promise
+	evidence string
+}
+
+type sighting struct {
+	kind    reviewKind
+	outcome Outcome
+}
+
+// subject is what a verdict is about: a review, at one upstream.
 type subject struct {
 	*person
 	host string
@@ -43,8 +56,15 @@ type verdict struct {
 	sent    time.Time
 	allow   bool
 	ended   bool
+	// reply is what the webhook sent, and given how many callers it went to.
+	reply string
+	given int
+	// observed marks a call made in observe mode; transient, a verdict that must not be kept.
+	observed, transient bool
 	// arrived is when the reply reached the proxy, or zero if none did.
 	arrived time.Time
+	// settled is arrived, or for a denial the last time that the canary bore it out.
+	settled time.Time
 	// The ends of fresh and stale use. Reloads only shorten them; a crash may undo that.
 	freshUntil, staleUntil, firstStaleUntil time.Time
 	// skew is how much younger steps of the wall clock have made an allow seem.
@@ -54,27 +74,46 @@ type verdict struct {
 	// believable marks a denial that may be given; contested, an allow that the
 	// proxy had some cause to drop.
 	believable, contested bool
+	// shielded marks a denial that only the canary can make believable.
+	shielded bool
 }
 
-func newOracle(t *testing.T, people []*person, seen map[Outcome]int) *oracle {
-	o := &oracle{t: t, began: time.Now(), seen: seen, fault: healthy, latency: quick, people: map[string]*person{}, owed: map[subject]*verdict{}}
-	for _, p := range people {
-		o.people[p.token] = p
-	}
+func newOracle() *oracle {
+	o := &oracle{began: time.Now(), fault: healthy, latency: quick, people: map[string]*person{}, owed: map[subject]*verdict{}}
+	o.seen = map[sighting]bool{}
+	o.canary = canaryRecord{person: &person{kind: login, name: "canary", token: "canary-" + marker}, passedAt: map[string]bool{}}
 	return o
 }
 
 // step locks the oracle and notes an event. The caller defers what it returns.
 func (o *oracle) step(format string, args ...any) (unlock func()) {
 	o.mu.Lock()
-	o.trace = append(o.trace, fmt.Sprintf("%12.6f ", time.Since(o.began).Seconds())+fmt.Sprintf(format, args...))
+	o.note(format, args...)
 	return o.mu.Unlock
 }
 
+func (o *oracle) note(format string, args ...any) {
+	o.trace = append(o.trace, fmt.Sprintf("%15.9f ", time.Since(o.began).Seconds())+fmt.Sprintf(format, args...))
+}
+
 func (o *oracle) broke(p promise, format string, args ...any) {
-	if !o.t.Failed() {
-		o.t.Errorf("%s: %s\n%s", p.broken(), fmt.Sprintf(format, args...), strings.Join(o.trace[max(0, len(o.trace)-40):], "\n"))
+	if o.broken == "" {
+		o.broken, o.evidence = p, fmt.Sprintf(format, args...)+"\n"+strings.Join(o.trace[max(0, len(o.trace)-40):], "\n")
 	}
+}
+
+func (o *oracle) expect(holds bool, p promise, format string, args ...any) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !holds {
+		o.broke(p, format, args...)
+	}
+}
+
+func (o *oracle) content() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.broken == ""
 }
 
 func earlier(a, b time.Time) time.Time {
@@ -85,9 +124,13 @@ func earlier(a, b time.Time) time.Time {
 }
 
 // limit applies lifetimes to a verdict that has arrived.
-func (v *verdict) limit(s settings) {
+func (v *verdict) limit(all settings) {
+	s := all.lifetimes(v.kind)
+	if v.transient {
+		s = lifetimes{}
+	}
 	if !v.allow {
-		v.freshUntil = earlier(v.freshUntil, v.arrived.Add(s.denyTTL))
+		v.freshUntil = earlier(v.freshUntil, v.settled.Add(s.denyTTL))
 		return
 	}
 	expiry := v.expiry
@@ -110,16 +153,23 @@ func (o *oracle) answered(v *verdict) {
 	if v.ended = true; v.process != o.process {
 		return
 	}
-	v.arrived = time.Now()
+	v.arrived, v.settled = time.Now(), time.Now()
 	v.limit(o.settings)
 	v.firstStaleUntil = v.staleUntil
-	v.believable = !v.allow && (!v.late() || o.repeatsWhileOthersPass(v))
+	if v.person == o.canary.person {
+		o.canaryAnswered(v)
+		return
+	}
+	// Only a token's denial is ever doubted.
+	timely := v.kind != login || !v.late()
+	v.shielded = o.shields(v)
+	v.believable = !v.allow && !v.shielded && (timely || o.repeatsWhileOthersPass(v))
 	for _, other := range o.verdicts {
 		if other.subject != v.subject || other == v || !other.allow {
 			continue
 		}
 		// An allow that is both asked for and answered after this call is the newer word.
-		if !v.allow && !v.late() && (other.ended || other.sent.Before(v.sent)) {
+		if !v.allow && timely && !o.canaryMayJudge(v) && (other.ended || other.sent.Before(v.sent)) {
 			other.overruled = earlier(other.overruled, v.arrived)
 		}
 		// A late denial counts against an allow still on its way, and an old allow
@@ -135,13 +185,14 @@ func (o *oracle) repeatsWhileOthersPass(v *verdict) bool {
 	return slices.ContainsFunc(o.verdicts, func(first *verdict) bool {
 		return first != v && first.subject == v.subject && !first.allow && first.late() && first.process == v.process &&
 			slices.ContainsFunc(o.verdicts, func(other *verdict) bool {
-				return other.allow && other.person != v.person && !other.arrived.Before(first.arrived) && !other.arrived.After(v.sent)
+				return other.allow && other.kind == login && other.person != v.person && !other.arrived.Before(first.arrived) && !other.arrived.After(v.sent)
 			})
 	})
 }
 
 func (o *oracle) reloaded(s settings) {
 	defer o.step("settings %+v", s)()
+	o.canary.reloaded(o.settings, s)
 	o.settings = s
 	for _, v := range o.verdicts {
 		v.contested = v.contested || s.refuses(v.person)
@@ -155,7 +206,7 @@ func (o *oracle) purged(q Purge) {
 	defer o.step("purge %s %s%s", q, q.User, q.Token)()
 	o.purges++
 	for _, v := range o.verdicts {
-		if q.All || q.Token == v.token || v.allow && q.User == v.name {
+		if q.All || q.Token == v.token || (v.allow || v.kind == access) && q.User == v.name {
 			v.purged, v.contested = earlier(v.purged, time.Now()), true
 		}
 	}
@@ -165,6 +216,9 @@ func (o *oracle) purged(q Purge) {
 func (o *oracle) restarted(crash bool) {
 	defer o.step("restart, crash: %t", crash)()
 	o.process++
+	if crash {
+		o.canary.armed = time.Time{}
+	}
 	for _, v := range o.verdicts {
 		v.freshUntil = earlier(v.freshUntil, time.Now())
 		if crash && !v.arrived.IsZero() {

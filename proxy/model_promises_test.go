@@ -22,9 +22,11 @@ const (
 	promiseStaysIn    promise = "the authenticated stay so through an outage"
 	promiseSecrecy    promise = "no token is written anywhere"
 	promiseRecovery   promise = "a healthy webhook is served again"
+	promiseShield     promise = "a known user's denial counts only once the canary passes"
+	promiseOnFailure  promise = "a failure is a denial exactly where onFailure says so"
+	promiseUnchanged  promise = "reviews and verdicts pass unchanged"
+	promiseOnce       promise = "an admission review is sent once, for one caller"
 )
-
-func (p promise) broken() string { return "broken promise: " + string(p) }
 
 // checkCap runs as a call arrives. A call counts until the webhook is done with
 // it or upstream.timeout passes, whether or not anyone waits.
@@ -56,20 +58,31 @@ type request struct {
 
 func (o *oracle) asked(p *person) request {
 	defer o.step("review of %s", p.token)()
+	o.people[p.review()] = p
+	p.asked++
 	return request{subject{p, o.settings.host}, o.settings, time.Now(), o.purges}
 }
 
 type wireReply struct {
 	Serial int
 	Status struct {
-		Authenticated bool
-		User          struct{ Username string }
+		Authenticated   bool
+		User            struct{ Username string }
+		Allowed, Denied bool
 	}
+	Response struct {
+		UID     string
+		Allowed bool
+	}
+}
+
+func (r wireReply) allows() bool {
+	return r.Status.Authenticated || r.Status.Allowed || r.Response.Allowed
 }
 
 func (o *oracle) replied(req request, got result) {
 	defer o.step("reply to %s: %s", req.token, got.outcome)()
-	o.seen[got.outcome]++
+	o.seen[sighting{req.kind, got.outcome}] = true
 	var reply wireReply
 	if got.Code == http.StatusOK {
 		if err := json.Unmarshal(got.Body.Bytes(), &reply); err != nil {
@@ -93,19 +106,22 @@ func (o *oracle) replied(req request, got result) {
 		if got.Code != http.StatusOK || reply.Status.Authenticated || got.took > 0 {
 			o.broke(promiseRefusal, "%s got %s", req.token, got.outcome)
 		}
-	case got.Code != http.StatusOK:
-		o.checkFailure(req, got)
-	case reply.Serial == 0 && reply.Status.Authenticated:
+	case reply.Serial == 0 && reply.allows():
 		o.broke(promiseRealAllow, "no call gave %s", got.Body)
 	case reply.Serial == 0:
-		o.broke(promiseRealDenial, "no call gave %s", got.Body)
+		o.checkFailure(req, got, reply)
 	default:
+		o.checkUnchanged(got, reply, o.verdicts[reply.Serial-1])
 		o.checkVerdict(req, got.outcome, reply, o.verdicts[reply.Serial-1])
 	}
 }
 
-func (o *oracle) checkFailure(req request, got result) {
-	if got.Code != http.StatusServiceUnavailable || got.Header().Get("Retry-After") != "" {
+func (o *oracle) checkFailure(req request, got result, reply wireReply) {
+	denied := got.Code == http.StatusOK && (req.kind == access && reply.Status.Denied || req.kind == admission && reply.Response.UID == req.token)
+	switch {
+	case denied != req.settings.failsClosed(req.kind):
+		o.broke(promiseOnFailure, "%s got %s as HTTP %d %s", req.token, got.outcome, got.Code, got.Body)
+	case !denied && got.Code != http.StatusServiceUnavailable || got.Header().Get("Retry-After") != "":
 		o.broke(promiseRealDenial, "%s came as HTTP %d %v", got.outcome, got.Code, got.Header())
 	}
 	v := o.owed[req.subject]
@@ -114,21 +130,39 @@ func (o *oracle) checkFailure(req request, got result) {
 	}
 }
 
+// checkUnchanged holds an admission reply to its bytes, and an access review's to
+// its three-way verdict: no opinion lets the next authorizer decide, and a denial does not.
+func (o *oracle) checkUnchanged(got result, reply wireReply, v *verdict) {
+	v.given++
+	switch {
+	case v.kind == admission && v.given > 1:
+		o.broke(promiseOnce, "one call for %s answered %d callers", v.token, v.given)
+	case v.kind == admission && got.Body.String() != v.reply,
+		v.kind == access && reply.Status.Denied != strings.Contains(v.reply, `"denied":true`):
+		o.broke(promiseUnchanged, "%s became %s", v.reply, got.Body)
+	}
+}
+
 func (o *oracle) checkVerdict(req request, outcome Outcome, reply wireReply, v *verdict) {
 	now := time.Now()
 	happened := func(at, before time.Time) bool { return !at.IsZero() && at.Before(before) }
 	// A verdict that arrives while the caller waits is its own; any other is a replay.
-	own := !v.arrived.Before(req.at) && outcome != OutcomeStaleAllow
+	own := !v.settled.Before(req.at) && outcome != OutcomeStaleAllow
 	switch {
-	case v.subject != req.subject || v.arrived.IsZero() || v.allow != reply.Status.Authenticated || v.allow && reply.Status.User.Username != v.name:
+	case v.subject != req.subject || v.arrived.IsZero() || v.allow != reply.allows() || v.allow && v.kind == login && reply.Status.User.Username != v.name:
 		o.broke(promiseRealAllow, "%s at %s got %+v, from the call for %s at %s", req.token, req.host, reply, v.token, v.host)
+	case v.shielded && !v.believable:
+		o.broke(promiseShield, "%s was denied, and no canary has passed since", req.token)
 	case !v.allow && !v.believable:
 		o.broke(promiseRealDenial, "%s was given a denial that took %s", req.token, v.arrived.Sub(v.sent))
 	case happened(v.purged, req.at), !own && happened(v.purged, now):
 		o.broke(promisePurge, "%s got %s, purged %s ago", req.token, outcome, now.Sub(v.purged))
 	case own:
-		if v.allow && req.purges == o.purges {
+		if v.allow && !v.transient && req.purges == o.purges {
 			o.owed[req.subject] = v
+		}
+		if !v.allow {
+			o.denialGiven(v)
 		}
 	case happened(v.overruled, now):
 		o.broke(promiseRevocation, "%s got %s, denied %s ago", req.token, outcome, now.Sub(v.overruled))

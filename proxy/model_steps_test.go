@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing/synctest"
@@ -17,9 +19,21 @@ func (m *model) review(p *person) {
 	}
 	m.callers.Go(func() {
 		defer leave()
-		m.oracle.replied(asked, m.serve(post(ctx, "/", tokenReview(p.token))))
+		m.oracle.replied(asked, m.send(ctx, p.review()))
 	})
 	synctest.Wait()
+}
+
+// create sends a new admission review, and at times its twin: even equal ones are
+// neither merged nor answered from memory.
+func (m *model) create() {
+	m.objects++
+	object := &person{kind: admission, name: pick(m, "ann", "bob"), token: fmt.Sprint("object-", m.objects), revoked: m.rand.IntN(3) == 0}
+	m.review(object)
+	if m.rand.IntN(3) == 0 {
+		pass(m.upTo(modelDeadline))
+		m.review(object)
+	}
 }
 
 // visitBounds has someone return just before and after their allow's lifetimes
@@ -30,12 +44,13 @@ func (m *model) visitBounds(p *person, revoked bool) {
 	began := time.Now()
 	m.review(p)
 	m.oracle.setRevoked(p, revoked)
-	for _, bound := range []time.Duration{m.now.allowTTL, m.now.allowTTL + m.now.staleFor} {
+	life := m.now.lifetimes(p.kind)
+	for _, bound := range []time.Duration{life.allowTTL, life.allowTTL + life.staleFor} {
 		for _, offset := range []time.Duration{-m.upTo(modelDeadline), m.upTo(modelDeadline / 4)} {
 			pass(time.Until(began.Add(bound + offset)))
 			m.review(p)
 		}
-		m.changeWebhook(pick(m, failing, unreachable, sick))
+		m.changeWebhook(pick(m, failing, unreachable, sick, denying))
 	}
 }
 
@@ -50,24 +65,32 @@ func (m *model) changeWebhook(to fault) {
 
 func (m *model) changeSettings() {
 	m.now.observe = false // most promises hold only while enforcing
-	switch s := &m.now; m.rand.IntN(7) {
+	switch s := &m.now; m.rand.IntN(11) {
 	case 0, 1:
 		s.cap = 1 + m.rand.IntN(5)
 	case 2:
-		s.allowTTL, s.denyTTL = pick(m, 0, 2*time.Second, 20*time.Second), pick(m, 0, time.Second, 10*time.Second)
+		s.tokens.allowTTL, s.tokens.denyTTL = pick(m, 0, 2*time.Second, 20*time.Second), pick(m, 0, time.Second, 10*time.Second)
 	case 3:
-		s.staleFor = pick(m, 0, 3*time.Second, 10*time.Second, time.Minute)
+		s.tokens.staleFor = pick(m, 0, 3*time.Second, 10*time.Second, time.Minute)
 	case 4:
 		s.refuse = pick(m, "", "a", "b-", "junk")
 	case 5:
 		s.host = pick(m, "a.test", "b.test")
+	case 6:
+		s.access = lifetimes{pick(m, 0, time.Second, 8*time.Second), pick(m, 0, 3*time.Second), pick(m, 0, 5*time.Second, 40*time.Second)}
+	case 7:
+		s.denyAccess = !s.denyAccess
+	case 8:
+		s.denyAdmission = !s.denyAdmission
+	case 9:
+		s.canary = !s.canary
 	default:
 		s.observe = true
 	}
 	pass(m.upTo(time.Millisecond))
 	m.host = m.now.host
 	m.oracle.reloaded(m.now)
-	m.reload(m.now.yaml()...)
+	m.reload(m.config()...)
 }
 
 func (m *model) purge() {
@@ -75,6 +98,14 @@ func (m *model) purge() {
 	q := pick(m, Purge{All: true}, Purge{User: p.name}, Purge{Token: p.token})
 	pass(m.upTo(time.Millisecond))
 	m.oracle.purged(q)
+	if m.bug.purge != nil {
+		m.bug.purge(m, q)
+		return
+	}
+	m.mustPurge(q)
+}
+
+func (m *model) mustPurge(q Purge) {
 	if _, _, err := m.proxy.Purge(q); err != nil {
 		m.Fatal(err)
 	}
@@ -84,23 +115,33 @@ func (m *model) purge() {
 func (m *model) restart(crash, clockSteps bool) {
 	m.callers.Wait()
 	pass(m.upTo(time.Millisecond))
-	file := filepath.Join(m.stateDir, "allows")
+	file := m.stateFile()
 	before := m.readFile(file)
 	m.stop()
 	if crash {
-		if err := os.WriteFile(file, before, 0o600); err != nil {
-			m.Fatal(err)
-		}
+		m.writeFile(file, before)
 	}
-	m.oracle.mustHoldNoToken("the state file", string(m.readFile(file)))
+	if m.bug.stopped != nil {
+		m.bug.stopped(m)
+	}
+	m.oracle.expect(!bytes.Contains(m.readFile(file), []byte(marker)), promiseSecrecy, "the state file holds one")
 	m.oracle.restarted(crash)
 	pass(m.upTo(2 * time.Second))
 	if clockSteps {
 		m.stepClock(file)
 	}
-	m.start(m.now.yaml()...)
+	m.start(m.config()...)
 	if clockSteps {
 		m.visitRestored()
+	}
+}
+
+func (m *model) stateFile() string { return filepath.Join(m.stateDir, "allows") }
+
+func (m *model) writeFile(name string, data []byte) {
+	m.Helper()
+	if err := os.WriteFile(name, data, 0o600); err != nil {
+		m.Fatal(err)
 	}
 }
 

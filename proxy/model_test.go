@@ -1,11 +1,14 @@
 package proxy
 
 import (
+	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,72 +29,118 @@ const (
 // To repeat one: go test ./proxy -run 'TestModel/seed_7$' -count=20
 func TestModel(t *testing.T) {
 	t.Parallel()
-	seen := map[Outcome]int{}
+	seen := map[sighting]bool{}
 	ran := uint64(0)
 	for seed := range *modelSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			ran++
-			onFakeTime(t, func(r *rig) { newModel(r, seed, seen).run() })
+			got := runModel(t, seed, sabotage{})
+			if maps.Copy(seen, got.seen); got.broken != "" {
+				t.Errorf("broken promise: %s: %s", got.broken, got.evidence)
+			}
 		})
 	}
-	t.Log("outcomes: ", seen)
 	if ran < 10 || t.Failed() {
 		return
 	}
-	for _, outcome := range []Outcome{
-		OutcomeAllowed, OutcomeDenied, OutcomeCachedAllow, OutcomeCachedDenial, OutcomeStaleAllow, OutcomeRefused, OutcomeForwarded,
-		OutcomeDeadline, OutcomeCircuitOpen, OutcomeUpstreamError, OutcomeUnbelievedDenial, OutcomeQueueFull, OutcomeQueueTimeout, OutcomeCallerLeft,
+	everyKind := []Outcome{OutcomeForwarded, OutcomeDeadline, OutcomeUpstreamError, OutcomeCallerLeft}
+	cacheable := []Outcome{OutcomeAllowed, OutcomeDenied, OutcomeCachedAllow, OutcomeCachedDenial, OutcomeStaleAllow, OutcomeCircuitOpen, OutcomeQueueTimeout}
+	for kind, outcomes := range map[reviewKind][]Outcome{
+		login:     slices.Concat(everyKind, cacheable, []Outcome{OutcomeRefused, OutcomeUnbelievedDenial, OutcomeQueueFull}),
+		access:    slices.Concat(everyKind, cacheable, []Outcome{OutcomeNoOpinion, OutcomeCachedNoOpinion}),
+		admission: everyKind,
 	} {
-		if seen[outcome] == 0 {
-			t.Errorf("no history reached %s, so the model says nothing of it", outcome)
+		for _, outcome := range outcomes {
+			if !seen[sighting{kind, outcome}] {
+				t.Errorf("no %s reached %s, so the model says nothing of it", kind, outcome)
+			}
 		}
 	}
 }
 
+// model drives the proxy as kube-apiserver and an operator would, from outside.
 type model struct {
 	*rig
 	rand   *rand.Rand
 	oracle *oracle
 	people []*person
 	now    settings
+	// objects counts the admission reviews made up so far.
+	objects    int
+	canaryFile string
+	send       sender
+	bug        sabotage
 }
 
-func newModel(r *rig, seed uint64, seen map[Outcome]int) *model {
-	m := &model{rig: r, rand: rand.New(rand.NewPCG(seed, 0))}
-	expiry := time.Now().Add(m.upTo(4 * time.Minute)).Truncate(time.Second)
-	m.people = []*person{
-		{name: "ann", token: "a-" + marker}, {name: "bob", token: "b-" + marker}, {name: "cy", token: "c-" + marker},
-		{name: "ann", token: "a2-" + marker},
-		{name: "echo:e-" + marker, token: "e-" + marker},
-		{name: "jo", token: jwt(fmt.Sprintf(`{"exp":%d}`, expiry.Unix()), marker), expiry: expiry},
-		{token: "junk-" + marker}, {token: jwt(`{"iss":"kubernetes/serviceaccount"}`, marker)},
+// sender takes a review to the proxy.
+type sender func(ctx context.Context, body string) result
+
+func runModel(t *testing.T, seed uint64, bug sabotage) history {
+	t.Helper()
+	var m *model
+	onFakeTime(t, func(r *rig) {
+		m = newModel(r, seed, bug)
+		m.run()
+	})
+	return m.oracle.history
+}
+
+func newModel(r *rig, seed uint64, bug sabotage) *model {
+	m := &model{rig: r, rand: rand.New(rand.NewPCG(seed, 0)), oracle: newOracle(), bug: bug}
+	m.people = everyone(time.Now().Add(m.upTo(4 * time.Minute)).Truncate(time.Second))
+	m.now = settings{
+		host: "a.test", cap: 2, deadline: modelDeadline, canary: seed%2 == 1,
+		tokens: lifetimes{5 * time.Second, 2 * time.Second, 30 * time.Second},
+		access: lifetimes{3 * time.Second, time.Second, 12 * time.Second},
 	}
-	m.oracle = newOracle(r.T, m.people, seen)
-	m.now = settings{host: "a.test", cap: 2, allowTTL: 5 * time.Second, denyTTL: 2 * time.Second, staleFor: 30 * time.Second}
-	r.timeout, r.stateDir = modelTimeout, filepath.Join(r.TempDir(), "state")
-	r.hook.set(m.oracle.webhook)
+	dir := r.TempDir()
+	r.timeout, r.stateDir, m.canaryFile = modelTimeout, filepath.Join(dir, "state"), filepath.Join(dir, "canary")
+	m.writeFile(m.canaryFile, []byte(m.oracle.canary.token))
+
+	m.send = func(ctx context.Context, body string) result { return r.serve(post(ctx, "/", body)) }
+	if bug.send != nil {
+		m.send = bug.send(m.send)
+	}
+	webhook := behaviour(m.oracle.webhook)
+	if bug.wire != nil {
+		webhook = bug.wire(webhook)
+	}
+	r.hook.set(webhook)
 	return m
+}
+
+// config is what the proxy is told. Short of a planted bug, the oracle is told the same.
+func (m *model) config() []string {
+	s := m.now
+	if m.bug.config != nil {
+		m.bug.config(&s)
+	}
+	return s.yaml(m.canaryFile)
 }
 
 func (m *model) run() {
 	m.oracle.reloaded(m.now)
-	m.start(m.now.yaml()...)
-	for step := 0; step < modelSteps && !m.Failed(); step++ {
+	m.start(m.config()...)
+	for step := 0; step < modelSteps && m.oracle.content(); step++ {
 		switch n := m.rand.IntN(100); {
-		case n < 46:
+		case n < 38:
 			m.review(pick(m, m.people...))
+		case n < 45:
+			m.create()
 		case n < 50:
 			m.visitBounds(pick(m, m.people...), m.rand.IntN(2) == 0)
 		case n < 55:
 			for _, p := range m.people {
 				m.review(p)
 			}
-		case n < 75:
+		case n < 74:
 			pass(m.upTo(pick(m, 50*time.Millisecond, time.Second, time.Second, 4*time.Second, 20*time.Second)))
-		case n < 83:
-			m.changeWebhook(pick(m, healthy, healthy, healthy, sluggish, sick, sick, failing, hanging, unreachable))
-		case n < 87:
+		case n < 82:
+			m.changeWebhook(pick(m, healthy, healthy, healthy, healthy, sluggish, sick, sick, denying, unsure, failing, hanging, unreachable))
+		case n < 86:
 			m.oracle.setRevoked(pick(m, m.people...), m.rand.IntN(2) == 0)
+		case n < 87:
+			m.oracle.setRevoked(m.oracle.canary.person, m.rand.IntN(3) == 0)
 		case n < 95:
 			m.changeSettings()
 		case n < 98:
@@ -100,7 +149,7 @@ func (m *model) run() {
 			m.restart(m.rand.IntN(2) == 0, m.rand.IntN(2) == 0)
 		}
 	}
-	if !m.Failed() {
+	if m.oracle.content() {
 		m.recovers()
 		m.searchForTokens()
 	}
@@ -113,20 +162,29 @@ func (m *model) upTo(limit time.Duration) time.Duration {
 	return 1 + time.Duration(m.rand.Int64N(int64(limit)))
 }
 
-// recovers checks that no history leaves a slot taken or a circuit jammed.
+// recovers checks that no history leaves a slot taken, a circuit jammed or a
+// revocation unheeded.
 func (m *model) recovers() {
 	m.changeWebhook(healthy)
-	pass(2 * modelTimeout)
-	if slots := m.status().Slots; slots.InUse != 0 || m.proxy.Sentinel() != nil {
-		m.oracle.broke(promiseRecovery, "at rest, the slots are %+v", slots)
+	m.oracle.setRevoked(m.oracle.canary.person, false)
+	pass(3*modelTimeout + 20*time.Second) // the last stalled call, then the longest lifetime
+	// The canary may be out, but not for long.
+	for i := 0; i < 10 && m.status().Slots.InUse != 0; i++ {
+		pass(modelDeadline / 10)
 	}
-	pass(10 * time.Second) // the longest denyTTL
-	for _, p := range m.people {
-		asked := m.oracle.asked(p)
-		got := m.ask(tokenReview(p.token))
-		if m.oracle.replied(asked, got); got.Code != 200 {
-			m.oracle.broke(promiseRecovery, "long after the last fault, %q got %s", p.token, got.outcome)
+	slots := m.status().Slots
+	m.oracle.expect(slots.InUse == 0 && m.proxy.Sentinel() == nil, promiseRecovery, "at rest, %d slots are in use", slots.InUse)
+	for _, revoked := range []bool{false, true} {
+		for _, p := range m.people {
+			m.oracle.setRevoked(p, revoked)
+			pass(m.upTo(time.Millisecond))
+			asked := m.oracle.asked(p)
+			got := m.send(m.Context(), p.review())
+			m.oracle.replied(asked, got)
+			answered := got.outcome != OutcomeStaleAllow && strings.Contains(got.Body.String(), `"serial"`)
+			m.oracle.expect(answered || got.outcome == OutcomeRefused, promiseRecovery, "long after the last fault, %q got %s", p.token, got.outcome)
 		}
+		pass(m.now.tokens.allowTTL + m.now.access.allowTTL)
 	}
 }
 
@@ -139,6 +197,7 @@ func (m *model) searchForTokens() {
 	if err != nil {
 		m.Fatal(err)
 	}
+	defer m.oracle.step("search for tokens")()
 	m.oracle.mustHoldNoToken("the log", logs.String())
 	m.oracle.mustHoldNoToken("the status page", string(status))
 }
