@@ -52,7 +52,7 @@ lint: ## Run golangci-lint on both modules, tests included
 	cd test && $(LINT)
 
 tools: ## Install the Kubernetes tools that PATH lacks into .tools/env
-	@$(NEED) etcd kube-apiserver kubeadm kubectl kustomize gunicorn
+	@$(NEED) etcd kube-apiserver kubeadm kubectl kustomize gunicorn helm opa
 
 incident: build ## Benchmark the incident through a real kube-apiserver
 	@$(NEED) etcd kube-apiserver gunicorn

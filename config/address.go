@@ -57,6 +57,22 @@ func address(p *string) scalar {
 	})
 }
 
+// remoteAddress is an address to dial, so it needs a host and a real port.
+func remoteAddress(p *string) value {
+	v := address(p)
+	asAddress := v.parse
+	v.parse = func(d *decoder, s string) error {
+		if err := asAddress(d, s); err != nil {
+			return err
+		}
+		if host, port := split(*p); isWildcard(host) || port == "0" {
+			return fmt.Errorf("(%s) cannot be dialled; give a host and a port, like 10.0.0.1:5000", excerpt(s))
+		}
+		return nil
+	}
+	return v
+}
+
 func upstreamURL(p **url.URL) scalar {
 	return typed(p, parseURL, func(u *url.URL) string {
 		if u == nil {

@@ -48,6 +48,9 @@ func (d *decoder) adviseUpstream(at string, u Upstream, listen Listen) {
 		return
 	}
 	host := u.URL.Hostname()
+	if len(u.Replicas) > 0 {
+		host, _ = split(u.Replicas[0]) // the URL's own host is never dialled
+	}
 	if u.URL.Scheme == "http" && !isLoopback(host) {
 		d.warn(at+".url", "sends tokens to %s in the clear; use https", host)
 	}
@@ -83,6 +86,9 @@ func (d *decoder) adviseCache(at string, w Webhook) {
 	}
 	if w.Cache.DenyTTL > longLifetime {
 		d.warn(at+".cache.denyTTL", "(%s) locks a user out that long after one wrong denial; lower it", formatDuration(w.Cache.DenyTTL))
+	}
+	if w.Cache.StaleAfterSet && w.Cache.StaleFor == 0 {
+		d.warn(at+".cache.staleAfter", "has no effect while cache.staleFor is 0s; raise that")
 	}
 	if w.Canary.TokenFile != "" && w.Cache.StaleFor == 0 {
 		d.warn(at+".canary.tokenFile", "can keep nobody in while cache.staleFor is 0s; raise that")

@@ -12,13 +12,17 @@ import (
 // made absolute. Requests share it without a lock, so it is never changed.
 type Config struct {
 	// File is the absolute path it was read from; empty when made from flags.
-	File     string
-	Listen   Listen
-	Admin    Admin
-	Log      Log
-	Shutdown Shutdown
-	State    State
-	Webhooks []Webhook
+	File   string
+	Listen Listen
+	// Handshake narrows Listen.TLS. It stands apart so that Listen stays comparable.
+	Handshake Handshake
+	Admin     Admin
+	Log       Log
+	Shutdown  Shutdown
+	State     State
+	Audit     Audit
+	Peers     Peers
+	Webhooks  []Webhook
 	// Warnings name settings that are valid but probably not what was meant.
 	Warnings []string
 }
@@ -29,7 +33,9 @@ type Listen struct {
 	// Insecure waives TLS off loopback, and client certificates in front of an
 	// upstream that has credentials.
 	Insecure bool
-	TLS      ListenTLS
+	// HTTP1Only is listen.http2 turned off.
+	HTTP1Only bool
+	TLS       ListenTLS
 }
 
 // ListenTLS is off when CertFile is empty.
@@ -37,6 +43,16 @@ type ListenTLS struct {
 	CertFile     string
 	KeyFile      string
 	ClientCAFile string
+}
+
+// Handshake is what the listener demands of a TLS client.
+type Handshake struct {
+	// MinVersion is a crypto/tls version. Zero means TLS 1.2.
+	MinVersion uint16
+	// CipherSuites are crypto/tls identifiers, for TLS 1.2. Empty means Go's choice.
+	CipherSuites []uint16
+	// ClientNames are the names that a client certificate may have. Empty means any.
+	ClientNames []string
 }
 
 // Admin is where probes, metrics and status are served.
@@ -83,6 +99,22 @@ type State struct {
 	Dir string
 }
 
+// Audit says where stale allows, revocations and purges are recorded. An empty
+// File records none.
+type Audit struct {
+	File string
+}
+
+// AuditStdout is the Audit.File that means standard output.
+const AuditStdout = "-"
+
+// Peers are the other instances of one control plane. An empty Address means none.
+type Peers struct {
+	Address string
+	Join    []string
+	KeyFile string
+}
+
 // Webhook is one protected webhook and the policy in front of it.
 type Webhook struct {
 	Name string
@@ -98,6 +130,7 @@ type Webhook struct {
 	Breaker       Breaker
 	Cache         Cache
 	Canary        Canary
+	Callback      Callback
 	Refuse        []RefuseRule
 	Authorization Authorization
 	Admission     Admission
@@ -119,6 +152,12 @@ type Upstream struct {
 	TLS          UpstreamTLS
 	Timeout      time.Duration
 	DenyStatuses []int
+	// Replicas are the addresses to dial in place of the URL's own.
+	Replicas []string
+	// Identity names the webhook to peers whose URLs for it differ.
+	Identity string
+	// Attempts is the most calls for one review. Under 2 there are no retries.
+	Attempts int
 }
 
 // UpstreamTLS goes with an https Upstream.URL.
@@ -131,27 +170,48 @@ type UpstreamTLS struct {
 
 // Limits bound the load that reaches the webhook.
 type Limits struct {
-	MaxConcurrent int
-	MaxQueue      int
-	MaxQueueWait  time.Duration
+	// MaxConcurrent is where each replica's limit starts, and GrowTo the most that
+	// it may learn. A GrowTo that is no higher means no growth.
+	MaxConcurrent, GrowTo int
+	MaxQueue              int
+	MaxQueueWait          time.Duration
+	// QueueWaitAdapts is true when the operator left MaxQueueWait unset. A review
+	// may then wait longer, while the webhook is answering and the deadline allows.
+	QueueWaitAdapts bool
+	// MaxBodySize is in bytes. Zero means DefaultMaxBodySize.
+	MaxBodySize int
 	// MaxPerSecond is zero when calls are not paced.
 	MaxPerSecond float64
 }
 
+// DefaultMaxBodySize is several times the largest admission review.
+const DefaultMaxBodySize = 20 << 20
+
 // Breaker says when a circuit opens, and for how long.
 type Breaker struct {
 	Failures int
-	OpenFor  time.Duration
+	// FailuresAdapts is true when the operator left Failures unset. An error that
+	// comes back fast then opens no circuit.
+	FailuresAdapts bool
+	OpenFor        time.Duration
 }
 
 // Cache holds the lifetimes of token verdicts, and the budgets that token and
 // access verdicts each get.
 type Cache struct {
-	AllowTTL   time.Duration
-	DenyTTL    time.Duration
-	StaleFor   time.Duration
-	MaxAllows  int
-	MaxDenials int
+	AllowTTL time.Duration
+	DenyTTL  time.Duration
+	// DenyTTLAdapts is true when the operator left DenyTTL unset. A denial that
+	// kube-apiserver would not cache then earns the full time only by repeating.
+	DenyTTLAdapts bool
+	StaleFor      time.Duration
+	// StaleAfter, if StaleAfterSet, is the longest wait of a caller who has a stale answer.
+	StaleAfter    time.Duration
+	StaleAfterSet bool
+	MaxAllows     int
+	MaxDenials    int
+	// MaxBytes bounds the size of the allows. Zero means 2 KiB for each of MaxAllows.
+	MaxBytes int
 }
 
 // Canary names a token that must always pass. An empty TokenFile means none.
@@ -159,10 +219,19 @@ type Canary struct {
 	TokenFile string
 }
 
-// RefuseRule denies tokens without a call. Exactly one field is set.
+// Callback names the token with which the webhook calls kube-apiserver. An empty
+// TokenFile means none.
+type Callback struct {
+	TokenFile string
+}
+
+// RefuseRule denies tokens whatever the webhook would say. Exactly one field is set.
 type RefuseRule struct {
 	Issuer string
 	Prefix string
+	User   string
+	// TokenSHA256 is in lower-case hexadecimal.
+	TokenSHA256 string
 }
 
 // Authorization is the policy for SubjectAccessReview.

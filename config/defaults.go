@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/tls"
 	"net/http"
 	"slices"
 	"strconv"
@@ -8,12 +9,16 @@ import (
 	"time"
 )
 
+// defaultGrowTo applies only where the operator has set no cap.
+const defaultGrowTo = 256
+
 func defaultConfig() *Config {
 	return &Config{
-		Listen:   Listen{Address: "127.0.0.1:9440"},
-		Admin:    Admin{Address: "127.0.0.1:9441"},
-		Log:      Log{Level: LevelInfo, Format: FormatJSON},
-		Shutdown: Shutdown{Delay: 5 * time.Second, Timeout: 30 * time.Second},
+		Listen:    Listen{Address: "127.0.0.1:9440"},
+		Handshake: Handshake{MinVersion: tls.VersionTLS12},
+		Admin:     Admin{Address: "127.0.0.1:9441"},
+		Log:       Log{Level: LevelInfo, Format: FormatJSON},
+		Shutdown:  Shutdown{Delay: 5 * time.Second, Timeout: 30 * time.Second},
 	}
 }
 
@@ -24,12 +29,16 @@ func defaultWebhook() Webhook {
 		Upstream: Upstream{
 			Timeout:      time.Minute,
 			DenyStatuses: []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden},
+			Attempts:     5,
 		},
 		Deadline: 3 * time.Second,
-		Limits:   Limits{MaxConcurrent: 8, MaxQueue: 128, MaxQueueWait: 2 * time.Second},
-		Breaker:  Breaker{Failures: 5, OpenFor: 2 * time.Second},
+		Limits: Limits{
+			MaxConcurrent: 8, GrowTo: defaultGrowTo, MaxQueue: 128,
+			MaxQueueWait: 2 * time.Second, QueueWaitAdapts: true, MaxBodySize: DefaultMaxBodySize,
+		},
+		Breaker: Breaker{Failures: 5, FailuresAdapts: true, OpenFor: 2 * time.Second},
 		Cache: Cache{
-			AllowTTL: time.Minute, DenyTTL: 10 * time.Second, StaleFor: 10 * time.Minute,
+			AllowTTL: time.Minute, DenyTTL: 10 * time.Second, DenyTTLAdapts: true, StaleFor: 10 * time.Minute,
 			MaxAllows: 50_000, MaxDenials: 20_000,
 		},
 		Authorization: Authorization{OnFailure: OnFailureError, AllowTTL: 30 * time.Second, DenyTTL: 10 * time.Second},
@@ -42,12 +51,27 @@ func (d *decoder) deriveDefaults(c *Config) {
 	for i := range c.Webhooks {
 		w := &c.Webhooks[i]
 		d.deriveTimers(element("webhooks", i), w)
+		d.deriveBudgets(element("webhooks", i), w)
 		if w.Name == "" {
 			w.Name = nameFor(w.Path, c.Webhooks)
 		}
 		if !d.has("shutdown.timeout") {
 			c.Shutdown.Timeout = max(c.Shutdown.Timeout, w.Deadline)
 		}
+	}
+}
+
+// deriveBudgets lets a cap that was set hold exactly, unless growTo was set too.
+func (d *decoder) deriveBudgets(at string, w *Webhook) {
+	capGiven, growthGiven := d.has(at+".limits.maxConcurrent"), d.has(at+".limits.growTo")
+	if capGiven && !growthGiven {
+		w.Limits.GrowTo = w.Limits.MaxConcurrent
+	}
+	if !capGiven {
+		w.Limits.MaxConcurrent = min(w.Limits.MaxConcurrent, w.Limits.GrowTo)
+	}
+	if !d.has(at + ".cache.maxBytes") {
+		w.Cache.MaxBytes = max(4<<20, w.Cache.MaxAllows*(2<<10))
 	}
 }
 

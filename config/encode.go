@@ -2,6 +2,7 @@ package config
 
 import (
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -14,16 +15,16 @@ func (c *Config) YAML() ([]byte, error) {
 
 func (s section) encode() *yaml.Node {
 	n := &yaml.Node{Kind: yaml.MappingNode}
-	comment := ""
+	var unset []string
 	for _, f := range s {
 		// Writing such a default out would choose it, and change what it means.
-		if v, ok := f.value.(tracked); ok && !*v.set {
-			comment = "# " + f.key + ": " + v.format() + " (not set)"
+		if v, ok := f.value.(tracked); ok && !v.given() {
+			unset = append(unset, "# "+f.key+": "+v.format()+" (not set)")
 			continue
 		}
 		if encoded := f.value.encode(); encoded != nil {
-			n.Content = append(n.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: f.key, HeadComment: comment}, encoded)
-			comment = ""
+			n.Content = append(n.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: f.key, HeadComment: strings.Join(unset, "\n")}, encoded)
+			unset = nil
 		}
 	}
 	if len(n.Content) == 0 {

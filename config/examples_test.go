@@ -82,21 +82,23 @@ func TestPublishedExamples(t *testing.T) {
 
 func TestEveryKeyIsInTheReferenceAndTheFormatFixture(t *testing.T) {
 	reference := string(mustRead(t, "../docs/configuration.md"))
-	d, err := newDecoder(testFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if _, err := d.config(d.document(mustRead(t, "testdata/v1.yaml"))); err != nil {
-		t.Fatal(err)
-	}
 	inFixture := map[string]bool{}
-	for path := range d.given {
-		inFixture[regexp.MustCompile(`\d+\]`).ReplaceAllString(path, "]")] = true
+	for _, fixture := range []string{"testdata/v1.yaml", "testdata/v1-additions.yaml"} {
+		d, err := newDecoder(testFile)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := d.config(d.document(mustRead(t, fixture))); err != nil {
+			t.Fatal(err)
+		}
+		for path := range d.given {
+			inFixture[regexp.MustCompile(`\d+\]`).ReplaceAllString(path, "]")] = true
+		}
 	}
 	walkSchema("", configSchema(new(Config)), func(path string, f field) {
 		key := child(path, f.key)
 		if !inFixture[key] {
-			t.Errorf("testdata/v1.yaml lacks %s", key)
+			t.Errorf("no format fixture has %s", key)
 		}
 		switch f.value.(type) {
 		case section, list[Webhook], list[RefuseRule]:

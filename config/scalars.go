@@ -46,11 +46,31 @@ func (v scalar) decode(d *decoder, path string, n *yaml.Node) {
 // tracked is a setting whose absence means more than its default.
 type tracked struct {
 	scalar
-	set *bool
+	// The flag takes the value whenGiven if the setting is in the file.
+	flag      *bool
+	whenGiven bool
+}
+
+func (v tracked) given() bool { return *v.flag == v.whenGiven }
+
+// optional is a setting that is off unless given, and for which zero is a value.
+func optional(v scalar, set *bool) scalar {
+	return scalar{
+		parse: func(d *decoder, s string) error {
+			*set = true
+			return v.parse(d, s)
+		},
+		format: func() string {
+			if !*set {
+				return ""
+			}
+			return v.format()
+		},
+	}
 }
 
 func (v tracked) decode(d *decoder, path string, n *yaml.Node) {
-	*v.set = true
+	*v.flag = v.whenGiven
 	v.scalar.decode(d, path, n)
 }
 
@@ -108,6 +128,32 @@ func file(p *string) scalar {
 	}
 }
 
+func fileOrStdout(p *string) scalar {
+	v := file(p)
+	asFile := v.parse
+	v.parse = func(d *decoder, s string) error {
+		if s == AuditStdout {
+			*p = s
+			return nil
+		}
+		return asFile(d, s)
+	}
+	return v
+}
+
+// negated is a boolean that is kept as its opposite, so that a zero Config has it on.
+func negated(p *bool) scalar {
+	return scalar{
+		parse: func(d *decoder, s string) error {
+			on := !*p
+			err := boolean(&on).parse(d, s)
+			*p = !on
+			return err
+		},
+		format: func() string { return strconv.FormatBool(!*p) },
+	}
+}
+
 func boolean(p *bool) scalar {
 	return typed(p, func(s string) (bool, error) {
 		if strings.EqualFold(s, "true") || strings.EqualFold(s, "false") {
@@ -146,7 +192,7 @@ func integer(p *int, least, most int) scalar {
 
 func denyStatus(p *int) value {
 	return typed(p, func(s string) (int, error) {
-		status, err := parseInteger(s, 400, 499)
+		status, err := parseInteger(s, 400, http.StatusInternalServerError)
 		if status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
 			return 0, fmt.Errorf("(%d) means the webhook is overloaded, and as a denial it would lock valid users out; remove it", status)
 		}

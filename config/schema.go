@@ -7,6 +7,10 @@ const (
 
 	maxWebhooks    = 64
 	maxRefuseRules = 256
+	maxListed      = 64
+	maxAttempts    = 10
+	maxBodySize    = 1 << 30
+	maxCacheBytes  = 32 << 30
 	// maxHeld is how many requests a webhook holds at once, so no limit above it could be reached.
 	maxHeld     = 8192
 	maxEntries  = 10_000_000
@@ -23,10 +27,14 @@ func configSchema(c *Config) section {
 		{"listen", section{
 			{"address", address(&c.Listen.Address)},
 			{"insecure", boolean(&c.Listen.Insecure)},
+			{"http2", negated(&c.Listen.HTTP1Only)},
 			{"tls", section{
 				{"certFile", file(&c.Listen.TLS.CertFile)},
 				{"keyFile", file(&c.Listen.TLS.KeyFile)},
 				{"clientCAFile", file(&c.Listen.TLS.ClientCAFile)},
+				{"minVersion", tlsVersion(&c.Handshake.MinVersion)},
+				{"cipherSuites", list[uint16]{&c.Handshake.CipherSuites, maxListed, 0, cipherSuite}},
+				{"clientNames", list[string]{&c.Handshake.ClientNames, maxListed, "", clientName}},
 			}},
 		}},
 		{"admin", section{
@@ -43,6 +51,14 @@ func configSchema(c *Config) section {
 		}},
 		{"state", section{
 			{"dir", file(&c.State.Dir)},
+		}},
+		{"audit", section{
+			{"file", fileOrStdout(&c.Audit.File)},
+		}},
+		{"peers", section{
+			{"address", address(&c.Peers.Address)},
+			{"join", list[string]{&c.Peers.Join, maxListed, "", remoteAddress}},
+			{"keyFile", file(&c.Peers.KeyFile)},
 		}},
 		{"webhooks", list[Webhook]{&c.Webhooks, maxWebhooks, defaultWebhook(), webhookSchema}},
 	}
@@ -62,33 +78,43 @@ func webhookSchema(w *Webhook) value {
 				{"keyFile", file(&w.Upstream.TLS.KeyFile)},
 				{"serverName", text(&w.Upstream.TLS.ServerName, parseServerName)},
 			}},
+			{"replicas", list[string]{&w.Upstream.Replicas, maxListed, "", remoteAddress}},
+			{"identity", verbatim(&w.Upstream.Identity)},
+			{"attempts", integer(&w.Upstream.Attempts, 1, maxAttempts)},
 			{"timeout", duration(&w.Upstream.Timeout, time.Millisecond, maxWait)},
 			{"denyStatuses", list[int]{&w.Upstream.DenyStatuses, 100, 0, denyStatus}},
 		}},
-		{"deadline", tracked{duration(&w.Deadline, time.Millisecond, maxWait), &w.DeadlineSet}},
+		{"deadline", tracked{duration(&w.Deadline, time.Millisecond, maxWait), &w.DeadlineSet, true}},
 		{"limits", section{
 			{"maxConcurrent", integer(&w.Limits.MaxConcurrent, 1, maxHeld)},
+			{"growTo", integer(&w.Limits.GrowTo, 1, maxHeld)},
 			{"maxQueue", integer(&w.Limits.MaxQueue, 0, maxHeld)},
-			{"maxQueueWait", duration(&w.Limits.MaxQueueWait, 0, maxWait)},
+			{"maxQueueWait", tracked{duration(&w.Limits.MaxQueueWait, 0, maxWait), &w.Limits.QueueWaitAdapts, false}},
 			{"maxPerSecond", rate(&w.Limits.MaxPerSecond)},
+			{"maxBodySize", size(&w.Limits.MaxBodySize, 1<<20, maxBodySize)},
 		}},
 		{"breaker", section{
-			{"failures", integer(&w.Breaker.Failures, 1, 1_000_000)},
+			{"failures", tracked{integer(&w.Breaker.Failures, 1, 1_000_000), &w.Breaker.FailuresAdapts, false}},
 			{"openFor", duration(&w.Breaker.OpenFor, time.Millisecond, maxWait)},
 		}},
 		{"cache", section{
 			{"allowTTL", duration(&w.Cache.AllowTTL, 0, maxLifetime)},
-			{"denyTTL", duration(&w.Cache.DenyTTL, 0, maxLifetime)},
+			{"denyTTL", tracked{duration(&w.Cache.DenyTTL, 0, maxLifetime), &w.Cache.DenyTTLAdapts, false}},
 			{"staleFor", duration(&w.Cache.StaleFor, 0, maxLifetime)},
+			{"staleAfter", optional(duration(&w.Cache.StaleAfter, 0, maxWait), &w.Cache.StaleAfterSet)},
 			{"maxAllows", integer(&w.Cache.MaxAllows, 1, maxEntries)},
 			{"maxDenials", integer(&w.Cache.MaxDenials, 1, maxEntries)},
+			{"maxBytes", size(&w.Cache.MaxBytes, 1<<20, maxCacheBytes)},
 		}},
 		{"canary", section{
 			{"tokenFile", file(&w.Canary.TokenFile)},
 		}},
+		{"callback", section{
+			{"tokenFile", file(&w.Callback.TokenFile)},
+		}},
 		{"refuse", list[RefuseRule]{&w.Refuse, maxRefuseRules, RefuseRule{}, refuseSchema}},
 		{"authorization", section{
-			{"onFailure", tracked{oneOf(&w.Authorization.OnFailure, OnFailureError, OnFailureDeny), &w.Authorization.OnFailureSet}},
+			{"onFailure", tracked{oneOf(&w.Authorization.OnFailure, OnFailureError, OnFailureDeny), &w.Authorization.OnFailureSet, true}},
 			{"allowTTL", duration(&w.Authorization.AllowTTL, 0, maxLifetime)},
 			{"denyTTL", duration(&w.Authorization.DenyTTL, 0, maxLifetime)},
 			{"staleFor", duration(&w.Authorization.StaleFor, 0, maxLifetime)},
@@ -103,6 +129,8 @@ func refuseSchema(r *RefuseRule) value {
 	return section{
 		{"issuer", verbatim(&r.Issuer)},
 		{"prefix", verbatim(&r.Prefix)},
+		{"user", verbatim(&r.User)},
+		{"tokenSHA256", text(&r.TokenSHA256, parseSHA256)},
 	}
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	neturl "net/url"
 	"slices"
 )
 
@@ -10,6 +11,8 @@ const MaxSocketPath = 107
 // validate checks the rules that span more than one setting.
 func (d *decoder) validate(c *Config) {
 	d.validateListeners(c)
+	d.validateHandshake(c)
+	d.validatePeers(c)
 	if len(c.Webhooks) == 0 && d.sound("webhooks") {
 		d.report("webhooks", "names no webhook; the least it needs is %s", smallestConfig)
 	}
@@ -21,6 +24,9 @@ func (d *decoder) validate(c *Config) {
 		d.validateUnique(at, w, c.Webhooks[:i])
 		d.validateUpstream(at+".upstream", w.Upstream, c)
 		d.validateTimers(at, w)
+		if limits := at + ".limits"; w.Limits.GrowTo < w.Limits.MaxConcurrent && d.sound(limits+".growTo", limits+".maxConcurrent") {
+			d.report(limits+".growTo", "(%d) is below maxConcurrent (%d), where the limit starts; raise it, or remove it for no growth", w.Limits.GrowTo, w.Limits.MaxConcurrent)
+		}
 		d.validateRefuse(at+".refuse", w.Refuse)
 	}
 }
@@ -95,6 +101,15 @@ func (d *decoder) validateUpstream(at string, u Upstream, c *Config) {
 		d.sound(tls+".certFile", "listen.tls.clientCAFile", "listen.insecure") {
 		d.report(tls+".certFile", "would lend this certificate to anyone who can reach the listener; set listen.tls.clientCAFile, or listen.insecure")
 	}
+	for i, replica := range u.Replicas {
+		switch item := element(at+".replicas", i); {
+		case !d.sound(item):
+		case slices.Contains(u.Replicas[:i], replica):
+			d.report(item, "(%s) is listed twice; keep one", replica)
+		case d.sound("listen.address") && c.Listen.Receives(&neturl.URL{Host: replica}):
+			d.report(item, "(%s) is Breakwater's own listen.address, so reviews would loop; name the real webhook", replica)
+		}
+	}
 	for i, status := range u.DenyStatuses {
 		if item := element(at+".denyStatuses", i); d.sound(item) && slices.Contains(u.DenyStatuses[:i], status) {
 			d.report(item, "(%d) is listed twice; keep one", status)
@@ -120,12 +135,13 @@ func (d *decoder) validateTimers(at string, w Webhook) {
 func (d *decoder) validateRefuse(at string, rules []RefuseRule) {
 	for i, rule := range rules {
 		item := element(at, i)
+		given := slices.DeleteFunc([]string{rule.Issuer, rule.Prefix, rule.User, rule.TokenSHA256}, func(s string) bool { return s == "" })
 		switch {
-		case !d.sound(item+".issuer", item+".prefix"):
+		case !d.sound(item+".issuer", item+".prefix", item+".user", item+".tokenSHA256"):
 		case rule == RefuseRule{}:
-			d.report(item, "is empty; give it an issuer or a prefix")
-		case rule.Issuer != "" && rule.Prefix != "":
-			d.report(item, `has both an issuer and a prefix; make them two rules, each starting with "- "`)
+			d.report(item, "is empty; give it an issuer, a prefix, a user or a tokenSHA256")
+		case len(given) > 1:
+			d.report(item, `has more than one of issuer, prefix, user and tokenSHA256; make them separate rules, each starting with "- "`)
 		}
 	}
 }

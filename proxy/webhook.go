@@ -102,7 +102,10 @@ func (pol *policy) gateSettings() breaker.Settings {
 	}
 }
 
-func (pol *policy) tokenSettings() cache.Settings { return cache.Settings(pol.Cache) }
+func (pol *policy) tokenSettings() cache.Settings {
+	c := pol.Cache
+	return cache.Settings{AllowTTL: c.AllowTTL, DenyTTL: c.DenyTTL, StaleFor: c.StaleFor, MaxAllows: c.MaxAllows, MaxDenials: c.MaxDenials}
+}
 
 func (pol *policy) accessSettings() cache.Settings {
 	settings := pol.tokenSettings()

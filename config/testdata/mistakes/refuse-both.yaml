@@ -3,4 +3,4 @@ webhooks:
   refuse:
   - issuer: a
     prefix: b
-#> f.yaml:4:5: webhooks[0].refuse[0] has both an issuer and a prefix; make them two rules, each starting with "- "
+#> f.yaml:4:5: webhooks[0].refuse[0] has more than one of issuer, prefix, user and tokenSHA256; make them separate rules, each starting with "- "
