@@ -17,6 +17,7 @@ func newServeCommand() *cobra.Command {
 	var (
 		file  string
 		flags config.Flags
+		wait  bool
 	)
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -40,7 +41,7 @@ func newServeCommand() *cobra.Command {
 			if cmd.Flags().Changed("config") {
 				load = func() (*config.Config, error) { return config.Load(file) }
 			}
-			return server.Run(server.Options{Load: load, Version: version, Log: cmd.ErrOrStderr(), Stop: stop, Reload: reload})
+			return server.Run(server.Options{Load: load, Version: version, Log: cmd.ErrOrStderr(), Stop: stop, Reload: reload, WaitForCertificate: wait})
 		},
 	}
 	set := cmd.Flags()
@@ -50,6 +51,7 @@ func newServeCommand() *cobra.Command {
 	set.StringVar(&flags.Listen, "listen", "", "with no config file: the `address` for reviews (default 127.0.0.1:9440)")
 	set.StringVar(&flags.AdminListen, "admin-listen", "", "with no config file: the `address` for probes, metrics and status (default 127.0.0.1:9441)")
 	set.BoolVar(&flags.Insecure, "insecure", false, "with no config file: allow plain HTTP off loopback, and an upstream with credentials without client certificates")
+	set.BoolVar(&wait, "wait-for-certificate", false, "while a certificate or key file is missing or empty, wait unready instead of failing")
 	cmd.MarkFlagsOneRequired("config", "upstream", "upstream-kubeconfig")
 	cmd.MarkFlagsMutuallyExclusive("config", "upstream", "upstream-kubeconfig")
 	for _, name := range []string{"listen", "admin-listen", "insecure"} {

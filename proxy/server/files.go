@@ -78,10 +78,10 @@ func (w *watched) changed() bool {
 }
 
 func filesOf(cfg *config.Config) []string {
-	names := []string{cfg.File, cfg.Listen.TLS.CertFile, cfg.Listen.TLS.KeyFile, cfg.Listen.TLS.ClientCAFile}
+	names := []string{cfg.File, cfg.Listen.TLS.CertFile, cfg.Listen.TLS.KeyFile, cfg.Listen.TLS.ClientCAFile, cfg.Peers.KeyFile}
 	for _, hook := range cfg.Webhooks {
 		up := hook.Upstream
-		names = append(names, up.Kubeconfig, up.TLS.CAFile, up.TLS.CertFile, up.TLS.KeyFile, hook.Canary.TokenFile)
+		names = append(names, up.Kubeconfig, up.TLS.CAFile, up.TLS.CertFile, up.TLS.KeyFile, hook.Canary.TokenFile, hook.Callback.TokenFile)
 	}
 	return names
 }

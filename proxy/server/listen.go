@@ -40,13 +40,7 @@ func listen(cfg *config.Config, log *zap.Logger) (ports listeners, err error) {
 			inherited = slices.Delete(inherited, i, i+1)
 			return port, nil
 		}
-		port, err := net.Listen("tcp", address)
-		if errors.Is(err, syscall.EADDRINUSE) {
-			return nil, fmt.Errorf("%s: %s is in use; stop what listens there, or choose another address", key, address)
-		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", key, err)
-		}
-		return port, nil
+		return listenTCP(key, address)
 	}
 	if ports.reviews, err = open("listen.address", cfg.Listen.Address); err != nil {
 		return ports, err
@@ -69,6 +63,16 @@ func listen(cfg *config.Config, log *zap.Logger) (ports listeners, err error) {
 		}
 	}
 	return ports, nil
+}
+
+func listenTCP(key, address string) (net.Listener, error) {
+	port, err := net.Listen("tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s: %s is in use; stop what listens there, or choose another address", key, address)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", key, err)
+	}
+	return port, nil
 }
 
 func sameAddress(have net.Addr, want string) bool {

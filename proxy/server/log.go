@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"log"
+	"net"
 	"strings"
 	"time"
 
@@ -79,12 +80,16 @@ type complaints struct {
 func (c *complaints) Write(line []byte) (int, error) {
 	// net/http quotes what the peer sent, which is not ours to log.
 	text, _, _ := strings.Cut(strings.TrimSpace(string(line)), `"`)
-	if strings.Contains(text, "TLS handshake error") {
+	hungUp := strings.HasSuffix(text, "EOF") || strings.HasSuffix(text, "connection reset by peer") ||
+		strings.HasSuffix(text, "i/o timeout") || strings.HasSuffix(text, "broken pipe") || strings.Contains(text, "timeout waiting for SETTINGS") ||
+		strings.HasSuffix(text, net.ErrClosed.Error())
+	if _, failure, ok := strings.Cut(text, "TLS handshake error from "); ok {
 		c.server.handshakeErrors.Add(1)
+		if _, cause, _ := strings.Cut(failure, ": "); !hungUp {
+			c.server.handshakes.record(time.Now(), cause)
+		}
 	}
 	level := zap.DebugLevel
-	hungUp := strings.HasSuffix(text, "EOF") || strings.HasSuffix(text, "connection reset by peer") ||
-		strings.HasSuffix(text, "i/o timeout") || strings.HasSuffix(text, "broken pipe") || strings.Contains(text, "timeout waiting for SETTINGS")
 	if !hungUp {
 		c.loud.Do(func() { level = zap.WarnLevel })
 	}

@@ -24,7 +24,8 @@ type check struct {
 
 var errDraining = errors.New("the process is shutting down")
 
-func (s *server) probes() []probe {
+// probes takes any further checks that readiness depends on.
+func (s *server) probes(ready ...check) []probe {
 	alive := []check{{"ping", func() error { return nil }}, {"watchdog", s.watchdog.check}}
 	shutdown := check{"shutdown", func() error {
 		if s.drain.begun.Load() {
@@ -35,7 +36,7 @@ func (s *server) probes() []probe {
 	return []probe{
 		{"livez", http.StatusInternalServerError, alive},
 		{"healthz", http.StatusInternalServerError, alive},
-		{"readyz", http.StatusServiceUnavailable, append(slices.Clone(alive), shutdown)},
+		{"readyz", http.StatusServiceUnavailable, slices.Concat(alive, ready, []check{shutdown})},
 	}
 }
 

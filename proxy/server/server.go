@@ -29,6 +29,8 @@ const (
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 32 << 10
 	maxStreams     = 1024
+	// maxFrame is HTTP/2's least. A connection keeps a buffer of the largest frame that was announced.
+	maxFrame = 16 << 10
 )
 
 // Options are what a server takes from its process.
@@ -39,6 +41,9 @@ type Options struct {
 	Log     io.Writer
 	// The first signal on Stop begins the drain, and the second cuts it short.
 	Stop, Reload <-chan os.Signal
+	// WaitForCertificate has the start wait, alive but not ready, while a
+	// certificate or key that the config names is missing or empty.
+	WaitForCertificate bool
 }
 
 // ErrInterrupted means that a second signal cut the drain short.
@@ -56,6 +61,7 @@ type server struct {
 	reloads         reloads
 	watchdog        watchdog
 	handshakeErrors atomic.Uint64
+	handshakes      handshakeLog
 	drain           drain
 }
 
@@ -63,6 +69,11 @@ type server struct {
 // are returned, not logged.
 func Run(opts Options) error {
 	s := &server{Options: opts, started: time.Now()}
+	if opts.WaitForCertificate {
+		if stopped, err := s.awaitCertificate(); stopped || err != nil {
+			return err
+		}
+	}
 	first, err := s.reloads.files.during(opts.Load)
 	if err != nil {
 		return err
@@ -96,14 +107,12 @@ func (s *server) serve(ports listeners) error {
 			}
 		})
 	}
+	ports.reviews = boundUnfinished(reviews, ports.reviews)
 	if s.setup.Load().tls != nil {
-		ports.reviews = tls.NewListener(ports.reviews, &tls.Config{
-			MinVersion:         tls.VersionTLS12,
-			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.setup.Load().tls, nil },
-		})
+		ports.reviews = tls.NewListener(ports.reviews, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: s.greet})
 	}
 	start(reviews, ports.reviews)
-	start(admin, ports.admin)
+	start(admin, boundUnfinished(admin, ports.admin))
 	if ports.control != nil {
 		start(control, ports.control)
 	}
@@ -146,18 +155,27 @@ func (s *server) reviewServer() *http.Server {
 	protocols.SetHTTP2(true)
 	return &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if s.drain.closing.Load() {
+			now := s.setup.Load()
+			if !now.admits(r.TLS) {
+				// As if its handshake had failed, which the next one will.
+				_ = connOf(r).Close()
+				return
+			}
+			if s.drain.closing.Load() || now.outdates(r) {
 				w.Header().Set("Connection", "close") // GOAWAY on HTTP/2
 			}
 			s.proxy.ServeHTTP(w, r)
 		}),
 		Protocols:      protocols,
-		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxStreams, WriteByteTimeout: readTimeout},
+		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrame, WriteByteTimeout: readTimeout},
 		ReadTimeout:    readTimeout,
-		IdleTimeout:    idleTimeout,
+		IdleTimeout:    -1, // see closeWhenIdle
 		MaxHeaderBytes: maxHeaderBytes,
-		ConnState:      s.drain.track,
-		ErrorLog:       s.connectionLog(),
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			s.drain.track(conn, state)
+			closeWhenIdle(conn, state)
+		},
+		ErrorLog: s.connectionLog(),
 	}
 }
 

@@ -2,10 +2,8 @@ package server
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/breakwater/breakwater/config"
@@ -34,7 +32,7 @@ func Check(cfg *config.Config) (warnings []string, err error) {
 
 func newSetup(cfg *config.Config) (*setup, error) {
 	plan, planErr := proxy.Prepare(cfg)
-	secure, tlsErr := loadTLS(cfg.Listen.TLS)
+	secure, tlsErr := loadTLS(cfg)
 	var stateErr error
 	if cfg.State.Dir != "" {
 		stateErr = state.Dir(cfg.State.Dir).Check()
@@ -50,35 +48,6 @@ func newSetup(cfg *config.Config) (*setup, error) {
 
 func (s *setup) warnings() []string { return slices.Concat(s.Warnings, s.plan.Warnings) }
 
-func loadTLS(files config.ListenTLS) (*tls.Config, error) {
-	if files.CertFile == "" {
-		return nil, nil //nolint:nilnil // plain HTTP
-	}
-	pair, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
-	if err != nil {
-		return nil, fmt.Errorf("listen.tls: certFile %s with keyFile %s: %w", files.CertFile, files.KeyFile, err)
-	}
-	secure := &tls.Config{
-		MinVersion:   tls.VersionTLS12,
-		Certificates: []tls.Certificate{pair},
-		NextProtos:   []string{"h2", "http/1.1"},
-		// A resumed session must not outlive the CA that admitted it.
-		SessionTicketsDisabled: true,
-	}
-	if files.ClientCAFile == "" {
-		return secure, nil
-	}
-	pem, err := os.ReadFile(files.ClientCAFile)
-	if err != nil {
-		return nil, fmt.Errorf("listen.tls.clientCAFile: %w", err)
-	}
-	secure.ClientAuth, secure.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
-	if !secure.ClientCAs.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("listen.tls.clientCAFile: %s holds no PEM certificate", files.ClientCAFile)
-	}
-	return secure, nil
-}
-
 // needsRestart refuses a change to what is fixed at the start. Applying the rest
 // would not do: the config was checked against an address it is not served on.
 func needsRestart(old, next *config.Config) error {
@@ -89,6 +58,7 @@ func needsRestart(old, next *config.Config) error {
 	}{
 		{"listen.address", old.Listen.Address != next.Listen.Address},
 		{"whether listen.tls is on", (old.Listen.TLS.CertFile == "") != (next.Listen.TLS.CertFile == "")},
+		{"peers.address", old.Peers.Address != next.Peers.Address},
 		{"admin.address", old.Admin.Address != next.Admin.Address},
 		{"admin.socket", old.Admin.Socket != next.Admin.Socket},
 		{"state.dir", old.State.Dir != next.State.Dir},

@@ -41,6 +41,7 @@ func measures() []measure {
 		{"latency", "Latency of one review at a time, plain HTTP/1.1", (*bench).latency},
 		{"scale", "Ten times the users", (*bench).scale},
 		{"memory", "Resident memory", (*bench).memory},
+		{"headers", "Peak memory beside 2,000 clients with large unfinished headers", (*bench).headers},
 	}
 }
 

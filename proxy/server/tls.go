@@ -1,0 +1,98 @@
+package server
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/breakwater/breakwater/config"
+)
+
+// It leaves out the name, which would reach the open status page.
+var errClientName = errors.New("the client's certificate has none of the names in listen.tls.clientNames")
+
+func loadTLS(cfg *config.Config) (*tls.Config, error) {
+	files, demands := cfg.Listen.TLS, cfg.Handshake
+	if files.CertFile == "" {
+		return nil, nil //nolint:nilnil // plain HTTP
+	}
+	pair, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("listen.tls: certFile %s with keyFile %s: %w", files.CertFile, files.KeyFile, err)
+	}
+	secure := &tls.Config{
+		MinVersion:   max(demands.MinVersion, tls.VersionTLS12),
+		Certificates: []tls.Certificate{pair},
+		NextProtos:   []string{"h2", "http/1.1"},
+		// A resumed session must not outlive the CA that admitted it.
+		SessionTicketsDisabled: true,
+	}
+	if len(demands.CipherSuites) > 0 { // to crypto/tls, an empty list that is not nil means none
+		secure.CipherSuites = demands.CipherSuites
+	}
+	if cfg.Listen.HTTP1Only {
+		secure.NextProtos = []string{"http/1.1"}
+	}
+	if files.ClientCAFile == "" {
+		return secure, nil
+	}
+	pem, err := os.ReadFile(files.ClientCAFile)
+	if err != nil {
+		return nil, fmt.Errorf("listen.tls.clientCAFile: %w", err)
+	}
+	secure.ClientAuth, secure.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
+	if !secure.ClientCAs.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("listen.tls.clientCAFile: %s holds no PEM certificate", files.ClientCAFile)
+	}
+	secure.VerifyConnection = func(state tls.ConnectionState) error {
+		if !hasName(state.PeerCertificates, demands.ClientNames) {
+			return errClientName
+		}
+		return nil
+	}
+	return secure, nil
+}
+
+// hasName matches the leaf's common name, DNS names and URIs. A wildcard in the
+// certificate stands for nothing but itself. No names means any client.
+func hasName(chain []*x509.Certificate, names []string) bool {
+	if len(names) == 0 || len(chain) == 0 {
+		return len(names) == 0
+	}
+	leaf := chain[0]
+	return slices.ContainsFunc(names, func(name string) bool {
+		return name == leaf.Subject.CommonName ||
+			slices.ContainsFunc(leaf.DNSNames, func(dns string) bool { return strings.EqualFold(dns, name) }) ||
+			slices.ContainsFunc(leaf.URIs, func(uri *url.URL) bool { return uri.String() == name })
+	})
+}
+
+// greet gives each handshake the settings of the last good reload.
+func (s *server) greet(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	secure := s.setup.Load().tls
+	meterOf(hello.Conn).greeted(secure)
+	return secure, nil
+}
+
+// admits applies clientNames to a connection that may be older than the list: a
+// busy one never closes by itself, so a name that was removed would stay in.
+func (s *setup) admits(state *tls.ConnectionState) bool {
+	return state == nil || hasName(state.PeerCertificates, s.Handshake.ClientNames)
+}
+
+// outdates reports that a request's connection was made on terms that a reload
+// has since withdrawn. It is answered, and its caller told to connect again.
+func (s *setup) outdates(r *http.Request) bool {
+	if r.TLS == nil {
+		return false
+	}
+	suites := s.Handshake.CipherSuites
+	return s.Listen.HTTP1Only && r.ProtoMajor > 1 || r.TLS.Version < s.Handshake.MinVersion ||
+		r.TLS.Version < tls.VersionTLS13 && len(suites) > 0 && !slices.Contains(suites, r.TLS.CipherSuite)
+}
