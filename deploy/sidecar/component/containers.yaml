@@ -25,6 +25,7 @@
     args:
     - serve
     - --config=/etc/breakwater/config/breakwater.yaml
+    - --wait-for-certificate
     env:
     - name: GOMEMLIMIT
       value: 400MiB

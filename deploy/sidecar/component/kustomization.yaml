@@ -1,5 +1,6 @@
-# Puts Breakwater in front of the Deployment and Service labelled
-# breakwater/sidecar=true. It expects of the Deployment:
+# Puts Breakwater in front of the workload and Service labelled
+# breakwater/sidecar=true. `breakwater inject` needs none of what this expects:
+#   - the Service's first port is 443;
 #   - the webhook is the first container, and its first port is named https;
 #   - its probes give that port by number, since the name moves to Breakwater;
 #   - a volume named tls holds its tls.crt and tls.key.
@@ -9,8 +10,8 @@ kind: Component
 
 patches:
 - path: containers.yaml
-  target: {kind: Deployment, labelSelector: breakwater/sidecar=true}
+  target: {kind: Deployment|StatefulSet|DaemonSet, labelSelector: breakwater/sidecar=true}
 - path: pod.yaml
-  target: {kind: Deployment, labelSelector: breakwater/sidecar=true}
+  target: {kind: Deployment|StatefulSet|DaemonSet, labelSelector: breakwater/sidecar=true}
 - path: service.yaml
   target: {kind: Service, labelSelector: breakwater/sidecar=true}

@@ -1,6 +1,8 @@
 apiVersion: breakwater/v1
 listen:
   address: ":9440"
+  # Over HTTP/2, kube-apiserver would send every review to one pod.
+  http2: false
   tls:
     certFile: /etc/breakwater/tls/tls.crt
     keyFile: /etc/breakwater/tls/tls.key
@@ -20,6 +22,3 @@ webhooks:
     tls:
       caFile: /etc/breakwater/tls/ca.crt
       serverName: "token-webhook.auth.svc"
-  limits:
-    # The workers of the webhook in this pod.
-    maxConcurrent: 8
