@@ -58,6 +58,10 @@ incident: build ## Benchmark the incident through a real kube-apiserver
 	@$(NEED) etcd kube-apiserver gunicorn
 	$(IN_TEST) run ./incident $(ARGS)
 
+faults: build ## Benchmark bursts, partial faults and sick replicas beside no proxy and HAProxy
+	@$(NEED) etcd kube-apiserver haproxy
+	$(IN_TEST) run ./ordinary $(ARGS)
+
 bench: build ## Measure CPU, memory and latency beside nginx and HAProxy
 	@$(NEED) nginx haproxy
 	$(IN_TEST) run ./bench $(ARGS)
