@@ -2,10 +2,12 @@ package proxy
 
 import (
 	"errors"
+	"slices"
 
 	"go.uber.org/zap"
 
-	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/verdicts"
 )
 
 // Purge says which cached verdicts to drop. Exactly one field is set.
@@ -29,7 +31,7 @@ func (q Purge) String() string {
 
 // Validate says whether exactly one field is set.
 func (q Purge) Validate() error {
-	if count(q.User != "")+count(q.Token != "")+count(q.All) != 1 {
+	if given := []bool{q.User != "", q.Token != "", q.All}; len(slices.DeleteFunc(given, func(set bool) bool { return !set })) != 1 {
 		return errors.New("a purge needs exactly one of user, token and all")
 	}
 	return nil
@@ -38,22 +40,7 @@ func (q Purge) Validate() error {
 // Purge drops verdicts from every webhook's cache, and from the state file. An
 // error means that they are gone from memory, but a restart could bring them back.
 func (p *Proxy) Purge(q Purge) (allows, denials int, err error) {
-	user, token := p.hasher.Sum(cache.OfUser, nil, q.User), p.hasher.Sum(cache.OfToken, nil, q.Token)
-	match := func(owner cache.Owner) bool {
-		return q.All || q.User != "" && owner.User == user || q.Token != "" && owner.Token == token
-	}
-	for _, pol := range p.current() {
-		h := pol.hook
-		// Calls under way may not store their answers, and nobody who comes after
-		// the purge may share them.
-		h.flights.mu.Lock()
-		clear(h.flights.byKey)
-		for _, store := range []*cache.Cache{h.tokens, h.access} {
-			a, d := store.Purge(match)
-			allows, denials = allows+a, denials+d
-		}
-		h.flights.mu.Unlock()
-	}
+	allows, denials, err = p.verdicts.Purge(verdicts.Subject{User: q.User, Token: review.NewToken(q.Token), All: q.All})
 	p.log.Info("purged", zap.Stringer("by", q), zap.Int("allows", allows), zap.Int("denials", denials))
-	return allows, denials, p.save(true)
+	return allows, denials, err
 }

@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/limits"
 )
 
 func TestEqualReviewsShareOneCallAndNoQueue(t *testing.T) {
@@ -128,13 +131,13 @@ func TestOnFailureDeny(t *testing.T) {
 		holds  string
 	}{
 		"access":             {accessReview("ann"), 200, accessDenied},
-		"oversize access":    {accessReview("ann") + strings.Repeat(" ", maxCacheable), 200, accessDenied},
+		"oversize access":    {accessReview("ann") + strings.Repeat(" ", limits.MaxCacheable), 200, accessDenied},
 		"admission":          {admissionReview(0), 200, admissionDenied},
-		"oversize admission": {admissionReview(maxBody), 200, admissionDenied},
+		"oversize admission": {admissionReview(config.DefaultMaxBodySize), 200, admissionDenied},
 		"never a token":      {tokenReview("ann"), 503, "ServiceUnavailable"},
 		"nor junk":           {"junk", 400, "BadRequest"},
 		// It may be a token, whose denial status.error keeps out of kube-apiserver's cache.
-		"too large to name": {strings.Repeat(" ", maxBody+1), 200, `"error":`},
+		"too large to name": {strings.Repeat(" ", config.DefaultMaxBodySize+1), 200, `"error":`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onFakeTime(t, func(r *rig) {

@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -17,6 +19,8 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -32,7 +36,9 @@ type rig struct {
 	host     string
 	timeout  time.Duration
 	stateDir string
-	callers  sync.WaitGroup
+	// seed fixes the secret and every jitter.
+	seed    uint64
+	callers sync.WaitGroup
 }
 
 // onFakeTime runs a test with a rig that it has yet to start.
@@ -58,12 +64,28 @@ func (r *rig) plan(settings ...string) *Plan {
 	if err != nil {
 		r.Fatal(err)
 	}
-	plan, err := prepare(cfg, r.hook.dial)
+	plan, err := prepare(cfg, r.environment())
 	if err != nil {
 		r.Fatal(err)
 	}
 	return plan
 }
+
+func (r *rig) environment() environment {
+	random := rand.New(rand.NewPCG(r.seed, 1))
+	var mu sync.Mutex
+	return environment{
+		dial:   r.hook.dial,
+		secret: func() cache.Secret { return sha256.Sum256(fmt.Append(nil, r.seed, time.Now().UnixNano())) },
+		random: func() float64 {
+			mu.Lock()
+			defer mu.Unlock()
+			return random.Float64()
+		},
+	}
+}
+
+func (r *rig) parts() *pipeline.Parts { return r.proxy.current()[0].webhook.parts }
 
 func (r *rig) start(settings ...string) {
 	r.Helper()

@@ -33,7 +33,7 @@ func TestSentinelPassesAFullGate(t *testing.T) {
 func TestSentinelReportsALeakedSlot(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start()
-		r.proxy.current()[0].hook.gate.Force(breaker.Request{Hold: time.Minute})
+		r.parts().Caller.Gate.Force(breaker.Request{Hold: time.Minute})
 		pass(2 * time.Minute)
 		if r.proxy.Sentinel() == nil {
 			r.Error("a slot held a minute past its time-out went unreported")

@@ -2,94 +2,53 @@ package proxy
 
 import (
 	"context"
-	"crypto/x509"
-	"sync"
-	"sync/atomic"
 
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/background"
+	"github.com/breakwater/breakwater/proxy/internal/call"
+	"github.com/breakwater/breakwater/proxy/internal/canary"
 	"github.com/breakwater/breakwater/proxy/internal/health"
+	"github.com/breakwater/breakwater/proxy/internal/limits"
+	"github.com/breakwater/breakwater/proxy/internal/monitor"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline"
 	"github.com/breakwater/breakwater/proxy/internal/review"
-	"github.com/breakwater/breakwater/proxy/internal/state"
+	"github.com/breakwater/breakwater/proxy/internal/stats"
+	"github.com/breakwater/breakwater/proxy/internal/verdicts"
 )
 
-// webhook is everything about one webhook that outlives a reload. No part is
-// shared with another, so one that hangs costs the others nothing.
+// webhook is everything about one webhook that outlives a reload.
 type webhook struct {
-	proxy *Proxy
-	log   *zap.Logger
-	// latest is for work that no request started. Requests bring their own policy.
-	latest atomic.Pointer[policy]
-
-	door           door
-	gate           *breaker.Gate
-	tokens, access *cache.Cache
-	flights        flights
-	witness        witness
-	canary         canary
-	// longestTimeout is the longest that a caller has offered to wait, by kind.
-	longestTimeout [review.KindCount]atomic.Int64
-
-	tally  tally
-	health *health.Tracker
-	// certificate is the last that the webhook showed.
-	certificate atomic.Pointer[x509.Certificate]
-	warnDenial  sync.Once
-
-	// reconfigured wakes the monitor; retire ends it.
-	reconfigured chan struct{}
-	retire       context.CancelFunc
+	parts   *pipeline.Parts
+	monitor *monitor.Monitor
+	// retire ends the monitor.
+	retire context.CancelFunc
 }
 
-func (p *Proxy) startWebhook(pol *policy, saved state.Webhook) {
-	h := &webhook{
-		proxy:        p,
-		log:          p.log.With(zap.String("webhook", pol.Name)),
-		tokens:       cache.New(pol.tokenSettings()),
-		access:       cache.New(pol.accessSettings()),
-		flights:      flights{byKey: map[cache.Key]*flight{}},
-		reconfigured: make(chan struct{}, 1),
+// startWebhook is the one place where a webhook's parts are assembled.
+func startWebhook(pol *policy, remembered *verdicts.Webhook, work *background.Group, env environment, log *zap.Logger) *webhook {
+	log = log.With(zap.String("webhook", pol.Name))
+	parts := &pipeline.Parts{Log: log, Work: work, Budgets: limits.New(), Verdicts: remembered, Stats: stats.NewRecorder()}
+	parts.Caller = &call.Caller{
+		Process: work.Context(),
+		Gate:    breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), monitor.LogCircuits(log)),
+		Replies: parts.Budgets.Replies,
+		Stats:   parts.Stats,
+		Health:  health.NewTracker(monitor.LogConditions(log)),
 	}
-	h.tally.start()
-	h.gate = breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), h.logCircuit)
-	h.health = health.NewTracker(h.logCondition)
+	parts.Canary = canary.New(parts.Caller, remembered, work, log)
+	ctx, retire := context.WithCancel(work.Context())
+	h := &webhook{parts: parts, monitor: monitor.New(parts.Caller, parts.Canary, log), retire: retire}
 	h.configure(pol)
-	h.restore(saved)
-
-	ctx, retire := context.WithCancel(p.ctx)
-	h.retire = retire
-	p.spawn(func() { h.monitor(ctx) })
+	work.Go(func() { h.monitor.Run(ctx, env.random) })
+	return h
 }
 
 func (h *webhook) configure(pol *policy) {
-	pol.hook = h
-	h.gate.Configure(pol.gateSettings())
-	h.tokens.Configure(pol.tokenSettings())
-	h.access.Configure(pol.accessSettings())
-	if old := h.latest.Swap(pol); old != nil && old.identity != pol.identity {
-		h.health.Track()
-		h.certificate.Store(nil)
-	}
-	h.health.Track(pol.conditions()...)
-	select {
-	case h.reconfigured <- struct{}{}:
-	default:
-	}
-}
-
-func (h *webhook) cacheFor(kind review.Kind) *cache.Cache {
-	if kind == review.TokenReview {
-		return h.tokens
-	}
-	return h.access
-}
-
-// laneOf gives each kind its own queues and circuits. Class Unknown, which no
-// review has, is for the canary and for health checks.
-func laneOf(kind review.Kind, flow breaker.Flow) breaker.Lane {
-	return breaker.Lane{Class: breaker.Class(kind), Flow: flow}
+	h.parts.Caller.Gate.Configure(pol.gateSettings())
+	h.parts.Canary.Configure(canary.Settings{Token: pol.canaryToken, Target: pol.target, Path: pol.Path, Deadline: pol.Deadline})
+	h.monitor.Configure(monitor.Settings{Target: pol.target, HasCanary: pol.Canary.TokenFile != "", Serving: pol.serving})
 }
 
 func (pol *policy) gateSettings() breaker.Settings {
@@ -100,30 +59,4 @@ func (pol *policy) gateSettings() breaker.Settings {
 		Failures:      pol.Breaker.Failures,
 		OpenFor:       pol.Breaker.OpenFor,
 	}
-}
-
-func (pol *policy) tokenSettings() cache.Settings {
-	c := pol.Cache
-	return cache.Settings{AllowTTL: c.AllowTTL, DenyTTL: c.DenyTTL, StaleFor: c.StaleFor, MaxAllows: c.MaxAllows, MaxDenials: c.MaxDenials}
-}
-
-func (pol *policy) accessSettings() cache.Settings {
-	settings := pol.tokenSettings()
-	settings.AllowTTL, settings.DenyTTL, settings.StaleFor = pol.Authorization.AllowTTL, pol.Authorization.DenyTTL, pol.Authorization.StaleFor
-	return settings
-}
-
-func (pol *policy) conditions() []health.Type {
-	types := []health.Type{health.Resolves, health.Connects}
-	if pol.client.UsesTLS() {
-		types = append(types, health.Handshakes)
-	}
-	types = append(types, health.Answers)
-	if pol.client.UsesTLS() || pol.serving != nil {
-		types = append(types, health.CertificatesValid)
-	}
-	if pol.hasCanary() {
-		types = append(types, health.CanaryPasses)
-	}
-	return types
 }

@@ -16,7 +16,6 @@ import (
 const (
 	adminWriteTimeout = 30 * time.Second
 	maxScrapes        = 8
-	maxPurgeBody      = 1 << 20
 )
 
 // Status is the /status page.
@@ -26,14 +25,6 @@ type Status struct {
 	Draining bool                  `json:"draining"`
 	Reload   ReloadStatus          `json:"reload"`
 	Webhooks []proxy.WebhookStatus `json:"webhooks"`
-}
-
-// PurgeResult is the reply to POST /purge.
-type PurgeResult struct {
-	Allows  int `json:"allows"`
-	Denials int `json:"denials"`
-	// StateError is set if a restart could bring the entries back.
-	StateError string `json:"stateError,omitempty"`
 }
 
 // adminServer serves the read-only routes, and /purge where file permissions guard it.
@@ -60,24 +51,6 @@ func (s *server) adminServer(withPurge bool) *http.Server {
 		MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog:       s.connectionLog(),
 	}
-}
-
-func (s *server) purge(w http.ResponseWriter, r *http.Request) {
-	var q proxy.Purge
-	dec := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxPurgeBody))
-	dec.DisallowUnknownFields()
-	if dec.Decode(&q) != nil || q.Validate() != nil {
-		http.Error(w, `the body must be one of {"user": NAME}, {"token": TOKEN} and {"all": true}`, http.StatusBadRequest)
-		return
-	}
-	var (
-		result PurgeResult
-		err    error
-	)
-	if result.Allows, result.Denials, err = s.proxy.Purge(q); err != nil {
-		result.StateError = err.Error()
-	}
-	writeJSON(w, result)
 }
 
 func writeJSON[T Status | PurgeResult](w http.ResponseWriter, page T) {

@@ -5,8 +5,8 @@ package cache
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -20,7 +20,8 @@ const (
 )
 
 // maxJitter is the most by which an allow's fresh time is cut, so that entries
-// filled together do not expire together.
+// filled together do not expire together. The key picks the share, since it is
+// as good as random.
 const maxJitter = 0.1
 
 // Settings are a cache's lifetimes and budgets. Sheds get MaxDenials too.
@@ -35,9 +36,9 @@ type Cache struct {
 
 	mu       sync.Mutex
 	settings Settings
-	allows   *shelf[*stored]
-	denials  *shelf[*stored]
-	sheds    *shelf[shed]
+	allows   *boundedLRU[*stored]
+	denials  *boundedLRU[*stored]
+	sheds    *boundedLRU[shed]
 	// onStale holds when each allow was last served stale, or wanted since.
 	onStale map[Key]instant
 	epoch   Epoch
@@ -51,7 +52,7 @@ type Epoch uint64
 func New(settings Settings) *Cache {
 	c := &Cache{
 		born:   time.Now(),
-		allows: newShelf[*stored](), denials: newShelf[*stored](), sheds: newShelf[shed](),
+		allows: newBoundedLRU[*stored](), denials: newBoundedLRU[*stored](), sheds: newBoundedLRU[shed](),
 		onStale: map[Key]instant{},
 	}
 	c.Configure(settings)
@@ -86,7 +87,7 @@ func (c *Cache) Configure(settings Settings) {
 func (c *Cache) Fresh(key Key, now time.Time) (Entry, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, s := range [...]*shelf[*stored]{c.allows, c.denials} {
+	for _, s := range [...]*boundedLRU[*stored]{c.allows, c.denials} {
 		if found, ok := s.Get(key); ok && c.instant(now) < found.freshUntil && !found.expired(now) {
 			s.usage.Hits++
 			return found.Entry, true
@@ -167,7 +168,7 @@ func (c *Cache) Store(call Call, entry Entry) {
 	if denial, ok := c.denials.Peek(call.Key); call.Epoch != c.epoch || ok && denial.at > value.at {
 		return // a purge or a denial overtook it
 	}
-	value.keep = 1 - maxJitter*rand.Float64()
+	value.keep = 1 - maxJitter*float64(binary.LittleEndian.Uint16(call.Key[:]))/(1<<16)
 	value.freshUntil, value.staleUntil = math.MaxInt64, math.MaxInt64
 	if !call.Expiry.IsZero() {
 		value.expiry = call.Expiry.Unix()

@@ -19,7 +19,7 @@ func onFakeTime(t *testing.T, settings Settings, test func(*testing.T, *Cache)) 
 }
 
 func key(n int) (k Key) {
-	binary.BigEndian.PutUint32(k[:], uint32(n))
+	binary.LittleEndian.PutUint32(k[:], uint32(n)*2654435761) // spread out, as real keys are
 	return k
 }
 

@@ -3,8 +3,10 @@
 package health
 
 import (
+	"crypto/x509"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -50,6 +52,9 @@ type Condition struct {
 // Tracker holds one webhook's conditions. It is safe for concurrent use.
 type Tracker struct {
 	onChange func(from Status, to Condition)
+
+	// certificate is the last that the webhook showed.
+	certificate atomic.Pointer[x509.Certificate]
 
 	mu         sync.Mutex
 	conditions []Condition
@@ -119,6 +124,16 @@ func (t *Tracker) Conditions() []Condition {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Clone(t.conditions)
+}
+
+// Failing reports whether any of the named conditions is failing.
+func (t *Tracker) Failing(names ...Type) bool {
+	return slices.ContainsFunc(t.Conditions(), func(c Condition) bool { return slices.Contains(names, c.Type) && c.Failing() })
+}
+
+// Unknown reports whether a condition is tracked, and nothing has tested it.
+func (t *Tracker) Unknown(name Type) bool {
+	return slices.ContainsFunc(t.Conditions(), func(c Condition) bool { return c.Type == name && c.Status == Unknown })
 }
 
 // Failing reports whether a condition is Progressing or False.

@@ -45,6 +45,9 @@ func (t *Tracker) Reconnected(last upstream.Stage) {
 
 // Failed records a failure at one stage, and so a pass of those before it.
 func (t *Tracker) Failed(err *upstream.Error) {
+	if err.Rejected != nil {
+		t.SawCertificate(err.Rejected)
+	}
 	if err.Stage > upstream.DNS {
 		t.Reached(err.Stage - 1)
 	}
@@ -64,6 +67,15 @@ type Certificate struct {
 	Role string
 	*x509.Certificate
 }
+
+// ServingRole is the role of the listener's certificate.
+const ServingRole = "serving"
+
+// SawCertificate records the webhook's certificate. nil forgets it.
+func (t *Tracker) SawCertificate(c *x509.Certificate) { t.certificate.Store(c) }
+
+// Certificate returns the last certificate that the webhook showed, or nil.
+func (t *Tracker) Certificate() *x509.Certificate { return t.certificate.Load() }
 
 // ExpiresSoon reports whether it is time to renew a certificate.
 func ExpiresSoon(c *x509.Certificate, now time.Time) bool {

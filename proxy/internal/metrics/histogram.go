@@ -1,8 +1,8 @@
 package metrics
 
 import (
-	"slices"
-	"time"
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 )
 
 const bucketCount = 16
@@ -12,49 +12,54 @@ func bounds() [bucketCount]float64 {
 	return [...]float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2, 3, 5, 10, 15, 60}
 }
 
-// Histogram is a plain value, so that the status page can subtract an earlier
-// copy to see the last minute. Prometheus's own cannot be read back that way.
-type Histogram struct {
-	counts [bucketCount + 1]uint64
-	sum    float64
+// NewHistogram returns a histogram of seconds. It is never registered: Read gives
+// its values to the scrape and to the status page alike.
+func NewHistogram() prometheus.Histogram {
+	upper := bounds()
+	return prometheus.NewHistogram(prometheus.HistogramOpts{Name: "seconds", Buckets: upper[:]})
 }
 
-// Observe adds one duration.
-func (h *Histogram) Observe(d time.Duration) {
-	upper := bounds()
-	i, _ := slices.BinarySearch(upper[:], d.Seconds())
-	h.counts[i]++
-	h.sum += d.Seconds()
+// Reading is a histogram at one moment. The status page subtracts an earlier one
+// to see the last minute.
+type Reading struct {
+	Count uint64
+	sum   float64
+	// atMost counts the observations up to each bound.
+	atMost [bucketCount]uint64
+}
+
+// Read takes a reading of a histogram that NewHistogram made.
+func Read(h prometheus.Histogram) Reading {
+	var out dto.Metric
+	_ = h.Write(&out) // a histogram's never fails
+	r := Reading{Count: out.GetHistogram().GetSampleCount(), sum: out.GetHistogram().GetSampleSum()}
+	for i, bucket := range out.GetHistogram().GetBucket() {
+		r.atMost[i] = bucket.GetCumulativeCount()
+	}
+	return r
 }
 
 // AddSince adds what now has seen since it was then.
-func (h *Histogram) AddSince(now, then Histogram) {
-	for i := range h.counts {
-		h.counts[i] += now.counts[i] - then.counts[i]
+func (r *Reading) AddSince(now, then Reading) {
+	for i := range r.atMost {
+		r.atMost[i] += now.atMost[i] - then.atMost[i]
 	}
-	h.sum += now.sum - then.sum
-}
-
-// Count is the number of observations.
-func (h *Histogram) Count() (n uint64) {
-	for _, count := range h.counts {
-		n += count
-	}
-	return n
+	r.Count += now.Count - then.Count
+	r.sum += now.sum - then.sum
 }
 
 // Quantile estimates in seconds, taking values as spread evenly in each bucket.
-func (h *Histogram) Quantile(q float64) float64 {
-	rank, lower := q*float64(h.Count()), 0.0
+func (r Reading) Quantile(q float64) float64 {
+	rank, lower, below := q*float64(r.Count), 0.0, 0.0
 	if rank == 0 {
 		return 0
 	}
 	for i, upper := range bounds() {
-		count := float64(h.counts[i])
-		if rank <= count {
-			return lower + (upper-lower)*rank/count
+		atMost := float64(r.atMost[i])
+		if rank <= atMost {
+			return lower + (upper-lower)*(rank-below)/(atMost-below)
 		}
-		rank, lower = rank-count, upper
+		lower, below = upper, atMost
 	}
 	return lower
 }

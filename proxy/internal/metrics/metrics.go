@@ -59,14 +59,12 @@ func (w Writer) Histogram(name, help string, labels ...string) Histograms {
 }
 
 // Set publishes one histogram.
-func (hs Histograms) Set(h Histogram, labels ...string) {
+func (hs Histograms) Set(h Reading, labels ...string) {
 	buckets := make(map[float64]uint64, bucketCount)
-	var below uint64
 	for i, upper := range bounds() {
-		below += h.counts[i]
-		buckets[upper] = below
+		buckets[upper] = h.atMost[i]
 	}
-	hs.family.out <- prometheus.MustNewConstHistogram(hs.family.desc, h.Count(), h.sum, buckets, labels...)
+	hs.family.out <- prometheus.MustNewConstHistogram(hs.family.desc, h.Count, h.sum, buckets, labels...)
 }
 
 // Collector makes a Prometheus collector of a function. Its series come and go

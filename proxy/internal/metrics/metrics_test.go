@@ -10,19 +10,20 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 )
 
-func histogramOf(durations ...time.Duration) (h Histogram) {
+func histogramOf(durations ...time.Duration) Reading {
+	h := NewHistogram()
 	for _, d := range durations {
-		h.Observe(d)
+		h.Observe(d.Seconds())
 	}
-	return h
+	return Read(h)
 }
 
 func TestQuantile(t *testing.T) {
 	for name, tc := range map[string]struct {
-		h       Histogram
+		h       Reading
 		q, want float64
 	}{
-		"empty":                {Histogram{}, 0.5, 0},
+		"empty":                {Reading{}, 0.5, 0},
 		"within a bucket":      {histogramOf(1100*time.Millisecond, 2*time.Second), 0.5, 1.5},
 		"the tail":             {histogramOf(0, 0, 0, 12*time.Second), 0.875, 12.5},
 		"past the last bucket": {histogramOf(time.Hour), 0.99, 60},
@@ -34,7 +35,7 @@ func TestQuantile(t *testing.T) {
 }
 
 func TestAddSinceLeavesOnlyWhatIsNew(t *testing.T) {
-	var recent Histogram
+	var recent Reading
 	recent.AddSince(histogramOf(time.Minute, time.Second), histogramOf(time.Minute))
 	if recent != histogramOf(time.Second) {
 		t.Errorf("got %+v", recent)

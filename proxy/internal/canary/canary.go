@@ -1,0 +1,113 @@
+// Package canary asks the webhook about a token that must always pass. While it
+// does not, the webhook's denials say nothing about anyone else's token.
+package canary
+
+import (
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/breakwater/breakwater/proxy/internal/background"
+	"github.com/breakwater/breakwater/proxy/internal/belief"
+	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/call"
+	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/upstream"
+	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+)
+
+// Settings are a canary's, as of one reload.
+type Settings struct {
+	// Token is empty for no canary.
+	Token    review.Token
+	Target   *call.Target
+	Path     string
+	Deadline time.Duration
+
+	// id stands for this token at this upstream. It is zero for no canary.
+	id cache.Key
+}
+
+// Canary makes one call at a time.
+type Canary struct {
+	caller *call.Caller
+	// memory keeps which canary has passed, so that a restart in an outage does not
+	// make a good one look misconfigured.
+	memory *verdicts.Webhook
+	work   *background.Group
+	log    *zap.Logger
+
+	mu       sync.Mutex
+	settings Settings
+	// warned is the id last reported as never having passed.
+	warned cache.Key
+	// next is the round that has not been sent. Only that one may be joined: a
+	// pass proves something only of denials that came before it was asked.
+	next    *round
+	running bool
+	// asked is when a round last went out, and missed when one last failed to pass.
+	asked, missed time.Time
+
+	// The canary is asked the way the last review of a known user was. Until there
+	// is one, it tries each version in turn.
+	learnt  bool
+	version review.APIVersion
+	route   upstream.Route
+}
+
+// New returns a canary with no token.
+func New(caller *call.Caller, memory *verdicts.Webhook, work *background.Group, log *zap.Logger) *Canary {
+	return &Canary{caller: caller, work: work, log: log, memory: memory, version: review.TokenV1beta1}
+}
+
+// Configure applies a reload.
+func (c *Canary) Configure(settings Settings) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if settings.Token.Reveal() != "" {
+		settings.id = c.memory.CanaryID(settings.Target.Client.Identity(), settings.Token)
+	}
+	c.settings = settings
+}
+
+// Armed is false for a canary that may just be wrong, and so shields nobody.
+func (c *Canary) Armed() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.settings.id != cache.Key{} && c.memory.PassedCanary() == c.settings.id
+}
+
+// Learn notes how the webhook is asked about real users.
+func (c *Canary) Learn(version review.APIVersion, route upstream.Route) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.learnt, c.version, c.route = true, version, route
+}
+
+// Rested returns how long ago the canary was last asked, and false while it is being asked.
+func (c *Canary) Rested() (time.Duration, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Since(c.asked), !c.running
+}
+
+// Ask starts a round, unless one is yet to be sent.
+func (c *Canary) Ask() { c.nextRound() }
+
+// Consult asks about the canary on behalf of a denial whose call went out at
+// sent. That call's slot must be free by now, or a cap of one would deadlock.
+func (c *Canary) Consult(sent time.Time) belief.Canary {
+	r := c.nextRound()
+	<-r.done // at most two rounds, each bounded by the deadline and upstream.timeout
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case !r.passed:
+		return belief.CanaryFails
+	case c.missed.After(sent):
+		return belief.CanaryRecovered
+	default:
+		return belief.CanaryPasses
+	}
+}

@@ -1,0 +1,159 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/call"
+	"github.com/breakwater/breakwater/proxy/internal/limits"
+	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/upstream"
+)
+
+// maxMargin is the most by which we answer ahead of the caller's own time-out,
+// which kube-apiserver rounds up to a whole second.
+const maxMargin = time.Second
+
+// hurriedRead is the time for a body when no more requests may be held.
+const hurriedRead = 250 * time.Millisecond
+
+// exchange is one request, and what has been learnt of it so far. Only the
+// request's own goroutine touches it.
+type exchange struct {
+	*Pipeline
+	arrived time.Time
+	route   upstream.Route
+	// query is the route's less the time-out, which has no bearing on a verdict.
+	query   string
+	timeout time.Duration
+
+	// counted means that this request is on the budget, and so that it may wait.
+	counted bool
+	body    limits.Payload
+	key     cache.Key
+	review  review.Review
+	claims  review.Claims
+	flow    breaker.Flow
+	// held is a forwarded reply, on its budget until it has been written.
+	held limits.Payload
+}
+
+func (p *Pipeline) newExchange(r *http.Request) exchange {
+	x := exchange{Pipeline: p, arrived: time.Now(), flow: breaker.New}
+	x.route = upstream.Route{Path: r.URL.Path, Query: r.URL.RawQuery}
+	if !p.target.Client.HasCredentials {
+		x.route.Authorization = r.Header.Get("Authorization")
+	}
+	var rest []string
+	for param := range strings.SplitSeq(r.URL.RawQuery, "&") {
+		if value, ok := strings.CutPrefix(param, "timeout="); ok {
+			x.timeout, _ = time.ParseDuration(value) // an unreadable one is none
+		} else if param != "" {
+			rest = append(rest, param)
+		}
+	}
+	x.query = strings.Join(rest, "&")
+	return x
+}
+
+// enter takes a place on the budget. With none left, a small body that comes at
+// once is still read: a crowd of slow clients must not keep a user from the cache.
+func (x *exchange) enter(w http.ResponseWriter, r *http.Request) error {
+	if x.counted = x.Budgets.Requests.Take(1); x.counted {
+		return nil
+	}
+	if r.ContentLength < 0 || r.ContentLength > limits.SmallBody {
+		return limits.ErrAtCapacity
+	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(hurriedRead))
+	return nil
+}
+
+func (x *exchange) release() {
+	if x.counted {
+		x.Budgets.Requests.Release(1)
+	}
+	x.body.Release()
+	x.held.Release()
+}
+
+func (x *exchange) read(r *http.Request, limit int) (err error) {
+	x.body, err = x.Budgets.Bodies.Read(r.Body, r.ContentLength, limit)
+	switch {
+	case errors.Is(err, limits.ErrTooLarge):
+		return x.tooLarge()
+	case err == nil, errors.Is(err, limits.ErrAtCapacity):
+		return err
+	case !x.counted:
+		return limits.ErrAtCapacity
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return errSlowBody
+	case r.Context().Err() != nil:
+		return context.Canceled
+	default:
+		return badRequestError{errors.New("the body was cut short or wrongly framed")}
+	}
+}
+
+func (x *exchange) parse() (err error) {
+	if x.review, err = review.Parse(x.body.Data); err != nil {
+		return badRequestError{err}
+	}
+	if x.review.Kind.Cacheable() && len(x.body.Data) > limits.MaxCacheable {
+		return x.tooLarge()
+	}
+	x.claims = x.review.Token.Claims()
+	x.flow = x.rank(cache.History{})
+	return nil
+}
+
+func (x *exchange) tooLarge() error {
+	return fmt.Errorf("%w of %d MiB (%d MiB for token and access reviews)", limits.ErrTooLarge, x.target.MaxBodySize>>20, limits.MaxCacheable>>20)
+}
+
+func (x *exchange) cache() *cache.Cache { return x.Verdicts.Cache(x.review.Kind) }
+
+// newCall is the one place where a request becomes a call.
+func (x *exchange) newCall(callers *atomic.Int32) *call.Call {
+	return &call.Call{
+		Target: x.target, Review: x.review, Route: x.route, Body: x.body.Data, LateAfter: x.lateAfter(),
+		Request: breaker.Request{
+			Lane: call.Lane(x.review.Kind, x.flow), MaxWait: x.config.Limits.MaxQueueWait, Budget: x.config.Deadline, Callers: callers,
+		},
+	}
+}
+
+// lateAfter is how long a call for this review may take before it counts as a
+// failure. No one caller can shorten it: kube-apiserver passes on a user's own
+// time-out, and a few short ones would open the circuit of a healthy webhook.
+func (x *exchange) lateAfter() time.Duration {
+	if x.review.Kind.Cacheable() || x.config.DeadlineSet || x.timeout <= 0 {
+		return x.config.Deadline
+	}
+	longest := &x.longestTimeout[x.review.Kind]
+	for {
+		seen := longest.Load()
+		if limit := max(seen, int64(x.timeout)); limit == seen || longest.CompareAndSwap(seen, limit) {
+			return min(lessMargin(time.Duration(limit)), x.target.Timeout)
+		}
+	}
+}
+
+func lessMargin(timeout time.Duration) time.Duration { return timeout - min(timeout/4, maxMargin) }
+
+// timeLeft is how much longer this caller may be kept waiting.
+func (x *exchange) timeLeft() time.Duration {
+	limit := x.lateAfter()
+	if x.timeout > 0 {
+		limit = min(limit, lessMargin(x.timeout))
+	}
+	return limit - time.Since(x.arrived)
+}

@@ -1,0 +1,74 @@
+// Package pipeline is the path of a review from kube-apiserver to one webhook and
+// back. request.go reads top to bottom, and ends each request with one event.
+package pipeline
+
+import (
+	"fmt"
+	"hash/fnv"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/background"
+	"github.com/breakwater/breakwater/proxy/internal/belief"
+	"github.com/breakwater/breakwater/proxy/internal/call"
+	"github.com/breakwater/breakwater/proxy/internal/canary"
+	"github.com/breakwater/breakwater/proxy/internal/flight"
+	"github.com/breakwater/breakwater/proxy/internal/limits"
+	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/stats"
+	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+)
+
+// Parts are the pieces of one webhook that outlive a reload. None is shared with
+// another webhook, so one that hangs costs the others nothing.
+type Parts struct {
+	Log      *zap.Logger
+	Work     *background.Group
+	Budgets  limits.Budgets
+	Verdicts *verdicts.Webhook
+	Caller   *call.Caller
+	Canary   *canary.Canary
+	Stats    *stats.Recorder
+
+	flights flight.Group
+	witness belief.Witness
+	// longestTimeout is the longest that a caller has offered to wait, by kind.
+	longestTimeout [review.KindCount]atomic.Int64
+	warnDenial     sync.Once
+}
+
+// Touch takes each lock that a review needs, and so blocks if one is wedged.
+func (p *Parts) Touch() {
+	p.flights.Len()
+	p.witness.Allows()
+	p.Verdicts.Stats()
+	p.Canary.Armed()
+	p.Caller.Health.Conditions()
+	p.Stats.Observe(stats.Observed{})
+}
+
+// Pipeline is one webhook as of one reload. It never changes, and a request keeps
+// to the one that it started with.
+type Pipeline struct {
+	*Parts
+	config config.Webhook
+	target *call.Target
+	// identity is the upstream's, and part of every cache key.
+	identity string
+	// rulesID tells one list of refuse rules from another. It is zero for none.
+	rulesID uint64
+}
+
+// New puts settings and parts together.
+func New(parts *Parts, settings config.Webhook, target *call.Target) *Pipeline {
+	p := &Pipeline{Parts: parts, config: settings, target: target, identity: target.Client.Identity()}
+	if len(settings.Refuse) > 0 {
+		sum := fnv.New64a()
+		_, _ = fmt.Fprintf(sum, "%q", settings.Refuse)
+		p.rulesID = sum.Sum64() | 1
+	}
+	return p
+}

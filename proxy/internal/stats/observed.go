@@ -1,0 +1,25 @@
+package stats
+
+import "github.com/breakwater/breakwater/proxy/internal/metrics"
+
+// Observed counts what enforce mode would have done.
+type Observed struct {
+	Reviews, OverCap, OverDeadline, CacheHits, CacheDisagreed uint64
+}
+
+func (o *Observed) add(more Observed) {
+	o.Reviews += more.Reviews
+	o.OverCap += more.OverCap
+	o.OverDeadline += more.OverDeadline
+	o.CacheHits += more.CacheHits
+	o.CacheDisagreed += more.CacheDisagreed
+}
+
+func (o Observed) collect(w metrics.Writer) {
+	observed := w.Counter("observed_total", "What enforce mode would have done.", "event")
+	observed.Set(float64(o.Reviews), "review")
+	observed.Set(float64(o.OverCap), "over_cap")
+	observed.Set(float64(o.OverDeadline), "over_deadline")
+	observed.Set(float64(o.CacheHits), "cache_hit")
+	observed.Set(float64(o.CacheDisagreed), "cache_disagreed")
+}

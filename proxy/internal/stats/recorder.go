@@ -1,0 +1,110 @@
+// Package stats counts what happens at one webhook, for metrics, status and logs alike.
+package stats
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/event"
+	"github.com/breakwater/breakwater/proxy/internal/metrics"
+	"github.com/breakwater/breakwater/proxy/internal/review"
+)
+
+// recentWindow is how far back the status page looks.
+const recentWindow = time.Minute
+
+// Recorder is safe for concurrent use.
+type Recorder struct {
+	took  [review.KindCount]prometheus.Histogram
+	waits [breaker.FlowCount]prometheus.Histogram
+
+	mu  sync.Mutex
+	now Counts
+	// past holds copies of now, oldest first, back to the start of recentWindow.
+	past []Counts
+}
+
+// NewRecorder returns a recorder whose recent window begins now.
+func NewRecorder() *Recorder {
+	r := &Recorder{now: Counts{Reviews: map[Labels]uint64{}, Stale: map[event.Outcome]uint64{}}}
+	for i := range r.took {
+		r.took[i] = metrics.NewHistogram()
+	}
+	for i := range r.waits {
+		r.waits[i] = metrics.NewHistogram()
+	}
+	r.Mark()
+	return r
+}
+
+// Request counts a request that has been answered.
+func (r *Recorder) Request(e *event.Request) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.now.Reviews[Labels{e.Review.Kind, e.Flow, e.Outcome}]++
+	if e.Outcome == event.StaleAllow {
+		r.now.Stale[e.Cause]++
+	}
+}
+
+// QueueWait counts the wait of a call that got a slot.
+func (r *Recorder) QueueWait(flow breaker.Flow, d time.Duration) { r.waits[flow].Observe(d.Seconds()) }
+
+// CallEnded counts a call that has told us of the webhook's health.
+func (r *Recorder) CallEnded(kind review.Kind, took time.Duration, failed bool) {
+	r.mu.Lock() // so that no reading has more failures than calls
+	defer r.mu.Unlock()
+	r.took[kind].Observe(took.Seconds())
+	if failed {
+		r.now.Calls[kind].Failed++
+	}
+}
+
+// CallLate counts a call as it passes the deadline.
+func (r *Recorder) CallLate(kind review.Kind) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.now.Calls[kind].Late++
+}
+
+// Observe adds to the counts of observe mode.
+func (r *Recorder) Observe(more Observed) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.now.Observed.add(more)
+}
+
+// Read returns the totals now, and as they were when the recent window began.
+func (r *Recorder) Read() (now, then Counts) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.copy(), r.past[0]
+}
+
+// Mark moves the recent window on, and returns the totals.
+func (r *Recorder) Mark() Counts {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := r.copy()
+	r.past = append(r.past, now)
+	for now.At.Sub(r.past[0].At) > recentWindow {
+		r.past = r.past[1:]
+	}
+	return now
+}
+
+func (r *Recorder) copy() Counts {
+	c := r.now
+	c.At, c.Reviews, c.Stale = time.Now(), maps.Clone(c.Reviews), maps.Clone(c.Stale)
+	for kind, took := range r.took {
+		c.Calls[kind].Took = metrics.Read(took)
+	}
+	for flow, waits := range r.waits {
+		c.Waits[flow] = metrics.Read(waits)
+	}
+	return c
+}

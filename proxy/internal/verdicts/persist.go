@@ -1,0 +1,123 @@
+package verdicts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/breakwater/breakwater/proxy/internal/metrics"
+	"github.com/breakwater/breakwater/proxy/internal/state"
+)
+
+// saveEvery is long because the disk is often etcd's too.
+const saveEvery = 30 * time.Second
+
+// stateFile is the state folder, if there is one, and how saving to it has gone.
+type stateFile struct {
+	dir             state.Dir
+	saves, failures atomic.Uint64
+
+	// mu covers taking a snapshot as well as writing it, or one taken before a
+	// purge could be written after it.
+	mu      sync.Mutex
+	failing bool
+}
+
+func (s *Store) load() (state.Snapshot, bool) {
+	if s.file.dir == "" {
+		return state.Snapshot{}, false
+	}
+	saved, err := s.file.dir.Load(time.Now())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		s.log.Warn("the state file cannot be used; starting cold", zap.Error(err))
+	}
+	return saved, err == nil
+}
+
+func (w *Webhook) restore(saved state.Webhook) int {
+	w.SetPassedCanary(saved.Canary)
+	now := time.Now()
+	return w.tokens.Restore(saved.Tokens, now) + w.access.Restore(saved.Access, now)
+}
+
+// KeepSaving saves whatever has changed, until ctx ends.
+func (s *Store) KeepSaving(ctx context.Context) {
+	if s.file.dir == "" {
+		return
+	}
+	ticker := time.NewTicker(saveEvery)
+	defer ticker.Stop()
+	// The first save is at once, so that a folder that cannot be written shows now.
+	saved, failed := s.changes(), s.save(false) != nil
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if changes := s.changes(); failed || changes != saved {
+				saved, failed = changes, s.save(false) != nil
+			}
+		}
+	}
+}
+
+// Close saves for the last time. A failure is logged.
+func (s *Store) Close() { _ = s.save(false) }
+
+// Collect publishes the store's metrics.
+func (s *Store) Collect(w metrics.Writer) {
+	saves := w.Counter("state_saves_total", "Writes of the state file.", "result")
+	saves.Set(float64(s.file.saves.Load()), "success")
+	saves.Set(float64(s.file.failures.Load()), "failure")
+}
+
+func (s *Store) changes() (n uint64) {
+	for _, w := range s.current() {
+		n += w.tokens.Stats().Changes + w.access.Stats().Changes
+	}
+	return n
+}
+
+// save writes the state file. After a purge the old file must not outlive a
+// failed write, so it is discarded; the error is then about that.
+func (s *Store) save(purged bool) error {
+	f := &s.file
+	if f.dir == "" {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	err := f.dir.Save(s.snapshot(time.Now()))
+	wasFailing := f.failing
+	if f.failing = err != nil; err == nil {
+		f.saves.Add(1)
+		if wasFailing {
+			s.log.Info("the state file is being saved again")
+		}
+		return nil
+	}
+	f.failures.Add(1)
+	if !wasFailing {
+		s.log.Warn("the state file cannot be saved; a restart may start cold", zap.Error(err))
+	}
+	if purged {
+		if err = f.dir.Discard(); err != nil {
+			err = fmt.Errorf("the state file could be neither rewritten nor removed: %w", err)
+		}
+	}
+	return err
+}
+
+func (s *Store) snapshot(now time.Time) state.Snapshot {
+	snap := state.Snapshot{Secret: s.hasher.Secret, Saved: now, Webhooks: map[string]state.Webhook{}}
+	for name, w := range s.current() {
+		snap.Webhooks[name] = state.Webhook{Canary: w.PassedCanary(), Tokens: w.tokens.Export(now), Access: w.access.Export(now)}
+	}
+	return snap
+}

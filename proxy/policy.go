@@ -1,0 +1,70 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/call"
+	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/upstream"
+)
+
+// policy is one webhook's settings, with the files that they name read.
+type policy struct {
+	config.Webhook
+	target      *call.Target
+	canaryToken review.Token
+	// serving is set when the plan is applied.
+	serving *x509.Certificate
+}
+
+func newPolicy(settings config.Webhook, listen config.Listen, env environment) (*policy, error) {
+	client, err := upstream.New(settings.Upstream, env.dial)
+	if err != nil {
+		return nil, err
+	}
+	if listen.Receives(client.URL) {
+		return nil, fmt.Errorf("the upstream, %s, is Breakwater's own listener; give it the kubeconfig that points at the real webhook, not the new one for kube-apiserver", client)
+	}
+	if client.HasCredentials && listen.TLS.ClientCAFile == "" && !listen.Insecure {
+		return nil, errors.New("the upstream has credentials, which anyone who can reach the listener could use; " +
+			"set listen.tls.clientCAFile (`breakwater init` writes the certificates), or waive this with listen.insecure or --insecure")
+	}
+	pol := &policy{Webhook: settings, target: &call.Target{
+		Client: client, Timeout: settings.Upstream.Timeout, DenyStatuses: settings.Upstream.DenyStatuses,
+		MaxBodySize: cmp.Or(settings.Limits.MaxBodySize, config.DefaultMaxBodySize),
+	}}
+	if file := settings.Canary.TokenFile; file != "" {
+		if pol.canaryToken, err = readToken(file); err != nil {
+			return nil, fmt.Errorf("canary.tokenFile: %w", err)
+		}
+	}
+	return pol, nil
+}
+
+func (pol *policy) files() []string {
+	files := slices.Clone(pol.target.Client.Files)
+	if file := pol.Canary.TokenFile; file != "" {
+		files = append(files, file)
+	}
+	return files
+}
+
+func readToken(file string) (review.Token, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return review.Token{}, err
+	}
+	words := strings.Fields(string(bytes.TrimPrefix(data, []byte("\ufeff"))))
+	if len(words) != 1 || strings.ContainsRune(words[0], 0) {
+		return review.Token{}, fmt.Errorf("%s must hold one token, as UTF-8 text, and nothing else", file)
+	}
+	return review.NewToken(words[0]), nil
+}

@@ -1,0 +1,36 @@
+package server
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/breakwater/breakwater/proxy"
+)
+
+const maxPurgeBody = 1 << 20
+
+// PurgeResult is the reply to POST /purge.
+type PurgeResult struct {
+	Allows  int `json:"allows"`
+	Denials int `json:"denials"`
+	// StateError is set if a restart could bring the entries back.
+	StateError string `json:"stateError,omitempty"`
+}
+
+func (s *server) purge(w http.ResponseWriter, r *http.Request) {
+	var q proxy.Purge
+	dec := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxPurgeBody))
+	dec.DisallowUnknownFields()
+	if dec.Decode(&q) != nil || q.Validate() != nil {
+		http.Error(w, `the body must be one of {"user": NAME}, {"token": TOKEN} and {"all": true}`, http.StatusBadRequest)
+		return
+	}
+	var (
+		result PurgeResult
+		err    error
+	)
+	if result.Allows, result.Denials, err = s.proxy.Purge(q); err != nil {
+		result.StateError = err.Error()
+	}
+	writeJSON(w, result)
+}

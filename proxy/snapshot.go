@@ -1,0 +1,60 @@
+package proxy
+
+import (
+	"crypto/x509"
+	"fmt"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/metrics"
+	"github.com/breakwater/breakwater/proxy/internal/stats"
+)
+
+// snapshot reads every part of a webhook.
+func (r *route) snapshot() *stats.Snapshot {
+	parts := r.webhook.parts
+	s := &stats.Snapshot{
+		Observing:    r.Mode == config.ModeObserve,
+		Gate:         parts.Caller.Gate.Snapshot(),
+		HeldRequests: parts.Budgets.Requests.Used(),
+		HeldBytes:    parts.Budgets.Bodies.Used() + parts.Budgets.Replies.Used(),
+		Conditions:   parts.Caller.Health.Conditions(),
+		Certificates: r.webhook.monitor.Certificates(),
+	}
+	s.Now, s.Then = parts.Stats.Read()
+	s.Tokens, s.Access = parts.Verdicts.Stats()
+	s.StaleRunsOut = parts.Verdicts.StaleRunsOut(s.Now.At)
+	return s
+}
+
+// Collector returns the proxy's metrics.
+func (p *Proxy) Collector() prometheus.Collector {
+	return metrics.Collector(func(out chan<- prometheus.Metric) {
+		var serving *x509.Certificate
+		for _, r := range p.current() {
+			r.snapshot().Collect(metrics.NewWriter(out, prometheus.Labels{"webhook": r.Name}))
+			serving = r.serving
+		}
+		stats.CollectUnowned(metrics.NewWriter(out, prometheus.Labels{"webhook": ""}), p.unrouted.Load(), serving)
+		p.verdicts.Collect(metrics.NewWriter(out, nil))
+	})
+}
+
+// leakedAfter is how far past its time-out a slot must be held to count as leaked.
+const leakedAfter = 30 * time.Second
+
+// Sentinel takes each lock that a review needs, in each webhook, and so blocks
+// if one is wedged. It takes no slot and no place in a queue: full is not wedged.
+// The error is a slot that will never come back.
+func (p *Proxy) Sentinel() error {
+	for _, r := range p.current() {
+		parts := r.webhook.parts
+		parts.Touch()
+		if overdue := parts.Caller.Gate.Snapshot().Overdue; overdue > leakedAfter {
+			return fmt.Errorf("webhook %q has held a slot %s past its time-out", r.Name, overdue.Round(time.Second))
+		}
+	}
+	return nil
+}
