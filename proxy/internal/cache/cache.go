@@ -103,8 +103,9 @@ type History struct {
 	Standing, Stale bool
 	// SingledOut is from the standing allow's Suspicion.
 	SingledOut bool
-	// Denied and Shed look back one minute.
-	Denied, Shed bool
+	// These look back one minute. DeniedBriefly stands in for Denied when the
+	// last denial was Brief.
+	Denied, DeniedBriefly, Shed bool
 }
 
 // History returns what is remembered of a review.
@@ -115,8 +116,8 @@ func (c *Cache) History(key Key, now time.Time) (h History) {
 	if allow, ok := c.allows.Peek(key); ok {
 		return History{Standing: true, Stale: at < allow.staleUntil && !allow.expired(now), SingledOut: allow.suspicion.SingledOut}
 	}
-	if denial, ok := c.denials.Peek(key); ok {
-		h.Denied = at < denial.at+memory
+	if denial, ok := c.denials.Peek(key); ok && at < denial.at+memory {
+		h.Denied, h.DeniedBriefly = !denial.Brief, denial.Brief
 	}
 	if last, ok := c.sheds.Peek(key); ok && last.usable(at) {
 		h.Shed = true
@@ -142,8 +143,9 @@ type Call struct {
 	Expiry time.Time
 }
 
-// Store keeps a verdict in place of any earlier one.
-func (c *Cache) Store(call Call, entry Entry) {
+// Store keeps a verdict in place of any earlier one. It returns the allow that a
+// denial has ended, if any.
+func (c *Cache) Store(call Call, entry Entry) (ended Entry, ok bool) {
 	entry.Answer.User = "" // it may hold the token
 	entry.Answer.Body = bytes.Clone(entry.Answer.Body)
 	now := time.Now()
@@ -155,18 +157,21 @@ func (c *Cache) Store(call Call, entry Entry) {
 	if entry.Answer.Verdict != review.Allow {
 		// Drop the allow whatever the epoch: left in place, it could be served
 		// stale after this revocation.
-		c.revoke(call.Key)
+		ended, ok = c.revoke(call.Key, at)
 		if call.Epoch == c.epoch {
 			value.at, value.freshUntil, value.staleUntil = at, at+c.settings.DenyTTL, never
+			if entry.Brief {
+				value.freshUntil = min(value.freshUntil, at+briefly)
+			}
 			c.denials.put(call.Key, value, at)
 		}
-		return
+		return ended, ok
 	}
 
 	// An allow's age counts from the sending: the webhook may have decided at once.
 	value.at = c.instant(call.Sent)
 	if denial, ok := c.denials.Peek(call.Key); call.Epoch != c.epoch || ok && denial.at > value.at {
-		return // a purge or a denial overtook it
+		return Entry{}, false // a purge or a denial overtook it
 	}
 	value.keep = 1 - maxJitter*float64(binary.LittleEndian.Uint16(call.Key[:]))/(1<<16)
 	value.freshUntil, value.staleUntil = math.MaxInt64, math.MaxInt64
@@ -181,20 +186,32 @@ func (c *Cache) Store(call Call, entry Entry) {
 	delete(c.onStale, call.Key)
 	c.allows.put(call.Key, value, at)
 	c.changes++
+	return Entry{}, false
 }
 
-// Revoke drops an allow and puts nothing in its place.
-func (c *Cache) Revoke(key Key) {
+// Revoke drops an allow, which it returns, and puts nothing in its place.
+func (c *Cache) Revoke(key Key) (Entry, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.revoke(key)
+	return c.revoke(key, time.Since(c.born))
 }
 
-func (c *Cache) revoke(key Key) {
-	if c.allows.Remove(key) {
-		delete(c.onStale, key)
-		c.changes++
+func (c *Cache) revoke(key Key, now instant) (Entry, bool) {
+	allow, ok := c.allows.Peek(key)
+	if !ok {
+		return Entry{}, false
 	}
+	c.allows.Remove(key)
+	delete(c.onStale, key)
+	c.changes++
+	return allow.aged(now), true
+}
+
+// Unshed forgets that a review was turned away.
+func (c *Cache) Unshed(key Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sheds.Remove(key)
 }
 
 // Shed remembers that a review was turned away without a verdict.

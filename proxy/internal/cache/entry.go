@@ -15,6 +15,8 @@ const (
 	never instant = math.MinInt64
 	// memory is how long a denial or a shed bears on a token's rank.
 	memory = time.Minute
+	// briefly is the longest that a Brief denial is fresh.
+	briefly = time.Second
 	// The bytes of an entry besides its reply: itself, its LRU node and its map slot.
 	entryOverhead = 384
 	shedOverhead  = 160
@@ -27,7 +29,25 @@ type Entry struct {
 	Rules uint64
 	// Unbelieved marks a late denial, which is answered as a failure.
 	Unbelieved bool
+	// Brief marks a denial that is fresh for a second at most.
+	Brief bool
+	// Origin is where an allow came from.
+	Origin Origin
+	// Age is the time since an allow's call was sent. Fresh leaves it zero.
+	Age time.Duration
 }
+
+// Origin is where an allow came from. Only one from this process is ever fresh.
+type Origin uint8
+
+// The origins.
+const (
+	FromProcess Origin = iota
+	FromDisk
+	FromPeer
+)
+
+func (o Origin) String() string { return [...]string{"process", "disk", "peer"}[o] }
 
 // Owner is what purges find entries by.
 type Owner struct{ Token, User Key }
@@ -57,6 +77,12 @@ type stored struct {
 }
 
 func (s *stored) size() int { return entryOverhead + len(s.Answer.Body) }
+
+func (s *stored) aged(now instant) Entry {
+	entry := s.Entry
+	entry.Age = now - s.at
+	return entry
+}
 
 func (s *stored) usable(now instant) bool { return now < max(s.freshUntil, s.staleUntil) }
 

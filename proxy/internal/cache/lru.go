@@ -12,7 +12,9 @@ const minBytes = 4 << 20
 // Usage is the size and history of one of a cache's budgets.
 type Usage struct {
 	Entries, Bytes int
-	Hits           uint64
+	// MaxBytes is the budget for Bytes.
+	MaxBytes int
+	Hits     uint64
 	// EarlyEvictions counts entries pushed out while still usable.
 	EarlyEvictions uint64
 }
@@ -69,6 +71,6 @@ func (s *boundedLRU[T]) removeIf(match func(T) bool) (n int) {
 
 func (s *boundedLRU[T]) report() Usage {
 	usage := s.usage
-	usage.Entries = s.Len()
+	usage.Entries, usage.MaxBytes = s.Len(), s.maxBytes
 	return usage
 }

@@ -51,6 +51,7 @@ func (c *Cache) Restore(records []Record, now time.Time) (n int) {
 			owner: r.Owner,
 			at:    at + r.Sent.Sub(now), freshUntil: never, staleUntil: at + r.StaleUntil.Sub(now),
 		}
+		allow.Origin = FromDisk
 		allow.Answer = review.Answer{Verdict: review.Allow, Reply: review.Reply{Status: r.Status, ContentType: review.JSON, Body: r.Body}}
 		if allow.limit(c.settings); allow.usable(at) {
 			c.allows.put(r.Key, allow, at)

@@ -20,7 +20,7 @@ func (c *Cache) Stale(key Key, now time.Time) (Entry, bool) {
 	if len(c.onStale) < c.settings.MaxAllows {
 		c.onStale[key] = c.instant(now)
 	}
-	return allow.Entry, true
+	return allow.aged(c.instant(now)), true
 }
 
 // StaleRunsOut returns when the first caller now living on stale answers loses

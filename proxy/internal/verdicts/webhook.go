@@ -90,13 +90,16 @@ func (w *Webhook) Owner(r review.Review, answer review.Answer) (owner cache.Owne
 	return owner
 }
 
-// Keep stores a verdict in place of any earlier one.
-func (w *Webhook) Keep(kind review.Kind, origin cache.Call, entry cache.Entry) {
-	w.Cache(kind).Store(origin, entry)
+// Keep stores a verdict in place of any earlier one. It returns the allow that a
+// denial has ended, if any.
+func (w *Webhook) Keep(kind review.Kind, origin cache.Call, entry cache.Entry) (cache.Entry, bool) {
+	return w.Cache(kind).Store(origin, entry)
 }
 
-// Revoke drops an allow and puts nothing in its place.
-func (w *Webhook) Revoke(kind review.Kind, key cache.Key) { w.Cache(kind).Revoke(key) }
+// Revoke drops an allow, which it returns, and puts nothing in its place.
+func (w *Webhook) Revoke(kind review.Kind, key cache.Key) (cache.Entry, bool) {
+	return w.Cache(kind).Revoke(key)
+}
 
 // CanaryID stands for a canary at an upstream.
 func (w *Webhook) CanaryID(identity string, token review.Token) cache.Key {
