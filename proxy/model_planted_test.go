@@ -30,14 +30,14 @@ func plantedBugs() []plantedBug {
 		{"the state file is lost", promiseStaysIn, sabotage{stopped: func(m *model) { m.loseState() }}},
 		{"a clock set back to before the last save goes unnoticed", promiseStaleBound, sabotage{
 			clock: func(m *model, file string, back time.Duration) { m.shiftTimes(file, `"saved"`, -back) },
-		}},
+		}.after(stepsTheClock)},
 
 		{"a denied canary counts as a pass", promiseShield, mishears(`"authenticated":false`, `"authenticated":true`, canaryCalls(0))},
 		{"the canary never bears out a revocation", promiseRecovery, mishears(`"authenticated":true`, `"authenticated":false`, canaryCalls(1))},
 
 		{"access is cached without its verb", promiseRealAllow, rewritesReviews(access, `"delete"`, `"get"`)},
 		{"no opinion becomes a denial", promiseUnchanged, rewritesReplies(access, `"allowed":false,"denied":false`, `"allowed":false,"denied":true`)},
-		{"a verdict with an evaluationError is kept", promiseFreshBound, mishears("a policy did not load", "", everyCall)},
+		{"a verdict with an evaluationError is kept", promiseFreshBound, mishears("a policy did not load", "", everyCall).after(func(m *model) { m.changeWebhook(unsure) })},
 		{"access is fresh too long", promiseFreshBound, misconfigured(func(s *settings) { s.access.allowTTL += tooLong })},
 		{"access is stale too long", promiseStaleBound, misconfigured(func(s *settings) { s.access.staleFor += tooLong })},
 		{"access is never stale", promiseStaysIn, misconfigured(func(s *settings) { s.access.staleFor = 0 })},
@@ -51,6 +51,15 @@ func plantedBugs() []plantedBug {
 		{"an admission verdict is cached", promiseOnce, replays(admission, OutcomeForwarded, OutcomeForwarded, OutcomeForwarded)},
 		{"an admission review is encoded anew", promiseUnchanged, rewritesReviews(admission, ", ", ",")},
 		{"an admission reply is encoded anew", promiseUnchanged, rewritesReplies(admission, ", ", ",")},
+	}
+}
+
+func stepsTheClock(m *model) {
+	for range 10 {
+		m.changeWebhook(healthy)
+		m.review(m.people[0])
+		pass(20 * time.Second) // an allow that seems to be from the future is dropped anyway
+		m.restart(false, true)
 	}
 }
 

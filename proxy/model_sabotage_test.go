@@ -20,9 +20,16 @@ type sabotage struct {
 	wire func(behaviour) behaviour
 	// purge takes the place of each purge.
 	purge func(*model, Purge)
+	// opening is played first, for a bug that steps taken at random are slow to meet.
+	opening func(*model)
 	// stopped runs between a stop and a start, and clock after a step of the clock.
 	stopped func(*model)
 	clock   func(m *model, file string, back time.Duration)
+}
+
+func (s sabotage) after(opening func(*model)) sabotage {
+	s.opening = opening
+	return s
 }
 
 func misconfigured(change func(*settings)) sabotage { return sabotage{config: change} }

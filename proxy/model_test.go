@@ -25,8 +25,8 @@ const (
 )
 
 // TestModel puts a proxy through random histories, and has an oracle judge each
-// call and each reply. A seed fixes the steps; the cache's jitter stays random.
-// To repeat one: go test ./proxy -run 'TestModel/seed_7$' -count=20
+// call and each reply. A seed fixes the steps, and the proxy's jitter and secret.
+// To repeat one: go test ./proxy -run 'TestModel$/seed_7$'
 func TestModel(t *testing.T) {
 	t.Parallel()
 	seen := map[sighting]bool{}
@@ -121,6 +121,9 @@ func (m *model) config() []string {
 func (m *model) run() {
 	m.oracle.reloaded(m.now)
 	m.start(m.config()...)
+	if m.bug.opening != nil {
+		m.bug.opening(m)
+	}
 	for step := 0; step < modelSteps && m.oracle.content(); step++ {
 		switch n := m.rand.IntN(100); {
 		case n < 38:

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"fmt"
+	"hash/crc32"
 	"strings"
 	"time"
 )
@@ -155,20 +156,23 @@ func (o *oracle) webhook(q question) reaction {
 	}
 	o.verdicts = append(o.verdicts, v)
 
+	// Calls that are sent together must not end together, or the scheduler would
+	// choose their order and a seed would not repeat.
+	own := time.Duration(crc32.ChecksumIEEE([]byte(p.token)) % 10_000)
 	ended := func() {
 		defer o.step("call for %s failed", p.token)()
 		v.ended = true
 	}
 	switch o.fault {
 	case failing:
-		return reaction{after: o.latency, status: 500, body: "no such token " + q.token, then: ended}
+		return reaction{after: o.latency + own, status: 500, body: "no such token " + q.token, then: ended}
 	case hanging:
 		return reaction{after: 2 * modelTimeout, hangUp: true}
 	case unreachable:
-		return reaction{hangUp: true, then: ended}
+		return reaction{after: own, hangUp: true, then: ended}
 	default:
 		v.reply = fmt.Sprintf(`{"serial":%d, %s}`, len(o.verdicts), v.fields())
-		return reaction{after: o.latency, body: v.reply, then: func() { o.answered(v) }}
+		return reaction{after: o.latency + own, body: v.reply, then: func() { o.answered(v) }}
 	}
 }
 
