@@ -94,6 +94,7 @@ func newModel(r *rig, seed uint64, bug sabotage) *model {
 		access: lifetimes{3 * time.Second, time.Second, 12 * time.Second},
 	}
 	dir := r.TempDir()
+	r.seed = seed
 	r.timeout, r.stateDir, m.canaryFile = modelTimeout, filepath.Join(dir, "state"), filepath.Join(dir, "canary")
 	m.writeFile(m.canaryFile, []byte(m.oracle.canary.token))
 
