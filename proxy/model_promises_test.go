@@ -33,13 +33,24 @@ const (
 func (o *oracle) checkCap() {
 	busy := 1
 	for _, v := range o.verdicts {
-		if !v.ended && v.process == o.process && time.Since(v.sent) < modelTimeout {
+		if !v.ended && v.process == o.process && time.Since(o.firstAttempt(v)) < modelTimeout {
 			busy++
 		}
 	}
 	if busy > o.settings.cap {
 		o.broke(promiseCap, "%d at once with a cap of %d", busy, o.settings.cap)
 	}
+}
+
+// firstAttempt is when upstream.timeout began to run for a call that may be the
+// repeat of one that failed.
+func (o *oracle) firstAttempt(v *verdict) time.Time {
+	for _, other := range o.verdicts {
+		if other.subject == v.subject && other.ended && other.reply == "" && v.sent.Sub(other.sent) < modelDeadline {
+			return earlier(other.sent, v.sent)
+		}
+	}
+	return v.sent
 }
 
 func (o *oracle) mustHoldNoToken(where, text string) {
