@@ -86,4 +86,8 @@ type Observed struct {
 	OverDeadline   uint64 `json:"overDeadline"`
 	CacheHits      uint64 `json:"cacheHits"`
 	CacheDisagreed uint64 `json:"cacheDisagreed"`
+	// WouldFail counts the reviews that enforcing would have failed, and
+	// WouldFailMore those of them that were answered in fact.
+	WouldFail     uint64 `json:"wouldFail"`
+	WouldFailMore uint64 `json:"wouldFailMore"`
 }

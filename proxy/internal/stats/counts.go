@@ -29,8 +29,8 @@ type Labels struct {
 
 // Calls counts the calls for one kind of review.
 type Calls struct {
-	Took         metrics.Reading
-	Failed, Late uint64
+	Took                  metrics.Reading
+	Failed, Late, Retried uint64
 }
 
 // OutcomesSince counts, by outcome, the reviews since then that match.

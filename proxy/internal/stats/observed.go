@@ -5,6 +5,9 @@ import "github.com/breakwater/breakwater/proxy/internal/metrics"
 // Observed counts what enforce mode would have done.
 type Observed struct {
 	Reviews, OverCap, OverDeadline, CacheHits, CacheDisagreed uint64
+	// WouldFail counts the reviews that enforcing would have failed, and
+	// WouldFailMore those of them that were answered in fact.
+	WouldFail, WouldFailMore uint64
 }
 
 func (o *Observed) add(more Observed) {
@@ -13,6 +16,8 @@ func (o *Observed) add(more Observed) {
 	o.OverDeadline += more.OverDeadline
 	o.CacheHits += more.CacheHits
 	o.CacheDisagreed += more.CacheDisagreed
+	o.WouldFail += more.WouldFail
+	o.WouldFailMore += more.WouldFailMore
 }
 
 func (o Observed) collect(w metrics.Writer) {

@@ -71,6 +71,13 @@ func (r *Recorder) CallLate(kind review.Kind) {
 	r.now.Calls[kind].Late++
 }
 
+// Retried counts a call that repeats another for the same review.
+func (r *Recorder) Retried(kind review.Kind) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.now.Calls[kind].Retried++
+}
+
 // Observe adds to the counts of observe mode.
 func (r *Recorder) Observe(more Observed) {
 	r.mu.Lock()
