@@ -22,6 +22,3 @@ webhooks:
   mode: observe
   upstream:
     kubeconfig: upstream.kubeconfig
-  limits:
-    # This node's share: the webhook's workers, divided by the nodes that call it.
-    maxConcurrent: 8

@@ -14,61 +14,98 @@ func newInitCommand() *cobra.Command {
 	var options rollout.Options
 	cmd := &cobra.Command{
 		Use:   "init --from-kubeconfig FILE --out DIR",
-		Short: "Write everything a rollout needs, from today's webhook kubeconfig",
+		Short: "Write everything a rollout needs, from how the webhook is called today",
 		Long: `Write a config in observe mode, a private CA with serving and client
-certificates, a new kubeconfig for kube-apiserver, and a manifest. Then print
-the next steps and the way back. It starts nothing and contacts nothing.
+certificates, kube-apiserver's new settings, and a manifest. Then print the
+next steps and the way back. It starts nothing and contacts nothing.
 
 Run it as root on each control-plane node: the files are used where they are
 written. For a sidecar, run it anywhere; it writes a kustomize component.`,
 		Example: `  breakwater init --from-kubeconfig /etc/kubernetes/authn-webhook.yaml \
-    --out /etc/breakwater --state-dir /var/lib/breakwater`,
-		Args:              cobra.NoArgs,
+    --out /etc/breakwater --state-dir /var/lib/breakwater
+
+  # Later, a second webhook beside the first:
+  breakwater init --add --kind authorization \
+    --from-kubeconfig /etc/kubernetes/authz-webhook.yaml --out /etc/breakwater`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("peer") { // --peer A B C
+				return nil
+			}
+			return cobra.NoArgs(cmd, args)
+		},
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return runInit(cmd, options) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.Peers = append(options.Peers, args...)
+			return runInit(cmd, options)
+		},
 	}
+	cmd.AddCommand(newRefreshCommand())
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&options.Kubeconfig, "from-kubeconfig", "", "the webhook kubeconfig `FILE` that kube-apiserver uses today")
+	flags.StringVar(&options.WebhookConfig, "from-webhook-config", "", "for admission, a `FILE` with the Validating- or MutatingWebhookConfiguration")
 	flags.StringVar(&options.Dir, "out", "", "the `DIR` to write to")
-	flags.StringVar((*string)(&options.Form), "form", string(rollout.StaticPod), "static-pod, systemd or sidecar")
+	flags.StringVar((*string)(&options.Kind), "kind", "", "the webhook's `KIND`: authentication (the default), authorization, admission, image-policy or audit")
+	flags.StringVar((*string)(&options.Distribution), "distribution", "", "the `NAME` to write steps for: kubeadm, k3s, rke2, charmed or other (default: kubeadm for a static pod, else other)")
+	flags.StringVar((*string)(&options.Form), "form", "", "the `FORM` to run in: static-pod, systemd or sidecar (default: systemd for k3s and charmed, else static-pod)")
+	flags.BoolVar(&options.Add, "add", false, "add a webhook, or peers, to the folder of an earlier run")
+	flags.StringVar(&options.Name, "name", "", "the webhook's `NAME` (default: webhook, or with --add its kind)")
 	flags.StringVar(&options.StateDir, "state-dir", "", "the `DIR` for saved allows and the admin socket (default: state, under --out)")
 	flags.TextVar(&options.Listen, "listen", netip.MustParseAddrPort(rollout.DefaultListen), "the loopback `IP:PORT` for kube-apiserver")
 	flags.TextVar(&options.Admin, "admin-listen", netip.MustParseAddrPort(rollout.DefaultAdmin), "the `IP:PORT` for probes and metrics; use the node's IP to scrape it from elsewhere")
 	flags.StringVar(&options.Image, "image", rollout.Image(version), "the image of the static pod or sidecar")
+	flags.StringVar((*string)(&options.DNSPolicy), "dns-policy", "Default", "the static pod's DNS `POLICY`: Default is the node's resolver, ClusterFirstWithHostNet the cluster's")
 	flags.StringVar(&options.User, "user", rollout.DefaultUser, "the user that runs the systemd service")
+	flags.StringVar(&options.KubeconfigOwner, "kubeconfig-owner", "", "the `USER[:GROUP]` that kube-apiserver runs as, if it is not root")
 	flags.Uint16Var(&options.WebhookPort, "webhook-port", 0, "for a sidecar, the `PORT` that the webhook's container listens on")
+	flags.StringSliceVar(&options.Peers, "peer", nil, "share verdicts with the node at each `ADDRESS` (default port 9442); the list may include this one")
+	flags.StringVar(&options.PeerKey, "peer-key", "", "the first node's key `FILE`; without it, a new key is made")
+	flags.StringVar(&options.PeerAddress, "peer-address", "", "this node's `IP[:PORT]` for its peers (default: found from --peer)")
 	flags.BoolVar(&options.Force, "force", false, "replace the files of an earlier run, keeping its CA")
-	forms := []string{string(rollout.StaticPod), string(rollout.Systemd), string(rollout.Sidecar)}
 	for _, err := range []error{
-		cmd.MarkFlagRequired("from-kubeconfig"), cmd.MarkFlagRequired("out"),
-		cmd.MarkFlagDirname("out"), cmd.MarkFlagDirname("state-dir"),
-		cmd.RegisterFlagCompletionFunc("form", cobra.FixedCompletions(forms, cobra.ShellCompDirectiveNoFileComp)),
+		cmd.MarkFlagRequired("out"), cmd.MarkFlagDirname("out"), cmd.MarkFlagDirname("state-dir"),
+		completeFrom(cmd, "form", rollout.StaticPod, rollout.Systemd, rollout.Sidecar),
+		completeFrom(cmd, "kind", rollout.Kinds()...),
+		completeFrom(cmd, "distribution", rollout.Distributions()...),
+		completeFrom(cmd, "dns-policy", "Default", "ClusterFirstWithHostNet"),
 	} {
 		cobra.CheckErr(err)
 	}
 	return cmd
 }
 
+func completeFrom[T ~string](cmd *cobra.Command, flag string, values ...T) error {
+	var words []string
+	for _, value := range values {
+		words = append(words, string(value))
+	}
+	return cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// refuseUnused names a flag that would be ignored.
+func refuseUnused(cmd *cobra.Command, options rollout.Options) error {
+	unused := map[rollout.Form][]string{
+		rollout.StaticPod: {"user", "webhook-port"},
+		rollout.Systemd:   {"image", "dns-policy", "webhook-port"},
+		rollout.Sidecar:   {"state-dir", "listen", "admin-listen", "user", "dns-policy", "kubeconfig-owner", "distribution", "name", "peer"},
+	}[options.Form]
+	with := "--form " + string(options.Form)
+	if options.Add {
+		unused, with = []string{"form", "state-dir", "listen", "admin-listen", "image", "user", "dns-policy", "webhook-port"}, "--add, which keeps the first run's"
+	}
+	if i := slices.IndexFunc(unused, cmd.Flags().Changed); i >= 0 {
+		return fmt.Errorf("--%s has no effect with %s", unused[i], with)
+	}
+	return nil
+}
+
 func runInit(cmd *cobra.Command, options rollout.Options) error {
 	options, err := options.Resolve()
+	if err == nil {
+		err = refuseUnused(cmd, options)
+	}
 	if err != nil {
 		return usageError{err}
-	}
-	for _, flag := range []struct {
-		name   string
-		unused []rollout.Form
-	}{
-		{"state-dir", []rollout.Form{rollout.Sidecar}},
-		{"listen", []rollout.Form{rollout.Sidecar}},
-		{"admin-listen", []rollout.Form{rollout.Sidecar}},
-		{"image", []rollout.Form{rollout.Systemd}},
-		{"user", []rollout.Form{rollout.StaticPod, rollout.Sidecar}},
-		{"webhook-port", []rollout.Form{rollout.StaticPod, rollout.Systemd}},
-	} {
-		if cmd.Flags().Changed(flag.name) && slices.Contains(flag.unused, options.Form) {
-			return usageError{fmt.Errorf("--%s has no effect with --form %s", flag.name, options.Form)}
-		}
 	}
 	plan, err := rollout.New(options)
 	if err != nil {
@@ -83,7 +120,7 @@ func runInit(cmd *cobra.Command, options rollout.Options) error {
 	if len(plan.Warnings) > 0 {
 		cmd.PrintErrln()
 	}
-	for _, warning := range plan.Warnings {
+	for _, warning := range slices.Compact(plan.Warnings) {
 		cmd.PrintErrln("warning:", warning)
 	}
 	return nil

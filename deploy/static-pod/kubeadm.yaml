@@ -2,6 +2,8 @@
 # ConfigMap. Merge this into it once every control-plane node runs Breakwater,
 # replacing any entries of the same name:
 #   kubectl -n kube-system edit configmap kubeadm-config
+# This form needs kubeadm 1.31 or later. Before that, extraArgs is a map of
+# name to value, under kubeadm.k8s.io/v1beta3.
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 apiServer:

@@ -9,6 +9,7 @@ metadata:
     tier: control-plane
 spec:
   hostNetwork: true
+  # ClusterFirstWithHostNet reaches a webhook by its Service name, while cluster DNS works.
   dnsPolicy: Default
   automountServiceAccountToken: false
   enableServiceLinks: false
@@ -68,6 +69,10 @@ spec:
       readOnly: true
     - name: state
       mountPath: /var/lib/breakwater
+    # The node's CA roots, as kube-apiserver has them.
+    - name: ca-roots
+      mountPath: /etc/ssl/certs
+      readOnly: true
   # Folders, since a mounted file would not follow a rename.
   volumes:
   - name: config
@@ -77,4 +82,8 @@ spec:
   - name: state
     hostPath:
       path: /var/lib/breakwater
+      type: Directory
+  - name: ca-roots
+    hostPath:
+      path: /etc/ssl/certs
       type: Directory

@@ -18,21 +18,24 @@ type webhook struct {
 	url     *url.URL
 	cluster *clientcmdapi.Cluster
 	user    *clientcmdapi.AuthInfo
+	// original is the kubeconfig as it was read.
+	original []byte
 }
 
-func loadWebhook(path string) (*webhook, error) {
+// loadWebhook opens the files that the kubeconfig names only if they are for this host.
+func loadWebhook(path string, form Form) (*webhook, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("--from-kubeconfig: %w", err)
+		return nil, fmt.Errorf("cannot read the webhook's kubeconfig: %w", err)
 	}
-	hook, err := parseWebhook(data, path)
+	hook, err := parseWebhook(data, path, form != Sidecar)
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a usable webhook kubeconfig: %w", show(path), err)
 	}
 	return hook, nil
 }
 
-func parseWebhook(data []byte, path string) (*webhook, error) {
+func parseWebhook(data []byte, path string, openFiles bool) (*webhook, error) {
 	raw, err := clientcmd.Load(data)
 	if err != nil {
 		return nil, err
@@ -42,7 +45,7 @@ func parseWebhook(data []byte, path string) (*webhook, error) {
 	if context == nil {
 		context = clientcmdapi.NewContext()
 	}
-	hook := &webhook{cluster: raw.Clusters[context.Cluster], user: raw.AuthInfos[context.AuthInfo]}
+	hook := &webhook{cluster: raw.Clusters[context.Cluster], user: raw.AuthInfos[context.AuthInfo], original: data}
 	if hook.cluster == nil || hook.cluster.Server == "" {
 		return nil, fmt.Errorf("current-context (%q) leads to no cluster with a server", raw.CurrentContext)
 	}
@@ -51,6 +54,13 @@ func parseWebhook(data []byte, path string) (*webhook, error) {
 	}
 	if err := clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(raw), filepath.Dir(path)); err != nil {
 		return nil, err
+	}
+	if !openFiles {
+		raw = raw.DeepCopy()
+		for _, file := range clientcmd.GetConfigFileReferences(raw) {
+			*file = ""
+		}
+		raw.AuthInfos = nil
 	}
 	client, err := clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {
@@ -66,39 +76,6 @@ func parseWebhook(data []byte, path string) (*webhook, error) {
 		return nil, err
 	}
 	return hook, nil
-}
-
-// addUpstream copies the kubeconfig, and the files that it names, into the one
-// folder that Breakwater can read. They stay files, so renewing one is a copy.
-func (p *Plan) addUpstream(hook *webhook) error {
-	cluster, user := hook.cluster.DeepCopy(), hook.user.DeepCopy()
-	for _, ref := range []struct {
-		path *string
-		name string
-	}{
-		{&cluster.CertificateAuthority, "upstream-ca.crt"},
-		{&user.ClientCertificate, "upstream-client.crt"},
-		{&user.ClientKey, "upstream-client.key"},
-		{&user.TokenFile, "upstream.token"},
-	} {
-		if *ref.path == "" {
-			continue
-		}
-		data, err := os.ReadFile(*ref.path)
-		if err != nil {
-			return fmt.Errorf("a file that the kubeconfig names: %w", err)
-		}
-		// Even a certificate's file may hold its key too.
-		p.add("proxy/"+ref.name, data, proxyOnly)
-		p.warn("proxy/%s is a copy of %s; when that is renewed, cp it over the copy", ref.name, show(*ref.path))
-		*ref.path = ref.name
-	}
-	kubeconfig, err := encodeKubeconfig("webhook", cluster, user)
-	if err != nil {
-		return err
-	}
-	p.add("proxy/upstream.kubeconfig", kubeconfig, proxyOnly)
-	return nil
 }
 
 func encodeKubeconfig(name string, cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) ([]byte, error) {

@@ -18,11 +18,15 @@ func (p *Plan) Write() error {
 	if err := p.vetExisting(); err != nil {
 		return err
 	}
-	if p.options.Form != Sidecar {
+	if p.options.Form != Sidecar && !p.options.Add {
 		if err := p.makeStateDir(); err != nil {
 			return err
 		}
 	}
+	return p.replaceFiles()
+}
+
+func (p *Plan) replaceFiles() error {
 	var staged []string
 	defer func() {
 		for _, name := range staged {
@@ -53,6 +57,10 @@ func (p *Plan) Write() error {
 // vetExisting refuses to replace a file without Force. With it, an edited
 // config is kept beside the new one.
 func (p *Plan) vetExisting() error {
+	elsewhere := "--out"
+	if p.options.Add {
+		elsewhere = "--name"
+	}
 	var existing []string
 	for _, f := range p.files {
 		info, err := os.Lstat(f.path)
@@ -63,6 +71,9 @@ func (p *Plan) vetExisting() error {
 			return err
 		case info.IsDir():
 			return fmt.Errorf("%s is a folder, where init writes a file; choose another --out", show(f.path))
+		}
+		if p.updates[f.path] {
+			continue
 		}
 		existing = append(existing, show(f.path))
 		if p.options.Force && filepath.Base(f.path) == "breakwater.yaml" && info.Mode().IsRegular() {
@@ -77,7 +88,7 @@ func (p *Plan) vetExisting() error {
 		}
 	}
 	if len(existing) > 0 && !p.options.Force {
-		return fmt.Errorf("nothing was written, since these exist:\n  %s\nchoose another --out, or replace them with --force", strings.Join(existing, "\n  "))
+		return fmt.Errorf("nothing was written, since these exist:\n  %s\nchoose another %s, or replace them with --force; --add puts a second webhook beside the first", strings.Join(existing, "\n  "), elsewhere)
 	}
 	return nil
 }
@@ -114,8 +125,8 @@ func (p *Plan) fill(temp *os.File, f file) error {
 	if _, err := temp.Write(f.data); err != nil {
 		return err
 	}
-	if f.audience == proxyOnly && p.owner != nil {
-		if err := temp.Chown(p.owner.uid, p.owner.gid); err != nil {
+	if to := p.ownerOf(f.audience); to != nil {
+		if err := temp.Chown(to.uid, to.gid); err != nil {
 			return err
 		}
 	}

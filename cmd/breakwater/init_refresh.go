@@ -1,0 +1,65 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/rollout"
+)
+
+func newRefreshCommand() *cobra.Command {
+	var (
+		dir, name, source string
+		force             bool
+	)
+	cmd := &cobra.Command{
+		Use:   "refresh --out DIR",
+		Short: "Bring init's copies of the webhooks' credentials up to date",
+		Long: `Read each webhook's original kubeconfig again, with the CA, token and client
+certificate that it names, and replace the copies that differ. A running
+Breakwater takes them up within seconds. Its config is not touched.
+
+Run it as root after a renewal, or let breakwater-refresh.timer run it.`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if name != "" && source == "" {
+			return usageError{errors.New("--name goes with --from-kubeconfig")}
+		}
+		folder, err := rollout.Open(dir)
+		if err != nil {
+			return err
+		}
+		if source != "" {
+			if err := folder.SetSource(name, source); err != nil {
+				return usageError{err}
+			}
+		}
+		copies, err := folder.Refresh(force)
+		for _, c := range copies {
+			if c.Err != nil || c.Source == "" {
+				continue
+			}
+			for _, path := range c.Outdated {
+				fmt.Fprintf(cmd.OutOrStdout(), "webhook %s: refreshed %s\n", c.Webhook, printable(path))
+			}
+			// Under the timer, this would be a line in the journal every minute.
+			if len(c.Outdated) == 0 && term.IsTerminal(int(os.Stdout.Fd())) {
+				fmt.Fprintf(cmd.OutOrStdout(), "webhook %s: up to date with %s\n", c.Webhook, printable(c.Source))
+			}
+		}
+		return err
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&dir, "out", "", "the `DIR` that init wrote to")
+	flags.StringVar(&source, "from-kubeconfig", "", "the original kubeconfig `FILE` from now on, if it has moved or init has no record of it")
+	flags.StringVar(&name, "name", "", "the `NAME` of the webhook that --from-kubeconfig is for, if there are several")
+	flags.BoolVar(&force, "force", false, "also replace a copy that was edited by hand")
+	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("out"), cmd.MarkFlagDirname("out")))
+	return cmd
+}
