@@ -23,9 +23,9 @@ func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor --config FILE",
 		Short: "Try the real webhook stage by stage and say what to fix",
-		Long: `Try each webhook stage by stage (DNS, TCP, TLS, a made-up token, a good token,
-the canary) and say what to fix. Breakwater need not be running. The few calls
-go straight to the webhook, one at a time, outside maxConcurrent.
+		Long: `Try each webhook, and each of its replicas, stage by stage (DNS, TCP, TLS, then
+trial reviews) and say what to fix. Breakwater need not be running. The few
+calls go straight to the webhook, one at a time, outside maxConcurrent.
 
 It exits 0 if no check failed, 1 if one did, and 2 on a mistake in the command.`,
 		Example: `  breakwater doctor --config breakwater.yaml --token-stdin < token.txt
@@ -50,15 +50,19 @@ It exits 0 if no check failed, 1 if one did, and 2 on a mistake in the command.`
 			options.GoodToken = func() string { return token }
 		}
 		report := doctorReport{out: cmd.OutOrStdout(), format: *format}
+		options.Expected = examineCopies(cfg, report.add)
 		doctor.Run(cmd.Context(), cfg, options, report.add)
 		return report.finish(strict)
 	}
 	requireConfigFlag(cmd, &file)
 	flags := cmd.Flags()
 	flags.BoolVar(&tokenStdin, "token-stdin", false, "also try the token on standard input, which should be allowed")
-	flags.StringVar(&options.APIServer, "apiserver-manifest", "", "also check kube-apiserver's Pod manifest, or any `FILE` of its flags")
+	flags.StringVar(&options.APIServer, "apiserver-manifest", "", "also check kube-apiserver, from the `FILE` of its flags: a Pod, a kubeadm, k3s or RKE2 config, a unit or a snap's args")
+	flags.StringArrayVar(&options.WebhookConfigs, "webhook-config", nil, "also check the Validating- or MutatingWebhookConfigurations in `FILE`; may be repeated")
+	flags.StringVar(&options.Manifest, "breakwater-manifest", "", "the pod or unit `FILE` that runs Breakwater (default: where init's steps put it)")
 	flags.StringVar(&options.Webhook, "webhook", "", "try only the webhook with this `NAME`")
-	flags.StringVar((*string)(&options.Review), "review", "", "the `KIND` to send: token, access or none (default: what kube-apiserver sends, else token)")
+	flags.StringVar((*string)(&options.Review), "review", "", "the `KIND` to send: token, access, admission, image, audit or none (default: what the webhook is known to get, else token)")
+	flags.StringVar(&options.Path, "path", "", "the `PATH` that kube-apiserver calls, for a webhook that serves several")
 	flags.DurationVar(&options.Timeout, "timeout", 20*time.Second, "the longest wait for each step")
 	flags.BoolVar(&strict, "strict", false, "exit 1 on a warning too")
 	return cmd
@@ -70,8 +74,10 @@ func validateDoctor(cfg *config.Config, options doctor.Options, tokenStdin bool)
 		names = append(names, w.Name)
 	}
 	switch {
-	case !slices.Contains([]doctor.Review{"", doctor.ReviewToken, doctor.ReviewAccess, doctor.ReviewNone}, options.Review):
-		return errors.New("--review takes token, access or none")
+	case !slices.Contains([]doctor.Review{"", doctor.ReviewToken, doctor.ReviewAccess, doctor.ReviewAdmission, doctor.ReviewImage, doctor.ReviewAudit, doctor.ReviewNone}, options.Review):
+		return errors.New("--review takes admission, image, audit, token, access or none")
+	case options.Path != "" && !strings.HasPrefix(options.Path, "/"):
+		return errors.New("--path must start with /")
 	case options.Webhook != "" && !slices.Contains(names, options.Webhook):
 		return fmt.Errorf("--webhook names none of the config's: %s", strings.Join(names, ", "))
 	case tokenStdin && options.Webhook == "" && len(names) > 1:

@@ -2,10 +2,11 @@ package doctor
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -21,80 +22,125 @@ const longTokenTTL = time.Minute
 
 // examineAPIServer returns kube-apiserver's webhook clients, each with the
 // webhook of ours that it leads to.
-func examineAPIServer(cfg *config.Config, file string, r reporter) []caller {
-	s, err := readAPIServer(file)
-	if err != nil {
-		r.add(Fail, "manifest", err.Error(), "on a kubeadm node it is /etc/kubernetes/manifests/kube-apiserver.yaml")
-		return nil
-	}
-	callers, err := s.callers()
-	if err != nil {
-		r.add(Fail, "manifest", strings.ReplaceAll(err.Error(), "\n", "; "), "")
-		return nil
-	}
-	if len(callers) == 0 {
-		r.add(Fail, "manifest", "it names no token or authorization webhook", "set --authentication-token-webhook-config-file")
-		return nil
-	}
-	elsewhere := map[Review][]string{}
+func examineAPIServer(cfg *config.Config, options Options, r reporter) []caller {
+	p, callers := findCallers(options, r)
+	var elsewhere []string
 	for i := range callers {
 		c := &callers[i]
-		e, err := s.readEndpoint(c.kubeconfig)
-		switch {
-		case errors.Is(err, errNotMounted):
-			r.add(Fail, "kubeconfig", err.Error(), "mount its folder; on a kubeadm cluster, with apiServer.extraVolumes")
-		case err != nil:
-			r.add(Fail, "kubeconfig", err.Error(), "")
-		case !arrives(e.url, cfg.Listen):
-			elsewhere[c.review] = append(elsewhere[c.review], fmt.Sprintf("%s sends %s reviews to %s, not to %s", c.kubeconfig, c.review, e.url, cfg.Listen.Address))
-		default:
-			s.examineCaller(cfg, c, e, r)
+		c.proxy = proxyOf(func(name string) string { return p.env[name] })
+		e, err := p.endpointOf(c)
+		if err != nil {
+			p.reportUnreadable("kubeconfig", err, r)
+		} else if leadsHere(cfg.Listen, e) {
+			p.examineCaller(cfg, c, e, r)
+		} else {
+			elsewhere = append(elsewhere, fmt.Sprintf("%s sends %s reviews to %s, not to %s", c.source, c.review, e.url, cfg.Listen.Address))
 		}
 	}
 	// One webhook that bypasses us may be meant; all of them cannot be.
 	result := Fail
 	if slices.ContainsFunc(callers, func(c caller) bool { return c.webhook != "" }) {
 		result = Warn
-		s.examineShutdown(cfg.Shutdown, r)
+		if len(p.flags) > 0 {
+			p.examineShutdown(cfg.Shutdown, r)
+		}
 	}
-	for _, message := range slices.Concat(elsewhere[ReviewToken], elsewhere[ReviewAccess]) {
-		r.add(result, "kubeconfig", message, "unless that address is forwarded here, point it at Breakwater and restart kube-apiserver")
+	for _, message := range elsewhere {
+		r.add(result, "kubeconfig", message, "unless that address is forwarded here, point it at Breakwater")
 	}
 	return callers
 }
 
-// arrives adds what only this host knows to what the config alone can tell.
-func arrives(u *url.URL, listen config.Listen) bool {
-	host, port, _ := net.SplitHostPort(listen.Address)
-	if listen.Receives(u) {
-		return true
+// findCallers returns none if it has reported why.
+func findCallers(options Options, r reporter) (*process, []caller) {
+	p, files := newProcess(), options.WebhookConfigs
+	if options.APIServer != "" {
+		switch read, err := readProcess(options.APIServer, "kube-apiserver"); {
+		case errors.Is(err, errWebhookConfig):
+			files = append([]string{options.APIServer}, files...)
+		case err != nil:
+			r.add(Fail, "manifest", err.Error(), "on a kubeadm node it is /etc/kubernetes/manifests/kube-apiserver.yaml; docs/doctor.md lists the others")
+			return p, nil
+		default:
+			p = read
+		}
 	}
-	if host != "" && !net.ParseIP(host).IsUnspecified() {
-		return false
+	callers, flagsErr := p.callers(r)
+	images, err := p.imagePolicyCallers(r)
+	callers, err = append(callers, images...), errors.Join(flagsErr, err)
+	for _, file := range files {
+		registered, fileErr := readRegistrations(file)
+		callers, err = append(callers, registered...), errors.Join(err, fileErr)
 	}
-	own, _ := net.InterfaceAddrs() // with none, the answer is no
-	return slices.ContainsFunc(own, func(a net.Addr) bool {
-		network, ok := a.(*net.IPNet)
-		return ok && config.Listen{Address: net.JoinHostPort(network.IP.String(), port)}.Receives(u)
-	})
+	if err != nil {
+		p.reportUnreadable("manifest", err, r)
+		return p, nil
+	}
+	if len(callers) > 0 {
+		return p, callers
+	}
+	const pass = "for an admission webhook, also pass --webhook-config"
+	if slices.Contains(slices.Collect(maps.Values(options.Expected)), ReviewAdmission) || options.Review == ReviewAdmission {
+		r.add(Warn, "manifest", "its flags do not say where admission reviews go", pass)
+	} else {
+		r.add(Fail, "manifest", "it names no token or authorization webhook, nor one for images or audit", "set the flags that init printed; "+pass)
+	}
+	return p, nil
 }
 
-func (s *apiServer) examineCaller(cfg *config.Config, c *caller, e *endpoint, r reporter) {
+// reportUnreadable says what kube-apiserver would meet on opening one of its files.
+func (p *process) reportUnreadable(check string, err error, r reporter) {
+	message := strings.ReplaceAll(err.Error(), "\n", "; ")
+	closed, isClosed := errors.AsType[closedError](err)
+	switch {
+	case errors.Is(err, errNotOnHost):
+		r.add(Warn, check, message+", so it was not checked", "")
+	case errors.Is(err, errNotMounted), errors.Is(err, errHidden):
+		r.add(Fail, check, message+", so kube-apiserver cannot read it", p.mountAdvice)
+	case isClosed:
+		r.add(Fail, check, message+", so kube-apiserver cannot read it", fmt.Sprintf("chown %d %s; init has --kubeconfig-owner for this", closed.user.uid, closed.at))
+	default:
+		r.add(Fail, check, message, "")
+	}
+}
+
+func (p *process) endpointOf(c *caller) (*endpoint, error) {
+	if c.registered != nil {
+		return p.registeredEndpoint(c.registered)
+	}
+	return p.readEndpoint(c.source)
+}
+
+// leadsHere also knows a sidecar, which is reached through a Service: it listens
+// on every address, and has a certificate for the name that is called.
+func leadsHere(listen config.Listen, e *endpoint) bool {
+	if arrives(e.url, listen) {
+		return true
+	}
+	host, _, _ := net.SplitHostPort(listen.Address)
+	serving, err := tls.LoadX509KeyPair(listen.TLS.CertFile, listen.TLS.KeyFile)
+	return err == nil && e.service && listensEverywhere(host) && serving.Leaf.VerifyHostname(e.url.Hostname()) == nil
+}
+
+func (p *process) examineCaller(cfg *config.Config, c *caller, e *endpoint, r reporter) {
 	w, routed := route(cfg.Webhooks, e.url.Path)
 	if !routed {
-		r.add(Fail, "kubeconfig", fmt.Sprintf("%s uses the path %s, which no webhook has", c.kubeconfig, e.url.Path), "make it match a webhook's path")
+		r.add(Fail, "kubeconfig", fmt.Sprintf("%s uses the path %s, which no webhook has", c.source, e.url.Path), "make it match a webhook's path")
 		return
 	}
 	c.webhook, c.path, c.authorization = w.Name, e.url.Path, e.authorization()
-	r.ok("kubeconfig", "%s sends %s reviews here, to webhook %s", c.kubeconfig, c.review, w.Name)
-	if host := e.url.Hostname(); s.pod != nil && !s.pod.HostNetwork && (host == "localhost" || net.ParseIP(host).IsLoopback()) {
-		r.add(Warn, "kubeconfig", "the pod is not on the host's network, so "+host+" is its own loopback", "set hostNetwork, unless Breakwater runs in that pod")
+	r.ok("kubeconfig", "%s sends %s reviews here, to webhook %s", c.source, c.review, w.Name)
+	if p.strictSnap && c.registered == nil && !underAny(c.source, []string{"/root", p.env["SNAP_DATA"], p.env["SNAP_COMMON"]}) {
+		r.add(Warn, "kubeconfig", "kube-apiserver is a confined snap, which may not be let read "+c.source, "keep it under /root/cdk")
 	}
-	e.examineTrust(cfg.Listen.TLS, r)
+	p.examineDetours(c, e, r)
+	e.examineTrust(cfg, r)
 	if c.review == ReviewToken {
 		examineTokenTTL(w, c.ttl, r)
 	}
-	reportBound(w, *c, r)
+	if c.review.cached() {
+		reportBound(w, *c, r)
+	}
 }
 
 // route picks the webhook with the longest prefix of whole segments.
@@ -129,6 +175,9 @@ func reportBound(w config.Webhook, c caller, r reporter) {
 	}
 	message := fmt.Sprintf("%s can work for at most %s: allowTTL (%s) + staleFor (%s) + %s. After a purge, %s. Open watches outlive both",
 		what, fresh+stale+theirs, fresh, stale, parts, theirs)
+	if c.review == ReviewToken {
+		message += fmt.Sprintf(", and a kubelet's own API remembers the token for %s more", kubeletTokenTTL)
+	}
 	if w.Mode == config.ModeObserve {
 		message = fmt.Sprintf("%s while observing; once enforcing, %s", theirs, message)
 	}
@@ -137,16 +186,16 @@ func reportBound(w config.Webhook, c caller, r reporter) {
 
 // examineShutdown compares our delay with the time for which kube-apiserver goes
 // on taking requests, each of which may need a review.
-func (s *apiServer) examineShutdown(ours config.Shutdown, r reporter) {
-	theirs, err := s.duration("shutdown-delay-duration", 0)
+func (p *process) examineShutdown(ours config.Shutdown, r reporter) {
+	theirs, err := p.duration("shutdown-delay-duration", 0)
 	if err != nil {
 		r.add(Fail, "shutdown", err.Error(), "")
 		return
 	}
-	if s.pod != nil {
+	if p.pod != nil {
 		grace := int64(core.DefaultTerminationGracePeriodSeconds)
-		if s.pod.TerminationGracePeriodSeconds != nil {
-			grace = *s.pod.TerminationGracePeriodSeconds
+		if p.pod.TerminationGracePeriodSeconds != nil {
+			grace = *p.pod.TerminationGracePeriodSeconds
 		}
 		theirs = min(theirs, time.Duration(grace)*time.Second)
 	}

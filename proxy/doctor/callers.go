@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"time"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,23 +18,45 @@ const (
 	defaultAccessTTL = 5 * time.Minute
 	// outerTokenTTL is its second, fixed cache of allows, in front of every token authenticator.
 	outerTokenTTL = 10 * time.Second
+	// kubeletTokenTTL is how long a kubelet remembers what kube-apiserver said of a token.
+	kubeletTokenTTL = 2 * time.Minute
+
+	defaultTimeout   = 30 * time.Second
+	admissionTimeout = 10 * time.Second
 )
 
 // caller is one of kube-apiserver's webhook clients.
 type caller struct {
 	review  Review
 	version review.APIVersion
-	// kubeconfig is the path as kube-apiserver sees it; empty for a caller we made up.
-	kubeconfig string
-	// ttl is how long it caches an allow.
-	ttl time.Duration
-	// failsClosed is set for an authorizer whose failurePolicy is Deny.
+	// source is its kubeconfig as kube-apiserver sees it, or an admission webhook's
+	// name. It is empty for a caller that we made up.
+	source string
+	// registered is set for an admission webhook, which has no kubeconfig.
+	registered *registration
+	// ttl is how long it caches an allow, and timeout how long it waits.
+	ttl, timeout time.Duration
+	// failsClosed is set when an error rejects the request.
 	failsClosed bool
 
-	// The rest comes from the kubeconfig. webhook is empty unless it leads to us.
+	// The rest comes from where it points. webhook is empty unless it leads to us.
 	webhook       string
 	path          string
 	authorization credential
+	// proxy says how kube-apiserver would reach a host. It may be nil.
+	proxy proxyFunc
+}
+
+// newCaller has kube-apiserver's defaults for a kind of review.
+func newCaller(kind Review, source string) caller {
+	c := caller{review: kind, source: source, timeout: defaultTimeout, version: map[Review]review.APIVersion{
+		ReviewToken: review.TokenV1beta1, ReviewAccess: review.AccessV1beta1,
+		ReviewAdmission: admissionV1, ReviewImage: "imagepolicy.k8s.io/v1alpha1", ReviewAudit: "audit.k8s.io/v1",
+	}[kind]}
+	if kind == ReviewAdmission {
+		c.timeout = admissionTimeout
+	}
+	return c
 }
 
 // credential is an Authorization header, behind a pointer so that it is never printed.
@@ -46,36 +69,75 @@ func (c credential) header() string {
 	return *c.value
 }
 
-func (s *apiServer) callers() ([]caller, error) {
+// callers lists the webhooks that the flags lead to. What it reports to r does
+// not stop the search.
+func (p *process) callers(r reporter) ([]caller, error) {
 	var callers []caller
-	tokenTTL, tokenErr := s.duration("authentication-token-webhook-cache-ttl", defaultTokenTTL)
-	if file := s.flags["authentication-token-webhook-config-file"]; file != "" {
-		version := "authentication.k8s.io/" + cmp.Or(s.flags["authentication-token-webhook-version"], "v1beta1")
-		callers = append(callers, caller{review: ReviewToken, version: review.APIVersion(version), kubeconfig: file, ttl: tokenTTL})
+	var problems []error
+	for _, kind := range []struct {
+		review             Review
+		prefix, group, ttl string
+		defaultTTL         time.Duration
+	}{
+		{ReviewToken, "authentication-token-webhook-", "authentication.k8s.io/", "cache-ttl", defaultTokenTTL},
+		{ReviewAccess, "authorization-webhook-", "authorization.k8s.io/", "cache-authorized-ttl", defaultAccessTTL},
+	} {
+		c := newCaller(kind.review, p.flags[kind.prefix+"config-file"])
+		version, err := cmp.Or(p.flags[kind.prefix+"version"], "v1beta1"), error(nil)
+		c.version = review.APIVersion(kind.group + version)
+		c.ttl, err = p.duration(kind.prefix+kind.ttl, kind.defaultTTL)
+		if problems = append(problems, err); c.source != "" {
+			callers, problems = append(callers, c), append(problems, checkVersion("--"+kind.prefix+"version", version))
+		}
 	}
-	accessTTL, accessErr := s.duration("authorization-webhook-cache-authorized-ttl", defaultAccessTTL)
-	if file := s.flags["authorization-webhook-config-file"]; file != "" {
-		version := "authorization.k8s.io/" + cmp.Or(s.flags["authorization-webhook-version"], "v1beta1")
-		callers = append(callers, caller{review: ReviewAccess, version: review.APIVersion(version), kubeconfig: file, ttl: accessTTL})
+	if file := p.flags["audit-webhook-config-file"]; file != "" {
+		callers = append(callers, newCaller(ReviewAudit, file))
+		if p.flags["audit-policy-file"] == "" {
+			r.add(Warn, "manifest", "it has an audit webhook but no --audit-policy-file, so it records no event", "")
+		}
 	}
-	configured, err := s.configuredAuthorizers()
-	return append(callers, configured...), errors.Join(tokenErr, accessErr, err)
+	p.examineAuthorizationFlags(r)
+	configured, err := p.configuredAuthorizers()
+	return append(callers, configured...), errors.Join(append(problems, err)...)
+}
+
+func checkVersion(setting, version string) error {
+	if version != "v1" && version != "v1beta1" {
+		return fmt.Errorf("%s is neither v1 nor v1beta1, so kube-apiserver would not start", setting)
+	}
+	return nil
+}
+
+// examineAuthorizationFlags finds the combinations on which kube-apiserver exits.
+func (p *process) examineAuthorizationFlags(r reporter) {
+	const needsMode = "add Webhook to --authorization-mode"
+	hasFile, mode := p.flags["authorization-webhook-config-file"] != "", p.flags["authorization-mode"]
+	switch {
+	case p.flags["authorization-config"] != "":
+		for _, flag := range []string{"mode", "webhook-config-file", "webhook-version", "webhook-cache-authorized-ttl", "webhook-cache-unauthorized-ttl"} {
+			if _, given := p.flags["authorization-"+flag]; given {
+				r.add(Fail, "manifest", "it would not start with both --authorization-config and --authorization-"+flag, "remove the second, and make that setting in the file")
+			}
+		}
+	case hasFile && mode == "":
+		r.add(Warn, "manifest", "this file sets no --authorization-mode, and the default has no Webhook", "unless that is set elsewhere, "+needsMode)
+	case hasFile && !p.lists("authorization-mode", "Webhook"):
+		r.add(Fail, "manifest", "it would not start with an authorization webhook that --authorization-mode leaves out", needsMode)
+	case !hasFile && p.lists("authorization-mode", "Webhook"):
+		r.add(Fail, "manifest", "it would not start with Webhook in --authorization-mode and no webhook", "set --authorization-webhook-config-file")
+	}
 }
 
 // configuredAuthorizers reads the webhooks of an AuthorizationConfiguration.
-func (s *apiServer) configuredAuthorizers() ([]caller, error) {
-	file := s.flags["authorization-config"]
+func (p *process) configuredAuthorizers() ([]caller, error) {
+	file := p.flags["authorization-config"]
 	if file == "" {
 		return nil, nil
-	}
-	data, err := s.readFile(file)
-	if err != nil {
-		return nil, err
 	}
 	var parsed struct {
 		Authorizers []struct {
 			Webhook struct {
-				AuthorizedTTL              meta.Duration
+				AuthorizedTTL, Timeout     meta.Duration
 				CacheAuthorizedRequests    *bool
 				SubjectAccessReviewVersion string
 				FailurePolicy              string
@@ -83,8 +145,8 @@ func (s *apiServer) configuredAuthorizers() ([]caller, error) {
 			}
 		}
 	}
-	if err := yaml.Unmarshal(data, &parsed); err != nil {
-		return nil, invalid(file, "AuthorizationConfiguration", err)
+	if err := p.readYAML(file, "AuthorizationConfiguration", func(data []byte) error { return yaml.Unmarshal(data, &parsed) }); err != nil {
+		return nil, err
 	}
 	var callers []caller
 	for _, authorizer := range parsed.Authorizers {
@@ -92,17 +154,28 @@ func (s *apiServer) configuredAuthorizers() ([]caller, error) {
 		if w.ConnectionInfo.KubeConfigFile == "" {
 			continue
 		}
-		c := caller{
-			review:      ReviewAccess,
-			version:     review.APIVersion("authorization.k8s.io/" + w.SubjectAccessReviewVersion),
-			kubeconfig:  w.ConnectionInfo.KubeConfigFile,
-			ttl:         cmp.Or(w.AuthorizedTTL.Duration, defaultAccessTTL),
-			failsClosed: w.FailurePolicy == "Deny",
+		if err := checkVersion("subjectAccessReviewVersion in "+file, w.SubjectAccessReviewVersion); err != nil {
+			return nil, err
 		}
+		c := newCaller(ReviewAccess, w.ConnectionInfo.KubeConfigFile)
+		c.version, c.failsClosed = review.APIVersion("authorization.k8s.io/"+w.SubjectAccessReviewVersion), w.FailurePolicy == "Deny"
+		c.ttl, c.timeout = cmp.Or(w.AuthorizedTTL.Duration, defaultAccessTTL), cmp.Or(w.Timeout.Duration, defaultTimeout)
 		if w.CacheAuthorizedRequests != nil && !*w.CacheAuthorizedRequests {
 			c.ttl = 0
 		}
 		callers = append(callers, c)
 	}
 	return callers, nil
+}
+
+// readYAML opens one of kube-apiserver's files as it would.
+func (p *process) readYAML(file, what string, decode func([]byte) error) error {
+	data, err := p.readFile(file)
+	if err != nil {
+		return err
+	}
+	if err := decode(data); err != nil {
+		return invalid(file, what, err)
+	}
+	return nil
 }

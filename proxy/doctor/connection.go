@@ -36,23 +36,26 @@ func examineFiles(cfg *config.Config, r reporter) {
 }
 
 // examineConnection reports whether a review could be sent.
-func examineConnection(ctx context.Context, client *upstream.Client, timeout time.Duration, r reporter) bool {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+func (w *webhookExam) examineConnection(ctx context.Context, client *upstream.Client, byName bool, r reporter) bool {
+	ctx, cancel := context.WithTimeout(ctx, w.options.Timeout)
 	defer cancel()
 	_, certificate, failure := client.Probe(ctx)
 	passed := func(stage upstream.Stage) bool { return failure == nil || failure.Stage > stage }
 
-	if host, _, _ := net.SplitHostPort(client.Address()); net.ParseIP(host) != nil {
+	if host, _, _ := net.SplitHostPort(client.Address()); byName && net.ParseIP(host) != nil {
 		r.ok("dns", "%s needs no lookup", host)
-	} else if passed(upstream.DNS) {
+	} else if byName && passed(upstream.DNS) {
 		r.ok("dns", "%s resolves", host)
 	}
 	if passed(upstream.TCP) {
 		r.ok("tcp", "connected to %s", client.Address())
 	}
 	if failure != nil {
-		message, remedy := explain(failure)
-		r.add(Fail, stageName(failure.Stage), message, remedy)
+		if message, remedy := explain(failure); failure.Stage == upstream.DNS {
+			w.reportLookup(message, remedy, r)
+		} else {
+			r.add(Fail, stageName(failure.Stage), message, remedy)
+		}
 		return false
 	}
 	if certificate != nil {

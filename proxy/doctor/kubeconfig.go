@@ -10,7 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -20,22 +20,29 @@ import (
 	"github.com/breakwater/breakwater/config"
 )
 
-// endpoint is the current context of kube-apiserver's kubeconfig, with its files read.
+// endpoint is where one of kube-apiserver's clients points, with its files read.
 type endpoint struct {
 	// url has no credentials or query.
 	url     *url.URL
 	cluster *api.Cluster
 	user    *api.AuthInfo
+	// admission is set when it comes from a webhook configuration, and service if
+	// that names a Service. Without kube-apiserver's flags, its user is unknown.
+	admission, service, unknownUser bool
 }
 
-func (s *apiServer) readEndpoint(kubeconfig string) (*endpoint, error) {
-	data, err := s.readFile(kubeconfig)
+func (p *process) readKubeconfig(file string) (raw *api.Config, err error) {
+	err = p.readYAML(file, "kubeconfig", func(data []byte) (err error) {
+		raw, err = clientcmd.Load(data)
+		return err
+	})
+	return raw, err
+}
+
+func (p *process) readEndpoint(kubeconfig string) (*endpoint, error) {
+	raw, err := p.readKubeconfig(kubeconfig)
 	if err != nil {
 		return nil, err
-	}
-	raw, err := clientcmd.Load(data)
-	if err != nil {
-		return nil, invalid(kubeconfig, "kubeconfig", err)
 	}
 	// With no current context, client-go takes the cluster and user that have no name.
 	current := cmp.Or(raw.Contexts[raw.CurrentContext], api.NewContext())
@@ -48,26 +55,25 @@ func (s *apiServer) readEndpoint(kubeconfig string) (*endpoint, error) {
 		return nil, fmt.Errorf("the server in %s is not a URL", kubeconfig)
 	}
 	e.url = &url.URL{Scheme: server.Scheme, Host: server.Host, Path: path.Join("/", server.Path)}
+	return e, p.inlineFiles(e, kubeconfig)
+}
 
+func (p *process) inlineFiles(e *endpoint, kubeconfig string) error {
 	inline := func(name string, into *[]byte) (err error) {
-		if name == "" {
-			return nil
+		if name != "" {
+			*into, err = p.readFile(beside(kubeconfig, name))
 		}
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(filepath.Dir(kubeconfig), name)
-		}
-		*into, err = s.readFile(name)
 		return err
 	}
 	token := []byte(e.user.Token)
-	err = cmp.Or(
+	err := cmp.Or(
 		inline(e.cluster.CertificateAuthority, &e.cluster.CertificateAuthorityData),
 		inline(e.user.ClientCertificate, &e.user.ClientCertificateData),
 		inline(e.user.ClientKey, &e.user.ClientKeyData),
 		inline(e.user.TokenFile, &token),
 	)
 	e.user.Token = strings.TrimSpace(string(token))
-	return e, err
+	return err
 }
 
 // authorization is the header that kube-apiserver sends, which over http is none.
@@ -85,7 +91,11 @@ func (e *endpoint) authorization() credential {
 
 // examineTrust plays both sides of the handshake from the files, so that a
 // mistake is found before kube-apiserver is restarted on it.
-func (e *endpoint) examineTrust(listen config.ListenTLS, r reporter) {
+func (e *endpoint) examineTrust(cfg *config.Config, r reporter) {
+	listen, trustRemedy := cfg.Listen.TLS, "check the kubeconfig's certificate-authority against listen.tls.certFile"
+	if e.admission {
+		trustRemedy = "the webhook's caBundle must hold the CA of Breakwater on every control-plane node"
+	}
 	switch secure := e.url.Scheme == "https"; {
 	case secure && listen.CertFile == "":
 		r.add(Fail, "tls", "the kubeconfig says https, but the listener has no certificate", "set listen.tls, or use http")
@@ -104,18 +114,25 @@ func (e *endpoint) examineTrust(listen config.ListenTLS, r reporter) {
 		if e.cluster.InsecureSkipTLSVerify {
 			r.add(Warn, "tls", "the kubeconfig does not verify our certificate, so whoever takes the port can forge an allow", "give it a certificate-authority")
 		} else if err := verify(serving, e.cluster.CertificateAuthorityData, name, x509.ExtKeyUsageServerAuth); err != nil {
-			r.add(Fail, "tls", "kube-apiserver would reject our certificate: "+err.Error(), "check the kubeconfig's certificate-authority against listen.tls.certFile")
+			r.add(Fail, "tls", "kube-apiserver would reject our certificate: "+err.Error(), trustRemedy)
 		} else {
 			r.ok("tls", "it trusts our certificate for %s", name)
 		}
 	}
 	if clientCA, err := os.ReadFile(listen.ClientCAFile); err == nil {
-		e.examineClientCertificate(clientCA, r)
+		e.examineClientCertificate(clientCA, cfg.Handshake.ClientNames, r)
 	}
 }
 
-func (e *endpoint) examineClientCertificate(clientCA []byte, r reporter) {
-	const remedy = "give the kubeconfig's user a certificate signed by listen.tls.clientCAFile"
+func (e *endpoint) examineClientCertificate(clientCA []byte, names []string, r reporter) {
+	remedy := "give the kubeconfig's user a certificate signed by listen.tls.clientCAFile"
+	if e.unknownUser {
+		r.add(Note, "tls", "its client certificate was not checked", "pass its flags too, with --apiserver-manifest")
+		return
+	}
+	if e.admission {
+		remedy = "its admission config must name a kubeconfig with a user called " + e.url.Host + "; init --kind admission writes both"
+	}
 	pair, err := tls.X509KeyPair(e.user.ClientCertificateData, e.user.ClientKeyData)
 	if len(e.user.ClientCertificateData) == 0 {
 		if e.user.Exec != nil {
@@ -129,6 +146,11 @@ func (e *endpoint) examineClientCertificate(clientCA []byte, r reporter) {
 	}
 	if err != nil {
 		r.add(Fail, "tls", "we would reject kube-apiserver's client certificate: "+err.Error(), remedy)
+		return
+	}
+	own := append([]string{pair.Leaf.Subject.CommonName}, pair.Leaf.DNSNames...)
+	if len(names) > 0 && !slices.ContainsFunc(own, func(name string) bool { return slices.Contains(names, name) }) {
+		r.add(Fail, "tls", fmt.Sprintf("we would reject kube-apiserver's client certificate, which is for %q", own), "add one of those to listen.tls.clientNames")
 		return
 	}
 	examineExpiry("its client certificate, which we trust,", pair.Leaf, r)

@@ -1,67 +1,143 @@
 package doctor
 
 import (
+	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
-	"time"
 
-	core "k8s.io/api/core/v1"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 )
 
-// flagPattern finds --name=value and --name value, bare or quoted, as they stand
-// in a shell line, a systemd unit or a snap's args file.
 var (
-	flagPattern = regexp.MustCompile(`--([a-z][a-z0-9_-]*)(?:(?:=|[ \t]+)\\?["']?([^-\s"'\\][^\s"'\\]*))?`)
-	commentLine = regexp.MustCompile(`(?m)^\s*#.*$`)
-	lineNumber  = regexp.MustCompile(`\bline \d+`)
-	podKind     = regexp.MustCompile(`(?m)(^|[{,])\s*"?kind"?\s*:`)
+	lineNumber = regexp.MustCompile(`\bline \d+`)
+	hasKind    = regexp.MustCompile(`(?m)(^|[{,])\s*["']?kind["']?\s*:`)
+	unitHeader = regexp.MustCompile(`(?m)^\s*\[Service\]\s*$`)
+	snapData   = regexp.MustCompile(`^(.*/var/snap/([^/]+))/[^/]+`)
 )
 
-// apiServer is how kube-apiserver is started.
-type apiServer struct {
-	flags map[string]string
-	// pod is nil when it runs straight on the host.
-	pod    *core.PodSpec
-	mounts []core.VolumeMount
+// readText drops a byte-order mark.
+func readText(file string) ([]byte, error) {
+	data, err := os.ReadFile(file)
+	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
+		return nil, fmt.Errorf("%s is UTF-16; save it as UTF-8", file)
+	}
+	return bytes.TrimPrefix(data, []byte("\ufeff")), err
 }
 
-// readAPIServer takes a Pod manifest, or any text that holds the flags. No error
-// quotes the file, which may be the wrong one and hold secrets.
-func readAPIServer(file string) (*apiServer, error) {
-	data, err := os.ReadFile(file)
+// readProcess takes any file that says how a program is started. No error quotes
+// the file, which may be the wrong one and hold secrets.
+func readProcess(file, program string) (*process, error) {
+	file, err := filepath.Abs(file)
 	if err != nil {
 		return nil, err
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if !podKind.Match(data) {
-		s := &apiServer{flags: flagsIn(commentLine.ReplaceAllString(string(data), ""))}
-		if len(s.flags) == 0 {
-			return nil, fmt.Errorf("%s is neither a Pod manifest nor a file of flags", file)
-		}
-		return s, nil
+	p := newProcess()
+	data, err := readText(file)
+	if main, ok := rancherConfigOf(file, data); ok {
+		return p, p.readRancher(main, "", nil)
 	}
-	var pod core.Pod
-	if err := yaml.Unmarshal(data, &pod); err != nil {
-		return nil, invalid(file, "Pod manifest", err)
+	switch {
+	case err != nil:
+		return nil, err
+	case unitHeader.Match(data):
+		return p, p.readUnit(file)
+	case hasKind.Match(data):
+		return p, p.readObjects(file, data, program)
 	}
-	if pod.Kind != "Pod" {
-		return nil, fmt.Errorf("%s is not of kind Pod", file)
+	if snap := snapData.FindStringSubmatch(file); snap != nil {
+		p.env["SNAP_DATA"], p.env["SNAP_COMMON"], p.strictSnap = snap[0], snap[1]+"/common", snap[2] == "kube-apiserver"
 	}
-	for _, c := range pod.Spec.Containers {
-		words := slices.Concat(c.Command, c.Args)
-		if c.Name == "kube-apiserver" || (len(words) > 0 && filepath.Base(words[0]) == "kube-apiserver") {
-			return &apiServer{flagsOf(words), &pod.Spec, c.VolumeMounts}, nil
-		}
+	words := splitWords(string(data))
+	if bytes.Contains(data, []byte{0}) { // /proc/PID/cmdline
+		words = strings.Split(string(data), "\x00")
 	}
-	return nil, fmt.Errorf("%s has no kube-apiserver container", file)
+	if err := p.readCommand(words); err != nil {
+		return nil, err
+	}
+	if len(p.flags) == 0 {
+		return nil, fmt.Errorf("%s is neither a Pod manifest nor a file of flags", file)
+	}
+	return p, nil
 }
+
+// object is one document of a manifest, or one item of a List.
+type object struct {
+	Kind string
+	json []byte
+}
+
+func splitObjects(file string, data []byte) (objects []object, err error) {
+	for documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data))); ; {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return objects, nil
+		}
+		if err == nil {
+			document, err = yaml.YAMLToJSON(document)
+		}
+		var list struct{ Items []json.RawMessage }
+		if err == nil {
+			err = json.Unmarshal(document, &list)
+		}
+		if err != nil {
+			return nil, invalid(file, "manifest", err)
+		}
+		for _, item := range append(list.Items, document) {
+			o := object{json: item}
+			_ = json.Unmarshal(item, &o) // What has no kind is passed over.
+			objects = append(objects, o)
+		}
+	}
+}
+
+func (p *process) readObjects(file string, data []byte, program string) error {
+	objects, err := splitObjects(file, data)
+	if err != nil {
+		return err
+	}
+	problem := fmt.Errorf("%s is not of kind Pod, nor any other that doctor reads (docs/doctor.md)", file)
+	for _, o := range objects {
+		switch o.Kind {
+		case "Pod", "Deployment", "StatefulSet", "DaemonSet":
+			found, err := p.readPod(o, program)
+			if err != nil {
+				return invalid(file, o.Kind+" manifest", err)
+			} else if found {
+				return nil
+			}
+			problem = fmt.Errorf("%s has no %s container", file, program)
+		case "ClusterConfiguration":
+			return p.readKubeadm(file, o.json)
+		case "ConfigMap":
+			var kubeadm struct {
+				Data struct{ ClusterConfiguration string }
+			}
+			if json.Unmarshal(o.json, &kubeadm) == nil && kubeadm.Data.ClusterConfiguration != "" {
+				return p.readKubeadm(file, []byte(kubeadm.Data.ClusterConfiguration))
+			}
+		// The rest are files that kube-apiserver reads, given alone.
+		case "AuthorizationConfiguration":
+			p.flags["authorization-config"] = file
+			return nil
+		case "AdmissionConfiguration":
+			p.flags["admission-control-config-file"], p.flags["enable-admission-plugins"] = file, imagePolicyPlugin
+			return nil
+		case "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration":
+			problem = errWebhookConfig
+		}
+	}
+	return problem
+}
+
+var errWebhookConfig = errors.New("it holds admission webhooks, not flags")
 
 // invalid keeps only the line number of a parser's error, whose words may quote a credential.
 func invalid(file, what string, err error) error {
@@ -69,72 +145,4 @@ func invalid(file, what string, err error) error {
 		return fmt.Errorf("%s is not a valid %s: the YAML breaks near %s", file, what, line)
 	}
 	return fmt.Errorf("%s is not a valid %s", file, what)
-}
-
-// flagsOf reads a container's words, which may be flags or a shell script that holds them.
-func flagsOf(words []string) map[string]string {
-	flags := flagsIn(strings.Join(words, " "))
-	for _, word := range words {
-		if name, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(name, "--") {
-			flags[flagName(name[2:])] = value // whole, spaces and all
-		}
-	}
-	return flags
-}
-
-func flagName(s string) string { return strings.ReplaceAll(s, "_", "-") }
-
-// flagsIn lets the last value win, and reads '_' as '-', as kube-apiserver does.
-func flagsIn(text string) map[string]string {
-	flags := map[string]string{}
-	for _, match := range flagPattern.FindAllStringSubmatch(text, -1) {
-		flags[flagName(match[1])] = match[2]
-	}
-	return flags
-}
-
-func (s *apiServer) duration(flag string, fallback time.Duration) (time.Duration, error) {
-	text, given := s.flags[flag]
-	if !given {
-		return fallback, nil
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil {
-		return 0, fmt.Errorf("--%s is not a duration with a unit, such as 30s", flag)
-	}
-	return d, nil
-}
-
-var errNotMounted = errors.New("is in no hostPath volume of the pod, so kube-apiserver cannot read it")
-
-// hostPath finds, on this host, a file that kube-apiserver names.
-func (s *apiServer) hostPath(name string) (string, error) {
-	if s.pod == nil {
-		return name, nil
-	}
-	found, longest := "", -1
-	for _, mount := range s.mounts {
-		inside, err := filepath.Rel(mount.MountPath, name)
-		if err != nil || !filepath.IsLocal(inside) || len(mount.MountPath) <= longest {
-			continue
-		}
-		found, longest = "", len(mount.MountPath)
-		for _, volume := range s.pod.Volumes {
-			if volume.Name == mount.Name && volume.HostPath != nil {
-				found = filepath.Join(volume.HostPath.Path, mount.SubPath, inside)
-			}
-		}
-	}
-	if found == "" {
-		return "", fmt.Errorf("%s %w", name, errNotMounted)
-	}
-	return found, nil
-}
-
-func (s *apiServer) readFile(name string) ([]byte, error) {
-	onHost, err := s.hostPath(name)
-	if err != nil {
-		return nil, err
-	}
-	return os.ReadFile(onHost)
 }

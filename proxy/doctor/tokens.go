@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -38,11 +37,11 @@ func (t trial) examineTokens(ctx context.Context, goodToken func() string) {
 	if goodToken != nil {
 		token := review.NewToken(goodToken())
 		tried, allowed = true, t.examineGood(ctx, "good token", token)
-		t.examineRules(token)
 	}
-	// A canary file that does not load has been reported with the config's files.
-	if data, err := os.ReadFile(t.webhook.Canary.TokenFile); err == nil {
-		token := review.NewToken(strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff")))
+	if token, ok := tokenIn(t.webhook.Callback.TokenFile); ok {
+		tried, allowed = true, t.examineGood(ctx, "callback", token) || allowed
+	}
+	if token, ok := tokenIn(t.webhook.Canary.TokenFile); ok {
 		tried, allowed = true, t.examineGood(ctx, "canary", token) || allowed
 		if expiry := token.Claims().Expiry; time.Now().Before(expiry) {
 			t.add(Warn, "canary", "it is a JWT that expires at "+expiry.UTC().Format(time.RFC3339)+", and from then on revocations wait for staleFor",
@@ -51,6 +50,8 @@ func (t trial) examineTokens(ctx context.Context, goodToken func() string) {
 	}
 
 	switch {
+	case !byStatus && denial.Status >= http.StatusInternalServerError && !tried:
+		t.add(Warn, "good token", "none was tried, and a webhook that is down answers 500 too", "set a canary, or pipe a good token to --token-stdin")
 	case byStatus && allowed:
 		t.reportUnlistedStatus(status)
 	case byStatus:
@@ -58,6 +59,12 @@ func (t trial) examineTokens(ctx context.Context, goodToken func() string) {
 	case !tried:
 		t.add(Note, "good token", "none was tried, and a webhook that is broken or refuses our credentials also denies", "pipe one to --token-stdin")
 	}
+}
+
+// tokenIn passes over a file that does not load, which has been reported with the config's files.
+func tokenIn(file string) (review.Token, bool) {
+	data, err := readText(file)
+	return review.NewToken(strings.TrimSpace(string(data))), err == nil
 }
 
 func (t trial) reportDenial(a attempt) {
@@ -70,7 +77,7 @@ func (t trial) reportDenial(a attempt) {
 		message += "; it echoes the token, which enforce mode removes"
 	}
 	if t.late(a) {
-		t.add(Warn, "bad token", fmt.Sprintf("%s. That is past the deadline (%s): each bad token holds a slot that long, and revocations are slow to be believed", message, t.webhook.Deadline),
+		t.add(Warn, "bad token", fmt.Sprintf("%s. That is past %s: each bad token holds a slot that long, and revocations are slow to be believed", message, t.patience().setting),
 			"see whether the webhook's backend is down; if this is its normal pace, raise deadline, or set a canary and refuse rules")
 		return
 	}
@@ -92,7 +99,9 @@ func denialForm(reply review.Reply) string {
 func (t trial) reportUnlistedStatus(status review.StatusError) {
 	message := fmt.Sprintf("the webhook denies with HTTP %d, which counts as a failure: bad tokens open circuits, and a revoked one works for staleFor", status)
 	remedy := fmt.Sprintf("add %d to upstream.denyStatuses", status)
-	if status/100 != 4 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
+	if status == http.StatusInternalServerError {
+		remedy += "; that cannot be told from an outage, so set a canary too"
+	} else if status/100 != 4 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
 		remedy = "that status cannot be told from an outage; have the webhook answer authenticated: false, or until then lower cache.staleFor"
 	}
 	t.add(Fail, "bad token", message, remedy)
@@ -116,7 +125,7 @@ func (t trial) otherVersion() review.APIVersion {
 // reportVersion is a failure only where we know which version kube-apiserver sends.
 func (t trial) reportVersion(check string) {
 	result := Fail
-	if t.caller.kubeconfig == "" {
+	if t.caller.source == "" {
 		result = Warn
 	}
 	_, version, _ := strings.Cut(string(t.otherVersion()), "/")
@@ -129,6 +138,9 @@ func (t trial) examineGood(ctx context.Context, check string, token review.Token
 	a := t.askToken(ctx, t.caller.version, token)
 	_, byStatus := errors.AsType[review.StatusError](a.err)
 	expiry := token.Claims().Expiry
+	if check != "canary" {
+		defer t.examineRules(check, token, a.User)
+	}
 	switch {
 	case a.allowed() && a.User == "":
 		t.add(Warn, check, "allowed, but with no user name", "the webhook must set status.user.username")
@@ -150,10 +162,10 @@ func (t trial) examineGood(ctx context.Context, check string, token review.Token
 	return a.allowed()
 }
 
-func (t trial) examineRules(good review.Token) {
+func (t trial) examineRules(check string, good review.Token, user string) {
 	for i, rule := range t.webhook.Refuse {
-		if match.Rule(rule, good, good.Claims()) {
-			t.add(Fail, "good token", fmt.Sprintf("refuse[%d] matches it, so Breakwater would deny it without asking", i), "narrow or remove that rule")
+		if match.Rule(rule, good, good.Claims()) || rule.User != "" && rule.User == user {
+			t.add(Fail, check, fmt.Sprintf("refuse[%d] matches it, so Breakwater would deny it", i), "narrow or remove that rule")
 		}
 	}
 }

@@ -44,7 +44,7 @@ type attempt struct {
 func (a attempt) allowed() bool { return a.err == nil && a.Verdict == review.Allow }
 
 func (t trial) route() upstream.Route {
-	return upstream.Route{Path: t.caller.path, Query: "timeout=30s", Authorization: t.caller.authorization.header()}
+	return upstream.Route{Path: t.caller.path, Query: fmt.Sprintf("timeout=%ds", (t.caller.timeout+time.Second-1)/time.Second), Authorization: t.caller.authorization.header()}
 }
 
 func (t trial) ask(ctx context.Context, asked review.Review, body []byte) attempt {
@@ -75,6 +75,9 @@ func (t trial) call(ctx context.Context, body []byte) (review.Reply, error) {
 		return review.Reply{}, err
 	}
 	defer resp.Body.Close()
+	if to, err := resp.Location(); resp.StatusCode/100 == 3 && err == nil {
+		return review.Reply{}, redirectError{resp.StatusCode, to.Scheme == t.client.URL.Scheme && to.Host == t.client.URL.Host}
+	}
 	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
 	if err != nil {
 		return review.Reply{}, t.client.Explain(err)
@@ -87,7 +90,7 @@ func (t trial) call(ctx context.Context, body []byte) (review.Reply, error) {
 
 // reportNoVerdict says why a call brought no verdict, and what to try.
 func (t trial) reportNoVerdict(check string, err error) {
-	const otherKind = "if it is not meant for this kind of review, pass --review token, access or none"
+	const otherKind = "if it is not meant for this kind of review, say which with --review"
 	message, remedy := err.Error(), "check the URL's path; "+otherKind
 	status, _ := errors.AsType[review.StatusError](err)
 	failure, isFailure := errors.AsType[*upstream.Error](err)
@@ -97,62 +100,46 @@ func (t trial) reportNoVerdict(check string, err error) {
 		if failure.Reason == "ConnectionLost" && t.client.UsesTLS() && t.client.Certificate == nil {
 			remedy = "it may need a client certificate"
 		}
+	case errors.As(err, new(redirectError)):
+		remedy = "put the URL that it redirects to in the upstream; only a 307 or 308 within the same scheme, host and port is followed, 3 times at most"
 	case errors.Is(err, errWantsTLS):
 		remedy = "change the upstream URL to https"
 	case errors.Is(err, errTimeLimit):
 		remedy = "its workers may all be busy, or its backend down; read its log, or wait longer with --timeout"
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status/100 == 3:
 		message += " at " + t.client.Target(t.route()).Path
-		remedy = "put the webhook's exact path in the upstream URL; redirects are not followed"
-		if t.client.URL.Path == "" && t.caller.kubeconfig == "" {
-			remedy = "the upstream URL has no path, so kube-apiserver's is used; add the path to it, or pass --apiserver-manifest"
+		remedy = "put the webhook's exact path in the upstream URL"
+		if t.client.URL.Path == "" && t.caller.source == "" {
+			remedy = "the upstream URL has no path, so kube-apiserver's is used; pass that with --path, or pass --apiserver-manifest or --webhook-config"
 		}
+	case (status == http.StatusUnauthorized || status == http.StatusForbidden) && t.caller.review != ReviewToken:
+		remedy = "check the credentials that the webhook wants from its caller"
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		remedy = fmt.Sprintf("check the credentials that the webhook wants from its caller; if this is how it denies a token, add %d to upstream.denyStatuses", status)
 	case status == http.StatusTooManyRequests:
 		remedy = "it is throttling; try again, and set limits.maxPerSecond below its quota"
 	case status >= http.StatusInternalServerError:
 		remedy = "read the webhook's log; " + otherKind
+		if status == http.StatusInternalServerError && check == "bad token" {
+			remedy += "; if it denies every bad token this way, pass a good one with --token-stdin to confirm that"
+		}
 	}
 	t.add(Fail, check, message, remedy)
 }
 
-func (t trial) late(a attempt) bool { return a.took > t.webhook.Deadline }
-
-func rounded(d time.Duration) time.Duration {
-	if d < 10*time.Millisecond {
-		return d.Round(100 * time.Microsecond)
-	}
-	return d.Round(time.Millisecond)
+// redirectError is a redirect that the proxy does not follow. It does not say
+// where to, since the webhook may have put a token there.
+type redirectError struct {
+	status     int
+	sameOrigin bool
 }
 
-// reportAnswer passes a verdict that came in time.
-func (t trial) reportAnswer(check, what string, a attempt) {
-	message := fmt.Sprintf("%s in %s", what, rounded(a.took))
-	if t.late(a) {
-		t.add(Warn, check, fmt.Sprintf("%s, past the deadline (%s), so a first try fails", message, t.webhook.Deadline),
-			"raise deadline if this is the webhook's normal pace")
-		return
+func (e redirectError) Error() string {
+	why := "which would turn the POST into a GET"
+	if keepsBody := e.status == http.StatusTemporaryRedirect || e.status == http.StatusPermanentRedirect; keepsBody && e.sameOrigin {
+		why = "more times than Breakwater follows"
+	} else if keepsBody {
+		why = "to another scheme, host or port, where Breakwater sends no review"
 	}
-	t.add(OK, check, message, "")
-}
-
-func (t trial) examineAccess(ctx context.Context) {
-	asked := review.Review{Kind: review.AccessReview, APIVersion: t.caller.version}
-	a := t.ask(ctx, asked, fmt.Appendf(nil,
-		`{"kind":"SubjectAccessReview","apiVersion":%q,"spec":{"user":"breakwater-doctor","resourceAttributes":{"verb":"get","version":"v1","resource":"secrets","namespace":"breakwater-doctor"}}}`,
-		asked.APIVersion))
-	switch {
-	case a.err != nil:
-		t.reportNoVerdict("access", a.err)
-	case a.Verdict == review.Allow:
-		t.add(Warn, "access", "the webhook lets a made-up user read secrets", "check its policy")
-	case a.Verdict == review.NoOpinion:
-		t.reportAnswer("access", "had no opinion on a made-up user", a)
-	case !t.webhook.Authorization.OnFailureSet && !t.caller.failsClosed:
-		t.add(Warn, "access", "the webhook gives explicit denials, and in an overload kube-apiserver would skip them and ask its next authorizer",
-			"set authorization.onFailure: deny to fail closed, or error to accept that")
-	default:
-		t.reportAnswer("access", "denied a made-up user", a)
-	}
+	return fmt.Sprintf("the webhook redirects with HTTP %d, %s", e.status, why)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/doctor"
 )
 
 // Folder is what an earlier init wrote for a node.
@@ -36,13 +37,20 @@ func Open(dir string) (*Folder, error) {
 	return f, errors.Join(f.plan.findOwners(), f.plan.startRecord())
 }
 
-// Kinds says what each webhook was set up as.
-func (f *Folder) Kinds() map[string]Kind {
-	kinds := map[string]Kind{}
+// Wrote reports whether init wrote to dir. It is false inside the static pod,
+// which sees only a part.
+func Wrote(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "ca"))
+	return err == nil
+}
+
+// Reviews says what each webhook was set up to be sent.
+func (f *Folder) Reviews() map[string]doctor.Review {
+	reviews := map[string]doctor.Review{}
 	for _, entry := range f.plan.record.Webhooks {
-		kinds[entry.Name] = entry.Kind
+		reviews[entry.Name] = entry.Kind.Review()
 	}
-	return kinds
+	return reviews
 }
 
 // Copy is how one webhook's copied credentials compare with their originals.

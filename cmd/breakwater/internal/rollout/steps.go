@@ -26,8 +26,8 @@ type stepsView struct {
 	// Backup, KubeadmFile and DropIn are files in Dir.
 	Backup, KubeadmFile, DropIn string
 	// FlagsFile is what doctor --apiserver-manifest takes.
-	FlagsFile string
-	Unowned   []gift
+	FlagsFile   string
+	Unowned     []gift
 	SidecarPath string
 }
 

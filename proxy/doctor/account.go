@@ -1,0 +1,110 @@
+package doctor
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io/fs"
+	"os/user"
+	"slices"
+	"strconv"
+	"syscall"
+)
+
+// permission is a set of the bits that a file's mode has for each class of user.
+type permission uint16
+
+const (
+	mayEnter permission = 1 << iota
+	mayWrite
+	mayRead
+)
+
+// account is a user whom permissions bind.
+type account struct {
+	uid  int64
+	gids []int64
+}
+
+// lookUpAccount takes names or numbers, and returns nil for root.
+func lookUpAccount(name string, groups []string) (*account, error) {
+	found, err := user.Lookup(name)
+	if _, notNumber := strconv.Atoi(name); notNumber == nil {
+		if found, err = user.LookupId(name); err != nil {
+			found, err = &user.User{Uid: name, Gid: name}, nil
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("its user %s does not exist on this host", name)
+	}
+	member, _ := found.GroupIds() // A bare number is in no group.
+	a := &account{}
+	for _, id := range slices.Concat([]string{found.Gid}, member, groups) {
+		if group, err := user.LookupGroup(id); err == nil {
+			id = group.Gid
+		}
+		if gid, err := strconv.ParseInt(id, 10, 64); err == nil {
+			a.gids = append(a.gids, gid)
+		}
+	}
+	if a.uid, err = strconv.ParseInt(found.Uid, 10, 64); a.uid == 0 {
+		return nil, err
+	}
+	return a, nil
+}
+
+func ownerOf(info fs.FileInfo) (uid, gid int64) {
+	stat := info.Sys().(*syscall.Stat_t)
+	return int64(stat.Uid), int64(stat.Gid)
+}
+
+func (a *account) may(path string, info fs.FileInfo, need permission) bool {
+	if a == nil {
+		return true
+	}
+	uid, gid := ownerOf(info)
+	mode := permission(info.Mode().Perm())
+	if uid == a.uid {
+		return mode>>6&need == need
+	}
+	// With an access control list, the mode's group bits bound what its entries give.
+	granted, named := a.grantedBy(readACL(path))
+	if !named && slices.Contains(a.gids, gid) {
+		granted, named = need, true
+	}
+	if named {
+		return granted&(mode>>3)&need == need
+	}
+	return mode&need == need
+}
+
+// grantedBy reads the entries for named users and groups in Linux's encoding of
+// an ACL: a version, then a tag, permissions and an id for each.
+func (a *account) grantedBy(acl []byte) (granted permission, named bool) {
+	const header, entrySize, userTag, groupTag = 4, 8, 0x02, 0x08
+	for at := header; at+entrySize <= len(acl); at += entrySize {
+		tag, bits := binary.LittleEndian.Uint16(acl[at:]), permission(binary.LittleEndian.Uint16(acl[at+2:]))
+		switch id := int64(binary.LittleEndian.Uint32(acl[at+4:])); {
+		case tag == userTag && id == a.uid:
+			return bits, true
+		case tag == groupTag && slices.Contains(a.gids, id):
+			granted, named = granted|bits, true
+		}
+	}
+	return granted, named
+}
+
+// closedError says which file or folder on the way to name stops a user.
+type closedError struct {
+	name, at string
+	info     fs.FileInfo
+	user     *account
+}
+
+func (e closedError) Error() string {
+	uid, gid := ownerOf(e.info)
+	what := "it"
+	if e.at != e.name {
+		what = e.at
+	}
+	return fmt.Sprintf("%s is closed to user %d: %s has owner %d:%d and mode %04o", e.name, e.user.uid, what, uid, gid, e.info.Mode().Perm())
+}

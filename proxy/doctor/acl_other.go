@@ -1,0 +1,5 @@
+//go:build !linux
+
+package doctor
+
+func readACL(string) []byte { return nil }
