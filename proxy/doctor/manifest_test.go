@@ -9,13 +9,13 @@ import (
 	"testing"
 )
 
-func read(t *testing.T, text string) (*apiServer, error) {
+func read(t *testing.T, text string) (*process, error) {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "apiserver")
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return readAPIServer(file)
+	return readProcess(file, "kube-apiserver")
 }
 
 func TestFlagsAreFoundHoweverItIsStarted(t *testing.T) {
@@ -24,12 +24,20 @@ func TestFlagsAreFoundHoweverItIsStarted(t *testing.T) {
 		return "kind: Pod\nspec:\n  containers:\n  - {name: other, args: [--cache-ttl=1h]}\n  - " + container
 	}
 	for name, text := range map[string]string{
-		"kubeadm":    pod("{name: kube-apiserver, command: [kube-apiserver, --profiling, --config-file=/etc/hook.yaml, --cache-ttl=30s]}"),
-		"split args": pod("{name: api, command: [/bin/kube-apiserver], args: [--profiling, --config_file, /etc/hook.yaml, --cache-ttl=1m, --cache-ttl=30s]}"),
-		"shell":      "\ufeff" + pod(`{name: kube-apiserver, command: [sh, -c, 'exec kube-apiserver --profiling --config-file="/etc/hook.yaml" --cache-ttl=30s']}`),
-		"JSON":       `{"kind":"Pod","spec":{"containers":[{"name":"kube-apiserver","args":["--profiling","--config-file=/etc/hook.yaml","--cache-ttl=30s"]}]}}`,
-		"snap args":  "--profiling\r\n--config-file=\"/etc/hook.yaml\"\r\n--cache-ttl 30s\r\n# --cache-ttl=1h\r\n",
-		"systemd":    "[Service]\nExecStart=/bin/kube-apiserver \\\n  --profiling \\\n  --config-file=/etc/hook.yaml \\\n  --cache-ttl=30s\n",
+		"kubeadm":                  pod("{name: kube-apiserver, command: [kube-apiserver, --profiling, --config-file=/etc/hook.yaml, --cache-ttl=30s]}"),
+		"split args":               pod("{name: api, command: [/bin/kube-apiserver], args: [--profiling, --config_file, /etc/hook.yaml, --cache-ttl=1m, --cache-ttl=30s]}"),
+		"shell":                    "\ufeff" + pod(`{name: kube-apiserver, command: [sh, -c, 'exec kube-apiserver --profiling --config-file="/etc/hook.yaml" --cache-ttl=30s']}`),
+		"JSON":                     `{"kind":"Pod","spec":{"containers":[{"name":"kube-apiserver","args":["--profiling","--config-file=/etc/hook.yaml","--cache-ttl=30s"]}]}}`,
+		"snap args":                "--profiling\r\n--config-file=\"/etc/hook.yaml\"\r\n--cache-ttl 30s\r\n# --cache-ttl=1h\r\n",
+		"variables":                pod(`{name: kube-apiserver, env: [{name: DIR, value: /etc}], args: [--profiling, '--config-file=$(DIR)/hook.yaml', --cache-ttl=30s]}`),
+		"List":                     "kind: Namespace\n---\nkind: List\nitems:\n- {kind: Deployment, spec: {template: {spec: {containers: [{name: kube-apiserver, args: [--profiling, --config-file=/etc/hook.yaml, --cache-ttl=30s]}]}}}}",
+		"v1beta4":                  "kind: InitConfiguration\n---\nkind: ClusterConfiguration\napiServer:\n  extraArgs: [{name: profiling}, {name: config-file, value: /etc/hook.yaml}, {name: cache-ttl, value: 30s}]",
+		"v1beta3 in its ConfigMap": "kind: ConfigMap\ndata:\n  ClusterConfiguration: |\n    apiServer: {extraArgs: {profiling: '', config-file: /etc/hook.yaml, cache-ttl: 30s}}",
+		"k3s":                      "# --cache-ttl=1h\nnode-label: [a=b]\nkube-apiserver-arg:\n- profiling\n- --config-file=/etc/hook.yaml\n- \"cache-ttl=30s\"",
+		"environment file":         "KUBE_API_ARGS=\"--profiling --config-file=/etc/hook.yaml \\\n --cache-ttl=30s\"\n",
+		"cmdline":                  "kube-apiserver\x00--profiling\x00--config-file=/etc/hook.yaml\x00--cache-ttl=30s\x00",
+		"long unit":                "[Service]\nExecStart=/bin/kube-apiserver" + strings.Repeat(" --profiling", 400) + " --config-file=/etc/hook.yaml --cache-ttl=30s\n",
+		"systemd":                  "[Service]\nExecStart=/bin/kube-apiserver \\\n  --profiling \\\n# --old \\\n  --config-file=/etc/hook.yaml \\\n  --cache-ttl=30s\n",
 	} {
 		if s, err := read(t, text); err != nil || !maps.Equal(s.flags, want) {
 			t.Errorf("%s: got %+v, %v", name, s, err)

@@ -20,18 +20,16 @@ func rootDirs() []string {
 // readPod reports whether a Pod, or a workload's template, runs the program.
 func (p *process) readPod(o object, program string) (bool, error) {
 	var workload struct {
-		Spec struct {
-			core.PodSpec
-			Template *core.PodTemplateSpec
-		}
+		Spec struct{ Template core.PodTemplateSpec }
 	}
-	if err := yaml.Unmarshal(o.json, &workload); err != nil {
+	err := yaml.Unmarshal(o.json, &workload)
+	if o.Kind == "Pod" {
+		err = yaml.Unmarshal(o.json, &workload.Spec.Template)
+	}
+	if err != nil {
 		return false, err
 	}
-	pod := &workload.Spec.PodSpec
-	if workload.Spec.Template != nil {
-		pod = &workload.Spec.Template.Spec
-	}
+	pod := &workload.Spec.Template.Spec
 	at := slices.IndexFunc(pod.Containers, func(c core.Container) bool {
 		return c.Name == program || slices.ContainsFunc(slices.Concat(c.Command, c.Args), func(word string) bool { return filepath.Base(word) == program && word[0] != '-' })
 	})

@@ -69,7 +69,7 @@ func TestDoctorLearnsHowAWebhookAnswers(t *testing.T) {
 		"broken canary": {script: named, settings: "canary: {tokenFile: bad}", code: 1, want: []string{"FAIL canary denied"}},
 		"authorizer that denies": {script: func(c fakehook.Call) fakehook.Reply { return c.Answer(`{"allowed":false,"denied":true}`) },
 			args: "--review access", want: []string{"WARN access", "authorization.onFailure"}},
-		"admission": {script: fakehook.Broken, args: "--review none", want: []string{"ok tcp", "Passed"}},
+		"admission": {script: fakehook.Broken, args: "--review none", want: []string{"ok tcp", "a wrong path would go unseen", "Passed"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

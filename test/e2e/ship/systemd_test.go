@@ -39,12 +39,15 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 		service := read(t, source+"/breakwater.service")
 		check(t, harness.Files{
 			// verify wants the programs to exist.
-			"breakwater.service": []byte(replace(t, service, unitBinary, get(harness.Binary())(t))),
-			"breakwater.socket":  []byte(read(t, source+"/breakwater.socket")),
+			"breakwater.service":         []byte(replace(t, service, unitBinary, get(harness.Binary())(t))),
+			"breakwater.socket":          []byte(read(t, source+"/breakwater.socket")),
+			"breakwater-refresh.service": []byte(replace(t, read(t, source+"/breakwater-refresh.service"), unitBinary, get(harness.Binary())(t))),
+			"breakwater-refresh.timer":   []byte(read(t, source+"/breakwater-refresh.timer")),
 		}.Write(dir))
-		verify := exec.Command(get(tools.Find("systemd-analyze"))(t), "verify", dir+"/breakwater.service", dir+"/breakwater.socket")
+		verify := exec.Command(get(tools.Find("systemd-analyze"))(t), "verify", dir+"/breakwater.service", dir+"/breakwater.socket",
+			dir+"/breakwater-refresh.service", dir+"/breakwater-refresh.timer")
 		// An unknown key is only a warning, so our units may not be mentioned at all.
-		if out, err := verify.CombinedOutput(); err != nil || strings.Contains(string(out), "breakwater.s") {
+		if out, err := verify.CombinedOutput(); err != nil || regexp.MustCompile(`breakwater(\.s|-refresh)`).Match(out) {
 			t.Errorf("%s: %v\n%s", source, err, out)
 		}
 		if _, drain := drainOf(t, read(t, n.config)); get(time.ParseDuration(settings(service, "TimeoutStopSec")[0]))(t) <= drain {
