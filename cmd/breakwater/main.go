@@ -54,6 +54,7 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(),
 		newPurgeCommand(),
 		newInitCommand(),
+		newInjectCommand(),
 		newVersionCommand(),
 	)
 	return root

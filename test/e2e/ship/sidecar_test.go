@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/breakwater/breakwater/test/internal/fakehook"
 	"github.com/breakwater/breakwater/test/internal/harness"
 	"github.com/breakwater/breakwater/test/internal/kube"
+	"github.com/breakwater/breakwater/test/internal/tools"
 )
 
 // initSidecar adds init's component to the example's webhook, and returns what kustomize builds.
@@ -55,6 +57,23 @@ func TestSidecarTakesOverThePortAndStopsFirst(t *testing.T) {
 	}
 }
 
+func TestComponentRefusesWhatItWouldMiswire(t *testing.T) {
+	t.Parallel()
+	for name, edit := range map[string][]string{
+		"metrics first in the Service":   {"  - {name: https, port: 443", "  - {name: metrics, port: 8080}\n  - {name: https, port: 443"},
+		"metrics first in the container": {"- {name: https, containerPort", "- {name: metrics, containerPort: 8080}\n        - {name: https, containerPort"},
+	} {
+		dir := t.TempDir()
+		check(t, os.CopyFS(dir, os.DirFS(inCheckout(t, "deploy/sidecar"))))
+		const webhook = "example/webhook/webhook.yaml"
+		check(t, harness.Files{webhook: []byte(replace(t, read(t, filepath.Join(dir, webhook)), edit...))}.Write(dir))
+		out, err := exec.CommandContext(t.Context(), get(tools.Find("kustomize"))(t), "build", filepath.Join(dir, "example")).CombinedOutput()
+		if err == nil || !strings.Contains(string(out), "/ports/0/") || !strings.Contains(string(out), "test failed") {
+			t.Errorf("%s: got %v\n%s", name, err, out)
+		}
+	}
+}
+
 func TestSidecarServesWithTheWebhooksCertificate(t *testing.T) {
 	t.Parallel()
 	const name = "token-webhook.auth.svc"
@@ -88,7 +107,7 @@ func TestSidecarServesWithTheWebhooksCertificate(t *testing.T) {
 			if conn, err := tls.Dial("tcp", proxy.Address, &tls.Config{RootCAs: certs.NewCA("other").Pool(), ServerName: name}); err == nil {
 				t.Fatal("the wrong roots verified it", conn.Close())
 			}
-			check(t, get(tls.Dial("tcp", proxy.Address, &tls.Config{RootCAs: ca.Pool(), ServerName: name, NextProtos: []string{"h2"}}))(t).Close())
+			check(t, get(tls.Dial("tcp", proxy.Address, &tls.Config{RootCAs: ca.Pool(), ServerName: name, NextProtos: []string{"h2", "http/1.1"}}))(t).Close())
 		}
 		harness.Eventually(t, "the checks are counted", func() bool { return proxy.Metric("breakwater_handshake_errors_total") >= 2*checks })
 		if added := strings.TrimPrefix(proxy.Output(), before); strings.Count(added, "\n") > checks/5 {
