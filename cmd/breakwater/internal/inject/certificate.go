@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	slashed "path"
 	"regexp"
 	"slices"
 
@@ -47,7 +48,7 @@ func (in *injection) findCertificate() (certificate, error) {
 	found := certificate{volume: source.Volume, isNew: in.TLSSecret != ""}
 	found.cert, found.key = source.pair()
 	if !source.complete && len(source.pairFiles()) < 2 {
-		found.cert, found.key = cmp.Or(found.cert, corev1.TLSCertKey), cmp.Or(found.key, corev1.TLSPrivateKeyKey)
+		found.cert, found.key = cmp.Or(found.cert, slashed.Join(source.folder, corev1.TLSCertKey)), cmp.Or(found.key, slashed.Join(source.folder, corev1.TLSPrivateKeyKey))
 	}
 	found.cert, found.key = cmp.Or(in.CertFile, found.cert), cmp.Or(in.KeyFile, found.key)
 	if found.cert == "" || found.key == "" {

@@ -28,6 +28,9 @@ type source struct {
 	// inFlags means that a TLS flag or variable of the webhook points into it.
 	inFlags           bool
 	flagCert, flagKey string
+	// folder and bareNames are from flags that give the two apart.
+	folder    string
+	bareNames []string
 }
 
 func (in *injection) describe(volume corev1.Volume) source {
@@ -46,6 +49,11 @@ func (in *injection) describe(volume corev1.Volume) source {
 	for _, mount := range in.webhook().VolumeMounts {
 		if mount.Name == volume.Name {
 			s.addMount(mount, settingsOf(in.webhook()))
+		}
+	}
+	if s.inFlags {
+		for _, name := range s.bareNames {
+			s.files = append(s.files, slashed.Join(s.folder, name))
 		}
 	}
 	slices.Sort(s.files)
@@ -97,16 +105,20 @@ func (s *source) addMount(mount corev1.VolumeMount, settings []setting) {
 		s.files = append(s.files, mount.SubPath)
 	}
 	for _, flag := range settings {
+		if !aboutTLS.MatchString(flag.name) && !keyName.MatchString(flag.name) || otherParty.MatchString(flag.name) {
+			continue
+		}
+		if bareFile.MatchString(flag.value) && !s.complete { // such as --cert-name, beside --cert-dir
+			s.bareNames = append(s.bareNames, flag.value)
+		}
 		rest, under := strings.CutPrefix(slashed.Clean(flag.value)+"/", at+"/")
-		if !under || !aboutTLS.MatchString(flag.name) && !keyName.MatchString(flag.name) || otherParty.MatchString(flag.name) {
+		if !under {
 			continue
 		}
 		s.inFlags = s.inFlags || aboutTLS.MatchString(flag.name)
 		switch file := slashed.Join(mount.SubPath, rest); {
-		case file == "" || namesFolder.MatchString(flag.name) && slashed.Ext(file) == "":
-			if file != "" && !s.complete {
-				s.files = append(s.files, slashed.Join(file, corev1.TLSCertKey), slashed.Join(file, corev1.TLSPrivateKeyKey))
-			}
+		case file == "" || namesFolder.MatchString(flag.name) && s.couldBeFolder(file):
+			s.folder = file
 		case !aboutTLS.MatchString(flag.name): // such as --key-file, but also --signing-key
 			s.files = append(s.files, file)
 		case keyName.MatchString(flag.name):
@@ -117,7 +129,13 @@ func (s *source) addMount(mount corev1.VolumeMount, settings []setting) {
 	}
 }
 
+// couldBeFolder knows that a Secret has folders only where its items make them.
+func (s *source) couldBeFolder(name string) bool {
+	return slashed.Ext(name) == "" && !slices.Contains(s.files, name) && (s.complete || !s.fromSecret)
+}
+
 var (
+	bareFile    = regexp.MustCompile(`^[^/]+\.(crt|cert?|pem|key)$`)
 	namesFolder = regexp.MustCompile(`(?i)dir|folder|path`)
 	camelHump   = regexp.MustCompile(`([a-z])([A-Z])`)
 )
