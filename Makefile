@@ -55,7 +55,7 @@ tools: ## Install the Kubernetes tools that PATH lacks into .tools/env
 	@$(NEED) etcd kube-apiserver kubeadm kubectl kustomize gunicorn helm opa
 
 incident: build ## Benchmark the incident through a real kube-apiserver
-	@$(NEED) etcd kube-apiserver gunicorn
+	@$(NEED) etcd kube-apiserver gunicorn nginx
 	$(IN_TEST) run ./incident $(ARGS)
 
 faults: build ## Benchmark bursts, partial faults and sick replicas beside no proxy and HAProxy

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/test/internal/gunicorn"
+	"github.com/breakwater/breakwater/test/internal/score"
+	"github.com/breakwater/breakwater/test/internal/tools"
 )
 
 const (
@@ -27,11 +29,21 @@ type flood struct {
 	webhook  gunicorn.Behaviour
 	badToken func(i int) string
 	lasts    time.Duration
+	// afterBurst puts a burst of logins just before the flood.
+	afterBurst bool
 }
 
-func (f flood) play(ctx context.Context, r *rig) (figures, error) {
+func (f flood) play(ctx context.Context, r *rig) (score.Figures, error) {
 	if err := authenticateNodes(ctx, r); err != nil {
 		return nil, err
+	}
+	var before score.Figures
+	if f.afterBurst {
+		burst, err := newcomers{webhook: gunicorn.Behaviour{AllowAfter: 100 * time.Millisecond}, users: 200, first: 10_000}.play(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		before = score.Figures{burstFirstTry: burst[loginsFirstTry], burstPeak: float64(r.webhook.Calls().Peak)}
 	}
 	if err := r.webhook.Set(f.webhook); err != nil {
 		return nil, err
@@ -54,9 +66,9 @@ func (f flood) play(ctx context.Context, r *rig) (figures, error) {
 			for i := 0; ; i++ {
 				due := start.Add(time.Duration(i) * time.Second / time.Duration(perSecond))
 				switch counted := due.Before(end); {
-				case counted && sleepUntil(ctx, due):
+				case counted && tools.SleepUntil(ctx, due):
 					requests.Go(func() { send(ctx, i, due, &rec) })
-				case !counted && outage && sleepUntil(loading, due):
+				case !counted && outage && tools.SleepUntil(loading, due):
 					requests.Go(func() { send(loading, i, due, new(record)) })
 				default:
 					return
@@ -84,10 +96,10 @@ func (f flood) play(ctx context.Context, r *rig) (figures, error) {
 		}
 	})
 
-	if !sleepUntil(ctx, end) {
+	if !tools.SleepUntil(ctx, end) {
 		return nil, ctx.Err()
 	}
-	var after figures
+	var after score.Figures
 	if outage {
 		var err error
 		if after, err = awaitRecovery(ctx, r, recovered); err != nil {
@@ -97,6 +109,7 @@ func (f flood) play(ctx context.Context, r *rig) (figures, error) {
 	stopLoad()
 	requests.Wait()
 	measured := rec.figures()
+	maps.Copy(measured, before)
 	if outage {
 		// Nobody new can get in while the webhook is down; recovery says when they could.
 		delete(measured, loginsFirstTry)
@@ -108,7 +121,7 @@ func (f flood) play(ctx context.Context, r *rig) (figures, error) {
 
 // awaitRecovery ends the outage and times the first login that works. It gives
 // no figure if none does within recoveryLimit.
-func awaitRecovery(ctx context.Context, r *rig, recovered <-chan time.Time) (figures, error) {
+func awaitRecovery(ctx context.Context, r *rig, recovered <-chan time.Time) (score.Figures, error) {
 	ended := time.Now()
 	if err := r.webhook.Set(gunicorn.Healthy()); err != nil {
 		return nil, err
@@ -118,7 +131,7 @@ func awaitRecovery(ctx context.Context, r *rig, recovered <-chan time.Time) (fig
 		if at.Before(ended) {
 			return nil, errors.New("a new user got in while the webhook was denying everyone")
 		}
-		return figures{recovery: at.Sub(ended).Seconds()}, nil
+		return score.Figures{recovery: at.Sub(ended).Seconds()}, nil
 	case <-time.After(recoveryLimit):
 		return nil, nil
 	case <-ctx.Done():
@@ -150,17 +163,18 @@ func nodeToken(i int) string { return gunicorn.Token(fmt.Sprint("system:node:nod
 // newcomers all log in at the same moment, with no other load.
 type newcomers struct {
 	webhook gunicorn.Behaviour
-	users   int
+	// users is how many they are, and first the number of the first.
+	users, first int
 }
 
-func (n newcomers) play(ctx context.Context, r *rig) (figures, error) {
+func (n newcomers) play(ctx context.Context, r *rig) (score.Figures, error) {
 	if err := r.webhook.Set(n.webhook); err != nil {
 		return nil, err
 	}
 	var rec record
 	var logins sync.WaitGroup
 	for i := range n.users {
-		logins.Go(func() { rec.addLogin(r.logIn(ctx, i)) })
+		logins.Go(func() { rec.addLogin(r.logIn(ctx, n.first+i)) })
 	}
 	logins.Wait()
 	return rec.figures(), nil

@@ -3,79 +3,84 @@ package main
 import (
 	"bytes"
 	"encoding/xml"
+	"maps"
 	"strings"
 	"testing"
 
 	"github.com/breakwater/breakwater/test/internal/contender"
+	"github.com/breakwater/breakwater/test/internal/score"
 )
 
-func goodOutage() figures {
-	return figures{nodeSuccess: 100, nodeP90: 5, badPassed: 0, badMedian: 2, badLongest: 3010, peakCalls: 13, recovery: 4}
+func goodOutage() score.Figures {
+	return score.Figures{nodeSuccess: 100, nodeP90: 5, badPassed: 0, badMedian: 2, badLongest: 3010, peakCalls: 13, recovery: 2, burstPeak: 13}
+}
+
+func judge(scenario string, c contender.Name, f score.Figures) error {
+	b := newBoard()
+	b.Results = []score.Result{{Scenario: scenario, Contender: c, Figures: f}}
+	return b.Misses()
 }
 
 func TestEachMissFailsTheRun(t *testing.T) {
-	judge := func(c contender.Name, f figures) error {
-		return results{{Scenario: "outage", Contender: c, Figures: f}}.misses()
-	}
-	if err := judge(contender.Breakwater, goodOutage()); err != nil {
-		t.Fatalf("figures within the targets failed: %v", err)
-	}
-	for m, bad := range (figures{nodeSuccess: 99.99, nodeP90: 100, badPassed: 1, badMedian: 100, badLongest: 3501, peakCalls: 14, recovery: 6.1}) {
-		f := goodOutage()
-		f[m] = bad
-		if err := judge(contender.Breakwater, f); err == nil || !strings.Contains(err.Error(), m.row().label) {
-			t.Errorf("%s = %v: got %v, want a miss that names it", m, bad, err)
+	for scenario, misses := range map[string]score.Figures{
+		"outage":             {nodeSuccess: 99.99, nodeP90: 100, badPassed: 1, badMedian: 100, badLongest: 3501, peakCalls: 14, recovery: 6.1},
+		"outage-no-cap":      {nodeSuccess: 99.99, recovery: 2.6, peakCalls: 257},
+		"outage-after-burst": {recovery: 2.6, burstPeak: 8},
+		"recovery":           {recovery: 2.1},
+	} {
+		if err := judge(scenario, contender.Breakwater, goodOutage()); err != nil {
+			t.Fatalf("figures within the targets failed: %v", err)
 		}
-		if err := judge(contender.Nginx, f); err != nil {
-			t.Errorf("a peer was judged: %v", err)
-		}
-		delete(f, m)
-		if judge(contender.Breakwater, f) == nil {
-			t.Errorf("%s was not measured, yet met its target", m)
+		for m, bad := range misses {
+			f := goodOutage()
+			f[m] = bad
+			if err := judge(scenario, contender.Breakwater, f); err == nil || !strings.Contains(err.Error(), m.Label) {
+				t.Errorf("%s, %s = %v: got %v, want a miss that names it", scenario, m.Key, bad, err)
+			}
+			if err := judge(scenario, contender.Nginx, f); err != nil {
+				t.Errorf("a peer was judged: %v", err)
+			}
+			delete(f, m)
+			if judge(scenario, contender.Breakwater, f) == nil {
+				t.Errorf("%s, %s was not measured, yet met its target", scenario, m.Key)
+			}
 		}
 	}
 }
 
-func TestDefaultCapIsJudgedButItsRecoveryIsNot(t *testing.T) {
-	f := goodOutage()
-	run := results{{Scenario: "outage-default-cap", Contender: contender.Breakwater, Figures: f}}
-	f[peakCalls], f[recovery] = 8, 10
-	if err := run.misses(); err != nil {
-		t.Errorf("a slow recovery failed the run: %v", err)
+func TestTheWorstOfRepeatedRunsCounts(t *testing.T) {
+	runs := []score.Result{
+		{Figures: score.Figures{recovery: 1, nodeSuccess: 99, badMedian: 1}},
+		{Figures: score.Figures{recovery: 3, nodeSuccess: 100}},
+		{Figures: score.Figures{recovery: 2, nodeSuccess: 100, badMedian: 1}},
 	}
-	var report strings.Builder
-	if run.print(&report); !strings.Contains(report.String(), "goal of 2 s: MISSED") {
-		t.Errorf("the report hides the missed goal:\n%s", &report)
+	if got, want := worst(runs).Figures, (score.Figures{recovery: 3, nodeSuccess: 99}); !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
-	if f[peakCalls] = 9; run.misses() == nil {
-		t.Error("9 calls at once met a cap of 8")
-	}
-}
-
-func TestOneFailureIsNeverRoundedAway(t *testing.T) {
-	if got := nodeSuccess.format(100 * 14499.0 / 14500); got != "99.9%" {
-		t.Errorf("got %s, want 99.9%%", got)
+	if worst(append(runs, score.Result{Error: "void"})).Error == "" {
+		t.Error("a void run was passed over")
 	}
 }
 
 func TestChartNeedsEveryResult(t *testing.T) {
-	var all results
+	b := newBoard()
 	for _, s := range scenarios()[:chartedScenarios] {
 		for _, c := range contender.All() {
-			all = append(all, result{Scenario: s.name, Contender: c, Figures: figures{nodeSuccess: 41.5}})
+			b.Results = append(b.Results, score.Result{Scenario: s.Name, Contender: c, Figures: score.Figures{nodeSuccess: 41.5}})
 		}
 	}
-	svg, err := drawChart(all)
+	svg, err := drawChart(b)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if err := xml.Unmarshal(svg, new(struct{})); err != nil {
 		t.Errorf("the chart is not XML: %v", err)
 	}
-	if got := bytes.Count(svg, []byte(">41.5%<")); got != len(all) {
-		t.Errorf("%d bars carry their figure, want %d", got, len(all))
+	if got := bytes.Count(svg, []byte(">41.5%<")); got != len(b.Results) {
+		t.Errorf("%d bars carry their figure, want %d", got, len(b.Results))
 	}
-	if _, err := drawChart(all[1:]); err == nil {
+	b.Results = b.Results[1:]
+	if _, err := drawChart(b); err == nil {
 		t.Error("a chart was drawn with a result missing")
 	}
 }

@@ -10,7 +10,9 @@ import (
 
 	"github.com/breakwater/breakwater/test/internal/gunicorn"
 	"github.com/breakwater/breakwater/test/internal/kube"
+	"github.com/breakwater/breakwater/test/internal/score"
 	"github.com/breakwater/breakwater/test/internal/stats"
+	"github.com/breakwater/breakwater/test/internal/tools"
 )
 
 const (
@@ -24,12 +26,11 @@ type attempt struct {
 	took time.Duration
 }
 
-// try reads a path that is open to all who are authenticated and to nobody
-// else. Time runs from when it was due, so a slow sender hides no delay.
+// try runs its time from when it was due, so a slow sender hides no delay.
 func (r *rig) try(ctx context.Context, token string, due time.Time) attempt {
 	ctx, cancel := context.WithDeadline(ctx, due.Add(requestTimeout))
 	defer cancel()
-	err := r.client.Get(ctx, token, "/api")
+	err := r.authenticate(ctx, token)
 	return attempt{err: err, took: time.Since(due)}
 }
 
@@ -38,22 +39,16 @@ type login struct {
 	tries int
 }
 
+// userName has one length for all, so that no token stands out by its shape.
+func userName(i int) string { return fmt.Sprintf("user-%05d", i) }
+
 func (r *rig) logIn(ctx context.Context, user int) login {
-	token := gunicorn.Token(fmt.Sprint("user-", user))
+	token := gunicorn.Token(userName(user))
 	for tries := 1; ; tries++ {
 		ok := r.try(ctx, token, time.Now()).err == nil
-		if ok || tries == loginTries || !sleepUntil(ctx, time.Now().Add(betweenTries)) {
+		if ok || tries == loginTries || !tools.SleepUntil(ctx, time.Now().Add(betweenTries)) {
 			return login{ok: ok, tries: tries}
 		}
-	}
-}
-
-func sleepUntil(ctx context.Context, t time.Time) bool {
-	select {
-	case <-time.After(time.Until(t)):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -77,9 +72,9 @@ func add[T attempt | login](mu *sync.Mutex, list *[]T, item T) {
 	*list = append(*list, item)
 }
 
-func (r *record) figures() figures {
+func (r *record) figures() score.Figures {
 	passed := func(a attempt) bool { return a.err == nil }
-	f := figures{
+	f := score.Figures{
 		loginsFirstTry: percent(r.logins, func(l login) bool { return l.ok && l.tries == 1 }),
 		loginsInTheEnd: percent(r.logins, func(l login) bool { return l.ok }),
 	}

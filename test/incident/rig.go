@@ -2,34 +2,27 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/breakwater/breakwater/test/internal/contender"
 	"github.com/breakwater/breakwater/test/internal/gunicorn"
+	"github.com/breakwater/breakwater/test/internal/harness"
 	"github.com/breakwater/breakwater/test/internal/kube"
+	"github.com/breakwater/breakwater/test/internal/score"
 )
 
 // rig is kube-apiserver → contender → gunicorn. Each trial gets a new one, so
 // that no cache or backlog carries over.
 type rig struct {
 	trial
-	webhook    *gunicorn.Webhook
-	proxy      *contender.Proxy
-	client     *kube.Client
-	adminToken string
-	cleanups   []func()
-}
-
-func startRig(ctx context.Context, t trial) (*rig, error) {
-	r := &rig{trial: t}
-	if err := r.start(ctx); err != nil {
-		r.stop()
-		return nil, err
-	}
-	return r, nil
+	webhook *gunicorn.Webhook
+	proxy   *contender.Proxy
+	// authenticate returns nil if the bearer of token is let in.
+	authenticate func(ctx context.Context, token string) error
+	adminToken   string
+	cleanups     []func()
 }
 
 func (r *rig) start(ctx context.Context) error {
@@ -50,11 +43,20 @@ func (r *rig) start(ctx context.Context) error {
 	}
 	r.cleanups = append(r.cleanups, r.proxy.Stop)
 
+	if r.scenario.pace == repeated {
+		s := newStandIn(r.proxy)
+		r.authenticate, r.adminToken = s.authenticate, standInAdmin
+		return nil
+	}
+	return r.startCluster(ctx, dir)
+}
+
+func (r *rig) startCluster(ctx context.Context, dir string) error {
 	kubeconfig := filepath.Join(dir, "webhook.kubeconfig")
 	if err := (kube.Kubeconfig{Server: r.proxy.URL + "/v1beta1", CAFile: r.proxy.CAFile}).Write(kubeconfig); err != nil {
 		return err
 	}
-	flags := []string{"--authentication-token-webhook-config-file=" + kubeconfig}
+	flags := []string{"--authentication-token-webhook-config-file=" + kubeconfig, kube.KeepConnections}
 	if !r.scenario.defaultTTL {
 		flags = append(flags, "--authentication-token-webhook-cache-ttl=2s")
 	}
@@ -65,7 +67,9 @@ func (r *rig) start(ctx context.Context) error {
 	r.cleanups = append(r.cleanups, cluster.Stop)
 
 	r.adminToken = cluster.AdminToken
-	r.client, err = cluster.NewClient()
+	client, err := cluster.NewClient()
+	// This path is open to all who are authenticated, and to nobody else.
+	r.authenticate = func(ctx context.Context, token string) error { return client.Get(ctx, token, "/api") }
 	return err
 }
 
@@ -75,35 +79,20 @@ func (r *rig) stop() {
 	}
 }
 
-func (r *rig) run(ctx context.Context) (result, error) {
+func (r *rig) run(ctx context.Context) score.Result {
+	result := score.Result{Scenario: r.scenario.Name, Contender: r.contender}
 	measured, err := r.scenario.play(ctx, r)
+	if err == nil && r.proxy.Breakwater != nil {
+		var metrics harness.Metrics
+		metrics, err = r.proxy.Breakwater.ReadMetrics()
+		result.Outcomes = metrics.Outcomes()
+	}
 	if err != nil {
-		return result{}, fmt.Errorf("%s, %s: %w", r.scenario.name, r.contender.Title(), err)
+		result.Error = err.Error()
+		return result
 	}
 	calls := r.webhook.Calls()
 	measured[peakCalls], measured[totalCalls] = float64(calls.Peak), float64(calls.Total)
-	outcomes, err := r.outcomes()
-	return result{Scenario: r.scenario.name, Contender: r.contender, Figures: measured, Outcomes: outcomes}, err
-}
-
-// outcomes is Breakwater's own account of the run, to explain a miss by.
-func (r *rig) outcomes() (map[string]int, error) {
-	if r.proxy.Breakwater == nil {
-		return nil, nil
-	}
-	metrics, err := r.proxy.Breakwater.ReadMetrics()
-	if err != nil {
-		return nil, err
-	}
-	counts := map[string]int{}
-	for _, series := range metrics["breakwater_reviews_total"].GetMetric() {
-		labels := map[string]string{}
-		for _, pair := range series.GetLabel() {
-			labels[pair.GetName()] = pair.GetValue()
-		}
-		if n := int(series.GetCounter().GetValue()); n > 0 {
-			counts[labels["flow"]+"/"+labels["outcome"]] += n
-		}
-	}
-	return counts, nil
+	result.Figures = measured
+	return result
 }

@@ -42,9 +42,9 @@ func startCluster(ctx context.Context, dir string, ca *certs.CA, trials []*trial
 			"--authentication-token-webhook-config-file="+authentication, "--authentication-token-webhook-cache-ttl=2s",
 			"--authorization-config="+authorization,
 			// Nothing in kube-apiserver may queue or shed: it would smooth a burst, and
-			// let one trial fail another. Nor may a 401 close the client's connection.
+			// let one trial fail another.
 			"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
-			"--http2-max-streams-per-connection=20000", "--feature-gates=UnauthenticatedHTTP2DOSMitigation=false")
+			"--http2-max-streams-per-connection=20000", kube.KeepConnections)
 	}
 	if err == nil {
 		err = c.register(ctx, ca, trials)

@@ -29,6 +29,8 @@ var configs embed.FS
 type Policy struct {
 	MaxConcurrent int
 	AllowTTL      time.Duration
+	// StaleAtOnce sets cache.staleAfter to 0s, which is how nginx always behaves.
+	StaleAtOnce bool
 }
 
 // PeerMaxConcurrent is MaxConcurrent, or Breakwater's default.
