@@ -19,7 +19,7 @@ import (
 
 const (
 	// alone is how many requests a second the trials that run together may send:
-	// under half of what two cores can serve. A row of this rate has the machine.
+	// what two cores serve with no queue. A row of this rate has the machine.
 	alone = 500
 	// settling lets kube-apiserver finish with one heavy trial before the next.
 	settling = 500 * time.Millisecond
