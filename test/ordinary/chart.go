@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/breakwater/breakwater/test/internal/contender"
@@ -11,8 +12,8 @@ import (
 // The chart has a band for each row: words on the left, bars on the right. In pixels.
 const (
 	titleHeight = 66
-	wordsWidth  = 590
-	namesWidth  = 76
+	wordsWidth  = 610
+	namesWidth  = 84
 	barsWidth   = 150
 	figureWidth = 70
 	barPitch    = 15
@@ -39,20 +40,20 @@ func drawChart(b *score.Board) ([]byte, error) {
 	top := titleHeight
 	for _, s := range b.Scenarios {
 		if columns := b.Columns(s); len(columns) > 0 {
-			drawBand(c, top, s, columns, b.Missed(s))
+			drawBand(c, top, b, s)
 			top += bandHeight(len(columns))
 		}
 	}
 	return c.SVG(), nil
 }
 
-func drawBand(c *score.Canvas, top int, s score.Scenario, columns []score.Result, missed []score.Target) {
-	m := s.Targets[0].Measure
+func drawBand(c *score.Canvas, top int, b *score.Board, s score.Scenario) {
+	m, story, columns := s.Targets[0].Measure, b.Story(s), b.Columns(s)
 	c.Rect(score.Margin, top, chartWidth-2*score.Margin, 1, score.Rule)
-	c.Text(score.Margin, top+padding+12, 12, score.Ink, false, strings.ToUpper(s.Story[:1])+s.Story[1:])
+	c.Text(score.Margin, top+padding+12, 12, score.Ink, false, strings.ToUpper(story[:1])+story[1:])
 	caption, colour := m.Label+"; the target is "+s.Targets[0].String(), score.Faint
-	for _, t := range missed {
-		caption, colour = caption+". Missed: "+strings.ToLower(t.Measure.Label), score.Alarm
+	if missed := b.Missed(s); len(missed) > 0 {
+		caption, colour = fmt.Sprintf("%s. Targets missed: %d of %d", caption, len(missed), len(s.Targets)), score.Alarm
 	}
 	c.Text(score.Margin, top+padding+27, 11, colour, false, caption)
 
@@ -66,6 +67,10 @@ func drawBand(c *score.Canvas, top int, s score.Scenario, columns []score.Result
 	for i, r := range columns {
 		x, y := score.Margin+wordsWidth, top+padding+2+i*barPitch
 		c.Text(x, y+10, 11, score.Ink, r.Contender == contender.Breakwater, r.Contender.Title())
-		c.Bar(x+namesWidth, y, int(barsWidth*r.Figures[m]/full), barHeight, r.Contender, r.Figures.Format(m))
+		value, measured := r.Figures[m]
+		if !measured && m.Unit != score.Passed {
+			value = full // An empty bar would pass for the best result.
+		}
+		c.Bar(x+namesWidth, y, int(barsWidth*value/full), barHeight, r.Contender, r.Figures.Format(m))
 	}
 }

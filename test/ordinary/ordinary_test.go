@@ -38,7 +38,7 @@ func TestChartShowsEachResultAndEachMiss(t *testing.T) {
 	b := newBoard()
 	b.Results = []score.Result{
 		{Scenario: "burst-logins", Contender: contender.None, Figures: score.Figures{failed: 0}},
-		{Scenario: "burst-logins", Contender: contender.Breakwater, Figures: score.Figures{failed: 41.5}},
+		{Scenario: "burst-logins", Contender: contender.Breakwater, Figures: score.Figures{failed: 41.5}, Quick: true},
 	}
 	svg, err := drawChart(b)
 	if err != nil {
@@ -47,7 +47,7 @@ func TestChartShowsEachResultAndEachMiss(t *testing.T) {
 	if err := xml.Unmarshal(svg, new(struct{})); err != nil {
 		t.Errorf("the chart is not XML: %v", err)
 	}
-	for _, text := range []string{">0%<", ">41.5%<", "Missed: requests that fail"} {
+	for _, text := range []string{">0%<", ">41.5%<", "Targets missed: 1 of 1", "(shortened)"} {
 		if bytes.Count(svg, []byte(text)) != 1 {
 			t.Errorf("the chart should hold %q once:\n%s", text, svg)
 		}

@@ -21,8 +21,9 @@ type trial struct {
 	row
 	contender contender.Name
 	// id marks the trial's requests, so that kube-apiserver can route their reviews.
-	id    string
-	quick bool
+	id string
+	// quick allows a load to be shortened, and shortened says that one was.
+	quick, shortened bool
 
 	// url is what kube-apiserver calls.
 	url         string
@@ -42,6 +43,7 @@ func (t *trial) run(ctx context.Context, c *cluster) score.Result {
 	defer t.stop()
 	result := score.Result{Scenario: t.Name, Contender: t.contender}
 	figures, err := t.measure(ctx, c)
+	result.Quick = t.shortened
 	if fault := t.fault.Load(); err == nil && fault != nil {
 		err = *fault
 	}
@@ -101,6 +103,7 @@ func (t *trial) stop() {
 // scaled is how long a load lasts that -quick may shorten.
 func (t *trial) scaled(full time.Duration) time.Duration {
 	if t.quick {
+		t.shortened = true
 		return full / 4
 	}
 	return full

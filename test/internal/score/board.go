@@ -21,6 +21,8 @@ type Result struct {
 	Figures   Figures        `json:"figures"`
 	// Outcomes counts Breakwater's replies by "flow/outcome".
 	Outcomes map[string]int `json:"outcomes,omitempty"`
+	// Quick marks a run that was shorter than its scenario says.
+	Quick bool `json:"quick,omitempty"`
 	// Error says why the run is void.
 	Error string `json:"error,omitempty"`
 }
@@ -93,6 +95,14 @@ func (b *Board) Columns(s Scenario) []Result {
 	return columns
 }
 
+// Story is the scenario's, with a warning if a run of it was cut short.
+func (b *Board) Story(s Scenario) string {
+	if slices.ContainsFunc(b.Columns(s), func(r Result) bool { return r.Quick }) {
+		return s.Story + " (shortened)"
+	}
+	return s.Story
+}
+
 // Missed lists the targets that Breakwater missed, if it ran.
 func (b *Board) Missed(s Scenario) []Target {
 	ours, ran := b.Find(s, contender.Breakwater)
@@ -135,7 +145,7 @@ func (b *Board) Print(out io.Writer) {
 		if judged {
 			header = append(header, "Target")
 		}
-		fmt.Fprintf(out, "\n%s: %s\n", s.Name, s.Story)
+		fmt.Fprintf(out, "\n%s: %s\n", s.Name, b.Story(s))
 		table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 		fmt.Fprintln(table, strings.Join(header, "\t"))
 		for _, m := range b.Measures {
