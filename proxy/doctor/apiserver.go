@@ -65,18 +65,21 @@ func findCallers(options Options, r reporter) (*process, []caller) {
 			p = read
 		}
 	}
-	callers, flagsErr := p.callers(r)
-	images, err := p.imagePolicyCallers(r)
-	callers, err = append(callers, images...), errors.Join(flagsErr, err)
+	var callers []caller
+	complete := true
+	gather := func(found []caller, err error) {
+		if callers = append(callers, found...); err != nil {
+			complete = false
+			p.reportUnreadable("manifest", err, r)
+		}
+	}
+	gather(p.flagCallers(r))
+	gather(p.configuredAuthorizers())
+	gather(p.imagePolicyCallers(r))
 	for _, file := range files {
-		registered, fileErr := readRegistrations(file)
-		callers, err = append(callers, registered...), errors.Join(err, fileErr)
+		gather(readRegistrations(file))
 	}
-	if err != nil {
-		p.reportUnreadable("manifest", err, r)
-		return p, nil
-	}
-	if len(callers) > 0 {
+	if len(callers) > 0 || !complete {
 		return p, callers
 	}
 	const pass = "for an admission webhook, also pass --webhook-config"

@@ -69,9 +69,8 @@ func (c credential) header() string {
 	return *c.value
 }
 
-// callers lists the webhooks that the flags lead to. What it reports to r does
-// not stop the search.
-func (p *process) callers(r reporter) ([]caller, error) {
+// flagCallers lists the webhooks whose kubeconfig a flag names.
+func (p *process) flagCallers(r reporter) ([]caller, error) {
 	var callers []caller
 	var problems []error
 	for _, kind := range []struct {
@@ -97,8 +96,7 @@ func (p *process) callers(r reporter) ([]caller, error) {
 		}
 	}
 	p.examineAuthorizationFlags(r)
-	configured, err := p.configuredAuthorizers()
-	return append(callers, configured...), errors.Join(append(problems, err)...)
+	return callers, errors.Join(problems...)
 }
 
 func checkVersion(setting, version string) error {

@@ -49,6 +49,8 @@ type Plan struct {
 	record  record
 	routes  []route
 	patches []patch
+	// mountsFixed is set when a pod from an earlier run may be serving.
+	mountsFixed bool
 	// madePeerKey is set when this is the first node of a group.
 	madePeerKey bool
 	// sidecarPath is the path at which kube-apiserver calls a sidecar.

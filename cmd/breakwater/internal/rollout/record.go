@@ -64,6 +64,9 @@ func (p *Plan) startRecord() error {
 	if o.Add {
 		p.record = earlier
 	}
+	if _, err := os.Stat(o.configFile()); err == nil {
+		p.record.Mounts, p.mountsFixed = earlier.Mounts, true
+	}
 	p.record.Form, p.record.Distribution, p.record.KubeconfigOwner = o.Form, o.Distribution, o.KubeconfigOwner
 	if o.Add || !o.Force {
 		return err

@@ -94,7 +94,7 @@ func (f *Folder) entry(name string) *recorded {
 }
 
 func (f *Folder) compare(c *Copy, kubeconfig string, force bool) error {
-	fresh := Plan{options: f.plan.options, record: f.plan.record, owner: f.plan.owner}
+	fresh := Plan{options: f.plan.options, record: f.plan.record, owner: f.plan.owner, mountsFixed: true}
 	written := c.entry.Written
 	hook, err := fresh.addUpstream(&c.entry)
 	if err != nil {

@@ -32,6 +32,14 @@ func TestAnOriginalIsFollowedOnlyWhereItExposesNothingElse(t *testing.T) {
 		if named == besideAKey || mounted == besideAKey {
 			t.Errorf("beside a key: %t; followed: %t; mounted: %t", besideAKey, named, mounted)
 		}
+
+		// The pod that is running has the first run's mounts.
+		must(t, os.RemoveAll(shared+"/ca.key"))
+		o.Force = true
+		mustApply(t, o)
+		if strings.Contains(read(t, o.Dir+"/proxy/upstream.kubeconfig"), shared) != mounted {
+			t.Errorf("--force changed whether the original is followed, from %t", mounted)
+		}
 	}
 }
 

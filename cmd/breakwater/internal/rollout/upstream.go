@@ -92,9 +92,9 @@ func (p *Plan) canFollow(path string) bool {
 	if p.mounted(path) && p.mounted(target) {
 		return true
 	}
-	// A new mount would restart a pod that is serving.
+	// A pod that is serving would be sent to a file that it cannot see.
 	dir := filepath.Dir(path)
-	return !p.options.Add && within(target, dir) && p.canMount(dir)
+	return !p.mountsFixed && within(target, dir) && p.canMount(dir)
 }
 
 func (p *Plan) mounted(path string) bool {
