@@ -23,13 +23,13 @@ var (
 	snapData   = regexp.MustCompile(`^(.*/var/snap/([^/]+))/[^/]+`)
 )
 
-// readText drops a byte-order mark.
+// readText drops a byte-order mark, and ends every line with a line feed.
 func readText(file string) ([]byte, error) {
 	data, err := os.ReadFile(file)
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
 		return nil, fmt.Errorf("%s is UTF-16; save it as UTF-8", file)
 	}
-	return bytes.TrimPrefix(data, []byte("\ufeff")), err
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\ufeff"))), err
 }
 
 // readProcess takes any file that says how a program is started. No error quotes

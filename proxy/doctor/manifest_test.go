@@ -35,6 +35,7 @@ func TestFlagsAreFoundHoweverItIsStarted(t *testing.T) {
 		"v1beta3 in its ConfigMap": "kind: ConfigMap\ndata:\n  ClusterConfiguration: |\n    apiServer: {extraArgs: {profiling: '', config-file: /etc/hook.yaml, cache-ttl: 30s}}",
 		"k3s":                      "# --cache-ttl=1h\nnode-label: [a=b]\nkube-apiserver-arg:\n- profiling\n- --config-file=/etc/hook.yaml\n- \"cache-ttl=30s\"",
 		"environment file":         "KUBE_API_ARGS=\"--profiling --config-file=/etc/hook.yaml \\\n --cache-ttl=30s\"\n",
+		"carriage returns":         "# k3s\rkube-apiserver-arg:\r- profiling\r- config-file=/etc/hook.yaml\r- cache-ttl=30s\r",
 		"cmdline":                  "kube-apiserver\x00--profiling\x00--config-file=/etc/hook.yaml\x00--cache-ttl=30s\x00",
 		"long unit":                "[Service]\nExecStart=/bin/kube-apiserver" + strings.Repeat(" --profiling", 400) + " --config-file=/etc/hook.yaml --cache-ttl=30s\n",
 		"systemd":                  "[Service]\nExecStart=/bin/kube-apiserver \\\n  --profiling \\\n# --old \\\n  --config-file=/etc/hook.yaml \\\n  --cache-ttl=30s\n",

@@ -120,7 +120,7 @@ func splitWords(text string) (words []string) {
 		}
 		word.Reset()
 	}
-	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
+	for _, r := range text {
 		switch {
 		case comment:
 			comment = r != '\n'

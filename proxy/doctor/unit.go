@@ -59,7 +59,7 @@ func readService(file string) (map[string][]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		data = unitComment.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), nil)
+		data = unitComment.ReplaceAll(data, nil)
 		// The parser refuses a line over 2 KiB, which a list of flags passes, so long lines are folded.
 		options, err := unit.DeserializeOptions(bytes.NewReader(longLine.ReplaceAll(data, []byte("$0\\\n"))))
 		if err != nil {

@@ -87,7 +87,7 @@ func (p *Plan) startRecord() error {
 }
 
 func (p *Plan) addRecord() error {
-	// The entry of a webhook that was removed by hand gives way to one of its name.
+	// Of two entries with one name, the later stands.
 	var kept []recorded
 	for _, entry := range p.record.Webhooks {
 		entry.Added = entry.Added || p.options.Add && slices.ContainsFunc(p.routes, func(r route) bool { return r.Name == entry.Name })

@@ -141,36 +141,32 @@ func (f *Folder) SetSource(name, source string) error {
 	return err
 }
 
-// Refresh brings every copy up to date. One that fails is left as it was, and
-// does not hold up the others.
+// Refresh brings every copy up to date. One that fails is left as it was, with
+// its entry in the record, and does not hold up the others.
 func (f *Folder) Refresh(force bool) ([]Copy, error) {
 	p, copies := f.plan, f.Copies(force)
+	var err error
+	if p.record, err = readRecord(p.options.Dir); err != nil {
+		return nil, err
+	}
 	var problems []error
+	changed := false
 	for _, c := range copies {
-		switch {
+		switch known := f.entry(c.Webhook); {
 		case c.Source == "":
 			problems = append(problems, fmt.Errorf("webhook %s: init has no record of its original; name it once with --from-kubeconfig", c.Webhook))
 		case c.Err != nil:
 			problems = append(problems, fmt.Errorf("webhook %s: %w", c.Webhook, c.Err))
-			// A new source that does not work must not replace the one on record.
-			if earlier, err := readRecord(p.options.Dir); err == nil {
-				p.record.Webhooks = slices.Concat(
-					slices.DeleteFunc(p.record.Webhooks, func(e recorded) bool { return e.Name == c.Webhook }),
-					slices.DeleteFunc(earlier.Webhooks, func(e recorded) bool { return e.Name != c.Webhook }))
-			}
-		default:
-			*f.entry(c.Webhook) = c.entry
-			p.files = append(p.files, c.files...)
+		case known == nil || *known != c.entry || len(c.files) > 0:
+			p.files, p.record.Webhooks, changed = append(p.files, c.files...), append(p.record.Webhooks, c.entry), true
 		}
 	}
-	if err := errors.Join(p.addRefreshUnits(), p.addRecord()); err != nil {
-		return nil, err
+	// It runs every minute, so it writes nothing unless it must.
+	if changed {
+		if err := errors.Join(p.addRefreshUnits(), p.addRecord()); err != nil {
+			return nil, err
+		}
 	}
-	// It runs every minute, so it leaves alone what is right already.
-	p.files = slices.DeleteFunc(p.files, func(want file) bool {
-		have, err := os.ReadFile(want.path)
-		return err == nil && bytes.Equal(have, want.data)
-	})
 	if err := p.replaceFiles(); err != nil {
 		return nil, err
 	}
