@@ -149,6 +149,9 @@ func (e *endpoint) examineClientCertificate(clientCA []byte, names []string, r r
 		return
 	}
 	own := append([]string{pair.Leaf.Subject.CommonName}, pair.Leaf.DNSNames...)
+	for _, uri := range pair.Leaf.URIs {
+		own = append(own, uri.String())
+	}
 	if len(names) > 0 && !slices.ContainsFunc(own, func(name string) bool { return slices.Contains(names, name) }) {
 		r.add(Fail, "tls", fmt.Sprintf("we would reject kube-apiserver's client certificate, which is for %q", own), "add one of those to listen.tls.clientNames")
 		return

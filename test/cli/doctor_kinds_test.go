@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -140,4 +141,17 @@ func TestDoctorKnowsThatBreakwaterIgnoresProxyVariables(t *testing.T) {
 	dir := filepath.Dir(file)
 	write(t, dir, harness.Files{"api.service": []byte("[Service]\nEnvironment=HTTP_PROXY=http://u:" + marker + "@proxy.invalid:3128\nExecStart=kube-apiserver --authentication-token-webhook-config-file=" + dir + "/kubeconfig")})
 	expect(t, run(t, "", "doctor", "--config", file, "--apiserver-manifest", dir+"/api.service"), 0, "kube-apiserver's proxy variables send calls for the webhook through proxy.invalid:3128")
+}
+
+func TestDoctorAppliesClientNames(t *testing.T) {
+	t.Parallel()
+	i := install(t)
+	config, err := os.ReadFile(i.config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, code := range map[string]int{"kube-apiserver": 0, "another": 1} {
+		write(t, i.out+"/proxy", harness.Files{"breakwater.yaml": []byte(strings.Replace(string(config), "  tls:\n", "  tls:\n    clientNames: ["+name+"]\n", 1))})
+		expect(t, i.doctor(t, "--apiserver-manifest", i.out+"/kubeadm.yaml"), code, []string{"which we trust", "listen.tls.clientNames"}[code])
+	}
 }
