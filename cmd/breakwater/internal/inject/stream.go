@@ -124,9 +124,11 @@ func (s *stream) collect(doc *document, root path, raw json.RawMessage, kind str
 	if err := json.Unmarshal(raw, o); err != nil {
 		return err
 	}
-	var list struct{ Items []json.RawMessage }
+	var list struct {
+		Items []json.RawMessage `json:"items"`
+	}
 	kind, isList := strings.CutSuffix(o.Kind, "List")
-	if !isList || json.Unmarshal(raw, &list) != nil || list.Items == nil {
+	if !isList || kjson.UnmarshalCaseSensitivePreserveInts(raw, &list) != nil || list.Items == nil {
 		s.objects = append(s.objects, o)
 		return nil
 	}
