@@ -65,7 +65,7 @@ type verdict struct {
 	arrived time.Time
 	// settled is arrived, or for a denial the last time that the canary bore it out.
 	settled time.Time
-	// The ends of fresh and stale use. Reloads only shorten them; a crash may undo that.
+	// The ends of fresh and stale use. A crash may undo a reload that shortened them.
 	freshUntil, staleUntil, firstStaleUntil time.Time
 	// skew is how much younger steps of the wall clock have made an allow seem.
 	skew time.Duration
@@ -145,6 +145,21 @@ func (v *verdict) limit(all settings) {
 	v.staleUntil = earlier(earlier(v.staleUntil, staleUntil), expiry)
 }
 
+// extend is a reload that raises staleFor. It is of no use to an allow that has run out.
+func (v *verdict) extend(by time.Duration) {
+	end := v.staleUntil
+	if v.freshUntil.After(end) {
+		// With no stale use so far, its end is the jittered one that only the proxy knows.
+		end, v.contested = v.freshUntil, v.contested || by > 0
+	}
+	if v.allow && by > 0 && time.Now().Before(end) {
+		v.staleUntil = end.Add(by)
+		if v.staleUntil.After(v.firstStaleUntil) {
+			v.firstStaleUntil = v.staleUntil
+		}
+	}
+}
+
 func (v *verdict) late() bool { return v.arrived.Sub(v.sent) > modelDeadline }
 
 func (o *oracle) answered(v *verdict) {
@@ -193,10 +208,12 @@ func (o *oracle) repeatsWhileOthersPass(v *verdict) bool {
 func (o *oracle) reloaded(s settings) {
 	defer o.step("settings %+v", s)()
 	o.canary.reloaded(o.settings, s)
+	before := o.settings
 	o.settings = s
 	for _, v := range o.verdicts {
 		v.contested = v.contested || s.refuses(v.person)
 		if !v.arrived.IsZero() {
+			v.extend(s.lifetimes(v.kind).staleFor - before.lifetimes(v.kind).staleFor)
 			v.limit(s)
 		}
 	}

@@ -58,9 +58,9 @@ func (p *Proxy) Apply(plan *Plan) {
 	}
 	settings := map[string]verdicts.Settings{}
 	for _, pol := range plan.policies {
-		settings[pol.Name] = verdicts.SettingsOf(pol.Webhook)
+		settings[pol.Name] = verdicts.SettingsOf(pol.Webhook, pol.target.Client.Identity())
 	}
-	remembered := p.verdicts.Configure(settings)
+	remembered := p.verdicts.Configure(settings, nil)
 
 	var routes []*route
 	for _, pol := range plan.policies {

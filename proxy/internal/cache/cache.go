@@ -5,8 +5,8 @@ package cache
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
-	"math"
 	"sync"
 	"time"
 
@@ -28,6 +28,8 @@ const maxJitter = 0.1
 type Settings struct {
 	AllowTTL, DenyTTL, StaleFor time.Duration
 	MaxAllows, MaxDenials       int
+	// MaxBytes bounds the size of the allows. If zero, it follows from MaxAllows.
+	MaxBytes int
 }
 
 // Cache is safe for concurrent use.
@@ -43,6 +45,8 @@ type Cache struct {
 	onStale map[Key]instant
 	epoch   Epoch
 	changes uint64
+	journal journal
+	doubt   doubt
 }
 
 // Epoch counts purges. A verdict from a call begun in an earlier one is not stored.
@@ -62,25 +66,29 @@ func New(settings Settings) *Cache {
 func (c *Cache) instant(t time.Time) instant { return t.Sub(c.born) }
 
 // Configure applies new settings. It writes a shortened lifetime into each
-// entry, so that lengthening it again revives nothing.
+// entry, so that lengthening it again revives nothing. A longer StaleFor extends
+// the allows that have not run out.
 func (c *Cache) Configure(settings Settings) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if settings == c.settings {
 		return
 	}
+	now, raised := time.Since(c.born), settings.StaleFor-c.settings.StaleFor
 	c.settings = settings
 	c.changes++
 	for _, allow := range c.allows.Values() {
+		if raised > 0 {
+			allow.extend(raised, now)
+		}
 		allow.limit(settings)
 	}
 	for _, denial := range c.denials.Values() {
 		denial.freshUntil = min(denial.freshUntil, denial.at+settings.DenyTTL)
 	}
-	now := time.Since(c.born)
-	c.allows.resize(settings.MaxAllows, bytesPerAllow, now)
-	c.denials.resize(settings.MaxDenials, bytesPerDenial, now)
-	c.sheds.resize(settings.MaxDenials, shedOverhead, now)
+	c.allows.resize(settings.MaxAllows, cmp.Or(settings.MaxBytes, max(minBytes, settings.MaxAllows*bytesPerAllow)), now)
+	c.denials.resize(settings.MaxDenials, max(minBytes, settings.MaxDenials*bytesPerDenial), now)
+	c.sheds.resize(settings.MaxDenials, max(minBytes, settings.MaxDenials*shedOverhead), now)
 }
 
 // Fresh returns a verdict that may be given without asking.
@@ -88,42 +96,12 @@ func (c *Cache) Fresh(key Key, now time.Time) (Entry, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range [...]*boundedLRU[*stored]{c.allows, c.denials} {
-		if found, ok := s.Get(key); ok && c.instant(now) < found.freshUntil && !found.expired(now) {
+		if found, ok := s.Get(key); ok && c.instant(now) < found.freshUntil && !found.expired(now) && !c.doubt.covers(found) {
 			s.usage.Hits++
 			return found.Entry, true
 		}
 	}
 	return Entry{}, false
-}
-
-// History is what is remembered of a review.
-type History struct {
-	// Standing is an allow that is still held, usable or not; Stale is one that
-	// may be given if asking fails.
-	Standing, Stale bool
-	// SingledOut is from the standing allow's Suspicion.
-	SingledOut bool
-	// These look back one minute. DeniedBriefly stands in for Denied when the
-	// last denial was Brief.
-	Denied, DeniedBriefly, Shed bool
-}
-
-// History returns what is remembered of a review.
-func (c *Cache) History(key Key, now time.Time) (h History) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	at := c.instant(now)
-	if allow, ok := c.allows.Peek(key); ok {
-		return History{Standing: true, Stale: at < allow.staleUntil && !allow.expired(now), SingledOut: allow.suspicion.SingledOut}
-	}
-	if denial, ok := c.denials.Peek(key); ok && at < denial.at+memory {
-		h.Denied, h.DeniedBriefly = !denial.Brief, denial.Brief
-	}
-	if last, ok := c.sheds.Peek(key); ok && last.usable(at) {
-		h.Shed = true
-		c.sheds.usage.Hits++
-	}
-	return h
 }
 
 // Epoch returns the present epoch.
@@ -174,19 +152,25 @@ func (c *Cache) Store(call Call, entry Entry) (ended Entry, ok bool) {
 		return Entry{}, false // a purge or a denial overtook it
 	}
 	value.keep = 1 - maxJitter*float64(binary.LittleEndian.Uint16(call.Key[:]))/(1<<16)
-	value.freshUntil, value.staleUntil = math.MaxInt64, math.MaxInt64
+	value.ceiling = forever
 	if !call.Expiry.IsZero() {
 		value.expiry = call.Expiry.Unix()
-		value.freshUntil = at + min(call.Expiry.Sub(now), math.MaxInt64-at)
-		value.staleUntil = value.freshUntil
+		value.ceiling = at + min(call.Expiry.Sub(now), forever-at)
 	}
+	value.freshUntil, value.staleUntil = value.ceiling, value.ceiling
 	value.limit(c.settings)
 	c.denials.Remove(call.Key)
-	c.sheds.Remove(call.Key)
 	delete(c.onStale, call.Key)
-	c.allows.put(call.Key, value, at)
-	c.changes++
+	c.file(call.Key, value, at)
 	return Entry{}, false
+}
+
+// file is the one way in for an allow.
+func (c *Cache) file(key Key, allow *stored, now instant) {
+	c.sheds.Remove(key)
+	c.allows.put(key, allow, now)
+	allow.serial = c.journal.add(key, c.allows)
+	c.changes++
 }
 
 // Revoke drops an allow, which it returns, and puts nothing in its place.
@@ -205,50 +189,6 @@ func (c *Cache) revoke(key Key, now instant) (Entry, bool) {
 	delete(c.onStale, key)
 	c.changes++
 	return allow.aged(now), true
-}
-
-// Unshed forgets that a review was turned away.
-func (c *Cache) Unshed(key Key) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.sheds.Remove(key)
-}
-
-// Shed remembers that a review was turned away without a verdict.
-func (c *Cache) Shed(key Key) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	now := time.Since(c.born)
-	c.sheds.put(key, shed(now), now)
-}
-
-// Suspect marks a standing allow. A new allow clears the mark.
-func (c *Cache) Suspect(key Key, mark Suspicion) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if allow, ok := c.allows.Peek(key); ok {
-		allow.suspicion = mark
-	}
-}
-
-// Suspicion returns a standing allow's mark, which is zero if it has none.
-func (c *Cache) Suspicion(key Key) Suspicion {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if allow, ok := c.allows.Peek(key); ok {
-		return allow.suspicion
-	}
-	return Suspicion{}
-}
-
-// Purge drops the entries whose owner matches, and begins a new epoch.
-func (c *Cache) Purge(match func(Owner) bool) (allows, denials int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.epoch++
-	c.changes++
-	owned := func(s *stored) bool { return match(s.owner) }
-	return c.allows.removeIf(owned), c.denials.removeIf(owned)
 }
 
 // Stats is the use of a cache's three budgets.

@@ -117,14 +117,14 @@ func TestAllowsFilledTogetherExpireApart(t *testing.T) {
 }
 
 func TestOvertakenVerdicts(t *testing.T) {
-	purgeNothing := func(c *Cache) { c.Purge(func(Owner) bool { return false }) }
+	purgeNothing := func(c *Cache) { c.Purge(func(Mark) bool { return false }) }
 	for name, tc := range map[string]struct {
 		meanwhile func(*Cache)
 		arrives   review.Verdict
 		want      use
 	}{
 		"an allow, by a denial":              {func(c *Cache) { c.deny(1) }, review.Allow, denied},
-		"an allow, by a purge":               {func(c *Cache) { c.Purge(func(Owner) bool { return true }) }, review.Allow, gone},
+		"an allow, by a purge":               {func(c *Cache) { c.Purge(func(Mark) bool { return true }) }, review.Allow, gone},
 		"a denial, by a purge still revokes": {purgeNothing, review.Deny, gone},
 	} {
 		t.Run(name, func(t *testing.T) {

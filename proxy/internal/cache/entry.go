@@ -12,13 +12,15 @@ import (
 type instant = time.Duration
 
 const (
-	never instant = math.MinInt64
+	never   instant = math.MinInt64
+	forever instant = math.MaxInt64
 	// memory is how long a denial or a shed bears on a token's rank.
 	memory = time.Minute
 	// briefly is the longest that a Brief denial is fresh.
 	briefly = time.Second
-	// The bytes of an entry besides its reply: itself, its LRU node and its map slot.
-	entryOverhead = 384
+	// The bytes of an entry besides its reply: itself, its LRU node, its map slot
+	// and its place in the journal.
+	entryOverhead = 512
 	shedOverhead  = 160
 )
 
@@ -50,7 +52,11 @@ const (
 func (o Origin) String() string { return [...]string{"process", "disk", "peer"}[o] }
 
 // Owner is what purges find entries by.
-type Owner struct{ Token, User Key }
+type Owner struct {
+	Token, User Key
+	// Under is the secret behind these two, and behind the entry's key.
+	Under SecretID
+}
 
 // Suspicion is the webhook's history as it stood at the unbelieved denials of an allow.
 type Suspicion struct {
@@ -70,10 +76,16 @@ type stored struct {
 	at, freshUntil, staleUntil instant
 	// keep is the share of allowTTL that is left after jitter.
 	keep float64
-	// expiry is the JWT's exp in Unix seconds, or zero. It is in the two limits
-	// above as well; this copy catches a wall clock that jumps forward.
+	// ceiling is the token's own end, which no reload moves. expiry is the same in
+	// Unix seconds, or zero: that copy catches a wall clock that jumps forward.
+	ceiling   instant
 	expiry    int64
 	suspicion Suspicion
+	// unsure is Mark.Unsure.
+	unsure bool
+	// serial is the allow's place in the journal, and vetted the count of doubts
+	// when it was last refiled.
+	serial, vetted uint64
 }
 
 func (s *stored) size() int { return entryOverhead + len(s.Answer.Body) }
@@ -88,7 +100,14 @@ func (s *stored) usable(now instant) bool { return now < max(s.freshUntil, s.sta
 
 func (s *stored) expired(now time.Time) bool { return s.expiry != 0 && now.Unix() >= s.expiry }
 
-// limit shortens an allow's life to what settings permit. Nothing lengthens one.
+// extend adds stale time to an allow that has not run out.
+func (s *stored) extend(by time.Duration, now instant) {
+	if s.usable(now) {
+		s.staleUntil = min(max(s.freshUntil, s.staleUntil)+by, s.ceiling)
+	}
+}
+
+// limit shortens an allow's life to what settings permit.
 func (s *stored) limit(settings Settings) {
 	s.freshUntil = min(s.freshUntil, s.at+time.Duration(float64(settings.AllowTTL)*s.keep))
 	s.staleUntil = min(s.staleUntil, s.at+settings.AllowTTL+settings.StaleFor)

@@ -18,6 +18,15 @@ type Secret [32]byte
 
 func (Secret) String() string { return "[redacted]" }
 
+// SecretID names a Secret, and says nothing of it.
+type SecretID uint64
+
+// ID returns the secret's name.
+func (s Secret) ID() SecretID {
+	sum := sha256.Sum256(s[:])
+	return SecretID(binary.BigEndian.Uint64(sum[:]))
+}
+
 // NewSecret returns a random Secret.
 func NewSecret() (secret Secret) {
 	rand.Read(secret[:])
@@ -49,6 +58,11 @@ type keyer struct {
 // Sum is the key of some fields and a body. Each field goes in with its length,
 // so text cannot move from one to the next and give the same key.
 func (h *Hasher) Sum(domain Domain, body []byte, fields ...string) Key {
+	return h.SumFramed(domain, "", body, "", fields...)
+}
+
+// SumFramed is Sum of before+body+after.
+func (h *Hasher) SumFramed(domain Domain, before string, body []byte, after string, fields ...string) Key {
 	k, _ := h.pool.Get().(*keyer)
 	if k == nil {
 		k = &keyer{mac: hmac.New(sha256.New, h.Secret[:])}
@@ -59,9 +73,11 @@ func (h *Hasher) Sum(domain Domain, body []byte, fields ...string) Key {
 	for _, field := range fields {
 		head = append(binary.AppendUvarint(head, uint64(len(field))), field...)
 	}
+	head = append(append(head, before...), after...)
 	k.mac.Reset()
-	k.mac.Write(head)
+	k.mac.Write(head[:len(head)-len(after)])
 	k.mac.Write(body)
+	k.mac.Write(head[len(head)-len(after):])
 	clear(head) // a field may be a token
 	k.scratch = k.mac.Sum(head[:0])
 	return Key(k.scratch)

@@ -45,8 +45,8 @@ func (s *boundedLRU[T]) put(key Key, value T, now instant) {
 	s.trim(now)
 }
 
-func (s *boundedLRU[T]) resize(entries, bytesEach int, now instant) {
-	s.maxEntries, s.maxBytes = entries, max(minBytes, entries*bytesEach)
+func (s *boundedLRU[T]) resize(entries, bytes int, now instant) {
+	s.maxEntries, s.maxBytes = entries, bytes
 	s.trim(now)
 }
 
@@ -59,9 +59,9 @@ func (s *boundedLRU[T]) trim(now instant) {
 }
 
 // removeIf returns how many entries it removed.
-func (s *boundedLRU[T]) removeIf(match func(T) bool) (n int) {
+func (s *boundedLRU[T]) removeIf(match func(Key, T) bool) (n int) {
 	for _, key := range s.Keys() {
-		if value, _ := s.Peek(key); match(value) {
+		if value, _ := s.Peek(key); match(key, value) {
 			s.Remove(key)
 			n++
 		}

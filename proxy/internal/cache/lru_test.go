@@ -42,7 +42,7 @@ func TestBytesAreBoundedAndGivenBack(t *testing.T) {
 		t.Errorf("ten allows of 1 MiB left %+v", s)
 	}
 	c.deny(9)
-	c.Purge(func(Owner) bool { return true })
+	c.Purge(func(Mark) bool { return true })
 	if s := c.Stats(); s.Allows.Bytes != 0 || s.Denials.Bytes != 0 {
 		t.Errorf("an empty cache counts %+v", s)
 	}

@@ -6,13 +6,19 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/review"
 )
 
-// Record is an allow as it is kept across a restart, on the wall clock.
+// sameCall is the most by which two copies of one allow are taken to differ in
+// age, after their different ways here.
+const sameCall = time.Second
+
+// Record is an allow as it is kept across a restart, or told to a peer.
 type Record struct {
-	Key              Key
-	Owner            Owner
-	Status           int
-	Body             []byte
-	Sent, StaleUntil time.Time
+	Mark
+	Status int
+	// Body is shared with the cache, and must not be changed.
+	Body       []byte
+	StaleUntil time.Time
+	// Expiry is the time past which nothing may extend it, or zero.
+	Expiry time.Time
 }
 
 // Export returns the allows that are still good for stale use, least recently
@@ -20,21 +26,29 @@ type Record struct {
 func (c *Cache) Export(now time.Time) []Record {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	at := c.instant(now)
-	var records []Record
+	records := make([]Record, 0, c.allows.Len())
 	for _, key := range c.allows.Keys() {
-		if allow, _ := c.allows.Peek(key); at < allow.staleUntil && !allow.expired(now) {
-			end := now.Add(allow.staleUntil - at)
-			if expiry := time.Unix(allow.expiry, 0); allow.expiry != 0 && expiry.Before(end) {
-				end = expiry
-			}
-			records = append(records, Record{
-				Key: key, Owner: allow.owner, Status: allow.Answer.Status, Body: allow.Answer.Body,
-				Sent: now.Add(allow.at - at), StaleUntil: end,
-			})
+		allow, _ := c.allows.Peek(key)
+		if r, ok := c.record(key, allow, now); ok {
+			records = append(records, r)
 		}
 	}
 	return records
+}
+
+func (c *Cache) record(key Key, allow *stored, now time.Time) (Record, bool) {
+	at := c.instant(now)
+	if at >= allow.staleUntil || allow.expired(now) {
+		return Record{}, false
+	}
+	r := Record{Mark: c.mark(key, allow, now), Status: allow.Answer.Status, Body: allow.Answer.Body, StaleUntil: now.Add(allow.staleUntil - at)}
+	if allow.expiry != 0 {
+		r.Expiry = now.Add(min(allow.ceiling-at, time.Unix(allow.expiry, 0).Sub(now)))
+		if r.Expiry.Before(r.StaleUntil) {
+			r.StaleUntil = r.Expiry
+		}
+	}
+	return r, true
 }
 
 // Restore brings allows back for stale use only, since a revocation may have
@@ -42,21 +56,60 @@ func (c *Cache) Export(now time.Time) []Record {
 func (c *Cache) Restore(records []Record, now time.Time) (n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	at := c.instant(now)
 	for _, r := range records {
-		if r.Sent.After(now) || !r.StaleUntil.After(now) {
-			continue
-		}
-		allow := &stored{
-			owner: r.Owner,
-			at:    at + r.Sent.Sub(now), freshUntil: never, staleUntil: at + r.StaleUntil.Sub(now),
-		}
-		allow.Origin = FromDisk
-		allow.Answer = review.Answer{Verdict: review.Allow, Reply: review.Reply{Status: r.Status, ContentType: review.JSON, Body: r.Body}}
-		if allow.limit(c.settings); allow.usable(at) {
-			c.allows.put(r.Key, allow, at)
+		r.Unsure = true
+		if allow, ok := c.revive(r, FromDisk, now); ok {
+			c.file(r.Key, allow, c.instant(now))
 			n++
 		}
 	}
 	return n
+}
+
+// Learn keeps a peer's allow for stale use only, unless something as good or
+// newer is known of its review.
+func (c *Cache) Learn(r Record, now time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	allow, ok := c.revive(r, FromPeer, now)
+	if !ok {
+		return false
+	}
+	if held, ok := c.allows.Peek(r.Key); ok && (c.instant(now) < held.freshUntil || !allow.supersedes(held)) {
+		return false
+	}
+	return c.fileUnlessDenied(r.Key, allow, c.instant(now))
+}
+
+// supersedes never goes by an age that a wrong clock may have made too small.
+func (s *stored) supersedes(held *stored) bool {
+	return !s.unsure && (s.at > held.at+sameCall || held.unsure && s.at > held.at-sameCall)
+}
+
+func (c *Cache) fileUnlessDenied(key Key, allow *stored, now instant) bool {
+	if denial, ok := c.denials.Peek(key); ok && denial.Unbelieved {
+		c.denials.Remove(key)
+	} else if ok && (allow.unsure || denial.at >= allow.at) {
+		return false
+	}
+	c.file(key, allow, now)
+	return true
+}
+
+// revive gives a record the shorter of its own life and the one that settings permit.
+func (c *Cache) revive(r Record, origin Origin, now time.Time) (*stored, bool) {
+	if r.Sent.After(now) || !r.StaleUntil.After(now) || now.Sub(r.Sent) >= c.settings.AllowTTL+c.settings.StaleFor {
+		return nil, false
+	}
+	at := c.instant(now)
+	until := func(t time.Time) instant { return at + min(t.Sub(now), forever-max(at, 0)) }
+	allow := &stored{owner: r.Owner, unsure: r.Unsure, at: until(r.Sent), freshUntil: never, ceiling: forever}
+	if !r.Expiry.IsZero() {
+		allow.ceiling, allow.expiry = until(r.Expiry), r.Expiry.Unix()+1
+	}
+	allow.staleUntil = min(until(r.StaleUntil), allow.ceiling)
+	allow.Origin = origin
+	allow.Answer = review.Answer{Verdict: review.Allow, Reply: review.Reply{Status: r.Status, ContentType: review.JSON, Body: r.Body}}
+	allow.limit(c.settings)
+	return allow, allow.usable(at)
 }

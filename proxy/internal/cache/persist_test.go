@@ -36,7 +36,7 @@ func TestRestoreGivesTheShorterOfTwoLives(t *testing.T) {
 				expect(t, c, 1, stale)
 				time.Sleep(time.Nanosecond)
 				expect(t, c, 1, standing)
-				if n, _ := c.Purge(func(o Owner) bool { return o == call.Owner }); n != 1 {
+				if n, _ := c.Purge(func(m Mark) bool { return m.Owner == call.Owner }); n != 1 {
 					t.Error("the restored allow lost its owner")
 				}
 			})
@@ -47,9 +47,9 @@ func TestRestoreGivesTheShorterOfTwoLives(t *testing.T) {
 func TestRestoreSkipsRecordsFromTheFutureOrPastUse(t *testing.T) {
 	now := time.Now()
 	records := []Record{
-		{Key: key(1), Sent: now.Add(time.Second), StaleUntil: now.Add(time.Minute)},
-		{Key: key(2), Sent: now.Add(-time.Minute), StaleUntil: now},
-		{Key: key(3), StaleUntil: now.AddDate(1000, 0, 0)},
+		{Mark: Mark{Key: key(1), Sent: now.Add(time.Second)}, StaleUntil: now.Add(time.Minute)},
+		{Mark: Mark{Key: key(2), Sent: now.Add(-time.Minute)}, StaleUntil: now},
+		{Mark: Mark{Key: key(3)}, StaleUntil: now.AddDate(1000, 0, 0)},
 	}
 	c := New(defaults())
 	if n := c.Restore(records, now); n != 0 || c.Stats().Allows.Entries != 0 {

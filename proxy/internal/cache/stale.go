@@ -11,7 +11,7 @@ func (c *Cache) Stale(key Key, now time.Time) (Entry, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	allow, ok := c.allows.Get(key)
-	if !ok || c.instant(now) >= allow.staleUntil || allow.expired(now) {
+	if !ok || c.instant(now) >= allow.staleUntil || allow.expired(now) || c.doubt.covers(allow) {
 		if _, living := c.onStale[key]; living {
 			c.onStale[key] = c.instant(now)
 		}

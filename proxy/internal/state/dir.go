@@ -54,11 +54,12 @@ func (d Dir) Load(now time.Time) (Snapshot, error) {
 	if err := private(info); err != nil {
 		return Snapshot{}, fmt.Errorf("%s %w", d.file(), err)
 	}
-	data, err := os.ReadFile(d.file())
+	f, err := os.Open(d.file())
 	if err != nil {
 		return Snapshot{}, err
 	}
-	snap, err := Decode(data)
+	defer f.Close()
+	snap, err := Decode(f)
 	if err != nil {
 		return Snapshot{}, fmt.Errorf("%s: %w", d.file(), err)
 	}
@@ -71,10 +72,6 @@ func (d Dir) Load(now time.Time) (Snapshot, error) {
 
 // Save replaces the file atomically: a crash leaves the old one or the new one.
 func (d Dir) Save(snap Snapshot) error {
-	data, err := Encode(snap)
-	if err != nil {
-		return err
-	}
 	if err := errors.Join(os.MkdirAll(string(d), 0o700), d.Check()); err != nil {
 		return err
 	}
@@ -84,8 +81,7 @@ func (d Dir) Save(snap Snapshot) error {
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+	if err = errors.Join(Encode(f, snap), f.Sync(), f.Close()); err == nil {
 		err = os.Rename(temp, d.file())
 	}
 	if err != nil {

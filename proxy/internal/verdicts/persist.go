@@ -46,11 +46,8 @@ func (w *Webhook) restore(saved state.Webhook) int {
 	return w.tokens.Restore(saved.Tokens, now) + w.access.Restore(saved.Access, now)
 }
 
-// KeepSaving saves whatever has changed, until ctx ends.
+// KeepSaving tidies up and saves whatever has changed, until ctx ends.
 func (s *Store) KeepSaving(ctx context.Context) {
-	if s.file.dir == "" {
-		return
-	}
 	ticker := time.NewTicker(saveEvery)
 	defer ticker.Stop()
 	// The first save is at once, so that a folder that cannot be written shows now.
@@ -60,12 +57,18 @@ func (s *Store) KeepSaving(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+			s.ledger.mu.Lock()
+			s.tidy()
+			s.ledger.mu.Unlock()
 			if changes := s.changes(); failed || changes != saved {
 				saved, failed = changes, s.save(false) != nil
 			}
 		}
 	}
 }
+
+// SavePurge makes the purges so far outlast a restart.
+func (s *Store) SavePurge() error { return s.save(true) }
 
 // Close saves for the last time. A failure is logged.
 func (s *Store) Close() { _ = s.save(false) }
@@ -77,7 +80,15 @@ func (s *Store) Collect(w metrics.Writer) {
 	saves.Set(float64(s.file.failures.Load()), "failure")
 }
 
+// LastTombstone returns the serial number of the latest tombstone.
+func (s *Store) LastTombstone() uint64 {
+	s.ledger.mu.Lock()
+	defer s.ledger.mu.Unlock()
+	return s.ledger.tombstones.Last()
+}
+
 func (s *Store) changes() (n uint64) {
+	n = s.LastTombstone()
 	for _, w := range s.current() {
 		n += w.tokens.Stats().Changes + w.access.Stats().Changes
 	}
@@ -93,7 +104,7 @@ func (s *Store) save(purged bool) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	err := f.dir.Save(s.snapshot(time.Now()))
+	err := f.dir.Save(s.snapshot())
 	wasFailing := f.failing
 	if f.failing = err != nil; err == nil {
 		f.saves.Add(1)
@@ -114,9 +125,25 @@ func (s *Store) save(purged bool) error {
 	return err
 }
 
-func (s *Store) snapshot(now time.Time) state.Snapshot {
-	snap := state.Snapshot{Secret: s.hasher.Secret, Saved: now, Webhooks: map[string]state.Webhook{}}
-	for name, w := range s.current() {
+// snapshot shares the allows' bodies with the caches. Each of its allows has met
+// each of its tombstones, so they need not be compared when it is loaded.
+func (s *Store) snapshot() state.Snapshot {
+	l := s.ledger
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	snap := state.Snapshot{Secret: l.own.Secret, Saved: now, Webhooks: map[string]state.Webhook{}}
+	for _, secret := range l.secrets() {
+		if secret.id != l.own.id {
+			snap.Secrets = append(snap.Secrets, secret.Secret)
+		}
+	}
+	for _, t := range l.tombstones.Since(0) {
+		saved := *t
+		saved.At = now.Add(t.At.Sub(now)) // by the wall clock as it is now
+		snap.Tombstones = append(snap.Tombstones, saved)
+	}
+	for name, w := range s.webhooks {
 		snap.Webhooks[name] = state.Webhook{Canary: w.PassedCanary(), Tokens: w.tokens.Export(now), Access: w.access.Export(now)}
 	}
 	return snap

@@ -2,6 +2,8 @@ package verdicts
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -13,28 +15,37 @@ import (
 // Settings are one webhook's, as of one reload.
 type Settings struct {
 	Tokens, Access cache.Settings
+	// Upstream stands for the webhook. Peers share its allows only if they agree on it.
+	Upstream string
 }
 
-// SettingsOf picks them out of a webhook's config.
-func SettingsOf(w config.Webhook) Settings {
+// SettingsOf picks them out of a webhook's config. identity is its upstream's.
+func SettingsOf(w config.Webhook, identity string) Settings {
 	c, a := w.Cache, w.Authorization
-	tokens := cache.Settings{AllowTTL: c.AllowTTL, DenyTTL: c.DenyTTL, StaleFor: c.StaleFor, MaxAllows: c.MaxAllows, MaxDenials: c.MaxDenials}
+	tokens := cache.Settings{
+		AllowTTL: c.AllowTTL, DenyTTL: c.DenyTTL, StaleFor: c.StaleFor, MaxAllows: c.MaxAllows, MaxDenials: c.MaxDenials, MaxBytes: c.MaxBytes,
+	}
 	access := tokens
 	access.AllowTTL, access.DenyTTL, access.StaleFor = a.AllowTTL, a.DenyTTL, a.StaleFor
-	return Settings{tokens, access}
+	if w.Upstream.Identity != "" {
+		identity = "name " + w.Upstream.Identity
+	}
+	return Settings{tokens, access, fmt.Sprintf("%x", sha256.Sum256([]byte(w.Path+"\n"+identity)))}
 }
 
 // Webhook is what is remembered of one webhook's answers.
 type Webhook struct {
-	hasher         *cache.Hasher
+	ledger         *ledger
 	tokens, access *cache.Cache
 	// canary stands for the canary that has passed, and is saved with the allows.
 	canary atomic.Pointer[cache.Key]
 }
 
-func newWebhook(hasher *cache.Hasher, settings Settings) *Webhook {
-	return &Webhook{hasher: hasher, tokens: cache.New(settings.Tokens), access: cache.New(settings.Access)}
+func newWebhook(l *ledger, settings Settings) *Webhook {
+	return &Webhook{ledger: l, tokens: cache.New(settings.Tokens), access: cache.New(settings.Access)}
 }
+
+func (w *Webhook) caches() [2]*cache.Cache { return [...]*cache.Cache{w.tokens, w.access} }
 
 func (w *Webhook) configure(settings Settings) {
 	w.tokens.Configure(settings.Tokens)
@@ -49,61 +60,87 @@ func (w *Webhook) Cache(kind review.Kind) *cache.Cache {
 	return w.access
 }
 
-// Question is all that a verdict may depend on.
-type Question struct {
-	// Identity is the upstream's.
-	Identity string
-	// Query is the request's less the time-out. Authorization is the caller's
-	// header, if that is forwarded.
-	Path, Query, Authorization string
-	// Body has not been parsed, and may be anything.
-	Body []byte
-}
-
 // Lookup returns the question's key, and its verdict if one may be given without
 // asking. The kind is Unknown if there is none.
 func (w *Webhook) Lookup(q Question) (cache.Key, review.Kind, cache.Entry) {
-	key := w.hasher.Sum(cache.OfReview, q.Body, q.Identity, q.Path, q.Query, q.Authorization)
+	key := q.key(w.ledger.secrets()[0])
+	kind, entry := w.fresh(key)
+	if kind == review.Unknown && w.refile(q) {
+		kind, entry = w.fresh(key)
+	}
+	return key, kind, entry
+}
+
+func (w *Webhook) fresh(key cache.Key) (review.Kind, cache.Entry) {
 	now := time.Now()
 	for _, kind := range [...]review.Kind{review.TokenReview, review.AccessReview} {
 		if entry, ok := w.Cache(kind).Fresh(key, now); ok {
-			return key, kind, entry
+			return kind, entry
 		}
 	}
-	return key, review.Unknown, cache.Entry{}
+	return review.Unknown, cache.Entry{}
 }
 
-// Stale returns an allow to give because asking has failed.
-func (w *Webhook) Stale(_ context.Context, kind review.Kind, key cache.Key) (cache.Entry, bool) {
-	return w.Cache(kind).Stale(key, time.Now())
+// Stale returns an allow to give because asking has failed. Just after a start, one
+// from disk or from a peer waits for news of purges, and is not given if ctx ends first.
+func (w *Webhook) Stale(ctx context.Context, kind review.Kind, key cache.Key) (cache.Entry, bool) {
+	c := w.Cache(kind)
+	select {
+	case <-w.ledger.heard:
+		return c.Stale(key, time.Now())
+	default:
+	}
+	if entry, ok := c.Stale(key, time.Now()); !ok || entry.Origin == cache.FromProcess {
+		return entry, ok
+	}
+	select {
+	case <-w.ledger.heard:
+		return c.Stale(key, time.Now())
+	case <-ctx.Done():
+		return cache.Entry{}, false
+	}
 }
 
 // Owner returns what purges will find the answer to a review by.
-func (w *Webhook) Owner(r review.Review, answer review.Answer) (owner cache.Owner) {
-	if r.Kind == review.AccessReview {
-		return cache.Owner{User: w.hasher.Sum(cache.OfUser, nil, r.User)}
-	}
-	owner.Token = w.hasher.Sum(cache.OfToken, nil, r.Token.Reveal())
-	if answer.Verdict == review.Allow {
-		owner.User = w.hasher.Sum(cache.OfUser, nil, answer.User)
-	}
-	return owner
+func (w *Webhook) Owner(r review.Review, answer review.Answer) cache.Owner {
+	return w.ledger.secrets()[0].owner(r, answer.Verdict, answer.User)
 }
 
 // Keep stores a verdict in place of any earlier one. It returns the allow that a
 // denial has ended, if any.
 func (w *Webhook) Keep(kind review.Kind, origin cache.Call, entry cache.Entry) (cache.Entry, bool) {
-	return w.Cache(kind).Store(origin, entry)
+	l, c := w.ledger, w.Cache(kind)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case entry.Answer.Verdict == review.Allow:
+		if l.tombstones.End(cache.Mark{Key: origin.Key, Owner: origin.Owner, Sent: origin.Sent}, nil) {
+			return cache.Entry{}, false
+		}
+	case !entry.Unbelieved:
+		w.buryStanding(c, origin.Key)
+	}
+	return c.Store(origin, entry)
 }
 
 // Revoke drops an allow, which it returns, and puts nothing in its place.
 func (w *Webhook) Revoke(kind review.Kind, key cache.Key) (cache.Entry, bool) {
+	w.ledger.mu.Lock()
+	defer w.ledger.mu.Unlock()
+	w.buryStanding(w.Cache(kind), key)
 	return w.Cache(kind).Revoke(key)
+}
+
+// buryStanding leaves nothing for a review that had no allow, so junk never travels.
+func (w *Webhook) buryStanding(c *cache.Cache, key cache.Key) {
+	if allow, ok := c.Held(key); ok {
+		w.ledger.bury(false, cache.Name{Under: allow.Owner.Under, Key: key})
+	}
 }
 
 // CanaryID stands for a canary at an upstream.
 func (w *Webhook) CanaryID(identity string, token review.Token) cache.Key {
-	return w.hasher.Sum(cache.OfCanary, nil, identity, token.Reveal())
+	return w.ledger.own.Sum(cache.OfCanary, nil, identity, token.Reveal())
 }
 
 // PassedCanary returns the ID of the last canary to pass, or zero.
