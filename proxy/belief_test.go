@@ -103,7 +103,7 @@ func TestLateDenialOfAStandingAllow(t *testing.T) {
 		"repeated after another was allowed":    {[]step{ann, other, ann}, true},
 		"the other was allowed only before":     {[]step{other, ann, ann}, false},
 		"the other was allowed only meanwhile":  {[]step{ann, allowedDuringRepeat}, false},
-		"the other is the same token":           {[]step{ann, allowed(tokenReview("ann") + " "), ann}, false},
+		"the other is the same token":           {[]step{ann, allowed(`{"future":1,` + tokenReview("ann")[1:]), ann}, false},
 		"another user was denied late too":      {[]step{ann, other, bob, ann}, false},
 		"junk denied late casts no doubt":       {[]step{ann, other, junk, ann}, true},
 		"an allow in between clears the record": {[]step{ann, other, renewed, ann}, false},

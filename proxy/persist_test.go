@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/state"
 )
 
 func TestRestoredAllowIsStaleOnlyAndKeepsItsBound(t *testing.T) {
@@ -66,6 +69,49 @@ func TestUnusableStateFileMeansAColdStart(t *testing.T) {
 					r.Error("the cold start was not logged")
 				}
 			})
+		})
+	}
+}
+
+func spelt(metadata string) string {
+	return `{"kind":"TokenReview","apiVersion":"authentication.k8s.io/v1beta1","metadata":` + metadata +
+		`,"spec":{"token":"ann","audiences":["https://kubernetes.default.svc"]},"status":{"user":{}}}`
+}
+
+func TestAllowOutlastsAnUpgradeOfKubeAPIServer(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start()
+		r.check(r.ask(spelt(`{"creationTimestamp":null}`)), OutcomeAllowed)
+		r.check(r.ask(spelt(`{}`)), OutcomeCachedAllow)
+		r.check(r.ask(spelt(`{"labels":{"tenant":"b"}}`)), OutcomeAllowed)
+	})
+}
+
+// The first release keyed an allow by the exact bytes of its review.
+func TestAllowSavedUnderItsExactBytesIsFoundInEitherSpelling(t *testing.T) {
+	spellings := []string{spelt(`{"creationTimestamp":null}`), spelt(`{}`)}
+	for i := range 8 {
+		end := []string{"", "\n"}[i/4]
+		saved, asked := spellings[i%2]+end, spellings[i/2%2]+end
+		onFakeTime(t, func(r *rig) {
+			r.stateDir = filepath.Join(r.TempDir(), "state")
+			hasher, now := &cache.Hasher{Secret: cache.Secret{1}}, time.Now()
+			allow := cache.Record{Status: 200, Body: []byte(`{"status":{"authenticated":true}}`), StaleUntil: now.Add(time.Minute)}
+			allow.Key, allow.Sent = hasher.Sum(cache.OfReview, []byte(saved), r.plan().policies[0].target.Client.Identity(), "/", "", ""), now
+			err := state.Dir(r.stateDir).Save(state.Snapshot{
+				Secret: hasher.Secret, Saved: now, Webhooks: map[string]state.Webhook{"default": {Tokens: []cache.Record{allow}}},
+			})
+			if err != nil {
+				r.Fatal(err)
+			}
+			r.hook.set(broken())
+			r.start("name: default")
+			r.check(r.ask(asked), OutcomeStaleAllow)
+			r.hook.set(denies(quick))
+			r.check(r.ask(saved), OutcomeDenied)
+			if left := r.status().Cache.Allows; left != 0 {
+				r.Errorf("the denial left %d allows", left)
+			}
 		})
 	}
 }

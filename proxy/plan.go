@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/audit"
 )
 
 // Plan is a config with every file it names read. Making one can fail; applying
@@ -17,8 +18,9 @@ type Plan struct {
 	// Serving is the listener's certificate, if any, whose expiry bears on every webhook.
 	Serving *x509.Certificate
 
-	policies []*policy
-	env      environment
+	policies  []*policy
+	env       environment
+	auditFile string
 }
 
 // Prepare reads the files that a config's webhooks name. It uses no network.
@@ -27,7 +29,10 @@ func Prepare(cfg *config.Config) (*Plan, error) {
 }
 
 func prepare(cfg *config.Config, env environment) (*Plan, error) {
-	plan := &Plan{env: env}
+	plan := &Plan{env: env, auditFile: cfg.Audit.File}
+	if err := audit.Check(cfg.Audit.File); err != nil {
+		plan.Warnings = append(plan.Warnings, err.Error())
+	}
 	var problems []error
 	for _, settings := range cfg.Webhooks {
 		pol, err := newPolicy(settings, cfg.Listen, env)

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/breakwater/breakwater/proxy/internal/audit"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/match"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline"
@@ -24,6 +25,7 @@ type Proxy struct {
 	log      *zap.Logger
 	work     *background.Group
 	verdicts *verdicts.Store
+	audit    *audit.Trail
 	// routes is the published snapshot, longest path first.
 	routes   atomic.Pointer[[]*route]
 	unrouted atomic.Uint64
@@ -40,7 +42,7 @@ type route struct {
 // New starts a proxy. With a stateDir it brings back the allows saved there, and
 // keeps saving them; a file that cannot be used costs a warning and a cold start.
 func New(plan *Plan, stateDir string, log *zap.Logger) *Proxy {
-	p := &Proxy{log: log, work: background.NewGroup(), verdicts: verdicts.Open(stateDir, plan.env.secret, log)}
+	p := &Proxy{log: log, work: background.NewGroup(), verdicts: verdicts.Open(stateDir, plan.env.secret, log), audit: audit.Start(log)}
 	p.routes.Store(new([]*route))
 	p.Apply(plan)
 	p.work.Go(func() { p.verdicts.KeepSaving(p.work.Context()) })
@@ -52,6 +54,7 @@ func New(plan *Plan, stateDir string, log *zap.Logger) *Proxy {
 func (p *Proxy) Apply(plan *Plan) {
 	p.applying.Lock()
 	defer p.applying.Unlock()
+	p.audit.Configure(plan.auditFile)
 	old, gone := p.current(), map[string]*webhook{}
 	for _, r := range old {
 		gone[r.Name] = r.webhook
@@ -92,6 +95,7 @@ func (p *Proxy) Close() {
 		r.target.Client.Close()
 	}
 	p.verdicts.Close()
+	p.audit.Close()
 }
 
 func (p *Proxy) current() []*route { return *p.routes.Load() }

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/breakwater/breakwater/proxy/internal/event"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 	"github.com/breakwater/breakwater/proxy/internal/verdicts"
 )
@@ -41,6 +42,7 @@ func (q Purge) Validate() error {
 // error means that they are gone from memory, but a restart could bring them back.
 func (p *Proxy) Purge(q Purge) (allows, denials int, err error) {
 	allows, denials, err = p.verdicts.Purge(verdicts.Subject{User: q.User, Token: review.NewToken(q.Token), All: q.All})
+	p.audit.Purge(event.Purge{User: q.User, Token: review.NewToken(q.Token), All: q.All, Allows: allows, Denials: denials})
 	p.log.Info("purged", zap.Stringer("by", q), zap.Int("allows", allows), zap.Int("denials", denials))
 	return allows, denials, err
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -95,5 +96,29 @@ func TestObservingWarmsTheCacheOnlyWithWhatEnforcingWouldSend(t *testing.T) {
 		r.expect("put", OutcomeAllowed)
 		r.expect("tenant", OutcomeAllowed)
 		r.expect("ann", OutcomeCachedAllow)
+	})
+}
+
+func TestRaisingStaleForExtendsOnlyWhatHasNotRunOut(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start("cache: {allowTTL: 10s, staleFor: 1m}")
+		r.expect("gone", OutcomeAllowed)
+		pass(time.Minute)
+		bound := time.Now().Add(time.Hour + 10*time.Second)
+		expiring := jwt(fmt.Sprintf(`{"exp":%d}`, time.Now().Add(5*time.Minute).Unix()), "sig")
+		r.expect("ann", OutcomeAllowed)
+		r.expect(expiring, OutcomeAllowed)
+		r.hook.set(replies(0, 404, ""))
+		pass(20 * time.Second)
+		r.reload("cache: {allowTTL: 10s, staleFor: 1h}")
+		r.expect("gone", OutcomeUpstreamError)
+		pass(4 * time.Minute)
+		r.expect(expiring, OutcomeStaleAllow)
+		pass(time.Minute)
+		r.expect(expiring, OutcomeUpstreamError)
+		pass(time.Until(bound) - time.Millisecond)
+		r.expect("ann", OutcomeStaleAllow)
+		pass(time.Millisecond)
+		r.expect("ann", OutcomeUpstreamError)
 	})
 }

@@ -47,3 +47,15 @@ func TestBytesAreBoundedAndGivenBack(t *testing.T) {
 		t.Errorf("an empty cache counts %+v", s)
 	}
 }
+
+func TestMaxBytesHoldsExactly(t *testing.T) {
+	settings := defaults()
+	settings.MaxBytes = 1 << 20
+	c := New(settings)
+	for n := range 20 {
+		c.Store(c.callNow(n), verdict(review.Allow, 100<<10))
+	}
+	if s := c.Stats().Allows; s.MaxBytes != 1<<20 || s.Entries != 10 || s.EarlyEvictions != 10 {
+		t.Errorf("twenty allows of 100 KiB left %+v", s)
+	}
+}
