@@ -105,17 +105,19 @@ func TestEachCallIsJudgedOnce(t *testing.T) {
 	})
 }
 
-func TestOneSuccessAfterAnOutageInvitesEveryFlow(t *testing.T) {
+func TestOneAnswerAfterAnOutageClosesEveryCircuit(t *testing.T) {
 	onFakeTime(t, withCap(8), func(r *rig) {
 		r.trip(New)
 		r.trip(Doubtful)
 		r.take(Known).Done(Allowed)
-		r.take(New).Done(Allowed)
 		r.expectState(New, Closed)
+		r.expectState(Doubtful, Closed)
 
-		// Junk that still fails has had its one try, however well the others do.
-		r.take(Doubtful).Done(Failed)
-		r.take(Known).Done(Allowed)
+		// Junk that fails while the others are answered is no outage.
+		for range 5 {
+			r.take(Doubtful).Done(Failed)
+			r.take(Known).Done(Allowed)
+		}
 		r.expect(r.queue(Doubtful), ErrOpen, 0)
 	})
 }

@@ -1,10 +1,8 @@
-// Package breaker decides whether a call may go to a webhook now: it holds the
-// concurrency cap, and a queue and a circuit for each class and flow. It knows
-// nothing of HTTP or of what a call carries.
 package breaker
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 )
 
@@ -43,6 +41,7 @@ var (
 
 // Settings are a Gate's limits.
 type Settings struct {
+	// MaxConcurrent is where each replica's working limit starts.
 	MaxConcurrent int
 	// MaxQueue bounds each lane's queue.
 	MaxQueue int
@@ -50,11 +49,68 @@ type Settings struct {
 	MaxPerSecond float64
 	Failures     int
 	OpenFor      time.Duration
+	// GrowTo is how far the limit may rise. Up to MaxConcurrent, it means no growth.
+	GrowTo int
+	// ForgiveErrors keeps errors that come back fast from opening a circuit.
+	ForgiveErrors bool
+	// Reserve keeps one slot at each replica for requests that are Reserved.
+	Reserve bool
 }
 
-// ceiling is the number of slots in use at which a flow stops starting calls.
-// The slots above it are kept for the higher flows.
-func (s Settings) ceiling(flow Flow) int {
-	step := max(1, s.MaxConcurrent/10)
-	return max(1, s.MaxConcurrent-int(flow)*step)
+// most is the number of calls that a replica never has more of.
+func (s Settings) most() int { return max(s.MaxConcurrent, s.GrowTo) }
+
+func (s Settings) grows() bool { return s.GrowTo > s.MaxConcurrent }
+
+// headroom is the number of slots that a flow leaves for those above it.
+func (s Settings) headroom(flow Flow) int { return int(flow) * max(1, s.MaxConcurrent/10) }
+
+// share is the number of slots in use at which a flow that has earned nothing
+// stops starting calls.
+func (s Settings) share(flow Flow) int { return max(1, s.MaxConcurrent-s.headroom(flow)) }
+
+// Request asks for a slot.
+type Request struct {
+	Lane Lane
+	// MaxWait bounds the wait for a slot; Budget bounds that and the wait for
+	// MaxPerSecond together.
+	MaxWait, Budget time.Duration
+	// Hold is the longest that the holder means to keep the slot.
+	Hold time.Duration
+	// Callers counts those who wait for the call. It may be nil.
+	Callers *atomic.Int32
+
+	// Service splits a class into parts that fail apart, such as admission paths.
+	Service string
+	Source  Source
+	// Patient lets the wait go past MaxWait while the lane is moving, and has it wait
+	// for the result of a probe rather than fail at once.
+	Patient bool
+	// Background is a call that nobody waits for. Such calls share half of the slots.
+	Background bool
+	// Reserved may take the slot that Settings.Reserve keeps.
+	Reserved bool
+	// Repeatable is a call that can be made again if this one fails, and Repeat one
+	// that is being made again.
+	Repeatable, Repeat bool
+	// Placement says where the call may go, relative to Replica.
+	Placement Placement
+	Replica   string
 }
+
+// Source stands for whoever is behind a call. Zero is nobody in particular.
+type Source uint64
+
+// Placement restricts the choice of a replica.
+type Placement uint8
+
+// The placements.
+const (
+	Anywhere Placement = iota
+	// At is that replica, even if it is left out.
+	At
+	// Elsewhere is any other replica that is in service.
+	Elsewhere
+	// RatherElsewhere is any other replica, or that one if it is alone.
+	RatherElsewhere
+)

@@ -3,7 +3,6 @@ package breaker
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -17,52 +16,41 @@ type Gate struct {
 	mu       sync.Mutex
 	settings Settings
 	classes  []*class
-	slots    map[*Slot]struct{}
-	peak     int
-	flows    [FlowCount]flowState
-	// pace is nil when calls are not paced; paceTimer wakes the queue for it.
-	pace      *rate.Limiter
-	paceTimer *time.Timer
+	services map[service]*class
+	sources  sources
+	replicas []*replica
+	retries  retryBudget
+
+	slots map[*Slot]struct{}
+	peak  int
+	// background counts the slots of Background calls.
+	background int
+	// started numbers the calls, so that "sent after" needs no clock.
+	started uint64
+	// nextStall is no later than the moment at which the next call stalls.
+	nextStall time.Time
+	flows     [FlowCount]flowState
+	// pace is nil when calls are not paced.
+	pace *rate.Limiter
+	// wake looks at the queues again when only time has passed.
+	wake *time.Timer
+	// recentServices are the named services that have had calls lately.
+	recentServices recentPair[*class]
 }
 
-// class is the lanes of one Class, and what their results say together.
-type class struct {
-	lanes [FlowCount]*lane
-	outage
-}
-
-type lane struct {
-	Lane
-	class *class
-	inUse int
-	queue
-	circuit
-}
-
-// Request asks for a slot.
-type Request struct {
-	Lane Lane
-	// MaxWait bounds the wait for a slot; Budget bounds that and the wait for
-	// MaxPerSecond together.
-	MaxWait, Budget time.Duration
-	// Hold is the longest that the holder means to keep the slot.
-	Hold time.Duration
-	// Callers counts those who wait for the call. It may be nil.
-	Callers *atomic.Int32
-}
-
-// NewGate returns a gate for the classes below n. onChange hears of each circuit
-// that opens or closes. It runs under the gate's lock: it must not block or call back.
+// NewGate returns a gate for the classes below n, with one replica whose address
+// is empty. onChange hears of each circuit that opens or closes. It runs under
+// the gate's lock: it must not block or call back.
 func NewGate(n Class, settings Settings, onChange func(Lane, State)) *Gate {
-	g := &Gate{onChange: onChange, slots: map[*Slot]struct{}{}}
-	for id := range n {
-		c := new(class)
-		for flow := range FlowCount {
-			c.lanes[flow] = &lane{Lane: Lane{id, flow}, class: c}
-		}
-		g.classes = append(g.classes, c)
+	g := &Gate{
+		onChange: onChange, settings: settings, slots: map[*Slot]struct{}{},
+		services: map[service]*class{}, sources: newSources(), retries: retryBudget{left: minRetries},
 	}
-	g.Configure(settings)
+	for id := range n {
+		g.classes = append(g.classes, g.newClass(id))
+	}
+	g.replicas = []*replica{newReplica("", settings)}
+	g.setPace()
 	return g
 }
 
@@ -74,20 +62,27 @@ func (g *Gate) Configure(settings Settings) {
 	old := g.settings
 	g.settings = settings
 	if settings.MaxPerSecond != old.MaxPerSecond {
-		g.pace = nil
-		if settings.MaxPerSecond > 0 {
-			// A burst of a twentieth of a second makes up for timers that fire late.
-			g.pace = rate.NewLimiter(rate.Limit(settings.MaxPerSecond), max(1, int(settings.MaxPerSecond/20)))
+		g.setPace()
+	}
+	if settings.OpenFor != old.OpenFor {
+		for l := range g.lanes() {
+			l.circuit.setOpenFor(settings.OpenFor)
 		}
 	}
-	if settings.Failures != old.Failures || settings.OpenFor != old.OpenFor {
-		for _, c := range g.classes {
-			for _, l := range c.lanes {
-				l.arm(settings)
-			}
+	if settings.MaxConcurrent != old.MaxConcurrent || settings.GrowTo != old.GrowTo {
+		for _, r := range g.replicas {
+			r.resize(settings)
 		}
 	}
 	g.dispatch(time.Now())
+}
+
+func (g *Gate) setPace() {
+	g.pace = nil
+	if perSecond := g.settings.MaxPerSecond; perSecond > 0 {
+		// A burst of a twentieth of a second makes up for timers that fire late.
+		g.pace = rate.NewLimiter(rate.Limit(perSecond), max(1, int(perSecond/20)))
+	}
 }
 
 // Acquire waits for a slot. The caller must end it with Done.
@@ -96,76 +91,32 @@ func (g *Gate) Acquire(ctx context.Context, req Request) (*Slot, error) {
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case <-w.settled:
-		return w.slot, w.err
-	default:
-	}
-	timer := time.NewTimer(wait)
-	defer timer.Stop()
-	select {
-	case <-w.settled:
-	case <-timer.C:
-		g.withdraw(w, ErrQueueTimeout)
-	case <-ctx.Done():
-		g.withdraw(w, ctx.Err())
+	for ; wait >= 0; wait = g.expire(w) {
+		timer := time.NewTimer(wait)
+		select {
+		case <-w.decided:
+		case <-timer.C:
+		case <-ctx.Done():
+			g.withdraw(w, ctx.Err())
+		}
+		timer.Stop()
 	}
 	return w.slot, w.err
 }
 
 // Force takes a slot past every limit, so that calls made while only observing
-// still count when enforcing begins.
+// still count when enforcing begins. overCap is about MaxConcurrent.
 func (g *Gate) Force(req Request) (slot *Slot, overCap bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	slot = g.occupy(g.lane(req.Lane), req, time.Now())
-	return slot, len(g.slots) > g.settings.MaxConcurrent
-}
-
-func (g *Gate) lane(id Lane) *lane { return g.classes[id.Class].lanes[id.Flow] }
-
-// enqueue queues a request, which may settle it at once, and says how long it may wait.
-func (g *Gate) enqueue(req Request) (*waiter, time.Duration, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	now, l := time.Now(), g.lane(req.Lane)
-	// An open circuit queues one call, its next probe, so that busy flows above
-	// it cannot keep it open.
-	if l.tripped && (l.waiters.Len() > 0 || !l.probeDue(now, g.settings)) {
-		return nil, 0, ErrOpen
+	now := time.Now()
+	g.findStalls(now)
+	r := g.choose(&req, now, func(*replica) bool { return true })
+	if r == nil {
+		r = g.replicas[0]
 	}
-	paceWait := g.paceWait(l.Flow, now)
-	if paceWait > 0 && paceWait >= req.Budget {
-		return nil, 0, ErrRateLimited
-	}
-	w := &waiter{request: req, lane: l, settled: make(chan struct{})}
-	w.place = l.waiters.PushBack(w)
-	g.flows[l.Flow].waiting++
-	g.dispatch(now)
-	if w.place != nil && l.waiters.Len() > g.settings.MaxQueue {
-		g.settle(w, nil, ErrQueueFull)
-	}
-	return w, min(l.patience(now, req.MaxWait)+paceWait, req.Budget), nil
-}
-
-// withdraw fails a waiter, unless it was settled in the meantime.
-func (g *Gate) withdraw(w *waiter, err error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if w.place == nil {
-		return
-	}
-	if err == ErrQueueTimeout { //nolint:errorlint // our own sentinel, never wrapped
-		w.lane.timedOut(time.Now())
-	}
-	g.settle(w, nil, err)
-}
-
-func (g *Gate) settle(w *waiter, slot *Slot, err error) {
-	w.lane.waiters.Remove(w.place)
-	g.flows[w.lane.Flow].waiting--
-	w.place, w.slot, w.err = nil, slot, err
-	close(w.settled)
+	r.ceiling.force()
+	return g.occupy(g.laneOf(&req), r, req, now), len(r.slots) > g.settings.MaxConcurrent
 }
 
 // TryAcquire takes a slot only if its flow has one free now. It is for work that
@@ -173,8 +124,10 @@ func (g *Gate) settle(w *waiter, slot *Slot, err error) {
 func (g *Gate) TryAcquire(req Request) (*Slot, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(g.slots) >= g.settings.ceiling(req.Lane.Flow) {
+	now := time.Now()
+	r := g.choose(&req, now, func(r *replica) bool { return len(r.slots) < g.settings.share(req.Lane.Flow) })
+	if r == nil || !r.ceiling.take() {
 		return nil, false
 	}
-	return g.occupy(g.lane(req.Lane), req, time.Now()), true
+	return g.occupy(g.laneOf(&req), r, req, now), true
 }

@@ -2,6 +2,8 @@ package breaker
 
 import (
 	"container/list"
+	"iter"
+	"math"
 	"time"
 )
 
@@ -17,17 +19,79 @@ const (
 type waiter struct {
 	request Request
 	lane    *lane
-	// place is nil, and settled closed, once slot or err is set.
+	arrived time.Time
+	// crowding is set if its source already had a call waiting. Its time-out then
+	// says nothing of the wait that others can expect.
+	crowding bool
+	// line is nil, and decided closed, once slot or err is set.
+	line    *line
 	place   *list.Element
-	settled chan struct{}
+	decided chan struct{}
 	slot    *Slot
 	err     error
 }
 
+// line is one source's waiters, oldest first.
+type line struct {
+	waiters list.List
+	turn    *list.Element
+}
+
+// queue has its sources take turns.
 type queue struct {
-	waiters     list.List
+	turns    list.List
+	bySource map[Source]*line
+	length   int
+
 	timeouts    int
 	lastTimeout time.Time
+}
+
+func (q *queue) add(w *waiter) {
+	source := w.request.line()
+	if w.line, w.crowding = q.bySource[source]; !w.crowding {
+		w.line = new(line)
+		w.line.turn = q.turns.PushBack(w.line)
+		if source != 0 {
+			if q.bySource == nil {
+				q.bySource = map[Source]*line{}
+			}
+			q.bySource[source] = w.line
+		}
+	}
+	w.place = w.line.waiters.PushBack(w)
+	q.length++
+}
+
+// remove sends the source to the back if it has had its turn.
+func (q *queue) remove(w *waiter, hadTurn bool) {
+	w.line.waiters.Remove(w.place)
+	if w.line.waiters.Len() == 0 {
+		q.turns.Remove(w.line.turn)
+		delete(q.bySource, w.request.line())
+	} else if hadTurn {
+		q.turns.MoveToBack(w.line.turn)
+	}
+	w.line, w.place = nil, nil
+	q.length--
+}
+
+func headOf(turn *list.Element) *waiter { return turn.Value.(*line).waiters.Front().Value.(*waiter) }
+
+// first is any waiter. The queue must not be empty.
+func (q *queue) first() *waiter { return headOf(q.turns.Front()) }
+
+// inTurn yields each source's oldest waiter, in the order in which to serve them.
+func (q *queue) inTurn(now time.Time) iter.Seq[*waiter] {
+	return func(yield func(*waiter) bool) {
+		turn, next := q.turns.Front(), (*list.Element).Next
+		if q.congested(now) {
+			turn, next = q.turns.Back(), (*list.Element).Prev
+		}
+		for turn != nil && yield(headOf(turn)) {
+			turn = next(turn)
+		}
+	}
 }
 
 func (q *queue) timedOut(now time.Time) {
@@ -42,19 +106,10 @@ func (q *queue) congested(now time.Time) bool {
 	return q.timeouts >= congestedAfter && now.Sub(q.lastTimeout) < congestedFor
 }
 
-// patience is how long a caller that arrives now waits for a slot.
-func (q *queue) patience(now time.Time, maxWait time.Duration) time.Duration {
-	if q.congested(now) {
-		return min(maxWait, congestedWait)
+// line says whom a request takes turns as. Background calls all take them as one.
+func (r *Request) line() Source {
+	if r.Background {
+		return math.MaxUint64
 	}
-	return maxWait
-}
-
-// next is the waiter to serve. The queue must not be empty.
-func (q *queue) next(now time.Time) *waiter {
-	place := q.waiters.Front()
-	if q.congested(now) {
-		place = q.waiters.Back()
-	}
-	return place.Value.(*waiter)
+	return r.Source
 }

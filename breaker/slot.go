@@ -15,30 +15,111 @@ const (
 	Answered
 	// Allowed is a healthy reply that counts even after Late: slow is not down.
 	Allowed
+	// Denied is a healthy reply that earns no room: a token's denial, which anyone can cause.
+	Denied
+	// Unreachable is a failure before the review was sent.
+	Unreachable
 )
+
+// fastError is how soon an error must come back to have held no worker.
+const fastError = time.Second
 
 // Slot is one call's place at the webhook.
 type Slot struct {
 	gate    *Gate
 	lane    *lane
+	replica *replica
+	source  *holder
 	request Request
-	started time.Time
+	// number is its place among all calls.
+	number            uint64
+	started, stallsAt time.Time
+	// underLoad is set if more than MaxConcurrent slots counted as it began.
+	underLoad, demoted, stallIsRare, unearned bool
 
-	// These are under the gate's lock.
-	done     func(error)
-	unjudged bool
-	probe    bool
-	inOutage bool
-	late     bool
+	// These are under the gate's lock. report is nil once the circuit has heard.
+	report                  func(error)
+	probe, inOutage         bool
+	stalled, harmless, late bool
 }
 
-func (g *Gate) occupy(l *lane, req Request, now time.Time) *Slot {
-	slot := &Slot{gate: g, lane: l, request: req, started: now}
-	g.slots[slot] = struct{}{}
-	g.peak = max(g.peak, len(g.slots))
-	g.flows[l.Flow].inUse++
-	l.inUse++
+// Replica is the address that the call must go to.
+func (s *Slot) Replica() string { return s.replica.address }
+
+// StallsAfter is how long the call may take before it counts as stalled.
+func (s *Slot) StallsAfter() time.Duration { return s.stallsAt.Sub(s.started) }
+
+// StallIsRare reports whether its lane's calls were prompt as it began, so that a
+// stall would point at the replica, and not at the call.
+func (s *Slot) StallIsRare() bool { return s.stallIsRare }
+
+func (s *Slot) holders() [3]*holder {
+	return [...]*holder{&s.lane.holder, &s.lane.class.holder, s.source}
+}
+
+// occupy records a call that has its place under the replica's ceiling.
+func (g *Gate) occupy(l *lane, r *replica, req Request, now time.Time) *Slot {
+	g.started++
+	slot := &Slot{
+		gate: g, lane: l, replica: r, source: g.sources.active[req.Source], request: req,
+		number: g.started, started: now, stallsAt: now.Add(l.record.stallAfter()),
+		underLoad: r.counted() >= g.settings.MaxConcurrent, demoted: g.sources.strikes(req.Source, now).demoted(),
+		stallIsRare: l.Flow != Doubtful && (l.record.prompt.mostly() || !l.record.useful.known),
+	}
+	if slot.unearned = !l.earns(); slot.unearned {
+		r.unearned++
+	}
+	if req.Background {
+		g.background++
+	}
+	if slot.source == nil {
+		if slot.source = new(holder); req.Source != 0 {
+			g.sources.active[req.Source] = slot.source
+		}
+	}
+	for _, h := range slot.holders() {
+		h.held, h.lastSent, h.sentAt = h.held+1, slot.number, now
+	}
+	if slot.demoted {
+		g.sources.demotedHeld++
+	}
+	if len(g.slots) == 0 || slot.stallsAt.Before(g.nextStall) {
+		g.nextStall = slot.stallsAt
+	}
+	g.slots[slot], r.slots[slot] = struct{}{}, struct{}{}
+	g.peak, r.busiest = max(g.peak, len(g.slots)), max(r.busiest, r.counted())
+	r.lastSent, r.triedAt, l.trusted = slot.number, now, false
 	return slot
+}
+
+func (g *Gate) vacate(slot *Slot) {
+	r := slot.replica
+	delete(g.slots, slot)
+	delete(r.slots, slot)
+	r.ceiling.release()
+	for _, h := range slot.holders() {
+		if h.held--; slot.stalled {
+			h.stalled--
+		}
+	}
+	if slot.source.held == 0 {
+		delete(g.sources.active, slot.request.Source)
+	}
+	if slot.request.Background {
+		g.background--
+	}
+	if slot.stalled {
+		r.stalled--
+	}
+	if slot.unearned {
+		r.unearned--
+	}
+	if slot.harmless {
+		r.harmless--
+	}
+	if slot.demoted {
+		g.sources.demotedHeld--
+	}
 }
 
 // Late counts the call as a failure now. The slot stays in use: a synchronous
@@ -47,13 +128,18 @@ func (s *Slot) Late() {
 	g := s.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !s.unjudged {
+	if _, held := g.slots[s]; !held || s.late {
 		return
 	}
 	now := time.Now()
+	if g.findStalls(now); !s.stalled {
+		g.stall(s, now)
+	}
 	s.late = true
-	s.lane.class.stall = max(s.lane.class.stall, now.Sub(s.started))
-	g.judge(s, errFailed, now)
+	s.replica.failures++
+	s.lane.class.outage.stall = max(s.lane.class.outage.stall, now.Sub(s.started))
+	g.judge(s, g.blame(s, now), now)
+	g.sources.strike(s, now)
 	g.dispatch(now)
 }
 
@@ -66,24 +152,67 @@ func (s *Slot) Done(result Result) {
 		return
 	}
 	now := time.Now()
-	delete(g.slots, s)
-	g.flows[s.lane.Flow].inUse--
-	s.lane.inUse--
-
+	g.findStalls(now)
+	g.vacate(s)
+	if result != Neutral {
+		s.replica.calls++
+	}
 	switch {
 	case s.late:
-		s.lane.class.stall = now.Sub(s.started)
+		s.lane.class.outage.stall, s.lane.class.outage.measured = now.Sub(s.started), true
 		if result == Allowed {
-			g.succeeded(s.lane, true)
+			g.sources.failing.Remove(s.request.Source)
+			g.recovered(s.lane, true)
 		}
-	case !s.unjudged:
 	case result == Neutral:
 		g.judge(s, errExcluded, now)
-	case result == Failed:
-		s.lane.class.stall = 0
-		g.judge(s, errFailed, now)
+	case result == Failed, result == Unreachable:
+		g.failed(s, result, now)
 	default:
-		g.judge(s, nil, now)
+		g.succeeded(s, result, now)
 	}
 	g.dispatch(now)
+}
+
+func (g *Gate) failed(s *Slot, result Result, now time.Time) {
+	s.replica.failures++
+	if g.retries.failingSince.IsZero() {
+		g.retries.failingSince = now
+	}
+	if result == Unreachable {
+		g.troubled(s, ReasonUnreachable, now)
+	} else if !s.request.Repeat && g.sources.strikes(s.request.Source, now).count == 0 {
+		g.troubled(s, ReasonErrors, now)
+	}
+	fast := now.Sub(s.started) < fastError
+	switch {
+	case !fast || !g.settings.ForgiveErrors:
+		s.lane.class.outage.stall = 0
+		g.judge(s, g.blame(s, now), now)
+	case s.probe || s.inOutage:
+		// Whatever is wrong now, calls no longer stall, and trying one costs nothing.
+		g.judge(s, errExcluded, now)
+		g.recovered(s.lane, true)
+	default:
+		g.judge(s, errExcluded, now)
+	}
+	g.sources.strike(s, now)
+}
+
+func (g *Gate) succeeded(s *Slot, result Result, now time.Time) {
+	l := s.lane
+	for _, h := range s.holders() {
+		h.lastAnswered = max(h.lastAnswered, s.number)
+	}
+	l.class.answered = max(l.class.answered, s.number)
+	g.sources.failing.Remove(s.request.Source)
+	g.retries = retryBudget{left: min(g.retries.left+1, g.retriesAtMost())}
+	g.answered(s, result)
+	g.learn(s, result == Denied, now)
+
+	was := l.circuit.state()
+	if g.judge(s, nil, now); was != Closed && l.circuit.state() == Closed {
+		g.onChange(l.Lane, Closed)
+	}
+	g.recovered(l, s.probe)
 }
