@@ -33,7 +33,7 @@ func defaultWebhook() Webhook {
 		},
 		Deadline: 3 * time.Second,
 		Limits: Limits{
-			MaxConcurrent: 8, GrowTo: defaultGrowTo, MaxQueue: 128,
+			MaxConcurrent: 8, GrowTo: defaultGrowTo, MaxQueue: maxHeld,
 			MaxQueueWait: 2 * time.Second, QueueWaitAdapts: true, MaxBodySize: DefaultMaxBodySize,
 		},
 		Breaker: Breaker{Failures: 5, FailuresAdapts: true, OpenFor: 2 * time.Second},

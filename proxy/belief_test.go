@@ -58,9 +58,9 @@ func TestLateDenialOfAStrangerIsRememberedAsAFailure(t *testing.T) {
 		r.start()
 		r.hook.set(denies(slow))
 		r.expect("ann", OutcomeDeadline, OutcomeUnbelievedDenial, OutcomeUnbelievedDenial)
-		r.expectCalls("ann", 1)
+		r.expectCalls("ann", 2) // the second in case the first was lost
 		r.hook.set(allows(quick))
-		pass(10 * time.Second)
+		pass(slow + 10*time.Second)
 		r.expect("ann", OutcomeAllowed)
 	})
 }

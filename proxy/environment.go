@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"math/rand/v2"
+	"net"
 
 	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/replicas"
 	"github.com/breakwater/breakwater/proxy/internal/upstream"
 )
 
@@ -11,10 +13,13 @@ import (
 // Tests replace it, so that a seed fixes a whole history.
 type environment struct {
 	// dial is nil for the real network.
-	dial upstream.DialFunc
+	dial   upstream.DialFunc
+	lookup replicas.LookupFunc
 	// random returns a number from 0 to 1.
 	random func() float64
 	secret func() cache.Secret
 }
 
-func realEnvironment() environment { return environment{random: rand.Float64, secret: cache.NewSecret} }
+func realEnvironment() environment {
+	return environment{lookup: net.DefaultResolver.LookupNetIP, random: rand.Float64, secret: cache.NewSecret}
+}

@@ -49,25 +49,31 @@ func TestHistoryDecidesTheFlow(t *testing.T) {
 }
 
 func TestOnlyTheWebhooksFaultsOpenACircuit(t *testing.T) {
+	const set, unset = "breaker: {failures: 5}", "breaker: {}"
+	oneToken := func(int) query { return loginOf("ann") }
 	for name, tc := range map[string]struct {
-		body     string
+		settings string
+		review   func(int) query
 		reaction behaviour
 		want     Outcome
 	}{
-		"500":                      {tokenReview("ann"), broken(), OutcomeCircuitOpen},
-		"an unreadable reply":      {tokenReview("ann"), replies(quick, 200, "<html>"), OutcomeCircuitOpen},
-		"denials":                  {tokenReview("ann"), replies(quick, 401, ""), OutcomeDenied},
-		"429 to an admission":      {admissionReview(0), replies(quick, 429, ""), OutcomeCircuitOpen},
-		"an object that is denied": {admissionReview(0), replies(quick, 400, ""), OutcomeUpstreamError},
+		"500":                      {set, newLogin, broken(), OutcomeCircuitOpen},
+		"an unreadable reply":      {set, newLogin, replies(quick, 200, "<html>"), OutcomeCircuitOpen},
+		"denials":                  {set, newLogin, replies(quick, 401, ""), OutcomeDenied},
+		"429 to an admission":      {set, newCreate, replies(quick, 429, ""), OutcomeCircuitOpen},
+		"an object that is denied": {set, newCreate, replies(quick, 400, ""), OutcomeUpstreamError},
+		"500 for one token":        {set, oneToken, broken(), OutcomeUpstreamError},
+		"fast errors, by default":  {unset, newLogin, broken(), OutcomeUpstreamError},
+		"slow errors, by default":  {unset, newLogin, replies(time.Second, 503, ""), OutcomeCircuitOpen},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onFakeTime(t, func(r *rig) {
-				r.start("cache: {denyTTL: 0s}")
+				r.start(tc.settings)
 				r.hook.set(tc.reaction)
-				for range 10 {
-					r.ask(tc.body)
+				for i := range 5 {
+					r.ask(tc.review(i).body)
 				}
-				r.check(r.ask(tc.body), tc.want)
+				r.check(r.ask(tc.review(5).body), tc.want)
 				r.hook.set(replies(quick, 200, `{"status":{"allowed":true}}`))
 				r.check(r.ask(accessReview("ann")), OutcomeAllowed)
 			})

@@ -19,8 +19,8 @@ import (
 // policy is one webhook's settings, with the files that they name read.
 type policy struct {
 	config.Webhook
-	target      *call.Target
-	canaryToken review.Token
+	target                     *call.Target
+	canaryToken, callbackToken review.Token
 	// serving is set when the plan is applied.
 	serving *x509.Certificate
 }
@@ -39,22 +39,24 @@ func newPolicy(settings config.Webhook, listen config.Listen, env environment) (
 	}
 	pol := &policy{Webhook: settings, target: &call.Target{
 		Client: client, Timeout: settings.Upstream.Timeout, DenyStatuses: settings.Upstream.DenyStatuses,
-		MaxBodySize: cmp.Or(settings.Limits.MaxBodySize, config.DefaultMaxBodySize),
+		Attempts: settings.Upstream.Attempts, MaxBodySize: cmp.Or(settings.Limits.MaxBodySize, config.DefaultMaxBodySize),
 	}}
 	if file := settings.Canary.TokenFile; file != "" {
 		if pol.canaryToken, err = readToken(file); err != nil {
 			return nil, fmt.Errorf("canary.tokenFile: %w", err)
 		}
 	}
+	if file := settings.Callback.TokenFile; file != "" {
+		if pol.callbackToken, err = readToken(file); err != nil {
+			return nil, fmt.Errorf("callback.tokenFile: %w", err)
+		}
+	}
 	return pol, nil
 }
 
 func (pol *policy) files() []string {
-	files := slices.Clone(pol.target.Client.Files)
-	if file := pol.Canary.TokenFile; file != "" {
-		files = append(files, file)
-	}
-	return files
+	files := append([]string{pol.Canary.TokenFile, pol.Callback.TokenFile}, pol.target.Client.Files...)
+	return slices.DeleteFunc(files, func(file string) bool { return file == "" })
 }
 
 func readToken(file string) (review.Token, error) {

@@ -73,9 +73,9 @@ func (p *Proxy) Apply(plan *Plan) {
 		if known {
 			h.configure(pol)
 		} else {
-			h = startWebhook(pol, remembered[pol.Name], p.work, plan.env, p.log)
+			h = startWebhook(pol, remembered[pol.Name], p.audit, p.work, plan.env, p.log)
 		}
-		routes = append(routes, &route{pol, h, pipeline.New(h.parts, pol.Webhook, pol.target)})
+		routes = append(routes, &route{pol, h, pipeline.New(h.parts, pol.Webhook, pol.target, pol.callbackToken)})
 	}
 	slices.SortStableFunc(routes, func(a, b *route) int { return cmp.Compare(len(b.Path), len(a.Path)) })
 	p.routes.Store(&routes)

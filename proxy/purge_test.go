@@ -38,7 +38,7 @@ func TestReplyInFlightCannotUndoAPurge(t *testing.T) {
 		r.hook.set(allows(time.Second))
 		before := r.beginAsking(tokenReview("ann"))
 		r.mustPurge(Purge{User: "ANN"})
-		r.hook.set(replies(2*time.Second, 500, ""))
+		r.hook.set(replies(2*time.Second, 503, ""))
 		after := r.beginAsking(tokenReview("ann"))
 		r.check(<-before, OutcomeAllowed)
 		r.check(<-after, OutcomeUpstreamError)

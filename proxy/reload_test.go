@@ -73,7 +73,7 @@ func TestObservedCallsCountOnceEnforcing(t *testing.T) {
 		r.hook.set(allows(slow))
 		ann, bob := r.beginAsking(tokenReview("ann")), r.beginAsking(tokenReview("bob"))
 		pass(slow - 2100*time.Millisecond)
-		if got, want := *r.status().Observed, (Observed{Reviews: 2, OverCap: 1}); got != want {
+		if got, want := *r.status().Observed, (Observed{Reviews: 2, OverCap: 1, WouldFail: 1}); got != want {
 			r.Errorf("observed %+v, want %+v", got, want)
 		}
 		r.reload(limits)

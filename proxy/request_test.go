@@ -82,7 +82,7 @@ func TestHowLongACallerWaits(t *testing.T) {
 		want         time.Duration
 	}{
 		{tokenReview("ann"), "/?timeout=30s", nil, 3 * time.Second},
-		{tokenReview("ann"), "/?timeout=2s", nil, 1500 * time.Millisecond},
+		{tokenReview("ann"), "/?timeout=2s", nil, 1900 * time.Millisecond},
 		{tokenReview("ann"), "/?timeout=soon", nil, 3 * time.Second},
 		{admissionReview(0), "/", nil, 3 * time.Second},
 		{admissionReview(0), "/?timeout=10s", nil, 9 * time.Second},
@@ -117,7 +117,7 @@ func TestJoinerGetsNoAllowThatHasRunOut(t *testing.T) {
 				r.expect(token, OutcomeDeadline)
 				pass(6 * time.Second)
 				r.expect(token, tc.want)
-				r.expectCalls(token, 1)
+				r.expectCalls(token, 2) // the second is still out, so an allow is the first one's
 			})
 		})
 	}

@@ -12,7 +12,7 @@ func TestStaleAllowEndsAtItsBound(t *testing.T) {
 		bound := time.Now().Add(70 * time.Second) // from the sending, not the reply
 		r.hook.set(allows(2 * time.Second))
 		r.expect("ann", OutcomeAllowed)
-		r.hook.set(replies(0, 500, ""))
+		r.hook.set(replies(0, 503, ""))
 		pass(time.Until(bound) - time.Millisecond)
 		r.expect("ann", OutcomeStaleAllow)
 		if got := r.status().Cache.StaleRunsOut; !got.Equal(bound) {
@@ -51,7 +51,7 @@ func TestJWTExpiryEndsFreshAndStaleUse(t *testing.T) {
 			expiry := time.Now().Add(lifetime)
 			token := jwt(fmt.Sprintf(`{"exp":%d}`, expiry.Unix()), "sig")
 			r.expect(token, OutcomeAllowed)
-			r.hook.set(replies(0, 500, ""))
+			r.hook.set(replies(0, 503, ""))
 			pass(time.Until(expiry) - time.Millisecond)
 			r.expect(token, before)
 			pass(time.Millisecond)

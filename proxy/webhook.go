@@ -2,51 +2,69 @@ package proxy
 
 import (
 	"context"
+	"hash/maphash"
 
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/audit"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/call"
 	"github.com/breakwater/breakwater/proxy/internal/canary"
+	"github.com/breakwater/breakwater/proxy/internal/family"
 	"github.com/breakwater/breakwater/proxy/internal/health"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/monitor"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline"
+	"github.com/breakwater/breakwater/proxy/internal/replicas"
 	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/shadow"
 	"github.com/breakwater/breakwater/proxy/internal/stats"
 	"github.com/breakwater/breakwater/proxy/internal/verdicts"
 )
 
 // webhook is everything about one webhook that outlives a reload.
 type webhook struct {
-	parts   *pipeline.Parts
-	monitor *monitor.Monitor
-	// retire ends the monitor.
+	parts    *pipeline.Parts
+	monitor  *monitor.Monitor
+	resolver *replicas.Resolver
+	// retire ends the monitor and the resolver.
 	retire context.CancelFunc
 }
 
 // startWebhook is the one place where a webhook's parts are assembled.
-func startWebhook(pol *policy, remembered *verdicts.Webhook, work *background.Group, env environment, log *zap.Logger) *webhook {
+func startWebhook(pol *policy, remembered *verdicts.Webhook, trail *audit.Trail, work *background.Group, env environment, log *zap.Logger) *webhook {
 	log = log.With(zap.String("webhook", pol.Name))
-	parts := &pipeline.Parts{Log: log, Work: work, Budgets: limits.New(), Verdicts: remembered, Stats: stats.NewRecorder()}
+	parts := &pipeline.Parts{
+		Log: log, Work: work, Budgets: limits.New(), Verdicts: remembered, Stats: stats.NewRecorder(),
+		Families: family.NewTracker(), Audit: trail, Seed: maphash.MakeSeed(),
+	}
 	parts.Caller = &call.Caller{
-		Process: work.Context(),
+		Work:    work,
+		Log:     log,
 		Gate:    breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), monitor.LogCircuits(log)),
 		Replies: parts.Budgets.Replies,
 		Stats:   parts.Stats,
 		Health:  health.NewTracker(monitor.LogConditions(log)),
 	}
+	parts.Shadow = shadow.New(breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), func(breaker.Lane, breaker.State) {}), work, parts.Stats)
 	parts.Canary = canary.New(parts.Caller, remembered, work, log)
 	ctx, retire := context.WithCancel(work.Context())
 	h := &webhook{parts: parts, monitor: monitor.New(parts.Caller, parts.Canary, log), retire: retire}
+	h.resolver = replicas.NewResolver(env.lookup, func(addresses []string) {
+		parts.Caller.Gate.SetReplicas(addresses)
+		parts.Shadow.SetReplicas(addresses)
+	})
 	h.configure(pol)
+	work.Go(func() { h.resolver.Run(ctx) })
 	work.Go(func() { h.monitor.Run(ctx, env.random) })
 	return h
 }
 
 func (h *webhook) configure(pol *policy) {
 	h.parts.Caller.Gate.Configure(pol.gateSettings())
+	h.parts.Shadow.Configure(pol.gateSettings())
+	h.resolver.Configure(pol.Upstream.Replicas)
 	h.parts.Canary.Configure(canary.Settings{Token: pol.canaryToken, Target: pol.target, Path: pol.Path, Deadline: pol.Deadline})
 	h.monitor.Configure(monitor.Settings{Target: pol.target, HasCanary: pol.Canary.TokenFile != "", Serving: pol.serving})
 }
@@ -58,5 +76,8 @@ func (pol *policy) gateSettings() breaker.Settings {
 		MaxPerSecond:  pol.Limits.MaxPerSecond,
 		Failures:      pol.Breaker.Failures,
 		OpenFor:       pol.Breaker.OpenFor,
+		GrowTo:        pol.Limits.GrowTo,
+		ForgiveErrors: pol.Breaker.FailuresAdapts,
+		Reserve:       pol.Callback.TokenFile != "",
 	}
 }

@@ -26,7 +26,7 @@ webhooks:
   limits:
     maxConcurrent: 8
     growTo: 256
-    maxQueue: 128
+    maxQueue: 8192
     # maxQueueWait: 2s (not set)
     maxBodySize: 20Mi
   breaker:

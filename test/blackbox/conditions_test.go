@@ -126,7 +126,7 @@ func TestCertificateTroubleShowsWithoutTraffic(t *testing.T) {
 
 func TestOneBlipIsCountedButTurnsNothingFalse(t *testing.T) {
 	t.Parallel()
-	hook, p := start(t, patient, alwaysAsk, noBreaker)
+	hook, p := startWithoutRetries(t, patient, alwaysAsk, noBreaker)
 	want(t, p.Token("good-alice"), "allowed")
 	awaitCondition(t, p, "Answers", "True")
 	hook.Set(fakehook.Broken)

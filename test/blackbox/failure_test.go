@@ -36,7 +36,7 @@ func TestWebhookFaultsBecomeThePlain503(t *testing.T) {
 	t.Parallel()
 	const allow = `"status":{"authenticated":true,"user":{"username":"alice"}}`
 	elsewhere := healthyHook(t)
-	hook, p := start(t, patient, noBreaker)
+	hook, p := startWithoutRetries(t, patient, noBreaker)
 	client := newTokenClient(t, endpoint{url: p.URL}, "v1")
 	for name, reply := range map[string]fakehook.Reply{
 		"500":             fakehook.Text(500, `{`+allow+`}`),

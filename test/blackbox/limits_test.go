@@ -146,8 +146,8 @@ func TestBurstOfNewTokensIsServedWithDefaults(t *testing.T) {
 	hook, p := start(t)
 	hook.Set(slowly(20 * time.Millisecond))
 	wantAll(t, send(t.Context(), p, "/", tokenReviews("good", 100)...), "allowed")
-	if hook.Peak() > 8 {
-		t.Errorf("the webhook had %d calls at once, above the default cap", hook.Peak())
+	if learnt := p.Metric("breakwater_slots_peak"); float64(hook.Peak()) > learnt {
+		t.Errorf("the webhook had %d calls at once, above the %v slots that were ever in use", hook.Peak(), learnt)
 	}
 }
 

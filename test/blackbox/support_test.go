@@ -204,3 +204,11 @@ func readDoc(t *testing.T, name string) string {
 	check(t, err)
 	return string(text)
 }
+
+// startWithoutRetries is start for tests in which each review must be one call.
+func startWithoutRetries(t *testing.T, settings ...string) (*fakehook.Hook, *harness.Proxy) {
+	t.Helper()
+	hook := healthyHook(t)
+	config := harness.Config{Webhooks: []harness.Webhook{{URL: hook.URL, Upstream: "attempts: 1", Settings: settings}}}
+	return hook, harness.Start(t, harness.Options{Config: config.YAML()})
+}

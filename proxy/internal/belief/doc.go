@@ -31,6 +31,9 @@
 // meanwhile, is singled out: it ranks low, and loses its allow once that can no
 // longer be served stale.
 //
+// With several replicas, evidence belongs to the one that denied: the canary is
+// asked there, and only its own allows count.
+//
 // # An example
 //
 // Ann's token is revoked, and the webhook takes 12 s to say so. The first denial is

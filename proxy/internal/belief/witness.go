@@ -29,14 +29,22 @@ const (
 // Witness tells a webhook that is slow to deny one revoked token from one that
 // denies everyone slowly. Its zero value is ready.
 type Witness struct {
-	mu     sync.Mutex
-	allows Allows
+	mu sync.Mutex
+	// total counts the allows of all replicas.
+	total  uint64
+	lastAt time.Time
+	allows map[string]Allows
 	// doubts counts late denials of standing allows.
 	doubts uint64
 }
 
-// Allows is the webhook's record of allows at one moment.
+// maxReplicas bounds the records that are kept while addresses come and go.
+const maxReplicas = 256
+
+// Allows is one replica's record of allows at one moment. Evidence belongs to the
+// replica: a healthy one's allows must not confirm a sick one's false denial.
 type Allows struct {
+	// total is the webhook's as of this replica's last allow.
 	total uint64
 	// last is the token allowed last; beforeLast is the total as of the last
 	// allow of any other.
@@ -53,31 +61,42 @@ func (a Allows) asOfOther(token cache.Key) uint64 {
 }
 
 // Allowed records an allow.
-func (w *Witness) Allowed(token cache.Key) {
+func (w *Witness) Allowed(replica string, token cache.Key) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.allows = Allows{total: w.allows.total + 1, last: token, beforeLast: w.allows.asOfOther(token)}
+	if w.allows == nil || len(w.allows) > maxReplicas {
+		w.allows = map[string]Allows{}
+	}
+	w.total, w.lastAt = w.total+1, time.Now()
+	w.allows[replica] = Allows{total: w.total, last: token, beforeLast: w.allows[replica].asOfOther(token)}
+}
+
+// AllowedSince reports whether any replica has allowed any token since then.
+func (w *Witness) AllowedSince(then time.Time) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.lastAt.After(then)
 }
 
 // Allows returns the record so far.
-func (w *Witness) Allows() Allows {
+func (w *Witness) Allows(replica string) Allows {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.allows
+	return w.allows[replica]
 }
 
 // Weigh records a late denial of a standing allow, and returns the allow's new
-// mark. Only allows from before the call was sent count: a call that stalled in
+// mark. Only the denying replica's allows from before the call was sent count: a call that stalled in
 // an outage ends in a denial even after the outage is over.
 func (w *Witness) Weigh(token cache.Key, mark cache.Suspicion, whenSent Allows) (Finding, cache.Suspicion) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	others := whenSent.asOfOther(token)
 	if mark.Doubts == 0 {
-		mark.FirstAllows = w.allows.total
+		mark.FirstAllows = w.total
 	}
 	if mark.Doubts == 0 || mark.Doubts != w.doubts || time.Since(mark.At) > repeatWithin {
-		mark.Allows = w.allows.total
+		mark.Allows = w.total
 	}
 	w.doubts++
 	mark.Doubts, mark.At, mark.SingledOut = w.doubts, time.Now(), others > mark.FirstAllows

@@ -1,15 +1,17 @@
 // Package call is the only way to a webhook. Merged, forwarded, canary and
-// observed calls all take a slot here, are timed here, and report to the gate,
-// the counters and the conditions here.
+// observed calls all take a slot here, go to a replica, are timed and repeated
+// here, and report to the gate, the counters and the conditions here.
 package call
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/health"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/review"
@@ -23,6 +25,8 @@ type Target struct {
 	Timeout      time.Duration
 	DenyStatuses []int
 	MaxBodySize  int
+	// Attempts is the most calls for one review.
+	Attempts int
 }
 
 // Call is one review on its way to the webhook. Once sent it belongs to the
@@ -33,116 +37,76 @@ type Call struct {
 	Review review.Review
 	Route  upstream.Route
 	Body   []byte
-	// Relay, in observe mode, is sent in place of Route and Body, past every limit.
-	Relay *http.Request
+	// Relay, in observe mode, is sent in place of Body, past every limit. Unread
+	// marks one that was not understood, in whose reply no verdict is looked for.
+	Relay  *http.Request
+	Unread bool
 
-	// Request asks the gate for a slot. Do fills in its Hold.
+	// Request asks the gate for a slot. Its Budget covers every attempt.
 	breaker.Request
-	// LateAfter is how long the call may take before it counts as a failure.
+	// LateAfter is how long an attempt may take before it counts as a failure.
 	LateAfter time.Duration
-	// Unjudged keeps the result from bearing on any circuit.
+	// Unjudged keeps the result from bearing on any circuit, limit or replica.
 	Unjudged bool
-	// OnSend runs as the call goes out, and OnLate once LateAfter has passed. Either may be nil.
-	OnSend, OnLate func()
+	// OnSend runs as each attempt goes out, and OnLate once LateAfter has passed.
+	// Either may be nil. Attempts may overlap, and may outlast Do.
+	OnSend, OnLate func(replica string)
 }
 
 // Result is what came of a call.
 type Result struct {
 	Answer review.Answer
-	// Sent is zero if the call never went out.
-	Sent time.Time
-	Late bool
+	// Replica, Sent and Late are about the attempt that gave the result. Sent is
+	// zero if none went out.
+	Replica string
+	Sent    time.Time
+	Late    bool
+	// Said is what that attempt told the gate.
+	Said breaker.Result
 	// Held is the body of an opaque or relayed reply, which the receiver must release.
 	Held limits.Payload
 	// Relayed is the whole reply to a Relay, even beside an error.
 	Relayed *http.Response
+
+	slot *breaker.Slot
 }
 
 // Caller makes one webhook's calls.
 type Caller struct {
-	// Process cuts every call off when it ends.
-	Process context.Context
+	// Work cuts every call off when it is closed.
+	Work    *background.Group
+	Log     *zap.Logger
 	Gate    *breaker.Gate
 	Replies *limits.Budget
 	Stats   *stats.Recorder
 	Health  *health.Tracker
 }
 
-// Lane gives each kind its own queues and circuits. Kind Unknown, which no
-// review has, is for the calls that we make unasked.
+// Lane gives each kind its own queues and circuits. Kind Unknown, which no review
+// has, is for the calls that must not wait behind any: the canary's and the callback's.
 func Lane(kind review.Kind, flow breaker.Flow) breaker.Lane {
 	return breaker.Lane{Class: breaker.Class(kind), Flow: flow}
 }
 
-// Do waits for a slot, for as long as ctx lasts, and makes the call.
-func (c *Caller) Do(ctx context.Context, call *Call) (Result, error) {
-	slot, err := c.acquire(ctx, call)
-	if err != nil {
-		return Result{}, err
-	}
-	defer slot.Done(breaker.Neutral) // only a panic leaves it held
-	if call.OnSend != nil {
-		call.OnSend()
-	}
-	res := Result{Sent: time.Now()}
-	timer := time.AfterFunc(call.LateAfter, func() {
-		if call.OnLate != nil {
-			call.OnLate()
+// Do makes the call, and makes it again where that may help. Once ctx has ended,
+// no further attempt is sent.
+func (c *Caller) Do(ctx context.Context, call Call) (Result, error) {
+	call.Hold, call.Repeatable = call.Target.Timeout, call.Review.Repeatable()
+	t := &tries{Caller: c, ctx: ctx, call: call, ends: time.Now().Add(call.Budget), left: max(1, call.Target.Attempts)}
+	res, err := t.race(call.Request)
+	for err != nil {
+		req, ok := t.awaitRetry(res, err)
+		if !ok {
+			return res, err
 		}
-		if !call.Unjudged {
-			slot.Late()
+		next, nextErr := t.race(req)
+		if next.Sent.IsZero() {
+			return res, err // the webhook's failure is the cause, not our lack of a slot
 		}
-		c.noteLate(call)
-	})
-	if call.Relay != nil {
-		err = c.relay(call, &res)
-	} else {
-		err = c.post(call, &res)
+		res, err = next, nextErr
 	}
-	res.Late = !timer.Stop()
-	slot.Done(call.result(res.Answer, err))
-	c.noteEnd(call, res, err)
-	if res.Relayed == nil && (err != nil || res.Answer.Verdict != review.Opaque) {
-		res.Held.Release()
+	if call.Review.Kind == review.TokenReview && res.Answer.Verdict == review.Deny && t.free() {
+		return t.checkDenial(res)
 	}
-	return res, err
-}
-
-func (c *Caller) acquire(ctx context.Context, call *Call) (*breaker.Slot, error) {
-	call.Hold = call.Target.Timeout
-	if call.Relay != nil {
-		slot, overCap := c.Gate.Force(call.Request)
-		if overCap {
-			c.Stats.Observe(stats.Observed{OverCap: 1})
-		}
-		return slot, nil
-	}
-	queued := time.Now()
-	slot, err := c.Gate.Acquire(ctx, call.Request)
-	if err != nil {
-		return nil, err
-	}
-	c.Stats.QueueWait(call.Lane.Flow, time.Since(queued))
-	if ctx.Err() != nil {
-		slot.Done(breaker.Neutral)
-		return nil, context.Canceled
-	}
-	return slot, nil
-}
-
-// result is what a finished call tells its circuit.
-func (call *Call) result(answer review.Answer, err error) breaker.Result {
-	var failed *upstream.Error
-	switch {
-	case call.Unjudged:
-		return breaker.Neutral
-	case errors.As(err, &failed) && failed.Reason != reasonRejected:
-		return breaker.Failed
-	case err != nil:
-		return breaker.Neutral
-	case answer.Verdict == review.Allow:
-		return breaker.Allowed
-	default:
-		return breaker.Answered
-	}
+	return res, nil
 }

@@ -29,7 +29,7 @@ func (c *Caller) noteEnd(call *Call, res Result, err error) {
 	failure, failed := errors.AsType[*upstream.Error](err)
 	c.Stats.CallEnded(call.Review.Kind, time.Since(res.Sent), failed)
 	switch {
-	case c.Process.Err() != nil:
+	case c.Work.Context().Err() != nil:
 	case failed:
 		c.Health.Failed(failure)
 	case res.Late:
@@ -59,7 +59,7 @@ func (c *Caller) Connect(ctx context.Context, target *Target, current func() boo
 	defer slot.Done(breaker.Neutral)
 	limited, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	stage, certificate, err := target.Client.Probe(limited)
+	stage, certificate, err := target.Client.At(slot.Replica()).Probe(limited)
 	switch {
 	case ctx.Err() != nil || !current():
 	case err != nil:

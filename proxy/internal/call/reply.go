@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/review"
@@ -19,10 +21,10 @@ import (
 const reasonRejected = "ReviewRejected"
 
 // post sends the review and reads its reply.
-func (c *Caller) post(call *Call, res *Result) error {
-	ctx, cancel := context.WithTimeout(c.Process, call.Target.Timeout)
+func (c *Caller) post(client *upstream.Client, call *Call, res *Result) error {
+	ctx, cancel := context.WithTimeout(c.Work.Context(), call.Target.Timeout)
 	defer cancel()
-	client, limit := call.Target.Client, call.Target.MaxBodySize
+	limit := call.Target.MaxBodySize
 	if call.Review.Kind.Cacheable() {
 		limit = limits.MaxCacheable
 	}
@@ -49,14 +51,14 @@ func (c *Caller) post(call *Call, res *Result) error {
 
 // relay sends the caller's own request, and reads the verdict from a copy of the
 // reply. One that is too large to copy is passed on unread.
-func (c *Caller) relay(call *Call, res *Result) error {
+func (c *Caller) relay(client *upstream.Client, call *Call, res *Result) error {
 	explain := func(err error) error {
 		if errors.Is(call.Relay.Context().Err(), context.Canceled) {
 			return context.Canceled
 		}
-		return call.Target.Client.Explain(err)
+		return client.Explain(err)
 	}
-	resp, err := call.Target.Client.RoundTrip(call.Relay) //nolint:bodyclose // it is the receiver's, in res.Relayed
+	resp, err := client.Relay(call.Relay, call.Route, call.Review.Kind.Cacheable() && !call.Unread) //nolint:bodyclose // it is the receiver's, in res.Relayed
 	if err != nil {
 		return explain(err)
 	}
@@ -65,7 +67,7 @@ func (c *Caller) relay(call *Call, res *Result) error {
 		res.Relayed = resp
 		return nil
 	}
-	if !call.Review.Kind.Cacheable() || call.Relay.GetBody == nil {
+	if !call.Review.Kind.Cacheable() || call.Unread {
 		res.Relayed = resp
 		_, err = (&Call{Target: call.Target, Review: review.Review{Kind: review.Other}}).interpret(resp, nil)
 		return err
@@ -96,11 +98,17 @@ func (call *Call) interpret(resp *http.Response, body []byte) (review.Answer, er
 	case call.Review.Kind != review.TokenReview && status/100 == 4 && status != http.StatusTooManyRequests:
 		return answer, unusable(reasonRejected, err)
 	default:
-		return answer, unusable("ErrorStatus", err)
+		failure := unusable("ErrorStatus", err)
+		failure.Status = resp.StatusCode
+		// client-go's rule: whole seconds, on a 429 or a 5xx.
+		if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil && (status == http.StatusTooManyRequests || status/100 == 5) {
+			failure.AsksForRetry, failure.RetryAfter = true, time.Duration(min(max(seconds, 0), 3600))*time.Second
+		}
+		return answer, failure
 	}
 }
 
-func unusable(reason string, err error) error {
+func unusable(reason string, err error) *upstream.Error {
 	return &upstream.Error{Stage: upstream.Review, Reason: reason, Message: err.Error()}
 }
 

@@ -4,6 +4,7 @@ package canary
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -29,7 +30,7 @@ type Settings struct {
 	id cache.Key
 }
 
-// Canary makes one call at a time.
+// Canary makes one call at a time at each replica.
 type Canary struct {
 	caller *call.Caller
 	// memory keeps which canary has passed, so that a restart in an outage does not
@@ -42,23 +43,31 @@ type Canary struct {
 	settings Settings
 	// warned is the id last reported as never having passed.
 	warned cache.Key
-	// next is the round that has not been sent. Only that one may be joined: a
-	// pass proves something only of denials that came before it was asked.
-	next    *round
-	running bool
+	// next is each replica's round that has not been sent. Only that one may be
+	// joined: a pass proves something only of denials that came before it was asked.
+	next    map[string]*round
+	running map[string]bool
 	// asked is when a round last went out, and missed when one last failed to pass.
-	asked, missed time.Time
+	asked  time.Time
+	missed map[string]time.Time
+	// allows counts real users' allows. deniedAt is one more than that count as of the
+	// first denial of a canary that is yet to pass, or zero.
+	allows   atomic.Uint64
+	deniedAt uint64
 
 	// The canary is asked the way the last review of a known user was. Until there
 	// is one, it tries each version in turn.
-	learnt  bool
-	version review.APIVersion
-	route   upstream.Route
+	learnt, versionWorks bool
+	version              review.APIVersion
+	route                upstream.Route
 }
 
 // New returns a canary with no token.
 func New(caller *call.Caller, memory *verdicts.Webhook, work *background.Group, log *zap.Logger) *Canary {
-	return &Canary{caller: caller, work: work, log: log, memory: memory, version: review.TokenV1beta1}
+	return &Canary{
+		caller: caller, work: work, log: log, memory: memory, version: review.TokenV1beta1,
+		next: map[string]*round{}, running: map[string]bool{}, missed: map[string]time.Time{},
+	}
 }
 
 // Configure applies a reload.
@@ -68,11 +77,23 @@ func (c *Canary) Configure(settings Settings) {
 	if settings.Token.Reveal() != "" {
 		settings.id = c.memory.CanaryID(settings.Target.Client.Identity(), settings.Token)
 	}
+	if settings.id != c.settings.id {
+		c.deniedAt, c.versionWorks = 0, false
+	}
 	c.settings = settings
 }
 
-// Armed is false for a canary that may just be wrong, and so shields nobody.
+// Armed is false for a canary that may just be wrong, and so shields nobody. One
+// that has replaced a good one stays armed until it is shown to be wrong: it may
+// have been renewed in the middle of an outage.
 func (c *Canary) Armed() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.settings.id != cache.Key{} && c.memory.PassedCanary() != cache.Key{}
+}
+
+// Proven reports whether this very canary has ever passed.
+func (c *Canary) Proven() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.settings.id != cache.Key{} && c.memory.PassedCanary() == c.settings.id
@@ -82,30 +103,37 @@ func (c *Canary) Armed() bool {
 func (c *Canary) Learn(version review.APIVersion, route upstream.Route) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	route.Traceparent, route.Tracestate = "", ""
 	c.learnt, c.version, c.route = true, version, route
 }
+
+// SawAllow notes that the webhook has allowed a real user.
+func (c *Canary) SawAllow() { c.allows.Add(1) }
 
 // Rested returns how long ago the canary was last asked, and false while it is being asked.
 func (c *Canary) Rested() (time.Duration, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return time.Since(c.asked), !c.running
+	return time.Since(c.asked), len(c.running) == 0
 }
 
-// Ask starts a round, unless one is yet to be sent.
-func (c *Canary) Ask() { c.nextRound() }
+// Ask starts a round at any replica, unless one is yet to be sent.
+func (c *Canary) Ask() { c.nextRound("") }
 
-// Consult asks about the canary on behalf of a denial whose call went out at
-// sent. That call's slot must be free by now, or a cap of one would deadlock.
-func (c *Canary) Consult(sent time.Time) belief.Canary {
-	r := c.nextRound()
+// AskAt is Ask for one replica.
+func (c *Canary) AskAt(replica string) { c.nextRound(replica) }
+
+// Consult asks the replica that gave a denial, whose call went out at sent. That
+// call's slot must be free by now, or a cap of one would deadlock.
+func (c *Canary) Consult(replica string, sent time.Time) belief.Canary {
+	r := c.nextRound(replica)
 	<-r.done // at most two rounds, each bounded by the deadline and upstream.timeout
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case !r.passed:
 		return belief.CanaryFails
-	case c.missed.After(sent):
+	case c.missed[replica].After(sent):
 		return belief.CanaryRecovered
 	default:
 		return belief.CanaryPasses

@@ -1,7 +1,9 @@
 package canary
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"time"
 
 	"go.uber.org/zap"
@@ -17,8 +19,10 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/upstream"
 )
 
-// round is one call about the canary.
+// round is one asking about the canary.
 type round struct {
+	// replica is empty for any.
+	replica string
 	// done is closed once passed is set.
 	done   chan struct{}
 	passed bool
@@ -29,31 +33,38 @@ var (
 	errRemoved = errors.New("a reload removed the canary")
 )
 
-func (c *Canary) nextRound() *round {
+func (c *Canary) nextRound(replica string) *round {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.next == nil {
-		c.next = &round{done: make(chan struct{})}
+	if c.next[replica] == nil {
+		c.next[replica] = &round{replica: replica, done: make(chan struct{})}
 	}
-	if !c.running {
-		c.running = true
-		c.work.Go(c.run)
+	if !c.running[replica] {
+		c.running[replica] = true
+		c.work.Go(func() { c.run(replica) })
 	}
-	return c.next
+	return c.next[replica]
 }
 
-func (c *Canary) run() {
+func (c *Canary) run(replica string) {
 	for {
 		c.mu.Lock()
-		r, settings := c.next, c.settings
-		c.running = r != nil
+		r, settings := c.next[replica], c.settings
+		if r == nil {
+			delete(c.running, replica)
+		}
 		c.mu.Unlock()
 		if r == nil {
 			return
 		}
-		if r.passed = c.askOnce(r, settings) == nil; !r.passed {
+		res, err := c.ask(r, settings)
+		if r.passed = err == nil; !r.passed {
 			c.mu.Lock()
-			c.missed = time.Now()
+			// No call lasts longer, so no denial can be about an earlier miss.
+			maps.DeleteFunc(c.missed, func(_ string, at time.Time) bool {
+				return time.Since(at) > 2*(settings.Target.Timeout+settings.Deadline)
+			})
+			c.missed[cmp.Or(replica, res.Replica)] = time.Now()
 			c.mu.Unlock()
 		}
 		c.seal(r)
@@ -65,56 +76,83 @@ func (c *Canary) run() {
 func (c *Canary) seal(r *round) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.next == r {
-		c.next, c.asked = nil, time.Now()
+	if c.next[r.replica] == r {
+		delete(c.next, r.replica)
+		c.asked = time.Now()
 	}
 }
 
-func (c *Canary) askOnce(r *round, s Settings) (err error) {
+func (c *Canary) ask(r *round, s Settings) (res call.Result, err error) {
 	defer background.Contain(c.log, &err)
 	if s.id == (cache.Key{}) {
-		return errRemoved
+		return res, errRemoved
 	}
-	question := &call.Call{
-		Target: s.Target, LateAfter: s.Deadline, Unjudged: true, OnSend: func() { c.seal(r) },
-		Request: breaker.Request{Lane: call.Lane(review.Unknown, breaker.Known), MaxWait: s.Deadline, Budget: s.Deadline},
+	allowsBefore := c.allows.Load()
+	version, route, sure := c.shape(s)
+	res, err = c.send(r, s, version, route)
+	if err != nil && !sure && !res.Sent.IsZero() && !res.Late {
+		version = map[review.APIVersion]review.APIVersion{review.TokenV1: review.TokenV1beta1, review.TokenV1beta1: review.TokenV1}[version]
+		res, err = c.send(r, s, version, route)
 	}
-	var version review.APIVersion
-	version, question.Route = c.shape(s)
+	// Our own shedding says nothing of the canary.
+	if !res.Sent.IsZero() && c.work.Context().Err() == nil && !errors.Is(err, limits.ErrAtCapacity) {
+		c.note(s.id, version, allowsBefore, err)
+	}
+	return res, err
+}
+
+func (c *Canary) send(r *round, s Settings, version review.APIVersion, route upstream.Route) (call.Result, error) {
+	question := call.Call{
+		Target: s.Target, Route: route, LateAfter: s.Deadline, Unjudged: true, OnSend: func(string) { c.seal(r) },
+		Request: breaker.Request{
+			Lane: call.Lane(review.Unknown, breaker.Known), MaxWait: s.Deadline, Budget: s.Deadline,
+			Placement: breaker.At, Replica: r.replica,
+		},
+	}
+	if r.replica == "" {
+		question.Placement = breaker.RatherElsewhere // than nowhere, so any that is in service
+	}
 	question.Review, question.Body = review.NewTokenReview(version, s.Token)
 	res, err := c.caller.Do(c.work.Context(), question)
 	if err == nil && res.Answer.Verdict != review.Allow {
 		err = errDenied
 	}
-	// Our own shedding says nothing of the canary.
-	if !res.Sent.IsZero() && c.work.Context().Err() == nil && !errors.Is(err, limits.ErrAtCapacity) {
-		c.note(s.id, err)
-	}
-	return err
+	return res, err
 }
 
-func (c *Canary) shape(s Settings) (review.APIVersion, upstream.Route) {
+// shape says how to ask, and whether the version is known to suit the webhook.
+func (c *Canary) shape(s Settings) (review.APIVersion, upstream.Route, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.learnt && match.Path(s.Path, c.route.Path) {
-		return c.version, c.route
+		return c.version, c.route, true
 	}
-	return c.version, upstream.Route{Path: s.Path}
+	return c.version, upstream.Route{Path: s.Path}, c.learnt || c.versionWorks
 }
 
-func (c *Canary) note(id cache.Key, err error) {
+func (c *Canary) note(id cache.Key, version review.APIVersion, allowsBefore uint64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if id != c.settings.id {
+		return
+	}
 	conditions := c.caller.Health
 	if err == nil {
-		c.memory.SetPassedCanary(id)
+		if c.memory.SetPassedCanary(id); !c.learnt {
+			c.version, c.versionWorks = version, true
+		}
 		conditions.Pass(health.CanaryPasses, "Passed", "the webhook allows the canary")
 		return
 	}
-	if !c.learnt {
-		c.version = map[review.APIVersion]review.APIVersion{review.TokenV1: review.TokenV1beta1, review.TokenV1beta1: review.TokenV1}[c.version]
+	if c.memory.PassedCanary() != id && errors.Is(err, errDenied) {
+		// Denied before and after the webhook allowed someone else: the token is wrong.
+		if c.deniedAt == 0 {
+			c.deniedAt = c.allows.Load() + 1
+		} else if allowsBefore >= c.deniedAt {
+			c.memory.SetPassedCanary(cache.Key{})
+		}
 	}
-	if c.memory.PassedCanary() == id {
+	if c.memory.PassedCanary() != (cache.Key{}) {
 		conditions.Fail(health.CanaryPasses, "Failing", err.Error()+"; denials of known users are not believed until it passes")
 		return
 	}

@@ -1,6 +1,6 @@
 // Package flight merges equal reviews into one call. Unlike singleflight it keeps
-// nothing for a waiter, who may leave at any time, and it can tell a newcomer
-// that the call is already late.
+// nothing for a waiter, who may leave at any time, and it can give up on a call
+// that seems lost without giving up on its answer.
 package flight
 
 import (
@@ -39,10 +39,20 @@ type Flight struct {
 	key    Key
 	done   chan struct{}
 	result Result
+
+	// These are under the group's lock.
+	lostAt   time.Time
+	replaced *Flight
+	landed   bool
 }
 
-// Done is closed once Result may be read.
-func (f *Flight) Done() <-chan struct{} { return f.done }
+// Done is closed once Result may be read. For a nil flight it never is.
+func (f *Flight) Done() <-chan struct{} {
+	if f == nil {
+		return nil
+	}
+	return f.done
+}
 
 // Result is what the flight came to.
 func (f *Flight) Result() Result { return f.result }
@@ -56,20 +66,31 @@ type Group struct {
 	byKey map[Key]*Flight
 }
 
-// Join returns the flight for a review. The leader must make the call and Land it.
-func (g *Group) Join(key Key, lane breaker.Lane) (f *Flight, leader bool) {
+// Joined is a caller's place in a flight.
+type Joined struct {
+	*Flight
+	// Leads means that this caller must make the call, and Land the flight.
+	Leads bool
+	// Replaced is the flight that this one took over from, or nil. It may yet answer first.
+	Replaced *Flight
+}
+
+// Join returns the flight for a review. A new one counts as lost from lostAt, and
+// whoever comes after that leads another.
+func (g *Group) Join(key Key, lane breaker.Lane, lostAt time.Time) Joined {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	f, joined := g.byKey[key]
-	if !joined {
+	f := g.byKey[key]
+	leads := f == nil || !time.Now().Before(f.lostAt)
+	if leads {
 		if g.byKey == nil {
 			g.byKey = map[Key]*Flight{}
 		}
-		f = &Flight{Lane: lane, key: key, done: make(chan struct{})}
+		f = &Flight{Lane: lane, key: key, done: make(chan struct{}), lostAt: lostAt, replaced: f}
 		g.byKey[key] = f
 	}
 	f.Callers.Add(1)
-	return f, !joined
+	return Joined{f, leads, f.replaced}
 }
 
 // Land ends a flight. It must come after the verdict is stored, so that a
@@ -77,8 +98,15 @@ func (g *Group) Join(key Key, lane breaker.Lane) (f *Flight, leader bool) {
 func (g *Group) Land(f *Flight, result Result) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	delete(g.byKey, f.key)
-	f.result = result
+	switch {
+	case g.byKey[f.key] != f:
+	case result.Err != nil && f.replaced != nil && !f.replaced.landed:
+		g.byKey[f.key] = f.replaced
+	default:
+		// After a verdict, nobody new may hear what an older call says.
+		delete(g.byKey, f.key)
+	}
+	f.result, f.replaced, f.landed = result, nil, true
 	close(f.done)
 }
 

@@ -18,5 +18,6 @@ func Path(webhook, request string) bool {
 // Rule reports whether a refuse rule turns a token away.
 func Rule(rule config.RefuseRule, token review.Token, claims review.Claims) bool {
 	return rule.Issuer != "" && rule.Issuer == claims.Issuer ||
-		rule.Prefix != "" && strings.HasPrefix(token.Reveal(), rule.Prefix)
+		rule.Prefix != "" && strings.HasPrefix(token.Reveal(), rule.Prefix) ||
+		rule.TokenSHA256 != "" && rule.TokenSHA256 == hashOf(token)
 }

@@ -114,7 +114,7 @@ func (m *Monitor) Run(ctx context.Context, random func() float64) {
 // checkUnknown tries an upstream or a canary that nothing has tried yet.
 func (m *Monitor) checkUnknown(ctx context.Context) {
 	switch s := m.settings.Load(); {
-	case s.HasCanary && (!m.canary.Armed() || m.health.Unknown(health.CanaryPasses)):
+	case s.HasCanary && (!m.canary.Proven() || m.health.Unknown(health.CanaryPasses)):
 		m.canary.Ask()
 	case m.health.Unknown(health.Resolves) || m.unreachable():
 		m.connect(ctx, s)
@@ -126,7 +126,7 @@ func (m *Monitor) checkUnknown(ctx context.Context) {
 func (m *Monitor) checkDue(ctx context.Context, idle int) bool {
 	s := m.settings.Load()
 	if s.HasCanary {
-		if rested, resting := m.canary.Rested(); resting && (rested >= idleTicks*tick || !m.canary.Armed() || m.health.Failing(health.CanaryPasses)) {
+		if rested, resting := m.canary.Rested(); resting && (rested >= idleTicks*tick || !m.canary.Proven() || m.health.Failing(health.CanaryPasses)) {
 			m.canary.Ask()
 		}
 		return false

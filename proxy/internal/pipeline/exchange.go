@@ -7,20 +7,21 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/cache"
-	"github.com/breakwater/breakwater/proxy/internal/call"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 	"github.com/breakwater/breakwater/proxy/internal/upstream"
 )
 
-// maxMargin is the most by which we answer ahead of the caller's own time-out,
-// which kube-apiserver rounds up to a whole second.
-const maxMargin = time.Second
+// The most by which we answer ahead of the caller's own time-out. kube-apiserver
+// rounds it up to a whole second, except for token and access reviews.
+const (
+	roundedMargin = time.Second
+	exactMargin   = 250 * time.Millisecond
+)
 
 // hurriedRead is the time for a body when no more requests may be held.
 const hurriedRead = 250 * time.Millisecond
@@ -42,6 +43,8 @@ type exchange struct {
 	review  review.Review
 	claims  review.Claims
 	flow    breaker.Flow
+	// byFamily is set if the flow is low only because of the token's family.
+	byFamily bool
 	// held is a forwarded reply, on its budget until it has been written.
 	held limits.Payload
 }
@@ -49,6 +52,9 @@ type exchange struct {
 func (p *Pipeline) newExchange(r *http.Request) exchange {
 	x := exchange{Pipeline: p, arrived: time.Now(), flow: breaker.New}
 	x.route = upstream.Route{Path: r.URL.Path, Query: r.URL.RawQuery}
+	if parent := r.Header["Traceparent"]; len(parent) > 0 {
+		x.route.Traceparent, x.route.Tracestate = parent[0], strings.Join(r.Header["Tracestate"], ",")
+	}
 	if !p.target.Client.HasCredentials {
 		x.route.Authorization = r.Header.Get("Authorization")
 	}
@@ -111,7 +117,9 @@ func (x *exchange) parse() (err error) {
 		return x.tooLarge()
 	}
 	x.claims = x.review.Token.Claims()
-	x.flow = x.rank(cache.History{})
+	if x.review.Kind != review.TokenReview {
+		x.flow = x.rank(cache.History{})
+	}
 	return nil
 }
 
@@ -120,16 +128,6 @@ func (x *exchange) tooLarge() error {
 }
 
 func (x *exchange) cache() *cache.Cache { return x.Verdicts.Cache(x.review.Kind) }
-
-// newCall is the one place where a request becomes a call.
-func (x *exchange) newCall(callers *atomic.Int32) *call.Call {
-	return &call.Call{
-		Target: x.target, Review: x.review, Route: x.route, Body: x.body.Data, LateAfter: x.lateAfter(),
-		Request: breaker.Request{
-			Lane: call.Lane(x.review.Kind, x.flow), MaxWait: x.config.Limits.MaxQueueWait, Budget: x.config.Deadline, Callers: callers,
-		},
-	}
-}
 
 // lateAfter is how long a call for this review may take before it counts as a
 // failure. No one caller can shorten it: kube-apiserver passes on a user's own
@@ -142,18 +140,23 @@ func (x *exchange) lateAfter() time.Duration {
 	for {
 		seen := longest.Load()
 		if limit := max(seen, int64(x.timeout)); limit == seen || longest.CompareAndSwap(seen, limit) {
-			return min(lessMargin(time.Duration(limit)), x.target.Timeout)
+			return min(x.lessMargin(time.Duration(limit)), x.target.Timeout)
 		}
 	}
 }
 
-func lessMargin(timeout time.Duration) time.Duration { return timeout - min(timeout/4, maxMargin) }
+func (x *exchange) lessMargin(timeout time.Duration) time.Duration {
+	if x.review.Kind.Cacheable() {
+		return timeout - min(timeout/20, exactMargin)
+	}
+	return timeout - min(timeout/4, roundedMargin)
+}
 
 // timeLeft is how much longer this caller may be kept waiting.
 func (x *exchange) timeLeft() time.Duration {
 	limit := x.lateAfter()
 	if x.timeout > 0 {
-		limit = min(limit, lessMargin(x.timeout))
+		limit = min(limit, x.lessMargin(x.timeout))
 	}
 	return limit - time.Since(x.arrived)
 }

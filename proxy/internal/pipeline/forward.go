@@ -13,8 +13,8 @@ import (
 )
 
 // forward passes a review on byte for byte, under the cap, the deadline and the
-// breaker. It may have side effects, so it is never cached or merged, and never
-// sent for a caller that has already left.
+// breaker. It may have side effects, so it is never cached or merged, repeated only
+// where kube-apiserver would repeat it, and never sent for a caller that has already left.
 func (x *exchange) forward(ctx context.Context) (response, error) {
 	if !x.counted {
 		return response{}, limits.ErrAtCapacity
@@ -29,8 +29,8 @@ func (x *exchange) forward(ctx context.Context) (response, error) {
 	)
 	callers.Store(1)
 	defer callers.Store(0)
-	c, body, parts := x.newCall(&callers), x.body.HandOver(), x.Parts
-	c.Budget, c.OnSend = left, func() { sent.Store(true) }
+	c, body, parts := x.newCall(&callers, false), x.body.HandOver(), x.Parts
+	c.OnSend = func(string) { sent.Store(true) }
 
 	type ending struct {
 		call.Result

@@ -16,7 +16,9 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/health"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/shadow"
 	"github.com/breakwater/breakwater/proxy/internal/stats"
+	"github.com/breakwater/breakwater/proxy/internal/upstream"
 )
 
 // observation is a request that is forwarded untouched, and measured against
@@ -31,21 +33,25 @@ type observation struct {
 	// cached is the entry that enforce mode would have answered with.
 	cached cache.Entry
 	hit    bool
-	ending response
+	// whole means that the body is all in memory, and parsed that it is a review too.
+	whole, parsed bool
+	hasStale      bool
+	ending        response
 }
 
 func (x *exchange) observe(w http.ResponseWriter, r *http.Request) {
 	err := limits.ErrAtCapacity
 	if x.counted = x.Budgets.Requests.Take(1); x.counted {
-		err = x.read(r, limits.MaxCacheable)
+		err = x.read(r, x.target.MaxBodySize)
 	}
 	var o observation
 	switch {
 	case err == nil:
 		o.cached, o.hit = x.lookUp()
-		if x.parse() == nil && x.review.Kind.Cacheable() {
-			x.flow = x.rank(x.cache().History(x.key, x.arrived))
-			o.question, o.typical = x.question(), typical(r)
+		if o.whole, o.parsed = true, x.parse() == nil; o.parsed && x.review.Kind.Cacheable() {
+			history := x.cache().History(x.key, x.arrived)
+			x.flow = x.rank(history)
+			o.question, o.typical, o.hasStale = x.question(history), typical(r), history.Stale
 		}
 	case x.counted && (errors.Is(err, limits.ErrTooLarge) || errors.Is(err, limits.ErrAtCapacity)):
 		// A body past the limit or the budget is streamed instead.
@@ -62,11 +68,6 @@ func (x *exchange) observe(w http.ResponseWriter, r *http.Request) {
 }
 
 func (o *observation) relay(w http.ResponseWriter, r *http.Request) {
-	seen := stats.Observed{Reviews: 1}
-	if o.hit {
-		seen.CacheHits = 1
-	}
-	o.Stats.Observe(seen)
 	o.ending.outcome = event.Forwarded
 	// Deferred, since ReverseProxy panics to abort a reply that breaks off.
 	defer func() {
@@ -74,15 +75,25 @@ func (o *observation) relay(w http.ResponseWriter, r *http.Request) {
 		o.end(o.ending)
 	}()
 
-	ctx, cancel := context.WithTimeout(r.Context(), o.target.Timeout)
+	limited, cancel := context.WithTimeout(r.Context(), o.target.Timeout)
 	defer cancel()
+	ctx, giveUp := context.WithCancelCause(limited)
+	defer giveUp(nil)
+	defer o.relays.remove(o.relays.add(time.Now().Add(o.lateAfter()), giveUp))
 	// Without this, a caller that does not read would be held for ever.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(o.target.Timeout + largeWriteTimeout))
 	(&httputil.ReverseProxy{
 		Transport: o,
 		Rewrite:   o.rewrite,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			if errors.Is(context.Cause(ctx), limits.ErrAtCapacity) {
+				err = limits.ErrAtCapacity
+			}
 			o.ending = failure(err)
+			// kube-apiserver asks again after a lost connection, and a 503 would stop it.
+			if lost, ok := errors.AsType[*upstream.Error](err); ok && call.Retried(o.review, lost) {
+				o.ending.Reply = review.Failure(http.StatusInternalServerError, "breakwater: "+err.Error())
+			}
 			o.ending.write(w)
 		},
 	}).ServeHTTP(w, r.WithContext(ctx))
@@ -95,7 +106,7 @@ func (o *observation) rewrite(r *httputil.ProxyRequest) {
 	}
 	switch {
 	case r.Out.Body == nil:
-	case o.question != nil:
+	case o.whole:
 		r.Out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(o.body.Data)), nil }
 		r.Out.Body, _ = r.Out.GetBody()
 	default:
@@ -105,13 +116,23 @@ func (o *observation) rewrite(r *httputil.ProxyRequest) {
 
 // RoundTrip makes the call for ReverseProxy.
 func (o *observation) RoundTrip(r *http.Request) (*http.Response, error) {
-	c, recorder := o.newCall(nil), o.Stats
-	c.Relay, c.Unjudged = r, true
-	c.OnLate = func() { recorder.Observe(stats.Observed{OverDeadline: 1}) }
+	c, recorder := o.newCall(nil, o.hasStale), o.Stats
+	seen, run := stats.Observed{Reviews: 1}, o.predict(c)
+	if o.hit {
+		seen.CacheHits = 1
+	}
+	if run == nil || !run.Repeat {
+		recorder.Observe(seen)
+	}
+	c.Relay, c.Unread = r, !o.parsed
+	c.OnLate = func(string) { recorder.Observe(stats.Observed{OverDeadline: 1}) }
 	if o.question != nil {
 		c.OnSend = o.question.sending
 	}
 	res, err := o.Caller.Do(r.Context(), c)
+	if run != nil {
+		run.End(res, err)
+	}
 	if o.held = res.Held; res.Relayed == nil {
 		return nil, err
 	}
@@ -121,6 +142,22 @@ func (o *observation) RoundTrip(r *http.Request) (*http.Response, error) {
 		o.compare(res)
 	}
 	return res.Relayed, nil
+}
+
+// predict starts the call's shadow, unless enforce mode would have made no call.
+func (o *observation) predict(c call.Call) *shadow.Run {
+	if _, refused := o.refusal(); refused || o.hit && !o.cached.Unbelieved {
+		return nil
+	}
+	if !o.parsed || o.hit {
+		o.Stats.Observe(stats.Observed{WouldFail: 1})
+		return nil
+	}
+	var key cache.Key
+	if o.question != nil {
+		key = o.key
+	}
+	return o.Shadow.Begin(c, key, o.hasStale)
 }
 
 func (o *observation) compare(res call.Result) {
@@ -135,7 +172,7 @@ func (o *observation) compare(res call.Result) {
 			// A denial is recorded even so: an allow may have overtaken the cached one.
 		}
 	}
-	if !o.typical || o.refused() {
+	if _, refused := o.refusal(); refused || !o.typical {
 		return
 	}
 	// Nobody may wait for the canary here, so its last result stands in. That says

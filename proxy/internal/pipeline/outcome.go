@@ -17,10 +17,11 @@ const outcomeHeader = "Breakwater-Outcome"
 
 // The causes of failure that are not the gate's or the upstream's.
 var (
-	errNoRoute   = errors.New("no webhook is configured for this path")
-	errBadMethod = errors.New("reviews must be sent with POST")
-	errSlowBody  = errors.New("the body did not arrive in time")
-	errDeadline  = errors.New("the webhook did not answer within the deadline")
+	errNoRoute    = errors.New("no webhook is configured for this path")
+	errBadMethod  = errors.New("reviews must be sent with POST")
+	errSlowBody   = errors.New("the body did not arrive in time")
+	errRefreshing = errors.New("the webhook has not answered within cache.staleAfter")
+	errDeadline   = errors.New("the webhook did not answer within the deadline")
 )
 
 // badRequestError is a body that is not a review.
@@ -42,7 +43,7 @@ func classify(err error) (event.Outcome, int) {
 		return event.RateLimited, unavailable
 	case errors.Is(err, limits.ErrAtCapacity):
 		return event.AtCapacity, unavailable
-	case errors.Is(err, errDeadline):
+	case errors.Is(err, errDeadline), errors.Is(err, errRefreshing):
 		return event.Deadline, unavailable
 	case errors.Is(err, belief.ErrLate), errors.Is(err, belief.ErrCanaryFailed):
 		return event.UnbelievedDenial, unavailable

@@ -3,21 +3,24 @@
 package pipeline
 
 import (
-	"fmt"
-	"hash/fnv"
+	"hash/maphash"
 	"sync"
 	"sync/atomic"
 
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/audit"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
 	"github.com/breakwater/breakwater/proxy/internal/call"
 	"github.com/breakwater/breakwater/proxy/internal/canary"
+	"github.com/breakwater/breakwater/proxy/internal/family"
 	"github.com/breakwater/breakwater/proxy/internal/flight"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
+	"github.com/breakwater/breakwater/proxy/internal/match"
 	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/shadow"
 	"github.com/breakwater/breakwater/proxy/internal/stats"
 	"github.com/breakwater/breakwater/proxy/internal/verdicts"
 )
@@ -32,18 +35,27 @@ type Parts struct {
 	Caller   *call.Caller
 	Canary   *canary.Canary
 	Stats    *stats.Recorder
+	Shadow   *shadow.Gate
+	Families *family.Tracker
+	// Audit is the process's.
+	Audit *audit.Trail
+	// Seed turns tokens and names into sources.
+	Seed maphash.Seed
 
 	flights flight.Group
 	witness belief.Witness
 	// longestTimeout is the longest that a caller has offered to wait, by kind.
 	longestTimeout [review.KindCount]atomic.Int64
-	warnDenial     sync.Once
+	// lateLatency is how long the last answer took if it was late, and otherwise zero.
+	lateLatency atomic.Int64
+	relays      relays
+	warnDenial  sync.Once
 }
 
 // Touch takes each lock that a review needs, and so blocks if one is wedged.
 func (p *Parts) Touch() {
 	p.flights.Len()
-	p.witness.Allows()
+	p.witness.Allows("")
 	p.Verdicts.Stats()
 	p.Canary.Armed()
 	p.Caller.Health.Conditions()
@@ -58,17 +70,15 @@ type Pipeline struct {
 	target *call.Target
 	// identity is the upstream's, and part of every cache key.
 	identity string
-	// rulesID tells one list of refuse rules from another. It is zero for none.
-	rulesID uint64
+	rules    *match.Rules
+	// callback is the token with which the webhook calls kube-apiserver, or empty.
+	callback review.Token
 }
 
 // New puts settings and parts together.
-func New(parts *Parts, settings config.Webhook, target *call.Target) *Pipeline {
-	p := &Pipeline{Parts: parts, config: settings, target: target, identity: target.Client.Identity()}
-	if len(settings.Refuse) > 0 {
-		sum := fnv.New64a()
-		_, _ = fmt.Fprintf(sum, "%q", settings.Refuse)
-		p.rulesID = sum.Sum64() | 1
+func New(parts *Parts, settings config.Webhook, target *call.Target, callback review.Token) *Pipeline {
+	return &Pipeline{
+		Parts: parts, config: settings, target: target, callback: callback,
+		identity: target.Client.Identity(), rules: match.NewRules(settings.Refuse),
 	}
-	return p
 }

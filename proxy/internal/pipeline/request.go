@@ -1,10 +1,10 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
@@ -13,7 +13,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/cache"
 	"github.com/breakwater/breakwater/proxy/internal/event"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
-	"github.com/breakwater/breakwater/proxy/internal/match"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 	"github.com/breakwater/breakwater/proxy/internal/verdicts"
 )
@@ -51,16 +50,14 @@ func (x *exchange) answer(w http.ResponseWriter, r *http.Request) (_ response, e
 	// A hit needs no parsing, unless the entry has yet to meet today's refuse rules
 	// or needs its token put back.
 	entry, hit := x.lookUp()
-	if hit && entry.Rules == x.rulesID && !entry.Answer.NeedsToken() {
+	if hit && entry.Rules == x.rules.ID() && !entry.Answer.NeedsToken() {
 		return x.replay(entry)
 	}
 	if err := x.parse(); err != nil {
 		return response{}, err
 	}
-	if x.refused() {
-		x.Verdicts.Revoke(review.TokenReview, x.key)
-		x.flow = breaker.Doubtful
-		return response{outcome: event.Refused, Reply: x.review.Refusal()}, nil
+	if rule, refused := x.refusal(); refused {
+		return x.refuse(rule), nil
 	}
 	if hit {
 		return x.replay(entry)
@@ -71,32 +68,32 @@ func (x *exchange) answer(w http.ResponseWriter, r *http.Request) (_ response, e
 
 	history := x.cache().History(x.key, x.arrived)
 	x.flow = x.rank(history)
-	answer, err := x.share(r.Context(), history.Stale)
+	answer, err := x.share(r.Context(), history)
 	if err == nil {
 		return x.give(outcomeOf(answer, false), answer), nil
 	}
 
 	if x.review.Kind == review.TokenReview && !history.Standing {
-		x.cache().Shed(x.key)
+		x.turnedAway(err)
 	}
 	if errors.Is(err, context.Canceled) {
 		return response{}, err
 	}
-	// Look again: a revocation or a purge may have come while we waited.
-	if stale, ok := x.Verdicts.Stale(r.Context(), x.review.Kind, x.key); ok {
-		res := x.give(event.StaleAllow, stale.Answer)
-		res.cause, _ = classify(err)
-		return res, nil
-	}
-	return response{}, err
+	return x.fallBack(r.Context(), err)
 }
 
 // end reports the request, once, before its reply is written.
 func (x *exchange) end(res response) {
-	x.Stats.Request(&event.Request{
+	e := event.Request{
 		Review: x.review, Claims: x.claims, Path: x.route.Path, Flow: x.flow,
 		Outcome: res.outcome, Cause: res.cause, Answer: res.answer,
-	})
+		User: cmp.Or(x.review.User, x.review.Requester), Age: res.entry.Age, Origin: res.entry.Origin, Rule: res.rule,
+	}
+	if res.entry.Answer.Verdict == review.Allow {
+		e.User = x.review.UserIn(res.entry.Answer)
+	}
+	x.Stats.Request(&e)
+	x.Audit.Request(x.config.Name, &e)
 }
 
 // lookUp finds a fresh verdict, and with it the kind of review.
@@ -105,7 +102,8 @@ func (x *exchange) lookUp() (entry cache.Entry, hit bool) {
 		return cache.Entry{}, false
 	}
 	x.key, x.review.Kind, entry = x.Verdicts.Lookup(verdicts.Question{
-		Identity: x.identity, Path: x.route.Path, Query: x.query, Authorization: x.route.Authorization, Body: x.body.Data,
+		Name: x.config.Upstream.Identity, Identity: x.identity,
+		Path: x.route.Path, Query: x.query, Authorization: x.route.Authorization, Body: x.body.Data,
 	})
 	return entry, x.review.Kind != review.Unknown
 }
@@ -119,13 +117,47 @@ func (x *exchange) replay(entry cache.Entry) (response, error) {
 	return x.give(outcomeOf(entry.Answer, true), entry.Answer), nil
 }
 
-// give is the only way in which a verdict becomes a reply.
+// give is the only way in which a verdict becomes a reply, so no allow, whether
+// new, cached, stale or a peer's, gets past a rule that names its user.
 func (x *exchange) give(outcome event.Outcome, answer review.Answer) response {
+	if answer.Verdict == review.Allow && x.rules.NameUsers() && x.review.Token.Reveal() != "" {
+		if rule, refused := x.rules.User(answer.Username(x.review.Token)); refused {
+			res := x.refuse(rule)
+			res.entry.Answer = answer
+			return res
+		}
+	}
 	return response{outcome: outcome, answer: answer, Reply: answer.Fill(x.review.Token)}
 }
 
-// refused reports whether a rule turns the token away.
-func (x *exchange) refused() bool {
-	return x.review.Kind == review.TokenReview &&
-		slices.ContainsFunc(x.config.Refuse, func(rule config.RefuseRule) bool { return match.Rule(rule, x.review.Token, x.claims) })
+// refusal returns the rule that turns the token away with no call, if any.
+func (x *exchange) refusal() (config.RefuseRule, bool) {
+	if x.review.Kind != review.TokenReview {
+		return config.RefuseRule{}, false
+	}
+	return x.rules.Token(x.review.Token, x.claims)
+}
+
+func (x *exchange) refuse(rule config.RefuseRule) response {
+	ended, _ := x.Verdicts.Revoke(review.TokenReview, x.key)
+	x.flow = breaker.Doubtful
+	return response{outcome: event.Refused, Reply: x.review.Refusal(), entry: ended, rule: rule}
+}
+
+// fallBack looks again for a stale allow: a revocation or a purge may have come
+// while we waited.
+func (x *exchange) fallBack(ctx context.Context, cause error) (response, error) {
+	// Just after a start, the store may wait briefly for its peers' news of purges.
+	ctx, cancel := context.WithTimeout(ctx, x.timeLeft())
+	defer cancel()
+	stale, ok := x.Verdicts.Stale(ctx, x.review.Kind, x.key)
+	if !ok {
+		return response{}, cause
+	}
+	res := x.give(event.StaleAllow, stale.Answer)
+	res.entry = stale
+	if res.cause, _ = classify(cause); errors.Is(cause, errRefreshing) {
+		res.cause = event.Refreshing
+	}
+	return res, nil
 }

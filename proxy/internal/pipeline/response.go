@@ -8,6 +8,7 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/cache"
 	"github.com/breakwater/breakwater/proxy/internal/event"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/review"
@@ -24,6 +25,9 @@ type response struct {
 	cause event.Outcome
 	// answer is the verdict that Reply was made from, if any.
 	answer review.Answer
+	// entry is the allow that was given stale, or that rule has ended.
+	entry cache.Entry
+	rule  config.RefuseRule
 }
 
 // NoRoute answers a request that is for no webhook.
@@ -59,7 +63,7 @@ func (x *exchange) fail(r *http.Request, err error) response {
 	// A review that we could not read far enough to name might be an access
 	// review, and an error would let the next authorizer allow it.
 	unread := head.Kind == review.Unknown && res.outcome != event.BadRequest
-	if deniesAccess && (head.Kind == review.AccessReview || unread) || deniesAdmission && head.Kind == review.AdmissionReview {
+	if deniesAccess && (head.Kind == review.AccessReview || unread) || deniesAdmission && head.Admits() {
 		// A caller that is still sending would see a broken pipe, not the denial.
 		// The server's read time-out bounds this.
 		_, _ = io.Copy(io.Discard, r.Body)

@@ -2,51 +2,83 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/background"
-	"github.com/breakwater/breakwater/proxy/internal/belief"
-	"github.com/breakwater/breakwater/proxy/internal/call"
+	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/event"
 	"github.com/breakwater/breakwater/proxy/internal/flight"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 )
 
 // share joins or starts the call for this review, and waits for it or the deadline.
-func (x *exchange) share(ctx context.Context, hasStale bool) (review.Answer, error) {
+func (x *exchange) share(ctx context.Context, history cache.History) (review.Answer, error) {
 	if !x.counted || x.flow != breaker.Known && x.Budgets.Crowded() {
 		return review.Answer{}, limits.ErrAtCapacity
 	}
-	q := x.question()
-	f, leader := x.flights.Join(flight.Key{Review: x.key, Epoch: q.origin.Epoch}, call.Lane(x.review.Kind, x.flow))
+	q, left := x.question(history), x.timeLeft()
+	// A call is lost once its caller has given up, unless the webhook is just slow.
+	lostAt := time.Now().Add(max(left, time.Duration(x.lateLatency.Load())*5/4))
+	f := x.flights.Join(flight.Key{Review: x.key, Epoch: q.origin.Epoch}, x.lane(), lostAt)
 	defer f.Leave()
-	if leader {
-		c, body := x.newCall(&f.Callers), x.body.HandOver()
-		if hasStale {
-			c.MaxWait, c.Budget = c.MaxWait/2, c.Budget/2
-		}
-		x.Work.Go(func() { q.flights.Land(f, q.fly(f, c, &body)) })
+	if f.Leads {
+		c, body := x.newCall(&f.Callers, history.Stale), x.body.HandOver()
+		x.Work.Go(func() { q.flights.Land(f.Flight, q.fly(f.Flight, c, &body)) })
 	}
 	// A call that is already late has failed. It is worth waiting for only with
 	// nothing to fall back on, and no open circuit to say that it is hopeless.
-	if f.Overdue.Load() && (hasStale || x.Caller.Gate.State(f.Lane) != breaker.Closed) {
+	if f.Replaced != nil && history.Stale || f.Overdue.Load() && (history.Stale || x.Caller.Gate.State(f.Lane) != breaker.Closed) {
 		return review.Answer{}, errDeadline
 	}
-	timer := time.NewTimer(x.timeLeft())
-	defer timer.Stop()
-	select {
-	case <-f.Done():
-		res := f.Result()
-		if res.Answer.Verdict == review.Allow && x.tooLateFor(res.Sent) {
-			return review.Answer{}, errDeadline
+	if after := x.config.Cache.StaleAfter; x.refreshes(history.Stale) && after < left {
+		if answer, err := x.await(ctx, f, after, true); !errors.Is(err, errDeadline) {
+			return answer, err
 		}
-		return res.Answer, res.Err
-	case <-timer.C:
-		return review.Answer{}, errDeadline
-	case <-ctx.Done():
-		return review.Answer{}, context.Canceled
+		if x.cache().History(x.key, time.Now()).Stale {
+			return review.Answer{}, errRefreshing
+		}
 	}
+	return x.await(ctx, f, x.timeLeft(), history.Stale)
+}
+
+// refreshes reports whether the caller may be given a stale answer before the call ends.
+func (x *exchange) refreshes(hasStale bool) bool {
+	return hasStale && x.config.Cache.StaleAfterSet && x.review.Kind == review.TokenReview
+}
+
+// await takes the first verdict of a flight or of the one that it replaced.
+func (x *exchange) await(ctx context.Context, f flight.Joined, limit time.Duration, hasStale bool) (review.Answer, error) {
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	err := errDeadline
+	for current, replaced := f.Flight, f.Replaced; current != nil || replaced != nil; {
+		var res flight.Result
+		select {
+		case <-current.Done():
+			res, current = current.Result(), nil
+			if err = res.Err; err == nil {
+				err = errDeadline
+			}
+			if hasStale || errors.Is(err, breaker.ErrOpen) {
+				replaced = nil
+			}
+		case <-replaced.Done():
+			res, replaced = replaced.Result(), nil
+		case <-timer.C:
+			return review.Answer{}, errDeadline
+		case <-ctx.Done():
+			return review.Answer{}, context.Canceled
+		}
+		if res.Err == nil && (res.Answer.Verdict != review.Allow || !x.tooLateFor(res.Sent)) {
+			return res.Answer, nil
+		}
+		if outcome, _ := classify(res.Err); outcome == event.UnbelievedDenial {
+			return review.Answer{}, res.Err
+		}
+	}
+	return review.Answer{}, err
 }
 
 // tooLateFor reports whether a caller joined a call so old that its allow, had it
@@ -61,43 +93,4 @@ func (x *exchange) tooLateFor(sent time.Time) bool {
 	}
 	expiry := x.claims.Expiry
 	return x.arrived.Sub(sent) > max(life, x.config.Deadline) || expiry.After(sent) && !expiry.After(x.arrived)
-}
-
-// fly is the shared call: slot, webhook, belief, cache.
-func (q *question) fly(f *flight.Flight, c *call.Call, body *limits.Payload) (out flight.Result) {
-	defer body.Release()
-	defer background.Contain(q.Log, &out.Err)
-	// Another flight may have landed between the leader's lookup and its joining.
-	if entry, ok := q.Verdicts.Cache(q.review.Kind).Fresh(q.origin.Key, time.Now()); ok {
-		if entry.Unbelieved {
-			return flight.Result{Err: belief.ErrLate}
-		}
-		return flight.Result{Answer: entry.Answer}
-	}
-	isToken := q.review.Kind == review.TokenReview
-	c.OnSend = q.sending
-	c.OnLate = func() {
-		f.Overdue.Store(true)
-		if isToken && f.Lane.Flow == breaker.Known && q.Canary.Armed() {
-			q.Canary.Ask() // by the time of the denial, an outage may be over
-		}
-	}
-	res, err := q.Caller.Do(q.Work.Context(), c)
-	c.Body = nil
-	body.Release()
-	if err == nil {
-		err = q.record(res, func() belief.Canary {
-			overdue := time.AfterFunc(q.config.Deadline-time.Since(res.Sent), func() { f.Overdue.Store(true) })
-			defer overdue.Stop()
-			q.Canary.Learn(q.review.APIVersion, c.Route)
-			return q.Canary.Consult(res.Sent)
-		})
-	}
-	if err != nil {
-		return flight.Result{Err: err}
-	}
-	if isToken && res.Answer.Verdict == review.Allow {
-		q.Canary.Learn(q.review.APIVersion, c.Route)
-	}
-	return flight.Result{Answer: res.Answer, Sent: res.Sent}
 }

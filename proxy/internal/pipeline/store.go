@@ -1,12 +1,14 @@
 package pipeline
 
 import (
+	"sync"
 	"time"
 
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
 	"github.com/breakwater/breakwater/proxy/internal/cache"
 	"github.com/breakwater/breakwater/proxy/internal/call"
+	"github.com/breakwater/breakwater/proxy/internal/event"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 )
 
@@ -15,50 +17,86 @@ import (
 type question struct {
 	*Pipeline
 	review review.Review
+	claims review.Claims
 	origin cache.Call
-	// allows is the webhook's record as the call went out.
-	allows belief.Allows
+	// standing and byFamily are as of the asking.
+	standing, byFamily bool
+
+	// allows is each replica's record as the call first went out to it.
+	mu     sync.Mutex
+	allows map[string]belief.Allows
 }
 
-func (x *exchange) question() *question {
-	return &question{Pipeline: x.Pipeline, review: x.review, origin: cache.Call{Key: x.key, Epoch: x.cache().Epoch(), Expiry: x.claims.Expiry}}
+func (x *exchange) question(history cache.History) *question {
+	return &question{
+		Pipeline: x.Pipeline, review: x.review, claims: x.claims, standing: history.Standing, byFamily: x.byFamily,
+		origin: cache.Call{Key: x.key, Epoch: x.cache().Epoch(), Expiry: x.claims.Expiry},
+	}
 }
 
-func (q *question) sending() { q.allows = q.witness.Allows() }
+func (q *question) sending(replica string) {
+	if !q.standing {
+		return // no witness is asked about a stranger
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.allows == nil {
+		q.allows = map[string]belief.Allows{}
+	}
+	if _, sent := q.allows[replica]; !sent {
+		q.allows[replica] = q.witness.Allows(replica)
+	}
+}
+
+func (q *question) allowsAt(replica string) belief.Allows {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.allows[replica]
+}
 
 // record stores an answer. An error is a denial that was not believed. consult
 // asks the canary.
 func (q *question) record(res call.Result, consult func() belief.Canary) error {
 	q.origin.Sent, q.origin.Owner = res.Sent, q.Verdicts.Owner(q.review, res.Answer)
-	entry := cache.Entry{Answer: res.Answer, Rules: q.rulesID}
-	switch {
-	case q.review.Kind == review.AccessReview:
+	entry := cache.Entry{Answer: res.Answer, Rules: q.rules.ID()}
+	if q.review.Kind == review.AccessReview {
 		q.recordAccess(entry)
 		return nil
-	case res.Answer.Verdict == review.Allow:
-		q.Verdicts.Keep(review.TokenReview, q.origin, entry)
-		q.witness.Allowed(q.origin.Owner.Token)
+	}
+	// A late denial in an outage says nothing of the token's family.
+	if !q.standing && (!res.Late || res.Answer.Verdict == review.Allow || q.witness.AllowedSince(res.Sent)) {
+		q.Families.Record(q.review.Token, q.claims, res.Answer.Verdict == review.Allow)
+	}
+	if res.Answer.Verdict == review.Allow {
+		// Kept under today's rules, a refused user's allow would be a hit that nobody checks.
+		if _, refused := q.rules.User(res.Answer.User); !refused {
+			q.Verdicts.Keep(review.TokenReview, q.origin, entry)
+		}
+		q.witness.Allowed(res.Replica, q.origin.Owner.Token)
+		q.Canary.SawAllow()
 		return nil
 	}
-	decision, evidence := q.weigh(res.Late, consult)
+	history := q.Verdicts.Cache(review.TokenReview).History(q.origin.Key, time.Now())
+	decision, evidence := q.weigh(res, history, consult)
 	switch decision {
 	case belief.Believe:
-		q.Verdicts.Keep(review.TokenReview, q.origin, entry)
+		// With no proxy, a stray one would cost its bearer only this request.
+		entry.Brief = q.config.Cache.DenyTTLAdapts && res.Answer.Uncached && !history.Denied && !history.DeniedBriefly
+		q.audit(q.Verdicts.Keep(review.TokenReview, q.origin, entry))
 		return nil
 	case belief.Remember:
 		entry.Unbelieved, entry.Answer.Body = true, nil
-		q.Verdicts.Keep(review.TokenReview, q.origin, entry)
+		q.audit(q.Verdicts.Keep(review.TokenReview, q.origin, entry))
 	default:
 	}
 	return evidence.Cause()
 }
 
 // weigh fetches whatever evidence package belief asks for.
-func (q *question) weigh(late bool, consult func() belief.Canary) (belief.Decision, belief.Evidence) {
+func (q *question) weigh(res call.Result, history cache.History, consult func() belief.Canary) (belief.Decision, belief.Evidence) {
 	tokens := q.Verdicts.Cache(review.TokenReview)
-	history := tokens.History(q.origin.Key, time.Now())
-	e := belief.Evidence{Late: late, Standing: history.Standing, Stale: history.Stale}
-	if q.Canary.Armed() {
+	e := belief.Evidence{Late: res.Late, Standing: history.Standing, Stale: history.Stale}
+	if e.Standing && q.Canary.Armed() {
 		e.Canary = belief.CanaryUnasked
 	}
 	for {
@@ -67,7 +105,7 @@ func (q *question) weigh(late bool, consult func() belief.Canary) (belief.Decisi
 			e.Canary = consult()
 		case belief.AskWitness:
 			var mark cache.Suspicion
-			e.Finding, mark = q.witness.Weigh(q.origin.Owner.Token, tokens.Suspicion(q.origin.Key), q.allows)
+			e.Finding, mark = q.witness.Weigh(q.origin.Owner.Token, tokens.Suspicion(q.origin.Key), q.allowsAt(res.Replica))
 			tokens.Suspect(q.origin.Key, mark)
 		default:
 			return decision, e
@@ -87,8 +125,15 @@ func (q *question) recordAccess(entry cache.Entry) {
 	}
 	switch {
 	case !answer.Transient:
-		q.Verdicts.Keep(review.AccessReview, q.origin, entry)
+		q.audit(q.Verdicts.Keep(review.AccessReview, q.origin, entry))
 	case answer.Verdict != review.Allow:
-		q.Verdicts.Revoke(review.AccessReview, q.origin.Key)
+		q.audit(q.Verdicts.Revoke(review.AccessReview, q.origin.Key))
+	}
+}
+
+// audit records the allow that a denial has ended, if it ended one.
+func (q *question) audit(allow cache.Entry, ended bool) {
+	if ended {
+		q.Audit.Revocation(q.config.Name, event.Revocation{Kind: q.review.Kind, User: q.review.UserIn(allow.Answer), Age: allow.Age, Origin: allow.Origin})
 	}
 }

@@ -12,10 +12,8 @@ import (
 
 // Failure is a Status reply with an HTTP error code.
 func Failure(code int, message string) Reply {
+	// Never Kubernetes' own "Timeout" for a 408, which kube-apiserver would retry.
 	reason := strings.ReplaceAll(http.StatusText(code), " ", "")
-	if code == http.StatusRequestTimeout {
-		reason = "Timeout"
-	}
 	body := appendQuoted([]byte(`{"kind":"Status","apiVersion":"v1","metadata":{},"status":"Failure","message":`), message)
 	body = fmt.Appendf(body, `,"reason":"%s","code":%d}`, reason, code)
 	return Reply{Status: code, ContentType: JSON, Body: body}
@@ -51,7 +49,7 @@ func Sniff(prefix []byte) Head {
 			case "/kind":
 				var name string
 				err = dec.Decode(&name)
-				head.Kind = kindNamed(name)
+				head.Kind, head.Subkind = kindNamed(name), subkindNamed(name)
 			case "/apiVersion":
 				err = dec.Decode(&head.APIVersion)
 			case "/request":
@@ -74,9 +72,14 @@ func Sniff(prefix []byte) Head {
 	return head
 }
 
-// Denial is an explicit denial of an access or admission review. A review of
+// Denial is an explicit denial of an access, admission or image review. A review of
 // unknown kind gets an access denial that names none, which either version takes.
 func (h Head) Denial(message string) Reply {
+	if h.Subkind == ImageReview {
+		body := appendQuoted([]byte(`{"kind":"ImageReview","apiVersion":`), string(h.APIVersion))
+		body = appendQuoted(append(body, `,"status":{"allowed":false,"reason":`...), message)
+		return Reply{Status: http.StatusOK, ContentType: JSON, Body: append(body, "}}"...)}
+	}
 	body := []byte("{")
 	if h.Kind != Unknown && h.APIVersion != "" {
 		body = append(h.appendHeader(nil), ',')

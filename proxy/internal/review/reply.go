@@ -49,6 +49,8 @@ type Answer struct {
 	Verdict Verdict
 	// Transient marks a verdict that may be passed on but not kept.
 	Transient bool
+	// Uncached marks a token's denial that kube-apiserver takes for an error, and does not cache.
+	Uncached bool
 	// User is the name in a token's allow. It may contain the token.
 	User string
 }
@@ -106,7 +108,7 @@ func (r Review) decode(body []byte) (Answer, error) {
 	if r.Kind == TokenReview {
 		var wire authentication.TokenReview
 		if err := kjson.UnmarshalCaseSensitivePreserveInts(withoutEcho(body, r.Token.Reveal()), &wire); err != nil || !wire.Status.Authenticated {
-			return Answer{Verdict: Deny}, err
+			return Answer{Verdict: Deny, Uncached: wire.Status.Error != ""}, err
 		}
 		return Answer{Verdict: Allow, User: wire.Status.User.Username}, nil
 	}
@@ -173,5 +175,5 @@ func (r Review) readErrorPage(reply Reply) Answer {
 	if len(page.Body) > maxErrorPage {
 		page.ContentType, page.Body = Text, nil
 	}
-	return Answer{Reply: page, Verdict: Deny}
+	return Answer{Reply: page, Verdict: Deny, Uncached: true}
 }

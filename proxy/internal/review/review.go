@@ -56,11 +56,14 @@ const (
 // Review is what Breakwater needs to know of a request body.
 type Review struct {
 	Kind       Kind
+	Subkind    Subkind
 	APIVersion APIVersion
 	// Token is set for a TokenReview.
 	Token Token
 	// User is set for a SubjectAccessReview.
 	User string
+	// Requester is the user behind an AdmissionReview, or an ImageReview's namespace.
+	Requester string
 	// Probe marks a SubjectAccessReview for one of kube-apiserver's health routes.
 	Probe bool
 }
@@ -85,7 +88,7 @@ func Parse(body []byte) (Review, error) {
 	}
 	// Any other error is a field of the wrong type, which leaves the rest
 	// decoded. It matters only in a TokenReview: other specs are not ours to judge.
-	r := Review{Kind: kindNamed(wire.Kind), APIVersion: wire.APIVersion}
+	r := Review{Kind: kindNamed(wire.Kind), Subkind: subkindNamed(wire.Kind), APIVersion: wire.APIVersion}
 	switch r.Kind {
 	case Unknown:
 		return Review{}, errors.New(`the body is not a JSON object with a "kind"`)
@@ -106,7 +109,12 @@ func Parse(body []byte) (Review, error) {
 		_ = json.Unmarshal(wire.Spec.Route, &route)
 		// The verb is any HTTP method that a caller makes up.
 		r.Probe = route.Verb == "get" && (route.Path == "/livez" || route.Path == "/readyz" || route.Path == "/healthz")
+	case AdmissionReview:
+		r.Requester = textAt(body, "request", "userInfo", "username")
 	default:
+		if r.Subkind == ImageReview {
+			r.Requester = textAt(body, "spec", "namespace")
+		}
 	}
 	return r, nil
 }

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Stage is a step on the way to a verdict.
@@ -35,7 +36,18 @@ type Error struct {
 	Message string
 	// Rejected is the webhook's certificate, if that is what failed.
 	Rejected *x509.Certificate
+	// Status is the HTTP status, if that is what was wrong. AsksForRetry is set if it
+	// came with a Retry-After that client-go would obey.
+	Status       int
+	AsksForRetry bool
+	RetryAfter   time.Duration
 }
+
+// Unsent reports that the webhook provably never saw the review.
+func (e *Error) Unsent() bool { return e.Stage < Review }
+
+// Lost reports a connection that ended before the reply did.
+func (e *Error) Lost() bool { return e.Reason == reasonLost }
 
 func (e *Error) Error() string { return e.Message }
 
@@ -82,7 +94,8 @@ func (c *Client) Explain(err error) *Error {
 	case errors.Is(err, context.Canceled):
 		return fail(Review, "Canceled", "the call to %s was canceled", address)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE),
-		errors.Is(err, net.ErrClosed), strings.HasPrefix(err.Error(), "http2: client conn"), strings.HasPrefix(err.Error(), "http2: server sent GOAWAY"):
+		errors.Is(err, net.ErrClosed), strings.HasPrefix(err.Error(), "http2: client conn"), strings.HasPrefix(err.Error(), "http2: server sent GOAWAY"),
+		strings.HasPrefix(err.Error(), "stream error") && strings.HasSuffix(err.Error(), "received from peer"):
 		return fail(Review, reasonLost, "%s closed the connection before its reply was complete", address)
 	case strings.HasPrefix(err.Error(), "getting credentials"):
 		return fail(Review, "NoCredentials", "the kubeconfig's credential plugin failed; run it by hand to see why")

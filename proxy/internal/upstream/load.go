@@ -24,10 +24,13 @@ func New(settings config.Upstream, dial DialFunc) (*Client, error) {
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	}
-	c := &Client{URL: settings.URL, dial: dial}
+	c := &Client{URL: settings.URL, dial: dial, replicas: &replicas{byAddress: map[string]*Client{}}}
 	if settings.Kubeconfig != "" {
 		if err := c.loadKubeconfig(settings.Kubeconfig); err != nil {
 			return nil, fmt.Errorf("upstream.kubeconfig %s: %w", settings.Kubeconfig, err)
+		}
+		if c.proxy != nil && len(settings.Replicas) > 0 {
+			return nil, fmt.Errorf("upstream.replicas cannot be dialled through the proxy-url in %s; remove one of the two", settings.Kubeconfig)
 		}
 		return c, nil
 	}
@@ -117,9 +120,8 @@ func (c *Client) connect(settings *transport.Config) error {
 	if c.tls == nil {
 		c.tls = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
-	c.pool = c.newPool()
-	c.transport, err = transport.HTTPWrappersForConfig(settings, c.pool)
-	return err
+	c.credentials = settings
+	return c.open()
 }
 
 func inline(file *string, data *[]byte) (err error) {

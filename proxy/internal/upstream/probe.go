@@ -10,6 +10,9 @@ import (
 
 // Address is the host and port that we connect to.
 func (c *Client) Address() string {
+	if c.address != "" {
+		return c.address
+	}
 	if c.proxy != nil {
 		return hostPort(c.proxy)
 	}

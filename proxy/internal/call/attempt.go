@@ -1,0 +1,89 @@
+package call
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/stats"
+	"github.com/breakwater/breakwater/proxy/internal/upstream"
+)
+
+// acquire waits for a slot, for as long as ctx lasts.
+func (c *Caller) acquire(ctx context.Context, call *Call, req breaker.Request) (*breaker.Slot, error) {
+	if call.Relay != nil {
+		slot, overCap := c.Gate.Force(req)
+		if overCap {
+			c.Stats.Observe(stats.Observed{OverCap: 1})
+		}
+		return slot, nil
+	}
+	queued := time.Now()
+	slot, err := c.Gate.Acquire(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	c.Stats.QueueWait(req.Lane.Flow, time.Since(queued))
+	if ctx.Err() != nil {
+		slot.Done(breaker.Neutral)
+		return nil, context.Canceled
+	}
+	if req.Repeat {
+		c.Stats.Retried(call.Review.Kind)
+	}
+	return slot, nil
+}
+
+// attempt sends the review once, and frees the slot.
+func (c *Caller) attempt(call *Call, slot *breaker.Slot) (res Result, err error) {
+	defer slot.Done(breaker.Neutral) // only a panic leaves it held
+	replica := slot.Replica()
+	if call.OnSend != nil {
+		call.OnSend(replica)
+	}
+	res = Result{Replica: replica, Sent: time.Now(), slot: slot}
+	timer := time.AfterFunc(call.LateAfter, func() {
+		if call.OnLate != nil {
+			call.OnLate(replica)
+		}
+		if !call.Unjudged {
+			slot.Late()
+		}
+		c.noteLate(call)
+	})
+	if client := call.Target.Client.At(replica); call.Relay != nil {
+		err = c.relay(client, call, &res)
+	} else {
+		err = c.post(client, call, &res)
+	}
+	res.Late, res.Said = !timer.Stop(), call.result(res.Answer, err)
+	slot.Done(res.Said)
+	c.noteEnd(call, res, err)
+	if res.Relayed == nil && (err != nil || res.Answer.Verdict != review.Opaque) {
+		res.Held.Release()
+	}
+	return res, err
+}
+
+// result is what a finished attempt tells the gate.
+func (call *Call) result(answer review.Answer, err error) breaker.Result {
+	failure, failed := errors.AsType[*upstream.Error](err)
+	switch {
+	case call.Unjudged:
+		return breaker.Neutral
+	case failed && failure.Unsent():
+		return breaker.Unreachable
+	case failed && failure.Reason != reasonRejected:
+		return breaker.Failed
+	case err != nil:
+		return breaker.Neutral
+	case answer.Verdict == review.Allow:
+		return breaker.Allowed
+	case answer.Verdict == review.Deny && call.Review.Kind == review.TokenReview:
+		return breaker.Denied
+	default:
+		return breaker.Answered
+	}
+}

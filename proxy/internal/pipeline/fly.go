@@ -1,0 +1,73 @@
+package pipeline
+
+import (
+	"errors"
+	"time"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/background"
+	"github.com/breakwater/breakwater/proxy/internal/belief"
+	"github.com/breakwater/breakwater/proxy/internal/call"
+	"github.com/breakwater/breakwater/proxy/internal/flight"
+	"github.com/breakwater/breakwater/proxy/internal/limits"
+	"github.com/breakwater/breakwater/proxy/internal/review"
+)
+
+// fly is the shared call: slot, webhook, belief, cache.
+func (q *question) fly(f *flight.Flight, c call.Call, body *limits.Payload) (out flight.Result) {
+	defer body.Release()
+	defer background.Contain(q.Log, &out.Err)
+	// Another flight may have landed between the leader's lookup and its joining.
+	if entry, ok := q.Verdicts.Cache(q.review.Kind).Fresh(q.origin.Key, time.Now()); ok {
+		if entry.Unbelieved {
+			return flight.Result{Err: belief.ErrLate}
+		}
+		return flight.Result{Answer: entry.Answer}
+	}
+	isToken := q.review.Kind == review.TokenReview
+	c.OnSend = q.sending
+	c.OnLate = func(replica string) {
+		f.Overdue.Store(true)
+		if isToken && q.standing && f.Lane.Flow == breaker.Known && q.Canary.Armed() {
+			q.Canary.AskAt(replica) // by the time of the denial, an outage may be over
+		}
+	}
+	res, err := q.ask(c)
+	body.Release()
+	if err != nil {
+		return flight.Result{Err: err}
+	}
+	if q.lateLatency.Store(0); res.Late {
+		q.lateLatency.Store(int64(time.Since(res.Sent)))
+	}
+	if isToken && (q.standing || res.Answer.Verdict == review.Allow) {
+		q.Canary.Learn(q.review.APIVersion, c.Route)
+	}
+	err = q.record(res, func() belief.Canary {
+		overdue := time.AfterFunc(q.config.Deadline-time.Since(res.Sent), func() { f.Overdue.Store(true) })
+		defer overdue.Stop()
+		return q.Canary.Consult(res.Replica, res.Sent)
+	})
+	if err != nil {
+		return flight.Result{Err: err}
+	}
+	return flight.Result{Answer: res.Answer, Sent: res.Sent}
+}
+
+// ask makes the call. A token that ranks low only for its family's sake waits
+// briefly at that rank: a few expired tokens must not hold back a burst of good
+// ones, whose first allows clear the family.
+func (q *question) ask(c call.Call) (call.Result, error) {
+	if !q.byFamily {
+		return q.Caller.Do(q.Work.Context(), c)
+	}
+	began, brief := time.Now(), c
+	brief.MaxWait = min(c.MaxWait, c.Budget/6)
+	res, err := q.Caller.Do(q.Work.Context(), brief)
+	if !errors.Is(err, breaker.ErrQueueTimeout) && !errors.Is(err, breaker.ErrQueueFull) || q.Families.Doubtful(q.review.Token, q.claims) {
+		return res, err
+	}
+	waited := time.Since(began)
+	c.Lane.Flow, c.MaxWait, c.Budget = breaker.New, max(0, c.MaxWait-waited), c.Budget-waited
+	return q.Caller.Do(q.Work.Context(), c)
+}
