@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -19,6 +17,8 @@ type question struct {
 	*http.Request
 	token string
 	body  string
+	// replica is the address that the call came to.
+	replica string
 }
 
 // reaction is what the webhook does with a call.
@@ -26,8 +26,8 @@ type reaction struct {
 	after  time.Duration
 	status int
 	body   string
-	// hangUp closes the connection in place of a reply.
-	hangUp bool
+	// hangUp closes the connection in place of a reply, and reset resets it.
+	hangUp, reset bool
 	// then runs just before the reply is sent.
 	then func()
 }
@@ -67,23 +67,35 @@ func (b behaviour) except(prefix string, other behaviour) behaviour {
 	}
 }
 
-// fakeWebhook is an HTTP server over net.Pipe. Like a synchronous worker, it
-// does not stop when its client hangs up.
+// fakeWebhook is an HTTP server over net.Pipe, at every address that is dialled.
+// Like a synchronous worker, it does not stop when its client hangs up.
 type fakeWebhook struct {
 	server http.Server
 	conns  chan net.Conn
 	closed chan struct{}
 
-	mu         sync.Mutex
-	behaviour  behaviour
-	down       bool
-	calls      map[string]int
-	busy, peak int
+	mu        sync.Mutex
+	behaviour behaviour
+	down      bool
+	calls     map[string]int
+	all       usage
+	network
+	// workers holds a value for each busy worker. It is nil if there is no limit.
+	workers chan struct{}
+}
+
+// usage counts calls, those in the listen backlog included.
+type usage struct{ calls, busy, peak int }
+
+func (u *usage) begin() {
+	u.calls++
+	u.busy++
+	u.peak = max(u.peak, u.busy)
 }
 
 func startFakeWebhook() *fakeWebhook {
 	w := &fakeWebhook{conns: make(chan net.Conn), closed: make(chan struct{}), behaviour: allows(quick), calls: map[string]int{}}
-	w.server.Handler = w
+	w.server.Handler, w.server.ConnContext = w, withLink
 	go func() { _ = w.server.Serve(pipeListener{w}) }()
 	return w
 }
@@ -103,6 +115,14 @@ func (w *fakeWebhook) setDown(down bool) {
 	w.down = down
 }
 
+// setWorkers makes the webhook like gunicorn with synchronous workers: further
+// calls wait in the listen backlog, and no connection is kept alive.
+func (w *fakeWebhook) setWorkers(n int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.workers = make(chan struct{}, n)
+}
+
 // callsFor counts the calls for a token; other kinds of review count under "".
 func (w *fakeWebhook) callsFor(token string) int {
 	w.mu.Lock()
@@ -110,74 +130,69 @@ func (w *fakeWebhook) callsFor(token string) int {
 	return w.calls[token]
 }
 
-func (w *fakeWebhook) mostAtOnce() int {
+func (w *fakeWebhook) used() usage {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.peak
+	return w.all
 }
 
-func (w *fakeWebhook) dial(ctx context.Context, network, _ string) (net.Conn, error) {
-	w.mu.Lock()
-	down := w.down
-	w.mu.Unlock()
-	if !down {
-		client, server := net.Pipe()
-		select {
-		case w.conns <- server:
-			return client, nil
-		case <-w.closed:
-		case <-ctx.Done():
-		}
-	}
-	return nil, &net.OpError{Op: "dial", Net: network, Err: syscall.ECONNREFUSED}
-}
+func (w *fakeWebhook) mostAtOnce() int { return w.used().peak }
 
 func (w *fakeWebhook) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	var review struct{ Spec struct{ Token string } }
 	body, _ := io.ReadAll(r.Body)
 	_ = json.Unmarshal(body, &review)
+	over := linkOf(r)
 
 	w.mu.Lock()
-	behave := w.behaviour
+	workers, at := w.workers, w.replica(over.address)
 	w.calls[review.Spec.Token]++
-	w.busy++
-	w.peak = max(w.peak, w.busy)
+	w.all.begin()
+	at.begin()
 	w.mu.Unlock()
 
-	react := behave(question{r, review.Spec.Token, string(body)})
-	select {
-	case <-time.After(react.after):
-	case <-w.closed:
+	react, ok := w.work(question{r, review.Spec.Token, string(body), over.address}, workers)
+	if !ok {
 		return
 	}
 	w.mu.Lock()
-	w.busy--
+	w.all.busy--
+	at.busy--
 	w.mu.Unlock()
 	if react.then != nil {
 		react.then()
 	}
-	if react.hangUp {
+	if react.hangUp || react.reset {
+		over.reset.Store(react.reset)
 		panic(http.ErrAbortHandler)
+	}
+	if workers != nil {
+		out.Header().Set("Connection", "close")
 	}
 	out.Header().Set("Content-Type", "application/json")
 	out.WriteHeader(cmp.Or(react.status, http.StatusOK))
 	_, _ = io.WriteString(out, react.body)
 }
 
-type pipeListener struct{ hook *fakeWebhook }
-
-func (l pipeListener) Accept() (net.Conn, error) {
+// work waits for a worker, and keeps it for as long as the reaction takes. It
+// returns false if the webhook is closed first.
+func (w *fakeWebhook) work(q question, workers chan struct{}) (reaction, bool) {
+	if workers != nil {
+		select {
+		case workers <- struct{}{}:
+			defer func() { <-workers }()
+		case <-w.closed:
+			return reaction{}, false
+		}
+	}
+	w.mu.Lock()
+	behave := w.behaviour
+	w.mu.Unlock()
+	react := behave(q)
 	select {
-	case conn := <-l.hook.conns:
-		return conn, nil
-	case <-l.hook.closed:
-		return nil, net.ErrClosed
+	case <-time.After(react.after):
+		return react, true
+	case <-w.closed:
+		return reaction{}, false
 	}
 }
-
-func (l pipeListener) Close() error {
-	close(l.hook.closed)
-	return nil
-}
-
-func (pipeListener) Addr() net.Addr { return &net.UnixAddr{Net: "pipe"} }

@@ -17,7 +17,7 @@ const (
 	promisePurge      promise = "nothing outlives a purge"
 	promiseRefusal    promise = "a refuse rule holds from its reload on"
 	promiseRealDenial promise = "trouble never becomes a denial or a retry"
-	promiseCap        promise = "the webhook never has more calls than the cap"
+	promiseCap        promise = "the webhook never has more calls than the cap, or growTo where that is set"
 	promiseDeadline   promise = "every caller has an answer by the deadline"
 	promiseStaysIn    promise = "the authenticated stay so through an outage"
 	promiseSecrecy    promise = "no token is written anywhere"
@@ -37,8 +37,8 @@ func (o *oracle) checkCap() {
 			busy++
 		}
 	}
-	if busy > o.settings.cap {
-		o.broke(promiseCap, "%d at once with a cap of %d", busy, o.settings.cap)
+	if bound := o.settings.cap + o.settings.growBy; busy > bound {
+		o.broke(promiseCap, "%d at once with a bound of %d", busy, bound)
 	}
 }
 

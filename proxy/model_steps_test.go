@@ -67,7 +67,7 @@ func (m *model) changeSettings() {
 	m.now.observe = false // most promises hold only while enforcing
 	switch s := &m.now; m.rand.IntN(11) {
 	case 0, 1:
-		s.cap = 1 + m.rand.IntN(5)
+		s.cap, s.growBy = 1+m.rand.IntN(5), pick(m, 0, 0, 1, 4)
 	case 2:
 		s.tokens.allowTTL, s.tokens.denyTTL = pick(m, 0, 2*time.Second, 20*time.Second), pick(m, 0, time.Second, 10*time.Second)
 	case 3:

@@ -66,8 +66,9 @@ func (l lifetimes) String() string {
 }
 
 type settings struct {
-	host                      string
-	cap                       int
+	host string
+	// growBy is how far growTo is above the cap. At zero it is left unset.
+	cap, growBy               int
 	deadline                  time.Duration
 	tokens, access            lifetimes
 	denyAccess, denyAdmission bool
@@ -77,9 +78,13 @@ type settings struct {
 
 func (s settings) yaml(canaryFile string) []string {
 	onFailure := map[bool]string{false: "onFailure: error", true: "onFailure: deny"}
+	growTo := ""
+	if s.growBy > 0 {
+		growTo = fmt.Sprint(", growTo: ", s.cap+s.growBy)
+	}
 	lines := []string{
 		fmt.Sprint("deadline: ", s.deadline),
-		fmt.Sprintf("limits: {maxConcurrent: %d, maxQueue: 3}", s.cap),
+		fmt.Sprintf("limits: {maxConcurrent: %d, maxQueue: 3%s}", s.cap, growTo),
 		"breaker: {failures: 3}",
 		fmt.Sprintf("cache: {%s}", s.tokens),
 		fmt.Sprintf("authorization: {%s, %s}", s.access, onFailure[s.denyAccess]),
