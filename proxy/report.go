@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/breakwater/breakwater/proxy/internal/diagnosis"
 	"github.com/breakwater/breakwater/proxy/internal/event"
-	"github.com/breakwater/breakwater/proxy/internal/metrics"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 	"github.com/breakwater/breakwater/proxy/internal/stats"
 )
@@ -20,17 +20,41 @@ func (p *Proxy) Status() []WebhookStatus {
 	return all
 }
 
+// Busiest names who sends the most reviews to a webhook. It is nil if there is no such webhook.
+func (p *Proxy) Busiest(webhook string) *Busiest {
+	for _, r := range p.current() {
+		if r.Name == webhook {
+			return new(r.webhook.parts.Stats.Callers.Busiest(!diagnosis.Judge(r.snapshot()).BlamesWebhook()))
+		}
+	}
+	return nil
+}
+
+// Audit describes the audit trail. It is nil if that is off.
+func (p *Proxy) Audit() *AuditStatus {
+	s := p.audit.Status()
+	if s.File == "" {
+		return nil
+	}
+	status := &AuditStatus{Written: s.Written, Lost: s.Lost}
+	if s.Problem != nil {
+		status.Error = s.Problem.Error()
+	}
+	return status
+}
+
 func (r *route) status() WebhookStatus {
 	s := r.snapshot()
 	status := WebhookStatus{
 		Name: r.Name, Path: r.Path, Mode: r.Mode, Upstream: r.target.Client.String(),
 		Slots: SlotStatus{Limit: s.Gate.Limit, InUse: s.Gate.InUse, Abandoned: s.Gate.Abandoned, Peak: s.Gate.Peak},
 		Cache: CacheStatus{
-			Allows:       s.Tokens.Allows.Entries + s.Access.Allows.Entries,
-			Denials:      s.Tokens.Denials.Entries + s.Access.Denials.Entries,
+			Allows:     s.Tokens.Allows.Entries + s.Access.Allows.Entries,
+			Denials:    s.Tokens.Denials.Entries + s.Access.Denials.Entries,
+			AllowBytes: s.Tokens.Allows.Bytes, MaxBytes: s.Tokens.Allows.MaxBytes, EvictedEarly: s.Tokens.Allows.EarlyEvictions,
 			StaleRunsOut: s.StaleRunsOut,
 		},
-		Recent: recent(&s.Now, &s.Then),
+		Recent: recent(&s.Now, &s.Then), Verdict: diagnosis.Judge(s),
 	}
 	for _, c := range s.Conditions {
 		status.Conditions = append(status.Conditions, Condition{ConditionType(c.Type), ConditionStatus(c.Status), c.Reason, c.Message, c.Since})
@@ -45,7 +69,7 @@ func (r *route) status() WebhookStatus {
 		}
 	}
 	if s.Observing {
-		observed := Observed(s.Now.Observed)
+		observed := Observed(s.Observed)
 		status.Observed = &observed
 	}
 	return status
@@ -70,12 +94,8 @@ func recent(now, then *stats.Counts) Recent {
 			r.StaleCauses[Outcome(cause)] = n - then.Stale[cause]
 		}
 	}
-	var took metrics.Reading
-	for kind := range now.Calls {
-		took.AddSince(now.Calls[kind].Took, then.Calls[kind].Took)
-		r.FailedCalls += now.Calls[kind].Failed - then.Calls[kind].Failed
-		r.LateCalls += now.Calls[kind].Late - then.Calls[kind].Late
-	}
-	r.Calls, r.LatencyP50Seconds, r.LatencyP99Seconds = took.Count, took.Quantile(0.5), took.Quantile(0.99)
+	calls := now.CallsSince(then)
+	r.Calls, r.FailedCalls, r.LateCalls, r.Retries = calls.Took.Count, calls.Failed, calls.Late, calls.Retried
+	r.LatencyP50Seconds, r.LatencyP99Seconds = calls.Took.Quantile(0.5), calls.Took.Quantile(0.99)
 	return r
 }

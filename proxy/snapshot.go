@@ -16,14 +16,16 @@ import (
 func (r *route) snapshot() *stats.Snapshot {
 	parts := r.webhook.parts
 	s := &stats.Snapshot{
-		Observing:    r.Mode == config.ModeObserve,
-		Gate:         parts.Caller.Gate.Snapshot(),
-		HeldRequests: parts.Budgets.Requests.Used(),
-		HeldBytes:    parts.Budgets.Bodies.Used() + parts.Budgets.Replies.Used(),
-		Conditions:   parts.Caller.Health.Conditions(),
-		Certificates: r.webhook.monitor.Certificates(),
+		Observing:      r.Mode == config.ModeObserve,
+		Deadline:       r.Deadline,
+		HasCredentials: r.target.Client.HasCredentials,
+		Gate:           parts.Caller.Gate.Snapshot(),
+		HeldRequests:   parts.Budgets.Requests.Used(),
+		HeldBytes:      parts.Budgets.Bodies.Used() + parts.Budgets.Replies.Used(),
+		Conditions:     parts.Caller.Health.Conditions(),
+		Certificates:   r.webhook.monitor.Certificates(),
 	}
-	s.Now, s.Then = parts.Stats.Read()
+	parts.Stats.Read(s)
 	s.Tokens, s.Access = parts.Verdicts.Stats()
 	s.StaleRunsOut = parts.Verdicts.StaleRunsOut(s.Now.At)
 	return s
@@ -38,6 +40,7 @@ func (p *Proxy) Collector() prometheus.Collector {
 			serving = r.serving
 		}
 		stats.CollectUnowned(metrics.NewWriter(out, prometheus.Labels{"webhook": ""}), p.unrouted.Load(), serving)
+		p.audit.Collect(metrics.NewWriter(out, nil))
 		p.verdicts.Collect(metrics.NewWriter(out, nil))
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/callers"
+	"github.com/breakwater/breakwater/proxy/internal/diagnosis"
 )
 
 // WebhookStatus is one webhook's part of the /status page.
@@ -21,6 +23,27 @@ type WebhookStatus struct {
 	Recent Recent       `json:"recent"`
 	// Observed is set in observe mode.
 	Observed *Observed `json:"observed,omitempty"`
+	Verdict  Verdict   `json:"verdict"`
+	// Busiest is served on the admin socket only.
+	Busiest *Busiest `json:"busiest,omitempty"`
+}
+
+type (
+	// Verdict says where the trouble is, if there is any.
+	Verdict = diagnosis.Verdict
+	// Busiest names the token families, users and paths with the most reviews.
+	Busiest = callers.Busiest
+	// Caller is one of them.
+	Caller = callers.Row
+)
+
+// AuditStatus is the state of the audit trail.
+type AuditStatus struct {
+	// Written and Lost count lines since the process started.
+	Written uint64 `json:"written"`
+	Lost    uint64 `json:"lost"`
+	// Error is why the last attempt to open or write the file failed, if it did.
+	Error string `json:"error,omitempty"`
 }
 
 // Condition is one aspect of a webhook's health.
@@ -58,6 +81,11 @@ type LaneStatus struct {
 type CacheStatus struct {
 	Allows  int `json:"allows"`
 	Denials int `json:"denials"`
+	// AllowBytes is the size of the allows for tokens, and MaxBytes their budget.
+	AllowBytes int `json:"allowBytes"`
+	MaxBytes   int `json:"maxBytes"`
+	// EvictedEarly counts those pushed out while still usable, since the process started.
+	EvictedEarly uint64 `json:"evictedEarly"`
 	// StaleRunsOut is when the first caller now living on stale answers loses
 	// them. It is zero when no such caller was seen in the last five minutes.
 	StaleRunsOut time.Time `json:"staleRunsOut,omitzero"`
@@ -74,12 +102,14 @@ type Recent struct {
 	FailedCalls uint64 `json:"failedCalls"`
 	// LateCalls counts the calls that passed the deadline, ended or not.
 	LateCalls uint64 `json:"lateCalls"`
+	// Retries counts the calls that repeated another for the same review.
+	Retries uint64 `json:"retries"`
 	// The webhook's latency, estimated from histogram buckets.
 	LatencyP50Seconds float64 `json:"latencyP50Seconds"`
 	LatencyP99Seconds float64 `json:"latencyP99Seconds"`
 }
 
-// Observed counts what enforce mode would have done, since the process started.
+// Observed counts what enforce mode would have done, since the webhook's settings last changed.
 type Observed struct {
 	Reviews        uint64 `json:"reviews"`
 	OverCap        uint64 `json:"overCap"`

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/breakwater/breakwater/proxy"
 	"github.com/breakwater/breakwater/proxy/server"
 )
 
@@ -26,16 +27,29 @@ const (
 	clearScreen         = "\x1b[H\x1b[2J"
 )
 
-// statusReport is /status with our reading of it, a verdict for each webhook.
+// statusReport is /status with the verdicts brought to the front.
 type statusReport struct {
 	Verdicts []verdict `json:"verdicts"`
 	server.Status
 }
 
+type verdict struct {
+	Webhook string `json:"webhook"`
+	proxy.Verdict
+}
+
+// view is how to print a report.
+type view struct {
+	format outputFormat
+	indent string
+	// busiest lists every caller that the process named, not only what fits one screen.
+	busiest bool
+}
+
 func newStatusCommand() *cobra.Command {
 	var (
 		file, address, socket string
-		watch                 bool
+		watch, busiest        bool
 		interval              time.Duration
 	)
 	cmd := &cobra.Command{
@@ -43,7 +57,8 @@ func newStatusCommand() *cobra.Command {
 		Short: "Say what the running process sees, and where the trouble is",
 		Long: `Say whether the trouble is the webhook, a flood of bad tokens or Breakwater's
 own limits. It needs neither kubectl nor a valid config, and with no flag it
-asks ` + defaultAdminAddress + `.
+asks ` + defaultAdminAddress + `. Only the admin socket, which --config or --socket
+finds, tells who is sending the most reviews.
 
 It exits 0 whenever the process answered, whatever the verdict.`,
 		Args: onlyFlags,
@@ -57,16 +72,19 @@ It exits 0 whenever the process answered, whatever the verdict.`,
 		if err != nil {
 			return err
 		}
+		how := view{format: *format, busiest: busiest}
 		if watch {
-			return watchStatus(cmd, endpoints, *format, interval)
+			return watchStatus(cmd, endpoints, how, interval)
 		}
-		return showStatus(cmd.Context(), cmd.OutOrStdout(), endpoints, *format, "  ")
+		how.indent = "  "
+		return showStatus(cmd.Context(), cmd.OutOrStdout(), endpoints, how)
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&file, "config", "", "the config `FILE` that names the admin address; it need not be valid")
 	flags.StringVar(&address, "address", "", "the admin `HOST:PORT`, in place of the config's")
 	flags.StringVar(&socket, "socket", "", "the admin socket's `PATH`, in place of the config's")
 	flags.BoolVarP(&watch, "watch", "w", false, "repeat until interrupted; with -o json, one object a line")
+	flags.BoolVar(&busiest, "busiest", false, "list ten each of the busiest token families, users and paths, with their names in full")
 	flags.DurationVar(&interval, "interval", 2*time.Second, "the pause between repeats")
 	cmd.MarkFlagsMutuallyExclusive("address", "socket")
 	return cmd
@@ -121,7 +139,7 @@ func fetchStatus(ctx context.Context, endpoints []adminEndpoint) (server.Status,
 	return server.Status{}, errors.Join(failures...)
 }
 
-func showStatus(ctx context.Context, out io.Writer, endpoints []adminEndpoint, format outputFormat, indent string) error {
+func showStatus(ctx context.Context, out io.Writer, endpoints []adminEndpoint, how view) error {
 	status, err := fetchStatus(ctx, endpoints)
 	if err != nil {
 		return err
@@ -129,17 +147,17 @@ func showStatus(ctx context.Context, out io.Writer, endpoints []adminEndpoint, f
 	now := time.Now()
 	report := statusReport{Status: status}
 	for _, w := range status.Webhooks {
-		report.Verdicts = append(report.Verdicts, judge(w))
+		report.Verdicts = append(report.Verdicts, verdict{w.Name, w.Verdict})
 	}
-	if format == outputJSON {
-		return writeJSON(out, report, indent)
+	if how.format == outputJSON {
+		return writeJSON(out, report, how.indent)
 	}
-	_, err = io.WriteString(out, renderStatus(report, now))
+	_, err = io.WriteString(out, renderStatus(status, how, now))
 	return err
 }
 
 // watchStatus outlasts failures, so that it can be left running through a restart.
-func watchStatus(cmd *cobra.Command, endpoints []adminEndpoint, format outputFormat, interval time.Duration) error {
+func watchStatus(cmd *cobra.Command, endpoints []adminEndpoint, how view, interval time.Duration) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	before := "\n"
@@ -148,10 +166,10 @@ func watchStatus(cmd *cobra.Command, endpoints []adminEndpoint, format outputFor
 	}
 	for {
 		var frame bytes.Buffer
-		if format == outputText {
+		if how.format == outputText {
 			fmt.Fprintf(&frame, "%sEvery %s, at %s\n", before, interval, time.Now().Format(time.TimeOnly))
 		}
-		failure := showStatus(ctx, &frame, endpoints, format, "")
+		failure := showStatus(ctx, &frame, endpoints, how)
 		if ctx.Err() != nil {
 			return nil
 		}

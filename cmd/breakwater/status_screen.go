@@ -3,24 +3,31 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/breakwater/breakwater/proxy"
+	"github.com/breakwater/breakwater/proxy/server"
 )
 
 // maxReloadLines keeps a config with many mistakes from pushing the verdict off the screen.
 const maxReloadLines = 3
 
 // renderStatus puts what needs doing first, and the evidence under it.
-func renderStatus(report statusReport, now time.Time) string {
+func renderStatus(report server.Status, how view, now time.Time) string {
 	var b strings.Builder
-	for i, w := range report.Webhooks {
-		renderVerdict(&b, report.Verdicts[i], w, now)
+	for _, w := range report.Webhooks {
+		renderVerdict(&b, w, now)
 	}
 	if report.Draining {
 		fmt.Fprintln(&b, "DRAINING: this process is shutting down.")
+	}
+	if h := report.Handshakes; h.Failed > 0 && !slices.ContainsFunc(report.Webhooks, func(w proxy.WebhookStatus) bool { return w.Verdict.Trouble == "handshakes" }) {
+		writeWrapped(&b, "TLS: ", fmt.Sprintf("%s failed in the last minute. The latest: %s", count(h.Failed, "handshake"), h.LastCause))
+	}
+	if a := report.Audit; a != nil && (a.Lost > 0 || a.Error != "") {
+		writeWrapped(&b, "AUDIT: ", fmt.Sprintf("%s lost since startup. %s", count(a.Lost, "line"), a.Error))
 	}
 	if !report.Reload.OK {
 		fmt.Fprintf(&b, "RELOAD FAILED %s ago. The last good config is still serving.\n", age(now, report.Reload.At))
@@ -41,31 +48,30 @@ func renderStatus(report statusReport, now time.Time) string {
 		} else {
 			renderLanes(&b, w)
 		}
+		renderBusiest(&b, w, how.busiest)
 	}
 	fmt.Fprintf(&b, "\nbreakwater %s, up %s\n", printable(report.Version), age(now, report.Started))
 	return b.String()
 }
 
-func renderVerdict(out io.Writer, v verdict, w proxy.WebhookStatus, now time.Time) {
-	headline := map[trouble]string{
-		troubleNone:    "OK",
-		troubleIdle:    "OK, but idle",
-		troubleWebhook: "THE WEBHOOK is in trouble",
-		troubleFlood:   "A FLOOD of bad tokens",
-		troubleLimits:  "OUR LIMITS are turning reviews away",
-		troubleCallers: "CALLERS are sending bad requests",
-		troubleSetup:   "Serving, but NEEDS ATTENTION",
-		troubleBug:     "A BUG in Breakwater",
+func renderVerdict(out io.Writer, w proxy.WebhookStatus, now time.Time) {
+	v := w.Verdict
+	if v.Trouble == "" {
+		v.Headline, v.Detail = "no verdict", "The running process is older than this command. Its own binary has the verdict."
 	}
-	fmt.Fprintf(out, "%s: %s\n", printable(w.Name), headline[v.Trouble])
+	fmt.Fprintf(out, "%s: %s\n", printable(w.Name), printable(v.Headline))
 	writeWrapped(out, "  ", v.Detail)
 	if end := w.Cache.StaleRunsOut; end.After(now) {
 		fmt.Fprintf(out, "  Stale answers keep known users in. They start to run out in %s (%s).\n", age(end, now), end.Local().Format(time.TimeOnly))
 	} else if !end.IsZero() {
 		fmt.Fprintf(out, "  Stale answers STARTED TO RUN OUT %s ago: known users are being locked out.\n", age(now, end))
 	}
-	if v.Next != "" {
+	// In a flood, a ready-made rule is the next step.
+	if offered := renderRules(out, w.Busiest); v.Next != "" && (!offered || v.Trouble != "flood") {
 		writeWrapped(out, "  Next: ", v.Next)
+	}
+	if v.Enforcing != nil {
+		writeWrapped(out, "  ", v.Enforcing.Detail)
 	}
 }
 
@@ -94,30 +100,24 @@ func renderLoad(out io.Writer, w proxy.WebhookStatus) {
 	if recent.Calls > 0 {
 		fmt.Fprintf(out, ", latency p50 %s, p99 %s", latency(recent.LatencyP50Seconds), latency(recent.LatencyP99Seconds))
 	}
-	fmt.Fprintf(out, "; %d late, %d failed\n", recent.LateCalls, recent.FailedCalls)
-	if w.Observed == nil {
-		fmt.Fprintf(out, "  Cache        %s, %s\n", count(w.Cache.Allows, "allow"), count(w.Cache.Denials, "denial"))
+	fmt.Fprintf(out, "; %d late, %d failed, %d retried\n", recent.LateCalls, recent.FailedCalls, recent.Retries)
+	if w.Observed == nil || w.Cache.EvictedEarly > 0 {
+		renderCache(out, w.Cache)
 	}
 }
 
-func renderLanes(out io.Writer, w proxy.WebhookStatus) {
-	table := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
-	fmt.Fprintf(out, "\n  %-37s reviews/s in %s\n", "", window(w.Recent))
-	fmt.Fprintln(table, "  FLOW      \tCIRCUIT  \tSLOTS\tQUEUED\t  PASSED\tCACHED\tDENIED\tSTALE\tFAILED\tSHED")
-	for _, lane := range w.Lanes {
-		name := string(lane.Flow)
-		if lane.Kind != proxy.KindTokenReview {
-			name = strings.ToLower(strings.TrimPrefix(strings.TrimSuffix(string(lane.Kind), "Review"), "Subject"))
+func renderCache(out io.Writer, c proxy.CacheStatus) {
+	const mebibyte = 1 << 20
+	text := fmt.Sprintf("%s, %s; allows take %.1f of %.0f MiB", count(c.Allows, "allow"), count(c.Denials, "denial"),
+		float64(c.AllowBytes)/mebibyte, float64(c.MaxBytes)/mebibyte)
+	if c.EvictedEarly > 0 {
+		setting := "maxAllows"
+		if c.AllowBytes > c.MaxBytes/4*3 {
+			setting = "maxBytes"
 		}
-		t := tallyOf(lane.Outcomes, nil)
-		fmt.Fprintf(table, "  %s\t%s\t%d\t%d\t ", printable(name), printable(string(lane.Circuit)), lane.InUse, lane.Queued)
-		var rates []string
-		for _, n := range []uint64{t.answered, t.cached, t.denied, t.stale, t.failed, t.shed} {
-			rates = append(rates, perSecond(n, w.Recent.Seconds))
-		}
-		fmt.Fprintln(table, " "+strings.Join(rates, "\t"))
+		text += fmt.Sprintf("; %d were PUSHED OUT EARLY, so raise cache.%s", c.EvictedEarly, setting)
 	}
-	_ = table.Flush() // into memory
+	writeWrapped(out, "  Cache        ", text)
 }
 
 func renderObserved(out io.Writer, w proxy.WebhookStatus) {
@@ -132,8 +132,9 @@ func renderObserved(out io.Writer, w proxy.WebhookStatus) {
 	}
 	row(seen.CacheHits, "would have come from the cache", "")
 	row(seen.CacheDisagreed, "would have been a wrong cached answer", "see the TTLs")
-	row(seen.OverCap, fmt.Sprintf("found maxConcurrent (%d) in use", w.Slots.Limit), "they would queue")
+	row(seen.OverCap, "found every slot in use", "they would queue")
 	row(seen.OverDeadline, "passed the deadline", "they would be stale or fail")
+	row(seen.WouldFail, "would have failed", fmt.Sprintf("the webhook answered %d of them", seen.WouldFailMore))
 }
 
 func age(now, then time.Time) time.Duration { return max(0, now.Sub(then)).Round(time.Second) }

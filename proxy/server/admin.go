@@ -25,10 +25,36 @@ type Status struct {
 	Draining bool                  `json:"draining"`
 	Reload   ReloadStatus          `json:"reload"`
 	Webhooks []proxy.WebhookStatus `json:"webhooks"`
+	// Handshakes are those of the review listener, which every webhook shares.
+	Handshakes HandshakeStatus    `json:"handshakes"`
+	Audit      *proxy.AuditStatus `json:"audit,omitempty"`
 }
 
-// adminServer serves the read-only routes, and /purge where file permissions guard it.
-func (s *server) adminServer(withPurge bool) *http.Server {
+// status has names from requests only if asked, since the admin address is open to anyone.
+func (s *server) status(withNames bool) Status {
+	page := Status{
+		Version: s.Version, Started: s.started, Draining: s.drain.begun.Load(), Reload: *s.reloads.last.Load(),
+		Webhooks: s.proxy.Status(), Handshakes: s.handshakeStatus(), Audit: s.proxy.Audit(),
+	}
+	var reviews uint64
+	for _, w := range page.Webhooks {
+		for _, n := range w.Recent.Outcomes {
+			reviews += n
+		}
+	}
+	for i := range page.Webhooks {
+		w := &page.Webhooks[i]
+		w.Verdict = w.Verdict.WithHandshakes(uint64(page.Handshakes.Failed), reviews, page.Handshakes.LastCause)
+		if withNames {
+			w.Busiest = s.proxy.Busiest(w.Name)
+		}
+	}
+	return page
+}
+
+// adminServer serves the read-only routes, and where file permissions guard it,
+// /purge and the names of callers.
+func (s *server) adminServer(guarded bool) *http.Server {
 	mux := http.NewServeMux()
 	for _, p := range s.probes() {
 		p.install(mux)
@@ -40,9 +66,9 @@ func (s *server) adminServer(withPurge bool) *http.Server {
 	)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, Status{s.Version, s.started, s.drain.begun.Load(), *s.reloads.last.Load(), s.proxy.Status()})
+		writeJSON(w, s.status(guarded))
 	})
-	if withPurge {
+	if guarded {
 		mux.HandleFunc("POST /purge", s.purge)
 	}
 	return &http.Server{
@@ -66,4 +92,5 @@ func (s *server) collect(out chan<- prometheus.Metric) {
 	reloads.Set(float64(s.reloads.successes.Load()), "success")
 	reloads.Set(float64(s.reloads.failures.Load()), "failure")
 	w.Counter("handshake_errors_total", "Failed TLS handshakes on the listener.").Set(float64(s.handshakeErrors.Load()))
+	w.Gauge("handshakes_failing", "Failed TLS handshakes in the last minute, less port checks.").Set(float64(s.handshakeStatus().Failed))
 }

@@ -47,3 +47,13 @@ const (
 func Failures() []Outcome {
 	return []Outcome{Deadline, CircuitOpen, UpstreamError, UnbelievedDenial, QueueFull, QueueTimeout, RateLimited, AtCapacity}
 }
+
+// Failed reports whether the webhook left a review without a verdict.
+func (o Outcome) Failed() bool {
+	return o == Deadline || o == CircuitOpen || o == UpstreamError || o == UnbelievedDenial
+}
+
+// Shed reports whether our own limits left a review without a verdict.
+func (o Outcome) Shed() bool {
+	return o == QueueFull || o == QueueTimeout || o == RateLimited || o == AtCapacity
+}

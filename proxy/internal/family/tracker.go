@@ -23,15 +23,16 @@ const (
 	deniedPerAllow = 9
 )
 
-// Tracker finds the families whose recent tokens were nearly all denied. It
-// keeps only hashes, and is safe for concurrent use.
+// Tracker knows which families were nearly all denied lately, and which have ever
+// passed. It keeps only hashes, and is safe for concurrent use.
 type Tracker struct {
 	seed maphash.Seed
 
 	mu sync.Mutex
 	// families evicts those that were seen once before any that were seen again,
 	// so made-up issuers push out only each other.
-	families *lru.TwoQueueCache[uint64, *verdicts]
+	families *lru.TwoQueueCache[Key, *verdicts]
+	passed   *lru.TwoQueueCache[Key, passes]
 }
 
 // verdicts holds the last verdict on each of a family's latest tokens, oldest first.
@@ -45,13 +46,17 @@ type verdict struct {
 
 // NewTracker returns a tracker that doubts no family.
 func NewTracker() *Tracker {
-	families, _ := lru.New2Q[uint64, *verdicts](maxFamilies) // fails only for a size below one
-	return &Tracker{seed: maphash.MakeSeed(), families: families}
+	families, _ := lru.New2Q[Key, *verdicts](maxFamilies) // fails only for a size below one
+	passed, _ := lru.New2Q[Key, passes](maxPassed)
+	return &Tracker{seed: maphash.MakeSeed(), families: families, passed: passed}
 }
 
 // Record takes the webhook's verdict on a token that had no standing allow.
 func (t *Tracker) Record(token review.Token, claims review.Claims, allowed bool) {
-	key := maphash.Comparable(t.seed, Of(token, claims))
+	if allowed {
+		t.Vouch(token, claims, false) // its caller may have left, and then no event tells of it
+	}
+	key := t.Key(Of(token, claims))
 	latest := verdict{maphash.String(t.seed, token.Reveal()), time.Now(), allowed}
 
 	t.mu.Lock()
@@ -70,7 +75,7 @@ func (t *Tracker) Record(token review.Token, claims review.Claims, allowed bool)
 
 // Doubtful reports whether the recent tokens of this token's family were nearly all denied.
 func (t *Tracker) Doubtful(token review.Token, claims review.Claims) bool {
-	key, now := maphash.Comparable(t.seed, Of(token, claims)), time.Now()
+	key, now := t.Key(Of(token, claims)), time.Now()
 
 	t.mu.Lock()
 	defer t.mu.Unlock()

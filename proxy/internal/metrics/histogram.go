@@ -39,6 +39,9 @@ func Read(h prometheus.Histogram) Reading {
 	return r
 }
 
+// Sum is the total of the observations, in seconds.
+func (r Reading) Sum() float64 { return r.sum }
+
 // AddSince adds what now has seen since it was then.
 func (r *Reading) AddSince(now, then Reading) {
 	for i := range r.atMost {

@@ -4,7 +4,6 @@ import (
 	"crypto/x509"
 	"maps"
 	"math"
-	"time"
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/cache"
@@ -13,20 +12,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/metrics"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 )
-
-// Snapshot is all that is known of one webhook at one moment. Metrics and the
-// status page are both made from it.
-type Snapshot struct {
-	// Then is the totals at the start of the recent window.
-	Now, Then               Counts
-	Observing               bool
-	Gate                    breaker.Snapshot
-	HeldRequests, HeldBytes int64
-	Tokens, Access          cache.Stats
-	StaleRunsOut            time.Time
-	Conditions              []health.Condition
-	Certificates            []health.Certificate
-}
 
 // Collect publishes the webhook's metrics.
 func (s *Snapshot) Collect(w metrics.Writer) {
@@ -68,6 +53,11 @@ func (s *Snapshot) collectReviews(w metrics.Writer) {
 			}
 		}
 	}
+	logins := w.Counter("new_logins_total", "New tokens of the families that real users arrive with.", "result")
+	logins.Set(float64(s.Callers.Logins.Answered), "answered")
+	logins.Set(float64(s.Callers.Logins.Failed), "failed")
+	logins.Set(float64(s.Callers.Logins.Shed), "shed")
+	w.Gauge("denying_everyone", "1 while the webhook denies tokens that look good, and allows none.").SetBool(s.DeniesEveryone())
 	reviews := reviewsTotal(w)
 	for labels, n := range totals {
 		reviews.Set(float64(n), labels.Kind.String(), labels.Flow.String(), string(labels.Outcome))
@@ -82,12 +72,14 @@ func (s *Snapshot) collectCalls(w metrics.Writer) {
 	took := w.Histogram("upstream_duration_seconds", "The webhook's latency.", "kind")
 	calls := w.Counter("upstream_calls_total", "Calls that ended.", "kind", "result")
 	late := w.Counter("upstream_late_calls_total", "Calls that passed the deadline.", "kind")
+	retries := w.Counter("upstream_retries_total", "Calls that repeated another for the same review.", "kind")
 	for kind := range review.KindCount {
 		if c := s.Now.Calls[kind]; kind == review.TokenReview || c.Took.Count+c.Late > 0 {
 			took.Set(c.Took, kind.String())
 			calls.Set(float64(c.Took.Count-c.Failed), kind.String(), "answered")
 			calls.Set(float64(c.Failed), kind.String(), "failed")
 			late.Set(float64(c.Late), kind.String())
+			retries.Set(float64(c.Retried), kind.String())
 		}
 	}
 }
@@ -106,6 +98,7 @@ func (s *Snapshot) collectLoad(w metrics.Writer) {
 func (s *Snapshot) collectCaches(w metrics.Writer) {
 	entries := w.Gauge("cache_entries", "Entries held.", "cache")
 	size := w.Gauge("cache_bytes", "The size of the entries held.", "cache")
+	budget := w.Gauge("cache_max_bytes", "The most that the entries may take.", "cache")
 	hits := w.Counter("cache_hits_total", "Lookups that found a fresh entry.", "cache")
 	early := w.Counter("cache_early_evictions_total", "Entries pushed out while still usable.", "cache")
 	for name, usage := range map[string]cache.Usage{
@@ -114,6 +107,7 @@ func (s *Snapshot) collectCaches(w metrics.Writer) {
 	} {
 		entries.Set(float64(usage.Entries), name)
 		size.Set(float64(usage.Bytes), name)
+		budget.Set(float64(usage.MaxBytes), name)
 		hits.Set(float64(usage.Hits), name)
 		early.Set(float64(usage.EarlyEvictions), name)
 	}

@@ -44,6 +44,18 @@ func (c *Counts) OutcomesSince(then *Counts, matches func(Labels) bool) map[even
 	return outcomes
 }
 
+// CallsSince adds up the calls of every kind since then.
+func (c *Counts) CallsSince(then *Counts) (sum Calls) {
+	for kind, calls := range c.Calls {
+		before := then.Calls[kind]
+		sum.Took.AddSince(calls.Took, before.Took)
+		sum.Failed += calls.Failed - before.Failed
+		sum.Late += calls.Late - before.Late
+		sum.Retried += calls.Retried - before.Retried
+	}
+	return sum
+}
+
 // CallsEnded is the number of calls that have told us of the webhook's health.
 func (c *Counts) CallsEnded() (n uint64) {
 	for i := range c.Calls {

@@ -27,4 +27,6 @@ func (o Observed) collect(w metrics.Writer) {
 	observed.Set(float64(o.OverDeadline), "over_deadline")
 	observed.Set(float64(o.CacheHits), "cache_hit")
 	observed.Set(float64(o.CacheDisagreed), "cache_disagreed")
+	observed.Set(float64(o.WouldFail), "would_fail")
+	observed.Set(float64(o.WouldFailMore), "would_fail_more")
 }

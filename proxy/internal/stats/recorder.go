@@ -3,13 +3,17 @@ package stats
 
 import (
 	"maps"
+	"reflect"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/callers"
 	"github.com/breakwater/breakwater/proxy/internal/event"
+	"github.com/breakwater/breakwater/proxy/internal/family"
 	"github.com/breakwater/breakwater/proxy/internal/metrics"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 )
@@ -19,6 +23,9 @@ const recentWindow = time.Minute
 
 // Recorder is safe for concurrent use.
 type Recorder struct {
+	Families *family.Tracker
+	Callers  *callers.Log
+
 	took  [review.KindCount]prometheus.Histogram
 	waits [breaker.FlowCount]prometheus.Histogram
 
@@ -26,11 +33,16 @@ type Recorder struct {
 	now Counts
 	// past holds copies of now, oldest first, back to the start of recentWindow.
 	past []Counts
+	// observed counts from the last change of settings.
+	settings config.Webhook
+	observed Observed
 }
 
 // NewRecorder returns a recorder whose recent window begins now.
 func NewRecorder() *Recorder {
 	r := &Recorder{now: Counts{Reviews: map[Labels]uint64{}, Stale: map[event.Outcome]uint64{}}}
+	r.Families = family.NewTracker()
+	r.Callers = callers.New(r.Families)
 	for i := range r.took {
 		r.took[i] = metrics.NewHistogram()
 	}
@@ -41,8 +53,18 @@ func NewRecorder() *Recorder {
 	return r
 }
 
+// Configure starts observe mode's forecast afresh if the settings have changed.
+func (r *Recorder) Configure(settings config.Webhook) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !reflect.DeepEqual(settings, r.settings) {
+		r.settings, r.observed = settings, Observed{}
+	}
+}
+
 // Request counts a request that has been answered.
 func (r *Recorder) Request(e *event.Request) {
+	r.Callers.Request(e)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.now.Reviews[Labels{e.Review.Kind, e.Flow, e.Outcome}]++
@@ -83,13 +105,15 @@ func (r *Recorder) Observe(more Observed) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.now.Observed.add(more)
+	r.observed.add(more)
 }
 
-// Read returns the totals now, and as they were when the recent window began.
-func (r *Recorder) Read() (now, then Counts) {
+// Read fills in the recorder's part of a snapshot.
+func (r *Recorder) Read(s *Snapshot) {
+	s.Callers = r.Callers.Evidence()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.copy(), r.past[0]
+	s.Now, s.Then, s.Observed = r.copy(), r.past[0], r.observed
 }
 
 // Mark moves the recent window on, and returns the totals.

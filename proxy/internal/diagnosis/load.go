@@ -1,0 +1,90 @@
+package diagnosis
+
+import (
+	"fmt"
+
+	"github.com/breakwater/breakwater/proxy/internal/event"
+)
+
+// The rules that blame the callers, or Breakwater.
+
+const (
+	// floodMinimum keeps a few clients with expired tokens from being a flood.
+	floodMinimum = 50
+	// floodRate is how many bad tokens a second are a flood even if they crowd nobody out.
+	floodRate = 10
+)
+
+func (t *traffic) flood() Verdict {
+	if t.known.suffers() || t.otherKinds.suffers() || t.Callers.FailingSources > 0 && t.strangers.failed > t.strangers.denied {
+		return Verdict{}
+	}
+	// A token that stalls is never denied. It counts as junk only if the webhook is
+	// seen to allow others, and none of its kind: good tokens also stall in a rush.
+	junk, served := t.strangers.denied, t.known.answered+t.strangers.answered > 0
+	doubted := t.doubtful.denied+t.doubtful.failed > t.doubtful.answered
+	if served {
+		stalled := t.Callers.Unproven.Failed
+		if doubted {
+			stalled = max(stalled, t.doubtful.failed)
+		}
+		junk += stalled
+	}
+	// Those shed are taken to be like those asked. A small cap lets few through, so
+	// for doubtful tokens even one is sample enough.
+	shed := t.strangers.shed
+	if junk > 0 && doubted {
+		junk, shed = junk+t.doubtful.shed, shed-t.doubtful.shed
+	}
+	crowding := t.strangers.shed+t.strangers.failed >= handful
+	if junk < handful || junk <= t.strangers.answered || junk+shed < floodMinimum || !crowding && float64(junk) < floodRate*t.seconds() {
+		return Verdict{}
+	}
+	harm := "Known users are being served."
+	switch {
+	case t.known.shed > 0:
+		harm = fmt.Sprintf("So were %s of known users.", count(t.known.shed, "review"))
+	case !served && t.known.cached == 0:
+		harm = "None was allowed, so check with doctor that a good token passes."
+	}
+	return say(Flood, "Find the sender by the 401s in kube-apiserver's audit log. If the tokens share an issuer or prefix, add a refuse rule.",
+		"Of %s of unknown tokens in %s, %d were denied, %d stalled or failed, and %d were shed. %s",
+		count(t.strangers.total, "review"), t.window(), t.strangers.denied, t.strangers.failed, t.strangers.shed, harm)
+}
+
+func (t *traffic) sheds() Verdict {
+	if t.all.shed == 0 {
+		return Verdict{}
+	}
+	return say(Limits, t.limitAdvice(), "The webhook answers in time, but we shed %s in %s.", count(t.all.shed, "review"), t.window())
+}
+
+func (t *traffic) limitAdvice() string {
+	shed := t.outcomes
+	switch max(shed[event.RateLimited], shed[event.AtCapacity], shed[event.QueueFull], shed[event.QueueTimeout]) {
+	case shed[event.RateLimited]:
+		return "Raise limits.maxPerSecond if the webhook's quota allows, or cache.allowTTL to ask less often."
+	case shed[event.AtCapacity]:
+		return "Too many requests or large bodies were held at once. That bound is fixed; find what sends them."
+	case shed[event.QueueFull]:
+		return "Raise limits.maxConcurrent if the webhook has workers to spare, or limits.maxQueue for short bursts."
+	default:
+		return "Raise limits.maxConcurrent if the webhook has workers to spare, or cache.allowTTL to ask less often."
+	}
+}
+
+func (t *traffic) faults() Verdict {
+	if n := t.outcomes[event.InternalError]; n > 0 {
+		return say(Bug, "The log has the stack.", "%s hit an internal error in %s.", count(n, "review"), t.window())
+	}
+	for _, c := range t.Conditions {
+		if c.Failing() && ourSetup(c) {
+			return say(Setup, "", "%s.", c.Message)
+		}
+	}
+	if t.all.malformed*2 > t.all.total {
+		return say(Callers, "See what is calling the listener, and that it sends JSON reviews.",
+			"%d of %s in %s could not be read as reviews.", t.all.malformed, count(t.all.total, "request"), t.window())
+	}
+	return Verdict{}
+}
