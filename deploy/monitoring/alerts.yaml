@@ -37,6 +37,40 @@ groups:
       summary: Breakwater on {{ $labels.instance }} is turning away real users of {{ $labels.webhook }}.
       runbook: docs/runbook.md#breakwaterusersshed
 
+  # Errors that come back fast open no circuit, so this counts the reviews themselves.
+  - alert: BreakwaterUsersFailing
+    expr: |
+      sum by (instance, webhook, kind) (rate(breakwater_reviews_total{flow="known", outcome=~"deadline|circuit_open|upstream_error|unbelieved_denial"}[2m]))
+      /
+      sum by (instance, webhook, kind) (rate(breakwater_reviews_total{flow="known", outcome!~"cached_.*"}[2m])) > 0.1
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Over a tenth of known users' {{ $labels.kind }}s fail at {{ $labels.webhook }} from {{ $labels.instance }}.
+      runbook: docs/runbook.md#breakwaterusersfailing
+
+  # Users whose plugin mints a token for each command are always new, as junk is.
+  # This counter has only the token families that real users arrive with.
+  - alert: BreakwaterLoginsFailing
+    expr: |
+      sum by (instance, webhook) (rate(breakwater_new_logins_total{result!="answered"}[3m]))
+      /
+      sum by (instance, webhook) (rate(breakwater_new_logins_total[3m])) > 0.2
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Over a fifth of new logins to {{ $labels.webhook }} on {{ $labels.instance }} get no verdict.
+      runbook: docs/runbook.md#breakwaterloginsfailing
+
+  # A warning, since bad tokens in a quiet hour can look the same.
+  - alert: BreakwaterDenyingEveryone
+    expr: max by (instance, webhook) (breakwater_denying_everyone) == 1
+    for: 3m
+    labels: {severity: warning}
+    annotations:
+      summary: Tokens that look good are being denied by {{ $labels.webhook }} on {{ $labels.instance }}, and none is allowed.
+      runbook: docs/runbook.md#breakwaterdenyingeveryone
+
   - alert: BreakwaterServingStale
     expr: sum by (instance, webhook) (rate(breakwater_stale_answers_total[1m])) > 0
     for: 2m
@@ -67,6 +101,30 @@ groups:
     annotations:
       summary: "{{ $labels.condition }} is False for {{ $labels.webhook }} on {{ $labels.instance }}."
       runbook: docs/runbook.md#breakwaterconditionfalse
+
+  - alert: BreakwaterHandshakesFailing
+    expr: max by (instance) (breakwater_handshakes_failing) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Callers keep failing the TLS handshake with Breakwater on {{ $labels.instance }}.
+      runbook: docs/runbook.md#breakwaterhandshakesfailing
+
+  # Junk pushes out denials by design. Only an allow that is lost costs a user anything.
+  - alert: BreakwaterCacheTooSmall
+    expr: sum by (instance, webhook) (rate(breakwater_cache_early_evictions_total{cache="allows"}[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The cache of {{ $labels.webhook }} on {{ $labels.instance }} is dropping allows that an outage would need.
+      runbook: docs/runbook.md#breakwatercachetoosmall
+
+  - alert: BreakwaterAuditLinesLost
+    expr: sum by (instance) (increase(breakwater_audit_lines_total{result="lost"}[10m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: Breakwater on {{ $labels.instance }} has lost lines of its audit trail.
+      runbook: docs/runbook.md#breakwaterauditlineslost
 
   - alert: BreakwaterReloadFailed
     expr: min by (instance) (breakwater_reload_success) == 0

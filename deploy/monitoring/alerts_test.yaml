@@ -163,3 +163,104 @@ tests:
       exp_annotations:
         summary: No review for never has reached a in an hour; kube-apiserver may be bypassing it.
         runbook: docs/runbook.md#breakwaternotraffic
+
+- name: fast errors for known users, but not a few or junk's
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_reviews_total{instance="a", webhook="w", kind="AdmissionReview", flow="known", outcome="upstream_error"}', values: 0+9x16}
+  - {series: 'breakwater_reviews_total{instance="a", webhook="w", kind="AdmissionReview", flow="known", outcome="cached_allow"}', values: 0+900x16}
+  - {series: 'breakwater_reviews_total{instance="few", webhook="w", kind="AdmissionReview", flow="known", outcome="upstream_error"}', values: 0+9x16}
+  - {series: 'breakwater_reviews_total{instance="few", webhook="w", kind="AdmissionReview", flow="known", outcome="forwarded"}', values: 0+900x16}
+  - {series: 'breakwater_reviews_total{instance="junk", webhook="w", kind="AdmissionReview", flow="doubtful", outcome="deadline"}', values: 0+900x16}
+  - {series: 'breakwater_reviews_total{instance="junk", webhook="w", kind="AdmissionReview", flow="known", outcome="forwarded"}', values: 0+9x16}
+  alert_rule_test:
+  - eval_time: 7m
+    alertname: BreakwaterUsersFailing
+    exp_alerts:
+    - exp_labels: {severity: critical, instance: a, webhook: w, kind: AdmissionReview}
+      exp_annotations:
+        summary: Over a tenth of known users' AdmissionReviews fail at w from a.
+        runbook: docs/runbook.md#breakwaterusersfailing
+
+- name: users who are always new fail or are shed, but not junk, a few or one burst
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_new_logins_total{instance="a", webhook="w", result="failed"}', values: 0+1x16}
+  - {series: 'breakwater_new_logins_total{instance="a", webhook="w", result="answered"}', values: 70x16}
+  - {series: 'breakwater_new_logins_total{instance="a", webhook="busy", result="shed"}', values: 0+5x16}
+  - {series: 'breakwater_new_logins_total{instance="a", webhook="busy", result="answered"}', values: 0+5x16}
+  - {series: 'breakwater_reviews_total{instance="junk", webhook="w", flow="new", outcome="queue_full"}', values: 0+900x16}
+  - {series: 'breakwater_new_logins_total{instance="junk", webhook="w", result="shed"}', values: 0x16}
+  - {series: 'breakwater_new_logins_total{instance="junk", webhook="w", result="answered"}', values: 0+5x16}
+  - {series: 'breakwater_new_logins_total{instance="few", webhook="w", result="failed"}', values: 0+1x16}
+  - {series: 'breakwater_new_logins_total{instance="few", webhook="w", result="answered"}', values: 0+50x16}
+  - {series: 'breakwater_new_logins_total{instance="burst", webhook="w", result="shed"}', values: 0 0 500x14}
+  alert_rule_test:
+  - eval_time: 6m30s
+    alertname: BreakwaterLoginsFailing
+    exp_alerts:
+    - exp_labels: {severity: critical, instance: a, webhook: w}
+      exp_annotations:
+        summary: Over a fifth of new logins to w on a get no verdict.
+        runbook: docs/runbook.md#breakwaterloginsfailing
+    - exp_labels: {severity: critical, instance: a, webhook: busy}
+      exp_annotations:
+        summary: Over a fifth of new logins to busy on a get no verdict.
+        runbook: docs/runbook.md#breakwaterloginsfailing
+
+- name: everyone denied, but not a run that an allow ends
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_denying_everyone{instance="a", webhook="w"}', values: 1x8}
+  - {series: 'breakwater_denying_everyone{instance="ended", webhook="w"}', values: 1 1 1 0 1x4}
+  alert_rule_test:
+  - eval_time: 4m
+    alertname: BreakwaterDenyingEveryone
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a, webhook: w}
+      exp_annotations:
+        summary: Tokens that look good are being denied by w on a, and none is allowed.
+        runbook: docs/runbook.md#breakwaterdenyingeveryone
+
+- name: handshakes that keep failing, but not one scan
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_handshakes_failing{instance="a"}', values: 4x12}
+  - {series: 'breakwater_handshakes_failing{instance="scanned"}', values: 0x8 90 90 0 0}
+  alert_rule_test:
+  - eval_time: 5m
+    alertname: BreakwaterHandshakesFailing
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a}
+      exp_annotations:
+        summary: Callers keep failing the TLS handshake with Breakwater on a.
+        runbook: docs/runbook.md#breakwaterhandshakesfailing
+
+- name: allows pushed out, but not denials
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_cache_early_evictions_total{instance="a", webhook="w", cache="allows"}', values: 0+2x24}
+  - {series: 'breakwater_cache_early_evictions_total{instance="junk", webhook="w", cache="denials"}', values: 0+900x24}
+  alert_rule_test:
+  - eval_time: 11m
+    alertname: BreakwaterCacheTooSmall
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a, webhook: w}
+      exp_annotations:
+        summary: The cache of w on a is dropping allows that an outage would need.
+        runbook: docs/runbook.md#breakwatercachetoosmall
+
+- name: one lost audit line, but not those lost long ago
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_audit_lines_total{instance="a", result="lost"}', values: 0 0 1x6}
+  - {series: 'breakwater_audit_lines_total{instance="earlier", result="lost"}', values: 7x8}
+  - {series: 'breakwater_audit_lines_total{instance="earlier", result="written"}', values: 0+9x8}
+  alert_rule_test:
+  - eval_time: 2m
+    alertname: BreakwaterAuditLinesLost
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a}
+      exp_annotations:
+        summary: Breakwater on a has lost lines of its audit trail.
+        runbook: docs/runbook.md#breakwaterauditlineslost

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,25 +49,46 @@ func troubledProxy(t *testing.T) (proxy *harness.Proxy, traffic func()) {
 	t.Helper()
 	healthy := fakehook.Start(t, fakehook.Options{}, fakehook.Healthy)
 	failing := fakehook.Start(t, fakehook.Options{}, fakehook.Healthy)
+	denying := fakehook.Start(t, fakehook.Options{}, fakehook.Healthy)
+	dir := get(os.MkdirTemp("", "bw"))(t) // t.TempDir is too long for a socket
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	ca := certs.NewCA("serving")
 	expiring := ca.Issue(certs.Spec{Name: "serving", Hosts: []string{"127.0.0.1"}, NotAfter: time.Now().Add(24 * time.Hour)})
 	proxy = harness.Start(t, harness.Options{
+		Dir:   dir,
 		TLS:   ca.ClientConfig(nil),
 		Files: harness.Files{"tls.crt": expiring.CertPEM, "tls.key": expiring.KeyPEM},
-		Config: harness.Config{Listen: "tls: {certFile: tls.crt, keyFile: tls.key}", Webhooks: []harness.Webhook{
-			{Name: "failing", URL: failing.URL, Settings: []string{"path: /failing", "cache: {allowTTL: 100ms, staleFor: 4m}"}},
+		Config: harness.Config{Listen: "tls: {certFile: tls.crt, keyFile: tls.key}", Admin: "socket: admin.sock", Webhooks: []harness.Webhook{
+			{Name: "failing", URL: failing.URL, Settings: []string{"path: /failing", "cache: {allowTTL: 100ms, staleFor: 4m}", "breaker: {failures: 1}"}},
+			{Name: "denying", URL: denying.URL, Settings: []string{"path: /denying"}},
+			{Name: "cramped", URL: healthy.URL, Settings: []string{"path: /cramped", "cache: {maxAllows: 1}"}},
 			{Name: "paced", URL: healthy.URL, Settings: []string{"path: /paced", "limits: {maxPerSecond: 0.01}"}},
 			{Name: "healthy", URL: healthy.URL, Settings: []string{"path: /healthy"}},
 			{Name: "observed", URL: healthy.URL, Settings: []string{"path: /observed", "mode: observe"}},
 			{Name: "idle", URL: healthy.URL, Settings: []string{"path: /idle"}},
-		}}.YAML(),
+		}}.YAML() + "audit: {file: missing/audit.log}\n",
 	})
-	if reply := proxy.Post("/failing", harness.TokenReview("good-alice")); reply.User() != "alice" {
-		t.Fatalf("got %v", reply)
+	for _, path := range []string{"/failing", "/denying"} {
+		for _, user := range []string{"alice", "first", "second", "third"} {
+			if reply := proxy.Post(path, harness.TokenReview("good-"+user)); reply.User() != user {
+				t.Fatalf("got %v", reply)
+			}
+		}
 	}
+	denying.Set(fakehook.Call.Deny)
 	failing.Set(fakehook.Broken)
 	proxy.Write(harness.Files{harness.ConfigName: []byte("not a config")})
+	distrustful, logins := harness.NewClient(certs.NewCA("another").ClientConfig(nil)), 0
 	return proxy, func() {
+		logins++
+		harness.Run(t, "", "purge", "--socket", dir+"/admin.sock", "--user", "nobody") // a line for the audit trail
+		for _, path := range []string{"/failing", "/denying", "/cramped"} {
+			proxy.Post(path, harness.TokenReview(fmt.Sprint("good-login", logins)))
+		}
+		proxy.Post("/failing", harness.AccessReview("alice"))
+		if _, err := harness.Post(t.Context(), distrustful, proxy.URL, nil); err == nil {
+			t.Fatal("a caller that trusts another CA got through")
+		}
 		for _, path := range []string{"/failing", "/paced", "/healthy", "/observed"} {
 			proxy.Post(path, harness.TokenReview("good-alice"))
 		}
