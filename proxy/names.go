@@ -35,6 +35,16 @@ const (
 	CircuitOpen     CircuitState = "open"
 )
 
+// ReplicaState is a replica's state, as the status page names it.
+type ReplicaState string
+
+// The replica states.
+const (
+	ReplicaInService ReplicaState = "in-service"
+	ReplicaEasingIn  ReplicaState = "easing-in"
+	ReplicaLeftOut   ReplicaState = "left-out"
+)
+
 // ConditionType names a Condition.
 type ConditionType string
 

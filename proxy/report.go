@@ -47,7 +47,10 @@ func (r *route) status() WebhookStatus {
 	s := r.snapshot()
 	status := WebhookStatus{
 		Name: r.Name, Path: r.Path, Mode: r.Mode, Upstream: r.target.Client.String(),
-		Slots: SlotStatus{Limit: s.Gate.Limit, InUse: s.Gate.InUse, Abandoned: s.Gate.Abandoned, Peak: s.Gate.Peak},
+		Slots: SlotStatus{
+			Limit: s.Gate.Limit, WorkingLimit: s.Gate.WorkingLimit, GrowTo: s.Gate.GrowTo, InUse: s.Gate.InUse,
+			Stalled: s.Gate.Stalled, Demoted: s.Gate.Demoted, Abandoned: s.Gate.Abandoned, Peak: s.Gate.Peak,
+		},
 		Cache: CacheStatus{
 			Allows:     s.Tokens.Allows.Entries + s.Access.Allows.Entries,
 			Denials:    s.Tokens.Denials.Entries + s.Access.Denials.Entries,
@@ -58,6 +61,11 @@ func (r *route) status() WebhookStatus {
 	}
 	for _, c := range s.Conditions {
 		status.Conditions = append(status.Conditions, Condition{ConditionType(c.Type), ConditionStatus(c.Status), c.Reason, c.Message, c.Since})
+	}
+	for _, at := range s.Replicas() {
+		status.Replicas = append(status.Replicas, ReplicaStatus{
+			at.Address, ReplicaState(at.State.String()), at.Reason.String(), at.WorkingLimit, at.InUse, at.Stalled, at.Calls, at.Failures,
+		})
 	}
 	for _, lane := range s.Gate.Lanes {
 		if kind := review.Kind(lane.Class); s.Now.Shows(lane) {

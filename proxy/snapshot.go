@@ -25,9 +25,9 @@ func (r *route) snapshot() *stats.Snapshot {
 		Conditions:     parts.Caller.Health.Conditions(),
 		Certificates:   r.webhook.monitor.Certificates(),
 	}
-	parts.Stats.Read(s)
 	s.Tokens, s.Access = parts.Verdicts.Stats()
-	s.StaleRunsOut = parts.Verdicts.StaleRunsOut(s.Now.At)
+	s.StaleRunsOut = parts.Verdicts.StaleRunsOut(time.Now())
+	parts.Stats.Read(s)
 	return s
 }
 

@@ -17,6 +17,8 @@ type WebhookStatus struct {
 	Upstream   string      `json:"upstream"`
 	Conditions []Condition `json:"conditions"`
 	Slots      SlotStatus  `json:"slots"`
+	// Replicas is empty unless upstream.replicas is set.
+	Replicas []ReplicaStatus `json:"replicas,omitempty"`
 	// Lanes holds the four token flows, then each other kind that has been seen.
 	Lanes  []LaneStatus `json:"lanes"`
 	Cache  CacheStatus  `json:"cache"`
@@ -58,12 +60,34 @@ type Condition struct {
 
 // SlotStatus is the use of the concurrency cap.
 type SlotStatus struct {
-	Limit int `json:"limit"`
-	InUse int `json:"inUse"`
+	// Limit is maxConcurrent, WorkingLimit the limit in force, and GrowTo the most
+	// that it may become. Each is summed over the replicas.
+	Limit        int `json:"limit"`
+	WorkingLimit int `json:"workingLimit"`
+	GrowTo       int `json:"growTo"`
+	InUse        int `json:"inUse"`
+	// Stalled counts the slots in use whose calls have taken far longer than usual.
+	Stalled int `json:"stalled"`
+	// Demoted counts the tokens and users that get fewer slots, since they keep failing.
+	Demoted int `json:"demoted"`
 	// Abandoned counts the slots in use whose callers have all left.
 	Abandoned int `json:"abandoned"`
 	// Peak is the most in use at once since the process started.
 	Peak int `json:"peak"`
+}
+
+// ReplicaStatus is one of the addresses that calls are spread over.
+type ReplicaStatus struct {
+	Address string       `json:"address"`
+	State   ReplicaState `json:"state"`
+	// Reason is why it was left out.
+	Reason       string `json:"reason,omitempty"`
+	WorkingLimit int    `json:"workingLimit"`
+	InUse        int    `json:"inUse"`
+	Stalled      int    `json:"stalled"`
+	// Calls counts those that have ended, and Failures those that failed or were late.
+	Calls    uint64 `json:"calls"`
+	Failures uint64 `json:"failures"`
 }
 
 // LaneStatus is the queue and circuit of one kind and flow.

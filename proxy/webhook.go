@@ -11,7 +11,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/call"
 	"github.com/breakwater/breakwater/proxy/internal/canary"
-	"github.com/breakwater/breakwater/proxy/internal/family"
 	"github.com/breakwater/breakwater/proxy/internal/health"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/monitor"
@@ -35,9 +34,10 @@ type webhook struct {
 // startWebhook is the one place where a webhook's parts are assembled.
 func startWebhook(pol *policy, remembered *verdicts.Webhook, trail *audit.Trail, work *background.Group, env environment, log *zap.Logger) *webhook {
 	log = log.With(zap.String("webhook", pol.Name))
+	recorder := stats.NewRecorder()
 	parts := &pipeline.Parts{
-		Log: log, Work: work, Budgets: limits.New(), Verdicts: remembered, Stats: stats.NewRecorder(),
-		Families: family.NewTracker(), Audit: trail, Seed: maphash.MakeSeed(),
+		Log: log, Work: work, Budgets: limits.New(), Verdicts: remembered, Stats: recorder,
+		Families: recorder.Families, Audit: trail, Seed: maphash.MakeSeed(),
 	}
 	parts.Caller = &call.Caller{
 		Work:    work,
@@ -64,6 +64,7 @@ func startWebhook(pol *policy, remembered *verdicts.Webhook, trail *audit.Trail,
 func (h *webhook) configure(pol *policy) {
 	h.parts.Caller.Gate.Configure(pol.gateSettings())
 	h.parts.Shadow.Configure(pol.gateSettings())
+	h.parts.Stats.Configure(pol.Webhook)
 	h.resolver.Configure(pol.Upstream.Replicas)
 	h.parts.Canary.Configure(canary.Settings{Token: pol.canaryToken, Target: pol.target, Path: pol.Path, Deadline: pol.Deadline})
 	h.monitor.Configure(monitor.Settings{Target: pol.target, HasCanary: pol.Canary.TokenFile != "", Serving: pol.serving})

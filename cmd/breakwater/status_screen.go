@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -95,7 +96,7 @@ func renderConditions(out io.Writer, conditions []proxy.Condition, now time.Time
 
 func renderLoad(out io.Writer, w proxy.WebhookStatus) {
 	recent := w.Recent
-	fmt.Fprintf(out, "  Slots        %d of %d in use, %d abandoned by their callers; peak %d\n", w.Slots.InUse, w.Slots.Limit, w.Slots.Abandoned, w.Slots.Peak)
+	renderSlots(out, w)
 	fmt.Fprintf(out, "  Calls        %s/s", perSecond(recent.Calls, recent.Seconds))
 	if recent.Calls > 0 {
 		fmt.Fprintf(out, ", latency p50 %s, p99 %s", latency(recent.LatencyP50Seconds), latency(recent.LatencyP99Seconds))
@@ -103,6 +104,26 @@ func renderLoad(out io.Writer, w proxy.WebhookStatus) {
 	fmt.Fprintf(out, "; %d late, %d failed, %d retried\n", recent.LateCalls, recent.FailedCalls, recent.Retries)
 	if w.Observed == nil || w.Cache.EvictedEarly > 0 {
 		renderCache(out, w.Cache)
+	}
+}
+
+func renderSlots(out io.Writer, w proxy.WebhookStatus) {
+	slots := w.Slots
+	text := fmt.Sprintf("%d of %d in use", slots.InUse, cmp.Or(slots.WorkingLimit, slots.Limit))
+	if slots.GrowTo > slots.Limit {
+		text += fmt.Sprintf(" (%d to %d)", slots.Limit, slots.GrowTo)
+	}
+	text += fmt.Sprintf(", %d stalled, %d abandoned; peak %d", slots.Stalled, slots.Abandoned, slots.Peak)
+	if slots.Demoted > 0 {
+		text += fmt.Sprintf("; %s demoted", count(slots.Demoted, "caller"))
+	}
+	writeWrapped(out, "  Slots        ", text)
+	for _, r := range w.Replicas {
+		state := string(r.State)
+		if r.State != proxy.ReplicaInService {
+			state = fmt.Sprintf("%s (%s)", strings.ToUpper(state), r.Reason)
+		}
+		writeWrapped(out, "  Replica      ", fmt.Sprintf("%s %s: %d of %d slots; %d of %d failed", r.Address, state, r.InUse, r.WorkingLimit, r.Failures, r.Calls))
 	}
 }
 
@@ -134,7 +155,7 @@ func renderObserved(out io.Writer, w proxy.WebhookStatus) {
 	row(seen.CacheDisagreed, "would have been a wrong cached answer", "see the TTLs")
 	row(seen.OverCap, "found every slot in use", "they would queue")
 	row(seen.OverDeadline, "passed the deadline", "they would be stale or fail")
-	row(seen.WouldFail, "would have failed", fmt.Sprintf("the webhook answered %d of them", seen.WouldFailMore))
+	row(seen.WouldFail, "would have failed", fmt.Sprintf("%d of them got through", seen.WouldFailMore))
 }
 
 func age(now, then time.Time) time.Duration { return max(0, now.Sub(then)).Round(time.Second) }

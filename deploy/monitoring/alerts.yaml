@@ -71,8 +71,21 @@ groups:
       summary: Tokens that look good are being denied by {{ $labels.webhook }} on {{ $labels.instance }}, and none is allowed.
       runbook: docs/runbook.md#breakwaterdenyingeveryone
 
+  # A sick replica may be eased in and left out again by turns. With no calls,
+  # one that has recovered has no chance to show it.
+  - alert: BreakwaterReplicaLeftOut
+    expr: |
+      max by (instance, webhook, replica) (max_over_time(breakwater_replica_state[1m])) == 2
+      and on (instance, webhook)
+      sum by (instance, webhook) (rate(breakwater_upstream_calls_total[1m])) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Replica {{ $labels.replica }} of {{ $labels.webhook }} is left out by {{ $labels.instance }}.
+      runbook: docs/runbook.md#breakwaterreplicaleftout
+
   - alert: BreakwaterServingStale
-    expr: sum by (instance, webhook) (rate(breakwater_stale_answers_total[1m])) > 0
+    expr: sum by (instance, webhook) (rate(breakwater_stale_answers_total{cause!="refreshing"}[1m])) > 0
     for: 2m
     labels: {severity: warning}
     annotations:
@@ -85,7 +98,7 @@ groups:
     expr: |
       min by (instance, webhook) (breakwater_stale_remaining_seconds) < 300
       and
-      sum by (instance, webhook) (rate(breakwater_stale_answers_total[2m])) > 0
+      sum by (instance, webhook) (rate(breakwater_stale_answers_total{cause!="refreshing"}[2m])) > 0
       or
       min by (instance, webhook) (breakwater_stale_remaining_seconds) == 0
     for: 30s

@@ -66,6 +66,7 @@ tests:
   input_series:
   - {series: 'breakwater_stale_answers_total{instance="a", webhook="w", cause="circuit_open"}', values: 0+50x14}
   - {series: 'breakwater_stale_remaining_seconds{instance="a", webhook="w"}', values: 600-30x14}
+  - {series: 'breakwater_stale_answers_total{instance="refreshing", webhook="w", cause="refreshing"}', values: 0+50x14}
   - {series: 'breakwater_stale_answers_total{instance="blip", webhook="w", cause="deadline"}', values: 0 0 5x12}
   - {series: 'breakwater_stale_remaining_seconds{instance="blip", webhook="w"}', values: 600-30x14}
   alert_rule_test:
@@ -264,3 +265,22 @@ tests:
       exp_annotations:
         summary: Breakwater on a has lost lines of its audit trail.
         runbook: docs/runbook.md#breakwaterauditlineslost
+
+- name: a replica that is left out again and again, but not for a restart or while idle
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_replica_state{instance="a", webhook="w", replica="sick"}', values: 2 1 2 1 2 1 2 1 2 1 2 1 2 1}
+  - {series: 'breakwater_replica_state{instance="a", webhook="w", replica="well"}', values: 0x13}
+  - {series: 'breakwater_upstream_calls_total{instance="a", webhook="w"}', values: 0+9x13}
+  - {series: 'breakwater_replica_state{instance="restarted", webhook="w", replica="r"}', values: 0x8 2 2 1 0 0}
+  - {series: 'breakwater_upstream_calls_total{instance="restarted", webhook="w"}', values: 0+9x13}
+  - {series: 'breakwater_replica_state{instance="idle", webhook="w", replica="r"}', values: 2x13}
+  - {series: 'breakwater_upstream_calls_total{instance="idle", webhook="w"}', values: 9x13}
+  alert_rule_test:
+  - eval_time: 6m
+    alertname: BreakwaterReplicaLeftOut
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a, webhook: w, replica: sick}
+      exp_annotations:
+        summary: Replica sick of w is left out by a.
+        runbook: docs/runbook.md#breakwaterreplicaleftout

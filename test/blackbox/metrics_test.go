@@ -43,7 +43,7 @@ func TestMetricsAreThoseDocumented(t *testing.T) {
 	hook := healthyHook(t)
 	p := harness.Start(t, secured(certs.NewCA("front"), harness.Config{State: "dir: state", Webhooks: []harness.Webhook{
 		{Name: "enforced", URL: hook.URL, Settings: []string{"path: /a", patient, alwaysAsk}},
-		{Name: "observed", URL: hook.URL, Settings: []string{"path: /b", observe}},
+		{Name: "observed", URL: hook.URL, Upstream: "replicas: ['" + hook.Address + "']", Settings: []string{"path: /b", observe}},
 	}}))
 	for _, script := range []fakehook.Script{fakehook.Healthy, fakehook.Broken} {
 		hook.Set(script)
@@ -64,6 +64,7 @@ func TestMetricsAreThoseDocumented(t *testing.T) {
 		values[label] = quotedWords(cells[0])
 	}
 	values["webhook"] = []string{"enforced", "observed", ""}
+	values["replica"] = []string{hook.Address}
 
 	metrics := p.Metrics()
 	for name := range rows {

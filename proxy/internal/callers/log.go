@@ -88,7 +88,7 @@ func (l *Log) noteToken(e *event.Request, one Tally, token uint64, now time.Time
 	}
 	history := l.tracker.History(key)
 	switch {
-	case one.Passed > 0:
+	case one.Passed > 0, e.Cause == event.Refreshing: // with staleAfter, no caller waits for the allow
 		l.streak.allowed(now)
 	case one.Denied > 0:
 		l.streak.denied(e, token, history.Passed, now)

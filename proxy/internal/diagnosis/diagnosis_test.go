@@ -116,7 +116,7 @@ func TestForecast(t *testing.T) {
 	}{
 		{stats.Observed{}, TooEarly, "TOO EARLY"},
 		{stats.Observed{Reviews: 99}, TooEarly, "100 reviews"},
-		{stats.Observed{Reviews: 5000, WouldFail: 900, WouldFailMore: 5}, Safe, "5 of 5000"},
+		{stats.Observed{Reviews: 5000, WouldFail: 900, WouldFailMore: 5}, Safe, "Of 5000 reviews, it would have failed 5 "},
 		{stats.Observed{Reviews: 50, WouldFail: 14, WouldFailMore: 14}, Unsafe, "(28.0%). Raise or unset limits.maxConcurrent"},
 		{stats.Observed{Reviews: 1000, OverDeadline: 50, WouldFail: 50, WouldFailMore: 50}, Unsafe, "Raise the deadline"},
 	} {

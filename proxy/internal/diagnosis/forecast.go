@@ -30,14 +30,14 @@ const (
 )
 
 func forecast(seen stats.Observed) *Forecast {
-	lost := fmt.Sprintf("It would have failed %d of %s that the webhook answered", seen.WouldFailMore, count(seen.Reviews, "review"))
+	lost := fmt.Sprintf("Of %s, it would have failed %d that got an answer", count(seen.Reviews, "review"), seen.WouldFailMore)
 	switch {
 	case seen.WouldFailMore*tolerated > seen.Reviews:
 		advice := "Raise or unset limits.maxConcurrent and limits.maxPerSecond"
 		if 2*seen.OverDeadline >= seen.WouldFailMore {
 			advice = "Raise the deadline"
 		}
-		return &Forecast{Unsafe, fmt.Sprintf("NOT SAFE to enforce. %s (%.1f%%). %s, unless those were bad tokens.",
+		return &Forecast{Unsafe, fmt.Sprintf("NOT SAFE to enforce. %s (%.1f%%). %s.",
 			lost, 100*float64(seen.WouldFailMore)/float64(max(seen.Reviews, 1)), advice)}
 	case seen.Reviews < enoughReviews:
 		return &Forecast{TooEarly, fmt.Sprintf("TOO EARLY to say whether it is safe to enforce: that takes %d reviews.", enoughReviews)}

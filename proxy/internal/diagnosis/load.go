@@ -60,16 +60,23 @@ func (t *traffic) sheds() Verdict {
 }
 
 func (t *traffic) limitAdvice() string {
-	shed := t.outcomes
+	shed, raise := t.outcomes, "Raise limits.maxConcurrent if the webhook has workers to spare"
+	switch gate := t.Gate; {
+	case gate.GrowTo <= gate.Limit:
+	case gate.WorkingLimit >= gate.GrowTo || gate.Peak >= gate.GrowTo:
+		raise = "Raise limits.growTo if the webhook has workers to spare"
+	default:
+		raise = "The limit grows only while the webhook stays fast. Give it more workers or replicas"
+	}
 	switch max(shed[event.RateLimited], shed[event.AtCapacity], shed[event.QueueFull], shed[event.QueueTimeout]) {
 	case shed[event.RateLimited]:
 		return "Raise limits.maxPerSecond if the webhook's quota allows, or cache.allowTTL to ask less often."
 	case shed[event.AtCapacity]:
 		return "Too many requests or large bodies were held at once. That bound is fixed; find what sends them."
 	case shed[event.QueueFull]:
-		return "Raise limits.maxConcurrent if the webhook has workers to spare, or limits.maxQueue for short bursts."
+		return raise + ", or raise limits.maxQueue for short bursts."
 	default:
-		return "Raise limits.maxConcurrent if the webhook has workers to spare, or cache.allowTTL to ask less often."
+		return raise + ", or raise cache.allowTTL to ask less often."
 	}
 }
 

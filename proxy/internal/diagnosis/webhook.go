@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/health"
@@ -16,6 +17,26 @@ func (t *traffic) callCounts() string {
 		harm = "retries made up for it"
 	}
 	return fmt.Sprintf("In %s, %s ran late and %d failed; %s.", t.window(), count(t.calls.Late, "call"), t.calls.Failed, harm)
+}
+
+// replicas comes first, since each trial call at a sick replica fails a condition.
+// It gives way if the others are not coping either.
+func (t *traffic) replicas() Verdict {
+	var out []string
+	for _, r := range t.Replicas() {
+		if r.State == breaker.LeftOut {
+			out = append(out, fmt.Sprintf("%s (%s)", r.Address, r.Reason))
+		}
+	}
+	if len(out) == 0 || t.DeniesEveryone() {
+		return Verdict{}
+	}
+	if flood := t.flood(); flood.Trouble != "" || t.all.suffers() {
+		return flood
+	}
+	return say(Replica, "Read its log. It is taken back by itself once it answers.",
+		"Left out: %s, of %s. In %s, %s went without an answer and %d were shed.",
+		strings.Join(out, ", "), count(len(t.Replicas()), "replica"), t.window(), count(t.all.failed, "review"), t.all.shed)
 }
 
 // outage finds the signs that no flood could cause. The Answers condition is not
@@ -107,7 +128,7 @@ func (t *traffic) failures() Verdict {
 // slotsHeldByStalls goes by time, not by count: one call that hangs for a minute
 // takes as much room as 3,000 that take 20 ms. A quarter is enough to blame.
 func (t *traffic) slotsHeldByStalls() bool {
-	if t.Gate.Abandoned > 0 && 4*t.Gate.Abandoned >= t.Gate.Limit {
+	if t.Gate.Abandoned > 0 && 4*t.Gate.Abandoned >= t.Gate.InUse {
 		return true
 	}
 	return t.calls.Late > 0 && 4*float64(t.calls.Late)*t.Deadline.Seconds() >= t.calls.Took.Sum()

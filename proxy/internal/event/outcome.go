@@ -43,6 +43,10 @@ const (
 	InternalError Outcome = "internal_error"
 )
 
+// Refreshing is a cause of stale allows and never an outcome: cache.staleAfter had
+// passed, and the call went on. Nothing has failed.
+const Refreshing Outcome = "refreshing"
+
 // Failures are the outcomes that a stale allow can stand in for.
 func Failures() []Outcome {
 	return []Outcome{Deadline, CircuitOpen, UpstreamError, UnbelievedDenial, QueueFull, QueueTimeout, RateLimited, AtCapacity}

@@ -75,15 +75,24 @@ func (t *Tracker) Record(token review.Token, claims review.Claims, allowed bool)
 
 // Doubtful reports whether the recent tokens of this token's family were nearly all denied.
 func (t *Tracker) Doubtful(token review.Token, claims review.Claims) bool {
-	key, now := t.Key(Of(token, claims)), time.Now()
+	allowed, denied := t.recent(Of(token, claims))
+	return denied >= minDenied && denied >= deniedPerAllow*allowed
+}
 
+// Passes reports whether most of the recent tokens of this token's family were allowed.
+func (t *Tracker) Passes(token review.Token, claims review.Claims) bool {
+	allowed, denied := t.recent(Of(token, claims))
+	return allowed > denied
+}
+
+func (t *Tracker) recent(f Family) (allowed, denied int) {
+	key, now := t.Key(f), time.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	recent, ok := t.families.Peek(key)
 	if !ok {
-		return false
+		return 0, 0
 	}
-	var allowed, denied int
 	for _, v := range *recent {
 		switch {
 		case now.Sub(v.at) >= memory:
@@ -93,5 +102,5 @@ func (t *Tracker) Doubtful(token review.Token, claims review.Claims) bool {
 			denied++
 		}
 	}
-	return denied >= minDenied && denied >= deniedPerAllow*allowed
+	return allowed, denied
 }

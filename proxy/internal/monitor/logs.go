@@ -45,6 +45,25 @@ func LogConditions(log *zap.Logger) func(health.Status, health.Condition) {
 	}
 }
 
+// replicaLog logs each replica that is left out, and its return to full service.
+// One that is easing in still counts as out, so that one that flaps is logged once.
+type replicaLog map[string]bool
+
+func (l *replicaLog) update(log *zap.Logger, replicas []breaker.ReplicaSnapshot) {
+	out := replicaLog{}
+	for _, r := range replicas {
+		was := (*l)[r.Address]
+		out[r.Address] = r.State != breaker.InService
+		switch {
+		case out[r.Address] && !was:
+			log.Warn("replica left out", zap.String("replica", r.Address), zap.Stringer("reason", r.Reason))
+		case !out[r.Address] && was:
+			log.Info("replica back in service", zap.String("replica", r.Address))
+		}
+	}
+	*l = out
+}
+
 // troubleQuiet is how long an outcome must stay away to be logged as over.
 const troubleQuiet = 30 * time.Second
 
@@ -63,8 +82,14 @@ func (t *troubleLog) update(log *zap.Logger, now stats.Counts) {
 	if t.spells == nil {
 		t.spells = map[event.Outcome]spell{}
 	}
-	unwelcome := append(event.Failures(), event.StaleAllow, event.BadRequest, event.TooLarge, event.SlowBody)
-	for outcome, n := range now.OutcomesSince(&t.before, func(l stats.Labels) bool { return slices.Contains(unwelcome, l.Outcome) }) {
+	unwelcome := append(event.Failures(), event.BadRequest, event.TooLarge, event.SlowBody)
+	seen := now.OutcomesSince(&t.before, func(l stats.Labels) bool { return slices.Contains(unwelcome, l.Outcome) })
+	for _, cause := range event.Failures() {
+		if n := now.Stale[cause] - t.before.Stale[cause]; n > 0 {
+			seen[event.StaleAllow] += n
+		}
+	}
+	for outcome, n := range seen {
 		if _, ongoing := t.spells[outcome]; !ongoing {
 			log.Warn("reviews began to go without the webhook's answer", zap.String("outcome", string(outcome)), zap.Uint64("reviews", n))
 		}

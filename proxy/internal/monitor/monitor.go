@@ -84,9 +84,10 @@ func (s *Settings) conditions() []health.Type {
 // Run watches until ctx ends. random returns a number from 0 to 1.
 func (m *Monitor) Run(ctx context.Context, random func() float64) {
 	var (
-		trouble troubleLog
-		calls   uint64
-		idle    int
+		trouble  troubleLog
+		replicas replicaLog
+		calls    uint64
+		idle     int
 	)
 	for {
 		timer := time.NewTimer(time.Duration(float64(tick) * (0.9 + 0.2*random())))
@@ -100,6 +101,7 @@ func (m *Monitor) Run(ctx context.Context, random func() float64) {
 		case <-timer.C:
 			totals := m.caller.Stats.Mark()
 			trouble.update(m.log, totals)
+			replicas.update(m.log, m.caller.Gate.Snapshot().Replicas)
 			if idle++; totals.CallsEnded() != calls {
 				calls, idle = totals.CallsEnded(), 0
 			}

@@ -18,6 +18,7 @@ func (s *Snapshot) Collect(w metrics.Writer) {
 	s.collectReviews(w)
 	s.collectCalls(w)
 	s.collectLoad(w)
+	s.collectReplicas(w)
 	s.collectCaches(w)
 	s.collectHealth(w)
 }
@@ -85,7 +86,11 @@ func (s *Snapshot) collectCalls(w metrics.Writer) {
 }
 
 func (s *Snapshot) collectLoad(w metrics.Writer) {
-	w.Gauge("slots_limit", "The cap on calls at the webhook.").Set(float64(s.Gate.Limit))
+	w.Gauge("slots_limit", "maxConcurrent, times the number of replicas.").Set(float64(s.Gate.Limit))
+	w.Gauge("slots_working_limit", "The limit in force, which is learnt.").Set(float64(s.Gate.WorkingLimit))
+	w.Gauge("slots_grow_to", "The most that the working limit may become.").Set(float64(s.Gate.GrowTo))
+	w.Gauge("slots_stalled", "Calls at the webhook that have taken far longer than usual.").Set(float64(s.Gate.Stalled))
+	w.Gauge("demoted_sources", "Tokens and users whose reviews keep failing while others pass.").Set(float64(s.Gate.Demoted))
 	w.Gauge("slots_in_use", "Calls at the webhook now.").Set(float64(s.Gate.InUse))
 	w.Gauge("slots_abandoned", "Calls at the webhook whose callers have all left.").Set(float64(s.Gate.Abandoned))
 	w.Gauge("slots_peak", "The most calls at the webhook at once.").Set(float64(s.Gate.Peak))
@@ -93,6 +98,21 @@ func (s *Snapshot) collectLoad(w metrics.Writer) {
 	w.Gauge("held_bytes", "Bytes of large bodies and replies in memory.").Set(float64(s.HeldBytes))
 	w.Gauge("observing", "1 in observe mode.").SetBool(s.Observing)
 	s.Now.Observed.collect(w)
+}
+
+func (s *Snapshot) collectReplicas(w metrics.Writer) {
+	state := w.Gauge("replica_state", "0 in service, 1 easing in, 2 left out.", "replica")
+	limit := w.Gauge("replica_working_limit", "A replica's limit on calls.", "replica")
+	inUse := w.Gauge("replica_slots_in_use", "Calls at a replica now.", "replica")
+	calls := w.Counter("replica_calls_total", "Calls at a replica that ended.", "replica")
+	failures := w.Counter("replica_failures_total", "Calls at a replica that failed or were late.", "replica")
+	for _, r := range s.Replicas() {
+		state.Set(float64(r.State), r.Address)
+		limit.Set(float64(r.WorkingLimit), r.Address)
+		inUse.Set(float64(r.InUse), r.Address)
+		calls.Set(float64(r.Calls), r.Address)
+		failures.Set(float64(r.Failures), r.Address)
+	}
 }
 
 func (s *Snapshot) collectCaches(w metrics.Writer) {
@@ -113,7 +133,7 @@ func (s *Snapshot) collectCaches(w metrics.Writer) {
 	}
 
 	stale := w.Counter("stale_answers_total", "Stale allows, by the outcome they stood in for.", "cause")
-	for _, cause := range event.Failures() {
+	for _, cause := range append(event.Failures(), event.Refreshing) {
 		stale.Set(float64(s.Now.Stale[cause]), string(cause))
 	}
 	remaining := math.Inf(1)

@@ -18,8 +18,12 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/review"
 )
 
-// recentWindow is how far back the status page looks.
-const recentWindow = time.Minute
+const (
+	// recentWindow is how far back the status page looks.
+	recentWindow = time.Minute
+	// staleMemory is how long the cache remembers a caller who lives on stale answers.
+	staleMemory = 5 * time.Minute
+)
 
 // Recorder is safe for concurrent use.
 type Recorder struct {
@@ -36,6 +40,8 @@ type Recorder struct {
 	// observed counts from the last change of settings.
 	settings config.Webhook
 	observed Observed
+	// These are when a stale allow last stood in for a failure, and for a call that went on.
+	lastRescue, lastRefresh time.Time
 }
 
 // NewRecorder returns a recorder whose recent window begins now.
@@ -70,6 +76,11 @@ func (r *Recorder) Request(e *event.Request) {
 	r.now.Reviews[Labels{e.Review.Kind, e.Flow, e.Outcome}]++
 	if e.Outcome == event.StaleAllow {
 		r.now.Stale[e.Cause]++
+		if e.Cause == event.Refreshing {
+			r.lastRefresh = time.Now()
+		} else {
+			r.lastRescue = time.Now()
+		}
 	}
 }
 
@@ -108,12 +119,16 @@ func (r *Recorder) Observe(more Observed) {
 	r.observed.add(more)
 }
 
-// Read fills in the recorder's part of a snapshot.
+// Read fills in the recorder's part of a snapshot, after the cache's.
 func (r *Recorder) Read(s *Snapshot) {
 	s.Callers = r.Callers.Evidence()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s.Now, s.Then, s.Observed = r.copy(), r.past[0], r.observed
+	// The cache cannot tell why it gave a stale allow, and one that is being refreshed will not run out.
+	if s.StaleRunsOut.After(s.Now.At) && time.Since(r.lastRefresh) < staleMemory && time.Since(r.lastRescue) >= staleMemory {
+		s.StaleRunsOut = time.Time{}
+	}
 }
 
 // Mark moves the recent window on, and returns the totals.

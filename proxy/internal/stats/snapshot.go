@@ -32,6 +32,11 @@ type Snapshot struct {
 	Certificates            []health.Certificate
 }
 
+// Replicas returns none unless the config lists some.
+func (s *Snapshot) Replicas() []breaker.ReplicaSnapshot {
+	return slices.DeleteFunc(slices.Clone(s.Gate.Replicas), func(r breaker.ReplicaSnapshot) bool { return r.Address == "" })
+}
+
 // Denying reports whether the webhook's latest verdict on a token is a recent
 // denial, with no canary to show that it could allow one.
 func (s *Snapshot) Denying() bool {

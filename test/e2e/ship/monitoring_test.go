@@ -63,6 +63,7 @@ func troubledProxy(t *testing.T) (proxy *harness.Proxy, traffic func()) {
 			{Name: "denying", URL: denying.URL, Settings: []string{"path: /denying"}},
 			{Name: "cramped", URL: healthy.URL, Settings: []string{"path: /cramped", "cache: {maxAllows: 1}"}},
 			{Name: "paced", URL: healthy.URL, Settings: []string{"path: /paced", "limits: {maxPerSecond: 0.01}"}},
+			{Name: "replicated", URL: healthy.URL, Upstream: fmt.Sprintf("replicas: [%q, %q]", healthy.Address, failing.Address), Settings: []string{"path: /replicated"}},
 			{Name: "healthy", URL: healthy.URL, Settings: []string{"path: /healthy"}},
 			{Name: "observed", URL: healthy.URL, Settings: []string{"path: /observed", "mode: observe"}},
 			{Name: "idle", URL: healthy.URL, Settings: []string{"path: /idle"}},
@@ -82,7 +83,7 @@ func troubledProxy(t *testing.T) (proxy *harness.Proxy, traffic func()) {
 	return proxy, func() {
 		logins++
 		harness.Run(t, "", "purge", "--socket", dir+"/admin.sock", "--user", "nobody") // a line for the audit trail
-		for _, path := range []string{"/failing", "/denying", "/cramped"} {
+		for _, path := range []string{"/failing", "/denying", "/cramped", "/replicated"} {
 			proxy.Post(path, harness.TokenReview(fmt.Sprint("good-login", logins)))
 		}
 		proxy.Post("/failing", harness.AccessReview("alice"))
