@@ -7,6 +7,7 @@ import (
 
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/audit"
+	"github.com/breakwater/breakwater/proxy/internal/peers"
 )
 
 // Plan is a config with every file it names read. Making one can fail; applying
@@ -21,6 +22,7 @@ type Plan struct {
 	policies  []*policy
 	env       environment
 	auditFile string
+	peers     peers.Settings
 }
 
 // Prepare reads the files that a config's webhooks name. It uses no network.
@@ -33,7 +35,13 @@ func prepare(cfg *config.Config, env environment) (*Plan, error) {
 	if err := audit.Check(cfg.Audit.File); err != nil {
 		plan.Warnings = append(plan.Warnings, err.Error())
 	}
-	var problems []error
+	var (
+		problems []error
+		err      error
+	)
+	if plan.peers, err = peers.Load(cfg.Peers); err != nil {
+		problems = append(problems, err)
+	}
 	for _, settings := range cfg.Webhooks {
 		pol, err := newPolicy(settings, cfg.Listen, env)
 		if err != nil {

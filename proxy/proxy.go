@@ -16,6 +16,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/audit"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/match"
+	"github.com/breakwater/breakwater/proxy/internal/peers"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline"
 	"github.com/breakwater/breakwater/proxy/internal/verdicts"
 )
@@ -26,6 +27,8 @@ type Proxy struct {
 	work     *background.Group
 	verdicts *verdicts.Store
 	audit    *audit.Trail
+	// peers is nil if there are none.
+	peers *peers.Group
 	// routes is the published snapshot, longest path first.
 	routes   atomic.Pointer[[]*route]
 	unrouted atomic.Uint64
@@ -45,6 +48,7 @@ func New(plan *Plan, stateDir string, log *zap.Logger) *Proxy {
 	p := &Proxy{log: log, work: background.NewGroup(), verdicts: verdicts.Open(stateDir, plan.env.secret, log), audit: audit.Start(log)}
 	p.routes.Store(new([]*route))
 	p.Apply(plan)
+	p.peers = peers.Start(plan.peers, p.verdicts, p.audit, log)
 	p.work.Go(func() { p.verdicts.KeepSaving(p.work.Context()) })
 	return p
 }
@@ -63,7 +67,8 @@ func (p *Proxy) Apply(plan *Plan) {
 	for _, pol := range plan.policies {
 		settings[pol.Name] = verdicts.SettingsOf(pol.Webhook, pol.target.Client.Identity())
 	}
-	remembered := p.verdicts.Configure(settings, nil)
+	remembered := p.verdicts.Configure(settings, peers.Secrets(plan.peers.Keys))
+	p.peers.Configure(plan.peers)
 
 	var routes []*route
 	for _, pol := range plan.policies {
@@ -90,6 +95,7 @@ func (p *Proxy) Apply(plan *Plan) {
 // Close cuts off the calls still in flight, waits for them, and saves the state.
 // The listener must be closed first.
 func (p *Proxy) Close() {
+	p.peers.Close()
 	p.work.Close()
 	for _, r := range p.current() {
 		r.target.Client.Close()

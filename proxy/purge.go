@@ -40,6 +40,7 @@ func (q Purge) Validate() error {
 
 // Purge drops verdicts from every webhook's cache, and from the state file. An
 // error means that they are gone from memory, but a restart could bring them back.
+// Peers hear of it within a second or two; ConfirmPurges waits for that.
 func (p *Proxy) Purge(q Purge) (allows, denials int, err error) {
 	allows, denials, err = p.verdicts.Purge(verdicts.Subject{User: q.User, Token: review.NewToken(q.Token), All: q.All})
 	p.audit.Purge(event.Purge{User: q.User, Token: review.NewToken(q.Token), All: q.All, Allows: allows, Denials: denials})

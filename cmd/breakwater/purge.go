@@ -18,10 +18,11 @@ import (
 // purgeTimeout allows for the write of the state file that a purge waits on.
 const purgeTimeout = time.Minute
 
-const notCleared = `Not cleared:
-  - Other nodes. Run this on each one.
-  - kube-apiserver's own cache: by default up to 2m10s for a token and 5m for
+const otherNodes = "  - Other nodes. Run this on each one.\n"
+
+const notCleared = `  - kube-apiserver's own cache: by default up to 2m10s for a token and 5m for
     access. Only a restart of kube-apiserver ends that sooner.
+  - Each kubelet's own cache: by default 2m more, for calls to its API.
   - Open watches, exec sessions and port forwards. They last until they close.
   - The token itself. Revoke it at the webhook first, or it is allowed again.
 `
@@ -34,8 +35,9 @@ func newPurgeCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "purge --config FILE (--user NAME | --token-stdin | --all)",
-		Short: "Drop cached verdicts from the running process",
+		Short: "Drop cached verdicts from the running process and its peers",
 		Long: `Drop cached verdicts from the process on this host, through admin.socket.
+With peers it purges them too, and exits 1 unless every one confirms.
 
 A reply in flight cannot bring one back, nor can a restart. In an outage, --all
 takes away every stale answer and so locks out every user of the webhook.`,
@@ -110,9 +112,40 @@ func reportPurge(out io.Writer, request proxy.Purge, result server.PurgeResult) 
 	if result.Allows+result.Denials == 0 && request.User != "" {
 		fmt.Fprintln(out, "Nothing matched. The name must be exactly the one that the webhook gives.")
 	}
-	fmt.Fprint(out, "\n"+notCleared)
+	peersErr := reportReceipts(out, result.Peers)
+	fmt.Fprint(out, "\nNot cleared:\n")
+	if result.Peers == nil {
+		fmt.Fprint(out, otherNodes)
+	}
+	fmt.Fprint(out, notCleared)
+	var stateErr error
 	if result.StateError != "" {
-		return fmt.Errorf("the state file was not rewritten, so a restart could bring the allows back: %s; mend that and purge again", printable(result.StateError))
+		stateErr = fmt.Errorf("the state file was not rewritten, so a restart could bring the allows back: %s; mend that and purge again", printable(result.StateError))
+	}
+	return errors.Join(stateErr, peersErr)
+}
+
+func reportReceipts(out io.Writer, receipts *proxy.PurgeReceipts) error {
+	if receipts == nil {
+		return nil
+	}
+	missing := 0
+	for _, r := range receipts.Peers {
+		if r.Confirmed {
+			fmt.Fprintf(out, "Peer %s confirmed.\n", printable(r.Address))
+			continue
+		}
+		missing++
+		fmt.Fprintf(out, "Peer %s did NOT confirm: %s\n", printable(r.Address), printable(r.Detail))
+	}
+	switch {
+	case receipts.Error != "":
+		return fmt.Errorf("this node cannot listen for peers, so none has been told: %s; purge on another node too", printable(receipts.Error))
+	case missing > 0:
+		return fmt.Errorf("%s did not confirm. A peer that is away will be told when it returns; one that is running but cut off may give the allows until then, so purge there too",
+			count(missing, "peer"))
+	case len(receipts.Peers) == 0:
+		fmt.Fprintln(out, "No peer is known. Any that joins will be told.")
 	}
 	return nil
 }

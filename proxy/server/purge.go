@@ -15,6 +15,8 @@ type PurgeResult struct {
 	Denials int `json:"denials"`
 	// StateError is set if a restart could bring the entries back.
 	StateError string `json:"stateError,omitempty"`
+	// Peers is set if peers are on.
+	Peers *proxy.PurgeReceipts `json:"peers,omitempty"`
 }
 
 func (s *server) purge(w http.ResponseWriter, r *http.Request) {
@@ -32,5 +34,6 @@ func (s *server) purge(w http.ResponseWriter, r *http.Request) {
 	if result.Allows, result.Denials, err = s.proxy.Purge(q); err != nil {
 		result.StateError = err.Error()
 	}
+	result.Peers = s.proxy.ConfirmPurges(r.Context())
 	writeJSON(w, result)
 }

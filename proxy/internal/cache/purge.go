@@ -1,6 +1,10 @@
 package cache
 
-import "time"
+import (
+	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/review"
+)
 
 // Mark is what a purge or a tombstone knows an entry by.
 type Mark struct {
@@ -11,10 +15,11 @@ type Mark struct {
 	// Unsure marks an allow that has been through a state file, here or at a peer.
 	// Its age rests on a wall clock, which may have been set back meanwhile.
 	Unsure bool
+	Denial bool
 }
 
 func (c *Cache) mark(key Key, s *stored, now time.Time) Mark {
-	return Mark{Key: key, Owner: s.owner, Sent: now.Add(s.at - c.instant(now)), Unsure: s.unsure}
+	return Mark{Key: key, Owner: s.owner, Sent: now.Add(s.at - c.instant(now)), Unsure: s.unsure, Denial: s.Answer.Verdict != review.Allow}
 }
 
 // Purge drops the entries that match, and begins a new epoch.

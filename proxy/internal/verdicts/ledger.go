@@ -40,3 +40,17 @@ func randomID() uint64 {
 	rand.Read(id[:])
 	return binary.BigEndian.Uint64(id[:])
 }
+
+// learn reports whether a secret is known, after taking it from those offered if
+// there is room. The lock is held.
+func (l *ledger) learn(offered keyring, id cache.SecretID) bool {
+	if _, known := l.secrets().find(id); known {
+		return true
+	}
+	s, ok := offered.find(id)
+	if ok = ok && len(l.secrets()) < maxSecrets; ok {
+		ring := l.secrets().with(s)
+		l.ring.Store(&ring)
+	}
+	return ok
+}

@@ -22,6 +22,8 @@ const saveEvery = 30 * time.Second
 type stateFile struct {
 	dir             state.Dir
 	saves, failures atomic.Uint64
+	// accepted counts the purges from peers, and secured those that the file cannot undo.
+	accepted, secured atomic.Uint64
 
 	// mu covers taking a snapshot as well as writing it, or one taken before a
 	// purge could be written after it.
@@ -67,8 +69,17 @@ func (s *Store) KeepSaving(ctx context.Context) {
 	}
 }
 
-// SavePurge makes the purges so far outlast a restart.
-func (s *Store) SavePurge() error { return s.save(true) }
+// SaveAccepted makes the purges that peers have told of outlast a restart. It
+// returns at once if they already do.
+func (s *Store) SaveAccepted() error {
+	if accepted := s.file.accepted.Load(); s.file.secured.Load() < accepted {
+		if err := s.save(true); err != nil {
+			return err
+		}
+		s.file.secured.Store(accepted) // going back a little costs only a write
+	}
+	return nil
+}
 
 // Close saves for the last time. A failure is logged.
 func (s *Store) Close() { _ = s.save(false) }

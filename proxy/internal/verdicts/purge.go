@@ -5,14 +5,8 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/event"
 	"github.com/breakwater/breakwater/proxy/internal/review"
-)
-
-const (
-	// grace is how long a tombstone outlasts every allow here, for the sake of a
-	// peer whose lifetimes are longer or have been raised.
-	grace         = 24 * time.Hour
-	maxTombstones = 100_000
 )
 
 // Subject says whose verdicts to purge. Exactly one field is set.
@@ -42,7 +36,7 @@ func (s *Store) Purge(subject Subject) (allows, denials int, err error) {
 	})
 	s.ledger.bury(true, names...)
 	s.ledger.mu.Unlock()
-	return allows, denials, s.SavePurge()
+	return allows, denials, s.save(true)
 }
 
 func (s Subject) hashed() (cache.Domain, string) {
@@ -52,32 +46,62 @@ func (s Subject) hashed() (cache.Domain, string) {
 	return cache.OfToken, s.Token.Reveal()
 }
 
-// apply adds tombstones and ends the allows that they are about. It returns how
-// many that was. The lock is held.
-func (s *Store) apply(news *cache.Tombstones) (ended int) {
-	sweep := false
+// Effects are what some tombstones did here.
+type Effects struct {
+	Purges      []event.Purge
+	Revocations []Revocation
+}
+
+// Revocation is an allow that a peer's denial has ended.
+type Revocation struct {
+	Webhook string
+	event.Revocation
+}
+
+// apply adds tombstones, and ends the allows that they are about. The lock is held.
+func (s *Store) apply(news *cache.Tombstones) (effects Effects) {
+	purges := map[*cache.Tombstone]int{}
 	for _, t := range news.Since(0) {
-		s.ledger.tombstones.Add(*t)
-		if t.Purge {
-			sweep = true
-			continue
-		}
-		for _, name := range t.Names {
-			s.eachCache(func(c *cache.Cache) {
-				if allow, ok := c.Held(name.Key); ok && t.Ends(allow.Mark) {
-					c.Revoke(name.Key)
-					ended++
-				}
-			})
+		if s.ledger.tombstones.Add(*t); t.Purge {
+			purges[t], effects.Purges = len(effects.Purges), append(effects.Purges, event.Purge{All: len(t.Names) == 0})
+		} else {
+			effects.Revocations = append(effects.Revocations, s.revoke(t)...)
 		}
 	}
-	if sweep {
-		s.eachCache(func(c *cache.Cache) {
-			allows, _ := c.Purge(func(m cache.Mark) bool { return news.End(m, nil) })
-			ended += allows
-		})
+	if len(purges) > 0 {
+		s.file.accepted.Add(1)
+		purged := func(m cache.Mark) bool {
+			for _, t := range news.About(m) {
+				if i, ok := purges[t]; ok && t.Ends(m) {
+					if m.Denial {
+						effects.Purges[i].Denials++
+					} else {
+						effects.Purges[i].Allows++
+					}
+					return true
+				}
+			}
+			return false
+		}
+		s.eachCache(func(c *cache.Cache) { c.Purge(purged) })
 	}
 	s.doubt(news)
+	return effects
+}
+
+// revoke needs no walk through the caches, since a denial names its review.
+func (s *Store) revoke(denial *cache.Tombstone) (ended []Revocation) {
+	for webhook, w := range s.webhooks {
+		for _, kind := range [...]review.Kind{review.TokenReview, review.AccessReview} {
+			for _, name := range denial.Names {
+				if held, ok := w.Cache(kind).Held(name.Key); ok && denial.Ends(held.Mark) {
+					allow, _ := w.Cache(kind).Revoke(name.Key)
+					user := allow.Answer.Username(review.NewToken(review.Token{}.String()))
+					ended = append(ended, Revocation{webhook, event.Revocation{Kind: kind, User: user, Age: allow.Age, Origin: allow.Origin, ByPeer: true}})
+				}
+			}
+		}
+	}
 	return ended
 }
 
@@ -92,48 +116,5 @@ func (s *Store) doubt(tombstones *cache.Tombstones) {
 	}
 	if !latest.IsZero() {
 		s.eachCache(func(c *cache.Cache) { c.Doubt(latest) })
-	}
-}
-
-// tidy forgets the tombstones and secrets that nothing needs. The lock is held.
-func (s *Store) tidy() {
-	l, life := s.ledger, s.longestLife()
-	l.tombstones.Forget(func(t *cache.Tombstone) bool { return time.Since(t.At) > life+grace })
-	if l.tombstones.Len() > maxTombstones {
-		s.fold(life)
-	}
-	ring := l.secrets()
-	if len(ring) == max(len(l.common), 1) {
-		return
-	}
-	used := map[cache.SecretID]bool{ring[0].id: true}
-	s.eachCache(func(c *cache.Cache) { c.Secrets(used) })
-	for _, common := range l.common {
-		used[common.id] = true
-	}
-	for _, t := range l.tombstones.Since(0) {
-		for _, name := range t.Names {
-			used[name.Under] = used[name.Under] || !t.Covers(ring[0].id)
-		}
-	}
-	ring = slices.DeleteFunc(slices.Clone(ring), func(s secret) bool { return !used[s.id] })
-	l.ring.Store(&ring)
-}
-
-// fold makes room by forgetting the older half of the tombstones. If they could
-// still matter, one that ends every allow as old as they are takes their place.
-func (s *Store) fold(life time.Duration) {
-	var times []time.Time
-	for _, t := range s.ledger.tombstones.Since(0) {
-		times = append(times, t.At)
-	}
-	slices.SortFunc(times, time.Time.Compare)
-	middle := times[len(times)-maxTombstones/2]
-	s.ledger.tombstones.Forget(func(t *cache.Tombstone) bool { return !t.At.After(middle) })
-	if time.Since(middle) < life {
-		var all cache.Tombstones
-		all.Add(cache.Tombstone{ID: cache.TombstoneID(randomID()), At: middle, Purge: true})
-		s.apply(&all)
-		s.log.Warn("too many revocations to remember; dropped every allow that is older than the first half of them")
 	}
 }

@@ -1,0 +1,135 @@
+package peers
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+)
+
+// farOff bounds every duration on the wire, so that no sum of them overflows.
+const farOff = 10 * 365 * 24 * time.Hour
+
+// wirePiece is a verdicts.Piece with each time as nanoseconds from its making.
+type wirePiece struct {
+	greeting
+	Secrets        [][]byte        `json:"secrets,omitempty"`
+	Tombstones     []wireTombstone `json:"tombstones,omitempty"`
+	Allows         []wireAllow     `json:"allows,omitempty"`
+	Next           verdicts.Cursor `json:"next"`
+	MoreTombstones bool            `json:"moreTombstones,omitempty"`
+	MoreAllows     bool            `json:"moreAllows,omitempty"`
+}
+
+type wireTombstone struct {
+	ID    cache.TombstoneID `json:"id"`
+	Age   time.Duration     `json:"age"`
+	Purge bool              `json:"purge,omitempty"`
+	// Names maps each secret to the subject's key under it.
+	Names map[cache.SecretID][]byte `json:"names,omitempty"`
+}
+
+type wireAllow struct {
+	Webhook string         `json:"webhook"`
+	Access  bool           `json:"access,omitempty"`
+	Under   cache.SecretID `json:"under"`
+	// Keys are the review's, the token's and the user's, end to end.
+	Keys   []byte        `json:"keys"`
+	Status int           `json:"status"`
+	Body   []byte        `json:"body"`
+	Age    time.Duration `json:"age"`
+	Left   time.Duration `json:"left"`
+	// Expires is absent if the token has no end of its own.
+	Expires  *time.Duration      `json:"expires,omitempty"`
+	Unsure   bool                `json:"unsure,omitempty"`
+	Outlived []cache.TombstoneID `json:"outlived,omitempty"`
+}
+
+const keySize = len(cache.Key{})
+
+func toWire(piece verdicts.Piece, now time.Time) *wirePiece {
+	wire := &wirePiece{greeting: greeting{piece.From, now}, Next: piece.Next, MoreTombstones: piece.MoreTombstones, MoreAllows: piece.MoreAllows}
+	for _, secret := range piece.Secrets {
+		wire.Secrets = append(wire.Secrets, secret[:])
+	}
+	for _, t := range piece.Tombstones {
+		names := map[cache.SecretID][]byte{}
+		for _, name := range t.Names {
+			names[name.Under] = name.Key[:]
+		}
+		wire.Tombstones = append(wire.Tombstones, wireTombstone{t.ID, min(now.Sub(t.At), farOff), t.Purge, names})
+	}
+	for _, a := range piece.Allows {
+		allow := wireAllow{
+			Webhook: a.Webhook, Access: a.Kind == review.AccessReview, Under: a.Owner.Under,
+			Keys: slices.Concat(a.Key[:], a.Owner.Token[:], a.Owner.User[:]), Status: a.Status, Body: a.Body,
+			Age: now.Sub(a.Sent), Left: a.StaleUntil.Sub(now), Unsure: a.Unsure, Outlived: a.Outlived,
+		}
+		if !a.Expiry.IsZero() {
+			allow.Expires = new(min(a.Expiry.Sub(now), farOff))
+		}
+		if allow.valid() { // it may have run out just now
+			wire.Allows = append(wire.Allows, allow)
+		}
+	}
+	return wire
+}
+
+func inRange(d time.Duration) bool { return 0 <= d && d <= farOff }
+
+func isKey(b []byte) bool { return len(b) == keySize && cache.Key(b) != cache.Key{} }
+
+func (a wireAllow) valid() bool {
+	// A purge must be able to find it: by its user, and a token's allow by its token.
+	return len(a.Keys) == 3*keySize && isKey(a.Keys[:keySize]) && (a.Access || isKey(a.Keys[keySize:2*keySize])) && isKey(a.Keys[2*keySize:]) &&
+		a.Status >= http.StatusOK && a.Status <= http.StatusPartialContent &&
+		inRange(a.Age) && inRange(a.Left) && (a.Expires == nil || inRange(*a.Expires))
+}
+
+func (t wireTombstone) valid() bool {
+	for _, key := range t.Names {
+		if !isKey(key) {
+			return false
+		}
+	}
+	return inRange(t.Age) && (t.Purge || len(t.Names) > 0)
+}
+
+// valid is all or nothing: the allows beside a tombstone that cannot be read are not safe.
+func (w *wirePiece) valid() bool {
+	return !slices.ContainsFunc(w.Secrets, func(s []byte) bool { return len(s) != len(cache.Secret{}) }) &&
+		!slices.ContainsFunc(w.Tombstones, func(t wireTombstone) bool { return !t.valid() }) &&
+		!slices.ContainsFunc(w.Allows, func(a wireAllow) bool { return !a.valid() })
+}
+
+// piece puts a valid piece on our clock. It was made between the two times.
+func (w *wirePiece) piece(asked, answered time.Time) verdicts.Piece {
+	piece := verdicts.Piece{From: w.Profile, Next: w.Next, MoreTombstones: w.MoreTombstones, MoreAllows: w.MoreAllows}
+	for _, secret := range w.Secrets {
+		piece.Secrets = append(piece.Secrets, cache.Secret(secret))
+	}
+	for _, t := range w.Tombstones {
+		tombstone := cache.Tombstone{ID: t.ID, At: answered.Add(-t.Age), Purge: t.Purge}
+		for under, key := range t.Names {
+			tombstone.Names = append(tombstone.Names, cache.Name{Under: under, Key: cache.Key(key)})
+		}
+		piece.Tombstones = append(piece.Tombstones, tombstone)
+	}
+	for _, a := range w.Allows {
+		allow := verdicts.Allow{Webhook: a.Webhook, Kind: review.TokenReview, Outlived: a.Outlived}
+		if a.Access {
+			allow.Kind = review.AccessReview
+		}
+		allow.Key, allow.Owner = cache.Key(a.Keys), cache.Owner{Token: cache.Key(a.Keys[keySize:]), User: cache.Key(a.Keys[2*keySize:]), Under: a.Under}
+		allow.Status, allow.Body, allow.Unsure = a.Status, a.Body, a.Unsure
+		allow.Sent, allow.StaleUntil = asked.Add(-a.Age), asked.Add(a.Left)
+		if a.Expires != nil {
+			allow.Expiry = asked.Add(*a.Expires)
+		}
+		piece.Allows = append(piece.Allows, allow)
+	}
+	return piece
+}

@@ -1,0 +1,73 @@
+package peers
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+)
+
+// wireVersion is the newest format that this release reads. A later release may
+// add members, which this one skips. If skipping one would be unsafe, it raises
+// "needs" in the messages that hold it.
+const wireVersion = 1
+
+var (
+	errMalformed    = errors.New("it sent a message that cannot be read")
+	errIncompatible = errors.New("it speaks a newer format")
+)
+
+// message is JSON. At most one of its last three members is set. With none, it
+// says that there is news worth asking for.
+type message struct {
+	// Needs is the oldest version that can read it.
+	Needs int    `json:"needs"`
+	From  string `json:"from"`
+	// Nonce is random in an ask, and repeated in its answer.
+	Nonce    uint64     `json:"nonce,omitempty"`
+	Ask      *ask       `json:"ask,omitempty"`
+	Piece    *wirePiece `json:"piece,omitempty"`
+	Greeting *greeting  `json:"greeting,omitempty"`
+}
+
+type ask struct {
+	Profile verdicts.Profile `json:"profile"`
+	After   verdicts.Cursor  `json:"after"`
+	OwnOnly bool             `json:"ownOnly,omitempty"`
+	// Unsaved means that a restart could undo the purges before the cursor.
+	Unsaved bool `json:"unsaved,omitempty"`
+}
+
+// greeting is how an instance describes itself.
+type greeting struct {
+	Profile verdicts.Profile `json:"profile"`
+	// Clock is only for telling the operator of skew.
+	Clock time.Time `json:"clock"`
+}
+
+// skew is how far the clock is ahead of ours at the least, if it was read between two times.
+func (g greeting) skew(asked, answered time.Time) time.Duration {
+	return max(g.Clock.Sub(answered), 0) + min(g.Clock.Sub(asked), 0)
+}
+
+func (m message) encode() []byte {
+	m.Needs = 1
+	data, _ := json.Marshal(m) // none of its types can fail before the year 10000
+	return data
+}
+
+// decode returns the nonce even with an error, so that the asker can be told.
+func decode(data []byte) (message, error) {
+	var m message
+	err := json.Unmarshal(data, &m)
+	if m.Needs > wireVersion {
+		return message{Nonce: m.Nonce}, fmt.Errorf("%w (%d, and this release reads %d)", errIncompatible, m.Needs, wireVersion)
+	}
+	if _, badAddress := netip.ParseAddrPort(m.From); err != nil || badAddress != nil || m.Needs < 1 || m.Piece != nil && !m.Piece.valid() {
+		return message{Nonce: m.Nonce}, errMalformed
+	}
+	return m, nil
+}

@@ -1,0 +1,288 @@
+package proxy
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/peers"
+)
+
+// inASecondOrTwo is how long news takes to reach every peer.
+const inASecondOrTwo = 2 * time.Second
+
+// down fails each call at once, in a way that is not worth a retry.
+func down() behaviour { return replies(0, 404, "") }
+
+// neverOpen keeps each failure the webhook's own.
+const neverOpen = "breaker: {failures: 100000}"
+
+func TestPeersAllowIsForStaleUseOnlyAndKeepsItsBound(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
+		c.startAll("cache: {allowTTL: 10s, staleFor: 1m}", neverOpen)
+		b.settings = []string{"cache: {allowTTL: 1h, staleFor: 1h}", neverOpen}
+		d.settings = []string{"cache: {allowTTL: 10s, staleFor: 20s}", neverOpen}
+		b.reload()
+		d.reload()
+		sent := time.Now()
+		expiring := jwt(fmt.Sprintf(`{"exp":%d}`, sent.Add(20*time.Second).Unix()), "sig")
+		for _, token := range []string{"ann", "bob", expiring} {
+			a.expect(token, OutcomeAllowed)
+		}
+		pass(inASecondOrTwo)
+		b.expect("bob", OutcomeAllowed)
+		c.hook.set(down())
+		b.expect(expiring, OutcomeStaleAllow)
+		b.settings[0] = "cache: {allowTTL: 1h, staleFor: 1h1s}"
+		b.reload()
+		pass(time.Until(sent.Add(20 * time.Second)))
+		b.expect(expiring, OutcomeUpstreamError)
+		for _, end := range []struct {
+			*master
+			after time.Duration
+		}{{d, 30 * time.Second}, {b, 71 * time.Second}} {
+			pass(time.Until(sent.Add(end.after - 100*time.Millisecond)))
+			end.expect("ann", OutcomeStaleAllow)
+			pass(100 * time.Millisecond)
+			end.expect("ann", OutcomeUpstreamError)
+		}
+	})
+}
+
+func TestAccessAllowsTravelAndArePurged(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		c.startAll("authorization: {staleFor: 5m}")
+		c.hook.set(replies(quick, 200, `{"status":{"allowed":true}}`))
+		c.check(a.ask(accessReview("ann")), OutcomeAllowed)
+		pass(inASecondOrTwo)
+		c.hook.set(down())
+		c.check(b.ask(accessReview("ann")), OutcomeStaleAllow)
+		a.purge(Purge{User: "ann"})
+		c.check(b.ask(accessReview("ann")), OutcomeUpstreamError)
+	})
+}
+
+func TestDenialEndsEveryCopyAndJunkStaysHome(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
+		c.startAll()
+		a.expect("ann", OutcomeAllowed)
+		pass(inASecondOrTwo)
+		told := 0
+		c.change(func() {
+			c.tamper = func(_, _ string, message []byte) []byte {
+				told += bytes.Count(message, []byte(`"age"`))
+				return message
+			}
+		})
+		c.hook.set(denies(quick))
+		b.expect("junk", OutcomeDenied)
+		pass(inASecondOrTwo)
+		c.change(func() {
+			if told != 0 {
+				c.Errorf("junk made %d records travel", told)
+			}
+		})
+		b.expect("ann", OutcomeDenied)
+		pass(inASecondOrTwo)
+		c.hook.set(down())
+		a.expect("ann", OutcomeUpstreamError)
+		d.expect("ann", OutcomeUpstreamError)
+	})
+}
+
+func TestAllowOutlivesTheInstanceThatWasGivenIt(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
+		c.startAll()
+		d.setCut(true)
+		a.expect("ann", OutcomeAllowed)
+		pass(inASecondOrTwo)
+		a.wipe()
+		c.hook.set(down())
+		d.setCut(false)
+		pass(inASecondOrTwo)
+		d.expect("ann", OutcomeStaleAllow)
+		b.stop()
+		d.start()
+		a.start()
+		pass(inASecondOrTwo)
+		a.expect("ann", OutcomeStaleAllow)
+	})
+}
+
+func TestCatchingUpTakesManyPieces(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		const users = 60
+		a.start()
+		c.hook.set(replies(0, 200, `{"status":{"authenticated":true,"user":{"username":"`+strings.Repeat("x", 50<<10)+`"}}}`))
+		for i := range users {
+			a.expect(fmt.Sprint("user", i), OutcomeAllowed)
+		}
+		largest := 0
+		c.change(func() {
+			c.tamper = func(_, _ string, message []byte) []byte {
+				largest = max(largest, len(message))
+				return message
+			}
+		})
+		b.start()
+		pass(100 * time.Millisecond)
+		got := b.proxy.Status()[0].Cache.Allows
+		c.change(func() {
+			if got != users || largest > 2<<20 {
+				c.Errorf("%d of %d allows came, in pieces of up to %d bytes", got, users, largest)
+			}
+		})
+	})
+}
+
+func TestPurgeReachesAnInstanceThatWasOff(t *testing.T) {
+	for name, step := range map[string]time.Duration{"a true clock": 0, "a clock set back past the purge": 4 * time.Minute} {
+		t.Run(name, func(t *testing.T) {
+			onControlPlane(t, func(c *controlPlane, a, b, d *master) {
+				c.startAll()
+				d.expect("ann", OutcomeAllowed)
+				d.expect("bob", OutcomeAllowed)
+				d.stop()
+				if got := a.purge(Purge{Token: "ann"}); !slices.Equal(got, []string{b.address}) {
+					c.Errorf("confirmed by %v", got)
+				}
+				a.wipe()
+				pass(5 * time.Minute)
+				b.start()
+				c.hook.set(down())
+				d.setClockBack(step)
+				d.start()
+				if took := d.expect("ann", OutcomeUpstreamError).took; took != 2*time.Second {
+					c.Errorf("with one peer silent, it waited %s for news", took)
+				}
+				d.expect("bob", OutcomeStaleAllow)
+				b.expect("ann", OutcomeUpstreamError)
+			})
+		})
+	}
+}
+
+func TestWaitAfterAStartEndsOnceEveryPeerIsHeard(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, _, _ *master) {
+		c.startAll()
+		a.expect("ann", OutcomeAllowed)
+		c.hook.set(down())
+		a.start()
+		if took := a.expect("ann", OutcomeStaleAllow).took; took > 10*time.Millisecond {
+			c.Errorf("it waited %s", took)
+		}
+	})
+}
+
+func TestAllowAfterAPurgeStandsEverywhere(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
+		c.startAll()
+		a.purge(Purge{All: true})
+		pass(time.Second)
+		a.expect("ann", OutcomeAllowed)
+		for _, m := range c.masters {
+			m.stop()
+		}
+		d.wipe()
+		pass(time.Minute)
+		c.hook.set(down())
+		c.startAll()
+		for _, m := range []*master{a, b, d} {
+			m.expect("ann", OutcomeStaleAllow)
+		}
+	})
+}
+
+func TestJoiningAndRotatingTheKeyLoseNoAllowAndNoPurge(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
+		a.keys = nil
+		a.start()
+		users := []string{"alone", "thief"}
+		for _, token := range users {
+			a.expect(token, OutcomeAllowed)
+		}
+		a.keys = b.keys
+		c.startAll(neverOpen)
+		for i, keys := range [][]peers.Key{{{1}, {2}}, {{2}, {1}}, {{2}}} {
+			for j, m := range c.masters {
+				m.keys = keys
+				m.reload()
+				users = append(users, fmt.Sprint("user", i, j))
+				m.expect(users[len(users)-1], OutcomeAllowed)
+				pass(inASecondOrTwo)
+			}
+		}
+		c.hook.set(down())
+		pass(time.Minute)
+		b.purge(Purge{Token: "thief"})
+		d.wipe()
+		d.start()
+		b.start()
+		for _, m := range c.masters {
+			m.expect("thief", OutcomeUpstreamError)
+			for _, token := range slices.Delete(slices.Clone(users), 1, 2) {
+				m.expect(token, OutcomeStaleAllow)
+			}
+		}
+	})
+}
+
+func TestPurgeFindsAnAllowUnderASecretThatItNeverKnew(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		b.keys = nil
+		b.start()
+		b.expect("ann", OutcomeAllowed)
+		b.expect("bob", OutcomeAllowed)
+		a.start()
+		a.purge(Purge{User: "ANN"})
+		b.keys = a.keys
+		b.start()
+		c.hook.set(down())
+		for _, m := range []*master{b, a} {
+			m.expect("ann", OutcomeUpstreamError)
+			m.expect("bob", OutcomeStaleAllow)
+		}
+	})
+}
+
+func TestPeersThatDisagreeSharePurgesOnly(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		a.start()
+		c.host = "b.test"
+		b.start()
+		a.expect("ann", OutcomeAllowed)
+		b.expect("bob", OutcomeAllowed)
+		pass(inASecondOrTwo)
+		c.hook.set(down())
+		b.expect("ann", OutcomeUpstreamError)
+		a.purge(Purge{User: "BOB"})
+		b.expect("bob", OutcomeUpstreamError)
+		if problems := strings.Join(a.proxy.Peers().Problems(), "\n"); !strings.Contains(problems, b.address+" disagrees about") {
+			c.Errorf("the problems are: %s", problems)
+		}
+		c.host = "a.test"
+		b.reload()
+		pass(inASecondOrTwo)
+		b.expect("ann", OutcomeStaleAllow)
+	})
+}
+
+func TestSkewedClockIsToldOfAndCostsNothing(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		c.tamper = func(_, _ string, message []byte) []byte {
+			return regexp.MustCompile(`"clock":"[^"]*"`).ReplaceAll(message, fmt.Appendf(nil, `"clock":%q`, time.Now().Add(-time.Hour).Format(time.RFC3339Nano)))
+		}
+		c.startAll()
+		a.expect("ann", OutcomeAllowed)
+		pass(inASecondOrTwo)
+		c.hook.set(down())
+		b.expect("ann", OutcomeStaleAllow)
+		if problems := b.proxy.Peers().Problems(); len(problems) != 2 || !strings.Contains(problems[0], "by -3600 s") {
+			c.Errorf("the problems are: %q", problems)
+		}
+	})
+}
