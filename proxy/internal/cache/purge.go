@@ -40,11 +40,14 @@ func (c *Cache) NewEpoch() {
 	c.epoch++
 }
 
-// Secrets adds the secret of each allow to a set.
+// Secrets adds to a set the secret of each allow that has not run out.
 func (c *Cache) Secrets(used map[SecretID]bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	now := time.Since(c.born)
 	for _, allow := range c.allows.Values() {
-		used[allow.owner.Under] = true
+		if allow.usable(now) {
+			used[allow.owner.Under] = true
+		}
 	}
 }

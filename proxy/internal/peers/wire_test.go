@@ -1,0 +1,129 @@
+package peers
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"reflect"
+	"testing"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+)
+
+func madeAt() time.Time { return time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC) }
+
+// sample is what testdata/version1 holds, if it is taken between two times.
+func sample(asked, answered time.Time) verdicts.Piece {
+	secret := cache.Secret{1}
+	return verdicts.Piece{
+		From: verdicts.Profile{Run: 2, Upstreams: map[string]string{"hook": "same"}}, Secrets: []cache.Secret{secret},
+		Tombstones: []cache.Tombstone{
+			{ID: 3, At: answered.Add(-time.Hour), Purge: true},
+			{ID: 4, At: answered.Add(-time.Second), Names: []cache.Name{{Under: secret.ID(), Key: cache.Key{5}}}},
+		},
+		Allows: []verdicts.Allow{{Webhook: "hook", Kind: review.TokenReview, Outlived: []cache.TombstoneID{3}, Record: cache.Record{
+			Mark: cache.Mark{
+				Key: cache.Key{6}, Owner: cache.Owner{Token: cache.Key{7}, User: cache.Key{8}, Under: secret.ID()}, Sent: asked.Add(-5 * time.Second), Unsure: true,
+			},
+			Status: 200, Body: []byte(`{"status":{"authenticated":true}}`), StaleUntil: asked.Add(time.Minute), Expiry: asked.Add(time.Hour),
+		}}},
+		Next: verdicts.Cursor{Run: 2, Tombstones: 2, Allows: map[string]verdicts.Place{"hook": {Tokens: 1}}}, MoreAllows: true,
+	}
+}
+
+func fixture(t testing.TB) []byte {
+	t.Helper()
+	data, err := os.ReadFile("testdata/version1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+// Never rewrite the fixture: peers send its like during a rolling upgrade.
+func TestVersion1KeepsBeingReadAndWritten(t *testing.T) {
+	if sent := (message{From: "127.0.0.1:9442", Nonce: 9, Piece: toWire(sample(madeAt(), madeAt()), madeAt())}).encode(); !bytes.Equal(sent, fixture(t)) {
+		t.Errorf("sent %s", sent)
+	}
+	asked := time.Now()
+	answered := asked.Add(2 * time.Second)
+	m, err := decode(bytes.Replace(fixture(t), []byte(`"webhook":`), []byte(`"added":{"later":1},"webhook":`), 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := m.Piece.piece(asked, answered); !reflect.DeepEqual(got, sample(asked, answered)) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func badMessages(t testing.TB) map[string][]byte {
+	t.Helper()
+	all := map[string][]byte{}
+	for _, edit := range [][2]string{
+		{`"needs":1`, `"needs":0`}, {`"from":"127.0.0.1`, `"from":"name`}, {`"age":5`, `"age":-5`}, {`"age":36`, `"age":-36`},
+		{`"left":6`, `"left":600000000`}, {`"expires":3`, `"expires":-3`}, {`"status":200`, `"status":401`}, {`"keys":"BgAA`, `"keys":"`},
+		{`"keys":"Bg`, `"keys":"AA`}, {`"BQAA`, `"AAAA`}, {`"secrets":["AQAA`, `"secrets":["`}, {`,"purge":true`, ``}, {`"id":3`, `"id":"3"`},
+	} {
+		all[edit[0]+" as "+edit[1]] = bytes.Replace(fixture(t), []byte(edit[0]), []byte(edit[1]), 1)
+	}
+	return all
+}
+
+func TestOneBadPartSpoilsAMessage(t *testing.T) {
+	for name, data := range badMessages(t) {
+		if m, err := decode(data); !errors.Is(err, errMalformed) || m.Piece != nil || m.Nonce != 9 {
+			t.Errorf("%s: got %+v, %v", name, m, err)
+		}
+	}
+	if m, err := decode([]byte(`{"needs":2,"nonce":9,"piece":"of another shape"}`)); !errors.Is(err, errIncompatible) || m.Nonce != 9 {
+		t.Errorf("a later version: got %+v, %v", m, err)
+	}
+}
+
+// Whatever is read must be safe to hand to a store: never fresh, and never past the
+// store's own bound.
+func FuzzDecode(f *testing.F) {
+	f.Add(fixture(f))
+	f.Add(message{From: "[::1]:1", Nonce: 1, Ask: &ask{After: sample(madeAt(), madeAt()).Next}}.encode())
+	for _, data := range badMessages(f) {
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		m, err := decode(data)
+		if err != nil {
+			if !reflect.DeepEqual(m, message{Nonce: m.Nonce}) {
+				t.Fatalf("%v, yet part of it was read: %+v", err, m)
+			}
+			return
+		}
+		life := cache.Settings{AllowTTL: time.Second, StaleFor: 9 * time.Second, MaxAllows: 10, MaxDenials: 10}
+		store := verdicts.Open("", cache.NewSecret, zap.NewNop())
+		hook := store.Configure(map[string]verdicts.Settings{"hook": {Tokens: life, Access: life, Upstream: "same"}}, []cache.Secret{{1}})["hook"]
+		if m.Ask != nil {
+			store.Offer(m.Ask.Profile, m.Ask.After, m.Ask.OwnOnly)
+		}
+		if m.Piece == nil {
+			return
+		}
+		now := time.Now()
+		piece := m.Piece.piece(now, now)
+		store.Accept(piece)
+		for _, allow := range piece.Allows {
+			_, fresh := hook.Cache(allow.Kind).Fresh(allow.Key, now)
+			_, tooLong := hook.Cache(allow.Kind).Stale(allow.Key, now.Add(10*time.Second))
+			if fresh || tooLong {
+				t.Fatalf("%+v: fresh %t, usable past the bound %t", allow, fresh, tooLong)
+			}
+		}
+		profile, _ := store.Profile()
+		passedOn := message{From: m.From, Piece: toWire(store.Offer(profile, verdicts.Cursor{}, false), time.Now())}.encode()
+		if _, err := decode(passedOn); err != nil {
+			t.Fatalf("it was passed on as %s: %v", passedOn, err)
+		}
+	})
+}
