@@ -36,6 +36,7 @@ type Log struct {
 
 	sources, services suspects
 	streak            streak
+	record            record
 	logins            Logins
 	failedLogins      ring
 }
@@ -87,6 +88,7 @@ func (l *Log) noteToken(e *event.Request, one Tally, token uint64, now time.Time
 		l.tracker.Vouch(e.Review.Token, e.Claims, !known && one.Passed > 0)
 	}
 	history := l.tracker.History(key)
+	l.record.note(e, one, token, history.Passed, now)
 	switch {
 	case one.Passed > 0, e.Cause == event.Refreshing: // with staleAfter, no caller waits for the allow
 		l.streak.allowed(now)

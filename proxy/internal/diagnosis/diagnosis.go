@@ -78,7 +78,7 @@ func Judge(s *stats.Snapshot) Verdict {
 }
 
 func (t *traffic) judge() Verdict {
-	for _, rule := range []func() Verdict{t.replicas, t.outage, t.denyingEveryone, t.flood, t.fewSources, t.failures, t.sheds, t.nobodyPasses, t.faults} {
+	for _, rule := range []func() Verdict{t.replicas, t.outage, t.denyingEveryone, t.flood, t.fewSources, t.failures, t.nobodyPasses, t.sheds, t.faults} {
 		if v := rule(); v.Trouble != "" {
 			return v
 		}

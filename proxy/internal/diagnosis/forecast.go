@@ -34,7 +34,10 @@ func forecast(seen stats.Observed) *Forecast {
 	switch {
 	case seen.WouldFailMore*tolerated > seen.Reviews:
 		advice := "Raise or unset limits.maxConcurrent and limits.maxPerSecond"
-		if 2*seen.OverDeadline >= seen.WouldFailMore {
+		switch {
+		case seen.WouldFail > 2*seen.WouldFailMore:
+			advice = "Far more were bad tokens or never answered, so deal with those first"
+		case 2*seen.OverDeadline >= seen.WouldFailMore:
 			advice = "Raise the deadline"
 		}
 		return &Forecast{Unsafe, fmt.Sprintf("NOT SAFE to enforce. %s (%.1f%%). %s.",

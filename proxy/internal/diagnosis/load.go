@@ -15,16 +15,29 @@ const (
 	floodRate = 10
 )
 
+// notAFlood finds the other reasons why unknown tokens may be faring badly.
+func (t *traffic) notAFlood() bool {
+	e := t.Callers
+	goodOnesToo := t.known.suffers() || t.otherKinds.suffers() || e.Silence > t.Deadline
+	fewKeepFailing := e.FailingSources > 0 && t.strangers.failed > t.strangers.denied
+	// Nodes that are denied as they start come back with the same tokens.
+	fewKeepTrying := !e.Allowing && e.Streak.Tokens > 0 && e.Streak.Tokens < floodMinimum && t.strangers.denied > 2*uint64(e.Streak.Tokens)
+	return goodOnesToo || fewKeepFailing || fewKeepTrying
+}
+
 func (t *traffic) flood() Verdict {
-	if t.known.suffers() || t.otherKinds.suffers() || t.Callers.FailingSources > 0 && t.strangers.failed > t.strangers.denied {
+	if t.notAFlood() {
 		return Verdict{}
 	}
 	// A token that stalls is never denied. It counts as junk only if the webhook is
-	// seen to allow others, and none of its kind: good tokens also stall in a rush.
+	// seen to allow others since, and none of its kind: good tokens also stall in a rush.
 	junk, served := t.strangers.denied, t.known.answered+t.strangers.answered > 0
 	doubted := t.doubtful.denied+t.doubtful.failed > t.doubtful.answered
-	if served {
+	if served && !t.Callers.Streak.LastAllow.Before(t.Callers.FailingSince) {
 		stalled := t.Callers.Unproven.Failed
+		if t.Observing { // which has no deadline, and sheds the calls that stall
+			stalled += t.Callers.Unproven.Shed
+		}
 		if doubted {
 			stalled = max(stalled, t.doubtful.failed)
 		}
@@ -33,9 +46,14 @@ func (t *traffic) flood() Verdict {
 	// Those shed are taken to be like those asked. A small cap lets few through, so
 	// for doubtful tokens even one is sample enough.
 	shed := t.strangers.shed
+	var shedJunk uint64
 	if junk > 0 && doubted {
-		junk, shed = junk+t.doubtful.shed, shed-t.doubtful.shed
+		shedJunk = t.doubtful.shed
 	}
+	if served && t.Callers.Unproven.Denied >= handful {
+		shedJunk = max(shedJunk, min(shed, t.Callers.Unproven.Shed))
+	}
+	junk, shed = junk+shedJunk, shed-shedJunk
 	crowding := t.strangers.shed+t.strangers.failed >= handful
 	if junk < handful || junk <= t.strangers.answered || junk+shed < floodMinimum || !crowding && float64(junk) < floodRate*t.seconds() {
 		return Verdict{}

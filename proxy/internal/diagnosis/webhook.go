@@ -12,11 +12,14 @@ import (
 // The rules that blame the webhook.
 
 func (t *traffic) callCounts() string {
-	harm := count(t.all.failed, "review") + " went without its answer"
-	if t.all.failed == 0 && t.calls.Retried > 0 {
-		harm = "retries made up for it"
+	harm := "; " + count(t.all.failed, "review") + " went without its answer"
+	switch {
+	case t.Observing: // errors are passed on like any other reply
+		harm = ""
+	case t.all.failed == 0 && t.calls.Retried > 0:
+		harm = "; retries made up for it"
 	}
-	return fmt.Sprintf("In %s, %s ran late and %d failed; %s.", t.window(), count(t.calls.Late, "call"), t.calls.Failed, harm)
+	return fmt.Sprintf("In %s, %s ran late and %d failed%s.", t.window(), count(t.calls.Late, "call"), t.calls.Failed, harm)
 }
 
 // replicas comes first, since each trial call at a sick replica fails a condition.
@@ -73,6 +76,9 @@ func (t *traffic) denyingEveryone() Verdict {
 			"It has denied %s in a row that look like those it allowed before.", count(streak.Lookalikes, "token"))
 	case t.DeniesEveryone():
 		return say(Webhook, next, "It has denied %s in a row, %d of which it had allowed before.", count(streak.Tokens, "token"), streak.Known)
+	case t.Callers.Overturned >= handful:
+		return say(Webhook, "If it calls kube-apiserver with a token of its own, set callback.tokenFile. "+tryDoctor,
+			"It denied %s and then allowed them, so its denials cannot be trusted.", count(t.Callers.Overturned, "token"))
 	case t.known.denied >= handful && t.known.denied > t.known.answered:
 		return say(Webhook, next, "In %s it denied %s that it had allowed before.", t.window(), count(t.known.denied, "token"))
 	}
@@ -128,7 +134,7 @@ func (t *traffic) failures() Verdict {
 // slotsHeldByStalls goes by time, not by count: one call that hangs for a minute
 // takes as much room as 3,000 that take 20 ms. A quarter is enough to blame.
 func (t *traffic) slotsHeldByStalls() bool {
-	if t.Gate.Abandoned > 0 && 4*t.Gate.Abandoned >= t.Gate.InUse {
+	if held := max(t.Gate.Abandoned, t.Gate.Stalled); held > 0 && 4*held >= t.Gate.InUse {
 		return true
 	}
 	return t.calls.Late > 0 && 4*float64(t.calls.Late)*t.Deadline.Seconds() >= t.calls.Took.Sum()

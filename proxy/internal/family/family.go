@@ -55,7 +55,7 @@ func Of(token review.Token, claims review.Claims) Family {
 		return Family{by: ByIssuer, text: claims.Issuer}
 	}
 	text := token.Reveal()
-	if prefix := scheme(text); prefix != "" && 2*len(prefix) <= len(text) {
+	if prefix := scheme(text); prefix != "" {
 		return Family{by: ByPrefix, text: prefix}
 	}
 	return Family{by: ByShape, shape: shapeOf(text)}

@@ -34,7 +34,7 @@ func TestFamilies(t *testing.T) {
 		"gAAAAABl-" + secret:                   "shape 32 to 63 characters",
 		"e50e8400-e29b-41d4-a716-446655440000": "shape 32 to 63 hex digits",
 		"averyveryverylongword-" + secret:      "shape 32 to 63 characters",
-		"password-1":                           "shape 8 to 15 characters",
+		"Password-1":                           "shape 8 to 15 characters",
 		"x":                                    "shape 1 to 1 characters",
 	} {
 		name := nameOf(token, "", Many)

@@ -49,8 +49,8 @@ func (t *Tracker) Vouch(token review.Token, claims review.Claims, login bool) {
 	}
 	t.passed.Add(key, p)
 	// A rule for "k8s-" would also turn away a token of "k8s-aws-v1.".
-	for _, prefix := range []string{scheme(text), text[:min(len(text), word(text)+1, maxPrefix)]} {
-		if wider := t.Key(Family{by: ByPrefix, text: prefix}); scheme(prefix) != "" && !t.passed.Contains(wider) {
+	if stem := scheme(text[:min(len(text), word(text)+1)]); stem != "" {
+		if wider := t.Key(Family{by: ByPrefix, text: stem}); !t.passed.Contains(wider) {
 			t.passed.Add(wider, passes{})
 		}
 	}
