@@ -25,7 +25,7 @@ const (
 // Finding is the outcome of one check. It holds no token, but may quote a
 // webhook or a file, so it must be escaped on its way to a terminal.
 type Finding struct {
-	// Subject is "config", "kube-apiserver", or "webhook" and a name, which for a
+	// Subject is "config", "kube-apiserver", "peers", or "webhook" and a name, which for a
 	// replica is followed by "at" and its address.
 	Subject string `json:"subject"`
 	Check   string `json:"check"`
@@ -82,6 +82,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options, report func(F
 	if options.APIServer != "" || len(options.WebhookConfigs) > 0 {
 		callers = examineAPIServer(cfg, options, reporter{"kube-apiserver", report})
 	}
+	examinePeers(ctx, cfg, options, reporter{"peers", report})
 	if options.Path != "" && options.Webhook == "" {
 		w, routed := route(cfg.Webhooks, options.Path)
 		if options.Webhook = w.Name; !routed {

@@ -50,6 +50,7 @@ func TestDoctorTriesEveryKindOfReview(t *testing.T) {
 			}
 			return c.Answer("{}")
 		}, "--review access", 0, "had no opinion"},
+		"307":           {redirecting(307, "/moved"), "", 0, "ok bad token"},
 		"302":           {redirecting(302, "/moved"), "", 1, "would turn the POST into a GET"},
 		"307 elsewhere": {redirecting(307, unused(t)+"/moved"), "", 1, "to another scheme, host or port"},
 		"307 for ever":  {redirecting(307, "/again"), "", 1, "more times than Breakwater follows"},

@@ -9,6 +9,7 @@ import (
 	"github.com/breakwater/breakwater/test/internal/certs"
 	"github.com/breakwater/breakwater/test/internal/fakehook"
 	"github.com/breakwater/breakwater/test/internal/harness"
+	"github.com/breakwater/breakwater/test/internal/tools"
 )
 
 // installed is a folder that init wrote, for a webhook whose credentials are files.
@@ -104,4 +105,26 @@ func TestMistakesInInitsFlagsAreNamed(t *testing.T) {
 	} {
 		expect(t, run(t, "", append([]string{"init", "--from-kubeconfig", i.dir + "/kubeconfig", "--out", i.out}, strings.Fields(args)...)...), 2, want)
 	}
+}
+
+func TestNodesThatInitGaveOneKeyBecomePeers(t *testing.T) {
+	t.Parallel()
+	address := func() string {
+		reserved, err := tools.ReserveAddress()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return reserved
+	}
+	node := func(own string, flags ...string) installed {
+		return install(t, append([]string{"--listen", address(), "--admin-listen", address(), "--peer-address", own}, flags...)...)
+	}
+	own := address()
+	first := node(own, "--peer", own)
+	harness.Start(t, harness.Options{Args: []string{"serve", "--config", first.config}})
+	same := []string{"--from-kubeconfig", first.dir + "/kubeconfig", "--peer", own}
+	withKey, without := node(address(), append(same, "--peer-key", first.out+"/proxy/peers.key")...), node(address(), same...)
+	harness.Eventually(t, "doctor reaches the first node", func() bool { return withKey.doctor(t, "--strict").Code == 0 })
+	expect(t, withKey.doctor(t), 0, "agrees on the key")
+	expect(t, without.doctor(t, "--strict"), 1, "peers WARN", "key")
 }

@@ -31,7 +31,7 @@ func Find(name string) (string, error) {
 
 func remedy(name string) string {
 	switch name {
-	case "kube-apiserver", "kubeadm", "kubectl", "etcd", "gunicorn", "kustomize":
+	case "kube-apiserver", "kubeadm", "kubectl", "etcd", "gunicorn", "kustomize", "helm", "opa":
 		return "run `make tools` to install it from conda-forge"
 	case "nginx":
 		return "install it (Debian: apt-get install nginx-light)"
