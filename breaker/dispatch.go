@@ -93,6 +93,7 @@ func (g *Gate) begin(next start, now time.Time) {
 // pick returns the next call to start: from the flow longest owed a turn, or else
 // from the highest that has room.
 func (g *Gate) pick(now time.Time) (best start, found bool) {
+	g.rerank(now)
 	for flow, passes := Returning, maxPasses-1; flow < FlowCount; flow++ {
 		if g.flows[flow].passes <= passes {
 			continue

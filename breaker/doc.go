@@ -47,8 +47,8 @@
 //
 // # Blame
 //
-// Within a lane, sources take turns. A source or a path that holds half the slots
-// leaves the last quarter to others, if there are any. One whose calls have stalled
+// Within a lane, sources take turns. A source or a path leaves a quarter
+// of the slots to others, if there are any. One whose calls have stalled
 // may add to them only at the pace of a probe. A source that fails three times in a
 // row while others are answered is demoted: such sources share half of MaxConcurrent
 // and half of the retry budget, but are never blocked.
@@ -71,7 +71,7 @@
 //
 // # Replicas
 //
-// A call goes to the replica with the most room. One that keeps stalling or failing
+// A call goes to the least busy replica that has room. One that keeps stalling or failing
 // while another answers is left out, as is one that denies a token which another
 // allows. It gets one call every OpenFor or so, and after an answer it is eased
 // back in, a slot for each further answer. The last replica is never left out.

@@ -93,10 +93,16 @@ type Request struct {
 	// Repeatable is a call that can be made again if this one fails, and Repeat one
 	// that is being made again.
 	Repeatable, Repeat bool
+	// Ranker, if not nil, may change the flow while the call waits.
+	Ranker Ranker
 	// Placement says where the call may go, relative to Replica.
 	Placement Placement
 	Replica   string
 }
+
+// Ranker says which flow a waiting call belongs in now. It is asked under the
+// gate's lock. It is an interface so that Request stays comparable.
+type Ranker interface{ Flow() Flow }
 
 // Source stands for whoever is behind a call. Zero is nobody in particular.
 type Source uint64

@@ -89,7 +89,7 @@ func (g *Gate) judge(slot *Slot, result error, now time.Time) {
 		return
 	}
 	for l.queue.length > 0 {
-		g.decide(l.queue.first(), nil, ErrOpen)
+		g.decide(l.queue.next(now), nil, ErrOpen)
 	}
 	if was == Closed {
 		l.lastProbe = now

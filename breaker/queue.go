@@ -78,8 +78,13 @@ func (q *queue) remove(w *waiter, hadTurn bool) {
 
 func headOf(turn *list.Element) *waiter { return turn.Value.(*line).waiters.Front().Value.(*waiter) }
 
-// first is any waiter. The queue must not be empty.
-func (q *queue) first() *waiter { return headOf(q.turns.Front()) }
+// next is the waiter whose turn it is. The queue must not be empty.
+func (q *queue) next(now time.Time) *waiter {
+	if q.congested(now) {
+		return headOf(q.turns.Back())
+	}
+	return headOf(q.turns.Front())
+}
 
 // inTurn yields each source's oldest waiter, in the order in which to serve them.
 func (q *queue) inTurn(now time.Time) iter.Seq[*waiter] {

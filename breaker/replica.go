@@ -117,10 +117,11 @@ func (g *Gate) inService() (n int) {
 }
 
 // choose returns the replica for a request, of those that fit, or nil. The one with
-// the most room wins, and of equals the one that has rested longest. Stalled calls
+// the fewest calls wins, and of equals the one that has rested longest. Going by
+// the learnt limits would send every call to whichever grew first. Stalled calls
 // are not counted here, or a replica would never be tried again after one.
 func (g *Gate) choose(req *Request, now time.Time, fits func(*replica) bool) (best *replica) {
-	spare := func(r *replica) int { return r.workingLimit() - len(r.slots) + r.stalled }
+	busy := func(r *replica) int { return len(r.slots) - r.stalled }
 	for _, r := range g.replicas {
 		r.lapse(g.settings.MaxConcurrent, now)
 		switch {
@@ -130,7 +131,7 @@ func (g *Gate) choose(req *Request, now time.Time, fits func(*replica) bool) (be
 				return r
 			}
 		case g.permits(req, r) && fits(r) &&
-			(best == nil || spare(r) > spare(best) || spare(r) == spare(best) && r.lastSent < best.lastSent):
+			(best == nil || busy(r) < busy(best) || busy(r) == busy(best) && r.lastSent < best.lastSent):
 			best = r
 		}
 	}

@@ -86,21 +86,20 @@ func (g *Gate) fair(l *lane, req *Request, now time.Time) bool {
 
 func (g *Gate) leavesEnough(h *holder, l *lane, others bool, now time.Time) bool {
 	s := g.settings
-	limit, free, freeAtMost := g.workingLimit(), 0, 0
+	limit, free := g.workingLimit(), 0
 	for _, r := range g.replicas {
 		if r.serving() {
-			free += max(0, min(r.workingLimit()-r.counted(), s.most()-len(r.slots)))
-			freeAtMost += s.most() - len(r.slots)
+			free += s.most() - len(r.slots)
 		}
 	}
 	if h.stuck() && h.stalled >= max(2, s.MaxConcurrent*g.inService()/2) {
-		return freeAtMost > max(1, s.MaxConcurrent/4) && now.Sub(h.sentAt) >= g.probeGap(l.class)
+		return free > max(1, s.MaxConcurrent/4) && now.Sub(h.sentAt) >= g.probeGap(l.class)
 	}
 	held := h.held
 	if s.grows() {
 		held -= h.stalled
 	}
-	return !others || held == 0 || 2*held < limit || free > max(1, limit/4)
+	return !others || held == 0 || held < limit-max(1, limit/4)
 }
 
 // recentPair remembers the last two to be seen, which is enough to say whether

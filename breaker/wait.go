@@ -28,11 +28,8 @@ func (g *Gate) enqueue(req Request) (*waiter, time.Duration, error) {
 		g.recentServices.see(l.class, now)
 	}
 	w := &waiter{request: req, lane: l, arrived: now}
-	l.queue.add(w)
-	if g.flows[l.Flow].waiting++; l.queue.length == 1 {
-		g.flows[l.Flow].lanes = append(g.flows[l.Flow].lanes, l)
-	}
-	if g.dispatch(now); w.line != nil && (l.queue.length > g.settings.MaxQueue || g.hopeless(w)) {
+	g.line(w)
+	if g.dispatch(now); w.line != nil && (w.lane.queue.length > g.settings.MaxQueue || g.hopeless(w)) {
 		g.decide(w, nil, ErrQueueFull)
 	}
 	if w.line == nil {
@@ -87,12 +84,52 @@ func (g *Gate) withdraw(w *waiter, err error) {
 	}
 }
 
-func (g *Gate) decide(w *waiter, slot *Slot, err error) {
+func (g *Gate) line(w *waiter) {
 	l, flow := w.lane, &g.flows[w.lane.Flow]
-	l.queue.remove(w, slot != nil)
+	l.queue.add(w)
+	if flow.waiting++; l.queue.length == 1 {
+		flow.lanes = append(flow.lanes, l)
+	}
+}
+
+func (g *Gate) unline(w *waiter, hadTurn bool) {
+	l, flow := w.lane, &g.flows[w.lane.Flow]
+	l.queue.remove(w, hadTurn)
 	if flow.waiting--; l.queue.length == 0 {
 		flow.lanes = slices.DeleteFunc(flow.lanes, func(other *lane) bool { return other == l })
 	}
+}
+
+// rerank moves the first waiters of each queue to the flows that they now belong in.
+// Those further back are moved when they come to the front.
+func (g *Gate) rerank(now time.Time) {
+	for flow := range g.flows {
+		for _, l := range slices.Clone(g.flows[flow].lanes) {
+			for moved := true; moved && l.queue.length > 0; {
+				moved = g.move(l.queue.next(now), now)
+			}
+		}
+	}
+}
+
+func (g *Gate) move(w *waiter, now time.Time) bool {
+	if w.request.Ranker == nil || now.Equal(w.arrived) {
+		return false
+	}
+	flow := w.request.Ranker.Flow()
+	if flow == w.lane.Flow {
+		return false
+	}
+	g.unline(w, false)
+	w.lane, w.request.Lane.Flow = w.lane.class.lanes[flow], flow
+	if g.line(w); w.lane.queue.length > g.settings.MaxQueue {
+		g.decide(w, nil, ErrQueueFull)
+	}
+	return true
+}
+
+func (g *Gate) decide(w *waiter, slot *Slot, err error) {
+	g.unline(w, slot != nil)
 	w.slot, w.err = slot, err
 	if w.decided != nil {
 		close(w.decided)

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -10,13 +9,7 @@ import (
 
 const canaryToken = "canary"
 
-func (r *rig) canarySetting() string {
-	file := filepath.Join(r.TempDir(), "canary")
-	if err := os.WriteFile(file, []byte(canaryToken+"\n"), 0o600); err != nil {
-		r.Fatal(err)
-	}
-	return fmt.Sprintf("canary: {tokenFile: %q}", file)
-}
+func (r *rig) canarySetting() string { return r.tokenFileSetting("canary", canaryToken) }
 
 // startWithCanary leaves the tokens with standing allows, and no periodic call
 // of the canary due for ten seconds.

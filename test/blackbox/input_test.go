@@ -98,7 +98,10 @@ func TestSlowClientsAreCutOff(t *testing.T) {
 	_, err := io.WriteString(slowHead, "POST / HTTP/1.1\r\nHost: te")
 	check(t, err)
 	announce(t, slowBody, 100, []byte(`{"kind":`))
-	wantStatus(t, readReply(t, slowBody), 408, "slow_body")
+	timedOut := readReply(t, slowBody)
+	wantStatus(t, timedOut, 408, "slow_body")
+	replay := fakehook.Start(t, fakehook.Options{}, always(fakehook.Text(408, string(timedOut.Body)).WithHeader("Content-Type", "application/json")))
+	equal(t, "kube-apiserver's view of that reply", newTokenClient(t, endpoint{url: replay.URL}, "v1").login("good-ann"), login{Failed: true, Requests: 1})
 	for _, conn := range []net.Conn{silent, slowHead, slowBody} {
 		_, err := io.ReadAll(conn)
 		check(t, err)

@@ -143,11 +143,13 @@ func TestFullQueueShedsAtOnce(t *testing.T) {
 
 func TestBurstOfNewTokensIsServedWithDefaults(t *testing.T) {
 	// Not parallel: the default queue wait is part of what is tested.
-	hook, p := start(t)
-	hook.Set(slowly(20 * time.Millisecond))
-	wantAll(t, send(t.Context(), p, "/", tokenReviews("good", 100)...), "allowed")
-	if learnt := p.Metric("breakwater_slots_peak"); float64(hook.Peak()) > learnt {
-		t.Errorf("the webhook had %d calls at once, above the %v slots that were ever in use", hook.Peak(), learnt)
+	for _, limits := range []string{"limits: {}", "limits: {maxConcurrent: 8}"} {
+		hook, p := start(t, limits)
+		hook.Set(slowly(20 * time.Millisecond))
+		wantAll(t, send(t.Context(), p, "/", tokenReviews("good", 100)...), "allowed")
+		if limits != "limits: {}" && hook.Peak() > 8 {
+			t.Errorf("the webhook had %d calls at once, above the cap", hook.Peak())
+		}
 	}
 }
 

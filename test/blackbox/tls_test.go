@@ -41,6 +41,8 @@ func TestMutualTLSOnBothSides(t *testing.T) {
 	equal(t, "certificate at the webhook", hook.Last().ClientName, "breakwater")
 	equal(t, "path at the webhook", hook.Last().URL.Path, "/review")
 	equal(t, "protocol at the webhook", hook.Last().Proto, "HTTP/2.0")
+	want(t, p.Post("/", harness.AdmissionReview("u-1", 0)), "forwarded")
+	equal(t, "protocol for admission, which a Service must spread", hook.Last().Proto, "HTTP/1.1")
 	equal(t, "protocol at the listener", p.Token("good-alice").Proto, "HTTP/2.0")
 	for _, certificate := range []string{"serving", "upstream", "upstream_client"} {
 		harness.Eventually(t, "the expiry of "+certificate+" is known", func() bool {

@@ -43,8 +43,8 @@ type exchange struct {
 	review  review.Review
 	claims  review.Claims
 	flow    breaker.Flow
-	// byFamily is set if the flow is low only because of the token's family.
-	byFamily bool
+	// byFamily is set for a stranger, whose flow only its family decides.
+	byFamily *familyRank
 	// held is a forwarded reply, on its budget until it has been written.
 	held limits.Payload
 }

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"errors"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
@@ -32,7 +31,7 @@ func (q *question) fly(f *flight.Flight, c call.Call, body *limits.Payload) (out
 			q.Canary.AskAt(replica) // by the time of the denial, an outage may be over
 		}
 	}
-	res, err := q.ask(c)
+	res, err := q.Caller.Do(q.Work.Context(), c)
 	body.Release()
 	if err != nil {
 		return flight.Result{Err: err}
@@ -52,22 +51,4 @@ func (q *question) fly(f *flight.Flight, c call.Call, body *limits.Payload) (out
 		return flight.Result{Err: err}
 	}
 	return flight.Result{Answer: res.Answer, Sent: res.Sent}
-}
-
-// ask makes the call. A token that ranks low only for its family's sake waits
-// briefly at that rank: a few expired tokens must not hold back a burst of good
-// ones, whose first allows clear the family.
-func (q *question) ask(c call.Call) (call.Result, error) {
-	if !q.byFamily {
-		return q.Caller.Do(q.Work.Context(), c)
-	}
-	began, brief := time.Now(), c
-	brief.MaxWait = min(c.MaxWait, c.Budget/6)
-	res, err := q.Caller.Do(q.Work.Context(), brief)
-	if !errors.Is(err, breaker.ErrQueueTimeout) && !errors.Is(err, breaker.ErrQueueFull) || q.Families.Doubtful(q.review.Token, q.claims) {
-		return res, err
-	}
-	waited := time.Since(began)
-	c.Lane.Flow, c.MaxWait, c.Budget = breaker.New, max(0, c.MaxWait-waited), c.Budget-waited
-	return q.Caller.Do(q.Work.Context(), c)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/cache"
 	"github.com/breakwater/breakwater/proxy/internal/call"
+	"github.com/breakwater/breakwater/proxy/internal/family"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 )
 
@@ -34,11 +35,25 @@ func (x *exchange) rank(history cache.History) breaker.Flow {
 	case history.Shed:
 		return breaker.Returning
 	default:
-		if x.byFamily = x.Families.Doubtful(x.review.Token, x.claims); x.byFamily {
-			return breaker.Doubtful
-		}
-		return breaker.New
+		x.byFamily = &familyRank{x.Families, x.review.Token, x.claims}
+		return x.byFamily.Flow()
 	}
+}
+
+// familyRank goes on deciding while the call waits. The first denials of a flood
+// then move the rest of it out of the way of logins, and the first allows of a burst
+// clear a family that a few expired tokens had condemned.
+type familyRank struct {
+	families *family.Tracker
+	token    review.Token
+	claims   review.Claims
+}
+
+func (f *familyRank) Flow() breaker.Flow {
+	if f.families.Doubtful(f.token, f.claims) {
+		return breaker.Doubtful
+	}
+	return breaker.New
 }
 
 // turnedAway raises the rank of a stranger's next try. One whom an open circuit has
@@ -77,6 +92,9 @@ func (x *exchange) newCall(callers *atomic.Int32, hasStale bool) call.Call {
 		req.Service, req.Budget = x.route.Path, x.timeLeft()
 	case hasStale:
 		req.MaxWait, req.Budget = req.MaxWait/2, req.Budget/2
+	}
+	if x.byFamily != nil {
+		req.Ranker = x.byFamily
 	}
 	if req.Background {
 		req.Callers = nil // it is worth repeating for the cache alone

@@ -19,8 +19,8 @@ type question struct {
 	review review.Review
 	claims review.Claims
 	origin cache.Call
-	// standing and byFamily are as of the asking.
-	standing, byFamily bool
+	// standing is as of the asking.
+	standing bool
 
 	// allows is each replica's record as the call first went out to it.
 	mu     sync.Mutex
@@ -29,7 +29,7 @@ type question struct {
 
 func (x *exchange) question(history cache.History) *question {
 	return &question{
-		Pipeline: x.Pipeline, review: x.review, claims: x.claims, standing: history.Standing, byFamily: x.byFamily,
+		Pipeline: x.Pipeline, review: x.review, claims: x.claims, standing: history.Standing,
 		origin: cache.Call{Key: x.key, Epoch: x.cache().Epoch(), Expiry: x.claims.Expiry},
 	}
 }

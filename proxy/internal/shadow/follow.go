@@ -1,6 +1,7 @@
 package shadow
 
 import (
+	"context"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
@@ -22,19 +23,35 @@ func (r *Run) follow() {
 	defer late.Stop()
 	defer slot.Done(breaker.Neutral)
 
-	select {
-	case <-r.ended:
-	case <-ctx.Done():
+	took, said, retried, ok := r.fate(ctx)
+	if !ok {
 		return
 	}
-	rest := time.NewTimer(time.Until(sent.Add(r.took)))
+	rest := time.NewTimer(time.Until(sent.Add(took)))
 	defer rest.Stop()
 	select {
 	case <-rest.C:
 	case <-ctx.Done():
 		return
 	}
-	slot.Done(r.said)
-	failed := r.said == breaker.Failed || r.said == breaker.Unreachable
-	r.predict(failed && !(r.retried && r.earlier.made+1 < r.call.Target.Attempts && r.gate.TakeRetry(req.Source)))
+	slot.Done(said)
+	repeated := retried && r.earlier.made+1 < r.call.Target.Attempts && r.gate.TakeRetry(req.Source)
+	r.predict((said == breaker.Failed || said == breaker.Unreachable) && !repeated)
+}
+
+// fate is how the call would have gone, had it been sent now.
+func (r *Run) fate(ctx context.Context) (took time.Duration, said breaker.Result, retried, ok bool) {
+	r.gate.mu.Lock()
+	h := r.history
+	took, said, ok = h.took, h.said, h.outlived(r.number)
+	r.gate.mu.Unlock()
+	if ok {
+		return took, said, false, true
+	}
+	select {
+	case <-r.ended:
+		return r.took, r.said, r.retried, true
+	case <-ctx.Done():
+		return 0, breaker.Neutral, false, false
+	}
 }

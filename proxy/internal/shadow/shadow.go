@@ -15,6 +15,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/cache"
 	"github.com/breakwater/breakwater/proxy/internal/call"
+	"github.com/breakwater/breakwater/proxy/internal/review"
 	"github.com/breakwater/breakwater/proxy/internal/stats"
 	"github.com/breakwater/breakwater/proxy/internal/upstream"
 )
@@ -35,7 +36,8 @@ type Gate struct {
 	mu sync.Mutex
 	// repeats are the reviews that kube-apiserver is about to send again. Enforcing
 	// would make those attempts itself, as part of one review.
-	repeats *simplelru.LRU[cache.Key, attempts]
+	repeats   *simplelru.LRU[cache.Key, attempts]
+	histories [review.KindCount][breaker.FlowCount]history
 }
 
 type attempts struct {
@@ -61,6 +63,9 @@ type Run struct {
 	key     cache.Key
 	earlier attempts
 	began   time.Time
+	// number is its place in history.
+	history *history
+	number  uint64
 	// fallsBack marks a caller who would have had a stale answer.
 	fallsBack bool
 
@@ -80,6 +85,8 @@ func (g *Gate) Begin(c call.Call, key cache.Key, hasStale bool) *Run {
 	c.Body, c.Callers = nil, nil
 	r := &Run{gate: g, call: c, key: key, began: time.Now(), fallsBack: hasStale, ended: make(chan struct{})}
 	g.mu.Lock()
+	r.history = &g.histories[c.Lane.Class][c.Lane.Flow]
+	r.number = r.history.begin()
 	if found, ok := g.repeats.Peek(key); ok && time.Since(found.at) < repeatWithin {
 		r.earlier, r.Repeat = found, true
 		g.repeats.Remove(key)
@@ -104,6 +111,9 @@ func (r *Run) End(res call.Result, err error) {
 	failure, failed := errors.AsType[*upstream.Error](err)
 	r.retried = failed && r.key != cache.Key{} && call.Retried(r.call.Review, failure) && r.earlier.made+1 < apiServerAttempts
 	close(r.ended)
+	r.gate.mu.Lock()
+	r.history.end(r)
+	r.gate.mu.Unlock()
 	if r.predicted {
 		r.settle()
 	}
