@@ -33,8 +33,20 @@ func median(samples []sample, gauge int) float64 {
 	return stats.Median(values)
 }
 
+// feat is something that a run must have done, and that no metric counts.
+type feat string
+
+const (
+	purges            feat = "purges"
+	retries           feat = "proven retries"
+	peerAllows        feat = "proven peer allows"
+	peerRestarts      feat = "peer restarts"
+	auditRotations    feat = "audit rotations"
+	leastReplicaCalls feat = "calls, least replica"
+)
+
 // judgeCoverage fails a run that missed part of what it claims to exercise.
-func judgeCoverage(out io.Writer, metrics harness.Metrics, purges int) (err error) {
+func judgeCoverage(out io.Writer, metrics harness.Metrics, done map[feat]int) (err error) {
 	row := func(name string, count float64) {
 		fmt.Fprintf(out, "%-20s %10.0f\n", name, count)
 		if count == 0 {
@@ -51,6 +63,9 @@ func judgeCoverage(out io.Writer, metrics harness.Metrics, purges int) (err erro
 	row("reloads", metrics.Sum("breakwater_reloads_total", "result=success"))
 	row("failed reloads", metrics.Sum("breakwater_reloads_total", "result=failure"))
 	row("state saves", metrics.Sum("breakwater_state_saves_total", "result=success"))
-	row("purges", float64(purges))
+	row("observed reviews", metrics.Sum("breakwater_observed_total", "event=review"))
+	for _, f := range []feat{purges, retries, peerAllows, peerRestarts, auditRotations, leastReplicaCalls} {
+		row(string(f), float64(done[f]))
+	}
 	return err
 }

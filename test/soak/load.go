@@ -2,7 +2,10 @@ package main
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -16,6 +19,7 @@ import (
 const (
 	goodPrefix    = marker + "-good-"
 	refusedIssuer = "retired.example"
+	refusedUser   = "retired"
 	users         = 50
 	// maxCallers bounds the load when the machine falls behind.
 	maxCallers = 512
@@ -50,6 +54,8 @@ func nextRequest(serial int) request {
 	case n < 68:
 		// The marker goes in the signature, where it is not encoded.
 		return request{body: harness.TokenReview(harness.ServiceAccountJWT(fmt.Sprint("job", serial)) + marker)}
+	case n < 69:
+		return request{body: harness.TokenReview(goodPrefix + refusedUser)}
 	case n < 70:
 		return request{body: harness.TokenReview(harness.JWT(`{"iss":"`+refusedIssuer+`"}`) + marker)}
 	case n < 72:
@@ -62,7 +68,8 @@ func nextRequest(serial int) request {
 	}
 }
 
-// load is open-loop, over HTTP/1.1 and HTTP/2 and to both webhooks.
+// load is open-loop, over HTTP/1.1 and HTTP/2 and to every webhook. A tenth
+// goes to the peer, so that it has verdicts to tell of.
 type load struct {
 	rig     *rig
 	rate    int
@@ -106,8 +113,12 @@ func (l *load) send(req request) {
 		ctx, cancel = context.WithTimeout(ctx, rand.N(50*time.Millisecond))
 		defer cancel()
 	}
-	url := fmt.Sprintf("%s/http%d", l.rig.proxy.URL, 1+rand.N(2))
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(req.body))
+	webhook := [...]string{replicated, replicated, secure, secure, observed}[rand.N(5)]
+	url, toPeer := l.rig.proxy.URL, rand.N(10) == 0
+	if toPeer {
+		url = "https://" + l.rig.peerListen
+	}
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"/"+webhook, bytes.NewReader(req.body))
 	var res harness.Response
 	if err == nil {
 		post.Header.Set("Authorization", "Bearer "+marker+"-apiserver")
@@ -115,13 +126,36 @@ func (l *load) send(req request) {
 	}
 	switch {
 	case err == nil:
-		l.rig.search.scan(inReplies, fmt.Appendf(nil, "%v %s", res.Header, res.Body))
+		if webhook == observed {
+			req = req.untouched(res)
+		} else {
+			l.rig.search.scan(inReplies, fmt.Appendf(nil, "%v %s", res.Header, res.Body))
+		}
 		if problem := req.judge(res); problem != "" {
 			l.rig.found.add(problem, "%.200s got %v", req.body, res)
 		}
-	case !leaves:
-		l.rig.found.add("a review got no reply", "%v", err)
+	case webhook == observed && req.garbledByWebhook(res, err):
+	case !leaves && !toPeer: // The peer may be restarting.
+		l.rig.found.add("a review got no reply", "%.200s to %s: %v; so far %v", req.body, webhook, err, res)
 	}
+}
+
+// untouched is what to expect in observe mode, which passes on whatever the
+// webhook says: its echo of the token, a refused user, or text that is no review.
+func (req request) untouched(res harness.Response) request {
+	if bytes.Contains(req.body, []byte(goodPrefix+refusedUser)) {
+		req.user = refusedUser
+	}
+	if !json.Valid(res.Body) {
+		req.verdict = ""
+	}
+	return req
+}
+
+// garbledByWebhook recognises the two broken replies that observe mode passes on:
+// false gzip, and an echo of the review that is cut short.
+func (req request) garbledByWebhook(res harness.Response, err error) bool {
+	return errors.Is(err, gzip.ErrHeader) || res.Took < slowest && res.Code == http.StatusOK && bytes.HasPrefix(req.body, res.Body)
 }
 
 // judge names what is wrong with a reply, if anything.

@@ -1,6 +1,7 @@
 // Command soak runs the real breakwater binary under mixed load, webhook faults,
-// reloads and purges. It fails if goroutines, descriptors or memory grow, if a
-// reply is wrong, or if a token shows in anything the process puts out.
+// reloads and purges, with replicas, a peer, an audit file and observe mode. It
+// fails if goroutines, descriptors or memory grow, if a reply is wrong, or if a
+// token shows in anything the process puts out.
 package main
 
 import (
@@ -62,6 +63,9 @@ func run(ctx context.Context, out io.Writer, length time.Duration, rate int) err
 	var samples []sample
 	for round := range rounds {
 		err := r.playRound(ctx, load, round, phase)
+		if err == nil {
+			err = r.stillWorks(round)
+		}
 		var s sample
 		if err == nil {
 			s, err = r.measureAtRest()
@@ -78,11 +82,12 @@ func run(ctx context.Context, out io.Writer, length time.Duration, rate int) err
 	if err != nil {
 		return errors.Join(found.err(), err)
 	}
-	stopped := r.stop()
+	stopped := errors.Join(r.stop(r.proxy), r.stop(r.peer))
+	r.done[leastReplicaCalls] = min(r.replicas[0].Calls(), r.replicas[1].Calls(), r.replicas[2].Calls())
 	fmt.Fprintln(out)
 	flat := judgeGrowth(out, samples)
 	fmt.Fprintln(out)
-	covered := judgeCoverage(out, metrics, r.purges)
+	covered := judgeCoverage(out, metrics, r.done)
 	fmt.Fprintln(out)
 	return errors.Join(stopped, flat, covered, r.search.report(out), found.err())
 }

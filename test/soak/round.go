@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -21,12 +24,14 @@ func (r *rig) playRound(ctx context.Context, load *load, round int, phase time.D
 	defer stop()
 	loading.Go(func() { load.run(ctx) })
 
-	actions := []func(turn int) error{r.retune, r.purgeOne, r.breakConfig, r.rotateCertificate, r.purgeAll, r.dropConnections}
+	actions := []func(turn int) error{
+		r.retune, r.purgeOne, r.breakConfig, r.restartPeer, r.rotateCertificate, r.purgeAll, r.rotateAudit, r.dropConnections,
+	}
 	for i, script := range faults() {
 		ends := time.Now().Add(phase)
-		for _, hook := range r.hooks {
-			hook.Set(script)
-		}
+		r.setAll(script)
+		// One replica is a phase ahead: sick among healthy ones, and the reverse.
+		r.replicas[2].Set(faults()[(i+1)%len(faults())])
 		if err := sleep(ctx, phase/2); err != nil {
 			return err
 		}
@@ -41,9 +46,7 @@ func (r *rig) playRound(ctx context.Context, load *load, round int, phase time.D
 			return err
 		}
 	}
-	for _, hook := range r.hooks {
-		hook.Set(healthy)
-	}
+	r.setAll(healthy)
 	return nil
 }
 
@@ -57,7 +60,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 }
 
 func (r *rig) retune(turn int) error {
-	return r.reload(harness.Files{harness.ConfigName: []byte(r.config(turn + 1))}, "success")
+	return r.reload(harness.Files{harness.ConfigName: []byte(r.config(turn+1, r.addresses[0]))}, "success")
 }
 
 func (r *rig) rotateCertificate(int) error { return r.reload(r.newCertificate(), "success") }
@@ -75,7 +78,7 @@ func (r *rig) reload(files harness.Files, result string) error {
 		return metrics.Sum("breakwater_reloads_total", "result="+result)
 	}
 	before := count()
-	if err := files.Write(r.dir); err != nil {
+	if err := files.Write(r.proxy.Dir); err != nil {
 		return err
 	}
 	if err := r.proxy.Signal(syscall.SIGHUP); err != nil {
@@ -102,8 +105,44 @@ func (r *rig) purgeAll(int) error {
 	return r.command("", "purge", "--all")
 }
 
+// restartPeer is graceful on one turn, and a kill on the next.
+func (r *rig) restartPeer(turn int) error {
+	if turn%2 == 1 {
+		r.peer.Kill()
+		r.search.scan(inLog, []byte(r.peer.Output()))
+	} else if err := r.stop(r.peer); err != nil {
+		return err
+	}
+	peer, err := r.launch("peer", "", nil)
+	if err != nil {
+		return err
+	}
+	r.peer = peer
+	r.done[peerRestarts]++
+	return nil
+}
+
+// rotateAudit does as logrotate does. A purge is sure to be written down, so it
+// shows that the process has moved on to a new file.
+func (r *rig) rotateAudit(turn int) error {
+	file := filepath.Join(r.proxy.Dir, auditName)
+	if err := os.Rename(file, file+".1"); err != nil {
+		return err
+	}
+	var err error
+	if !harness.Poll(harness.Patience, func() bool {
+		err = r.purgeOne(turn)
+		info, missing := os.Stat(file)
+		return err != nil || missing == nil && info.Size() > 0
+	}) {
+		return fmt.Errorf("after a rotation, nothing is written to %s", auditName)
+	}
+	r.done[auditRotations]++
+	return errors.Join(err, r.searchFile(inAudit, r.proxy, auditName+".1"))
+}
+
 func (r *rig) dropConnections(int) error {
-	for _, hook := range r.hooks {
+	for _, hook := range r.hooks() {
 		hook.CloseConnections()
 	}
 	return nil
@@ -124,7 +163,7 @@ func (r *rig) command(stdin string, args ...string) error {
 		return fmt.Errorf("breakwater %s: %w\n%s", args[0], err, output)
 	}
 	if args[0] == "purge" {
-		r.purges++
+		r.done[purges]++
 	}
 	return nil
 }

@@ -46,9 +46,10 @@ func (r *rig) measureAtRest() (s sample, err error) {
 	}) {
 		return s, err
 	}
-	// How many connections the pools keep depends on the last moments of load.
-	// Hanging up would hide one that had leaked, so a reload empties them instead.
-	if err := r.reload(nil, "success"); err != nil {
+	// How many idle connections there are depends on the last faults, and those of
+	// a pool that was left behind wait for their idle time-out. Hanging up ends
+	// them. One whose reply was never closed keeps its descriptor, and still shows.
+	if err := r.dropConnections(0); err != nil {
 		return s, err
 	}
 	for range 5 {

@@ -23,11 +23,12 @@ const (
 	inStatus   place = "status"
 	inProbes   place = "probes"
 	inState    place = "state file"
+	inAudit    place = "audit file"
 	inCommands place = "commands' output"
 )
 
 func places() []place {
-	return []place{inReplies, inLog, inMetrics, inStatus, inProbes, inState, inCommands}
+	return []place{inReplies, inLog, inMetrics, inStatus, inProbes, inState, inAudit, inCommands}
 }
 
 // search looks for the marker, and keeps count of what it has looked through.

@@ -49,7 +49,7 @@ func TestARunThatDidNothingFails(t *testing.T) {
 	if new(search).report(io.Discard) == nil {
 		t.Error("an empty search passed")
 	}
-	if judgeCoverage(io.Discard, nil, 0) == nil {
+	if judgeCoverage(io.Discard, nil, nil) == nil {
 		t.Error("a run with no reviews passed")
 	}
 }
