@@ -40,6 +40,7 @@ func (p *Proxy) Collector() prometheus.Collector {
 			serving = r.serving
 		}
 		stats.CollectUnowned(metrics.NewWriter(out, prometheus.Labels{"webhook": ""}), p.unrouted.Load(), serving)
+		p.peers.Collect(metrics.NewWriter(out, nil))
 		p.audit.Collect(metrics.NewWriter(out, nil))
 		p.verdicts.Collect(metrics.NewWriter(out, nil))
 	})

@@ -30,6 +30,9 @@ func renderStatus(report server.Status, how view, now time.Time) string {
 	if a := report.Audit; a != nil && (a.Lost > 0 || a.Error != "") {
 		writeWrapped(&b, "AUDIT: ", fmt.Sprintf("%s lost since startup. %s", count(a.Lost, "line"), a.Error))
 	}
+	if report.Peers != nil && len(report.Peers.Problems()) > 0 {
+		fmt.Fprintln(&b, "PEERS: allows and purges may not reach every node. See below.")
+	}
 	if !report.Reload.OK {
 		fmt.Fprintf(&b, "RELOAD FAILED %s ago. The last good config is still serving.\n", age(now, report.Reload.At))
 		for i, line := range strings.Split(report.Reload.Error, "\n") {
@@ -51,6 +54,7 @@ func renderStatus(report server.Status, how view, now time.Time) string {
 		}
 		renderBusiest(&b, w, how.busiest)
 	}
+	renderPeers(&b, report.Peers, now)
 	fmt.Fprintf(&b, "\nbreakwater %s, up %s\n", printable(report.Version), age(now, report.Started))
 	return b.String()
 }

@@ -139,6 +139,21 @@ groups:
       summary: Breakwater on {{ $labels.instance }} has lost lines of its audit trail.
       runbook: docs/runbook.md#breakwaterauditlineslost
 
+  # Long enough for a node to reboot.
+  - alert: BreakwaterPeersInTrouble
+    expr: |
+      max by (instance) (
+        breakwater_peers{state!="connected"} > 0
+        or breakwater_peers_listening == 0
+        or breakwater_peers_disagreeing > 0
+        or breakwater_peers_clock_skew_seconds > 5
+      )
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Breakwater on {{ $labels.instance }} cannot share allows and purges with every peer.
+      runbook: docs/runbook.md#breakwaterpeersintrouble
+
   - alert: BreakwaterReloadFailed
     expr: min by (instance) (breakwater_reload_success) == 0
     for: 5m

@@ -1,5 +1,5 @@
 # promtool test rules alerts_test.yaml
-# In each test, instance a must fire and the others must not.
+# In each test, the instances that start with "a" must fire and the others must not.
 rule_files: [alerts.yaml]
 evaluation_interval: 30s
 
@@ -284,3 +284,36 @@ tests:
       exp_annotations:
         summary: Replica sick of w is left out by a.
         runbook: docs/runbook.md#breakwaterreplicaleftout
+
+- name: each trouble with peers, but not a reboot
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_peers{instance="a-wrong-key", state="wrong_key"}', values: 1x32}
+  - {series: 'breakwater_peers_listening{instance="a-deaf"}', values: 0x32}
+  - {series: 'breakwater_peers_disagreeing{instance="a-disagreeing"}', values: 1x32}
+  - {series: 'breakwater_peers_clock_skew_seconds{instance="a-skewed"}', values: 30x32}
+  - {series: 'breakwater_peers{instance="reboot", state="unreachable"}', values: 0x11 1x20}
+  - {series: 'breakwater_peers{instance="well", state="connected"}', values: 2x32}
+  - {series: 'breakwater_peers_listening{instance="well"}', values: 1x32}
+  - {series: 'breakwater_peers_disagreeing{instance="well"}', values: 0x32}
+  - {series: 'breakwater_peers_clock_skew_seconds{instance="well"}', values: 1x32}
+  alert_rule_test:
+  - eval_time: 16m
+    alertname: BreakwaterPeersInTrouble
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a-deaf}
+      exp_annotations:
+        summary: Breakwater on a-deaf cannot share allows and purges with every peer.
+        runbook: docs/runbook.md#breakwaterpeersintrouble
+    - exp_labels: {severity: warning, instance: a-disagreeing}
+      exp_annotations:
+        summary: Breakwater on a-disagreeing cannot share allows and purges with every peer.
+        runbook: docs/runbook.md#breakwaterpeersintrouble
+    - exp_labels: {severity: warning, instance: a-skewed}
+      exp_annotations:
+        summary: Breakwater on a-skewed cannot share allows and purges with every peer.
+        runbook: docs/runbook.md#breakwaterpeersintrouble
+    - exp_labels: {severity: warning, instance: a-wrong-key}
+      exp_annotations:
+        summary: Breakwater on a-wrong-key cannot share allows and purges with every peer.
+        runbook: docs/runbook.md#breakwaterpeersintrouble

@@ -28,13 +28,14 @@ type Status struct {
 	// Handshakes are those of the review listener, which every webhook shares.
 	Handshakes HandshakeStatus    `json:"handshakes"`
 	Audit      *proxy.AuditStatus `json:"audit,omitempty"`
+	Peers      *proxy.PeersStatus `json:"peers,omitempty"`
 }
 
 // status has names from requests only if asked, since the admin address is open to anyone.
 func (s *server) status(withNames bool) Status {
 	page := Status{
 		Version: s.Version, Started: s.started, Draining: s.drain.begun.Load(), Reload: *s.reloads.last.Load(),
-		Webhooks: s.proxy.Status(), Handshakes: s.handshakeStatus(), Audit: s.proxy.Audit(),
+		Webhooks: s.proxy.Status(), Handshakes: s.handshakeStatus(), Audit: s.proxy.Audit(), Peers: s.proxy.Peers(),
 	}
 	var reviews uint64
 	for _, w := range page.Webhooks {

@@ -1,6 +1,9 @@
 package blackbox
 
 import (
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -10,6 +13,7 @@ import (
 	"github.com/breakwater/breakwater/test/internal/certs"
 	"github.com/breakwater/breakwater/test/internal/fakehook"
 	"github.com/breakwater/breakwater/test/internal/harness"
+	"github.com/breakwater/breakwater/test/internal/tools"
 )
 
 // documented reads the table under a heading of docs/metrics.md, by its first column.
@@ -41,10 +45,17 @@ func quotedWords(text string) []string {
 func TestMetricsAreThoseDocumented(t *testing.T) {
 	t.Parallel()
 	hook := healthyHook(t)
-	p := harness.Start(t, secured(certs.NewCA("front"), harness.Config{State: "dir: state", Webhooks: []harness.Webhook{
+	options := secured(certs.NewCA("front"), harness.Config{State: "dir: state", Webhooks: []harness.Webhook{
 		{Name: "enforced", URL: hook.URL, Settings: []string{"path: /a", patient, alwaysAsk}},
 		{Name: "observed", URL: hook.URL, Upstream: "replicas: ['" + hook.Address + "']", Settings: []string{"path: /b", observe}},
-	}}))
+	}})
+	address, err := tools.ReserveAddress()
+	if err != nil {
+		t.Fatal(err)
+	}
+	options.Config += fmt.Sprintf("peers: {address: %q, join: [%[1]q], keyFile: peers.key}\n", address)
+	options.Files["peers.key"] = base64.StdEncoding.AppendEncode(nil, []byte(rand.Text() + rand.Text())[:32])
+	p := harness.Start(t, options)
 	for _, script := range []fakehook.Script{fakehook.Healthy, fakehook.Broken} {
 		hook.Set(script)
 		for _, path := range []string{"/a/from-a-request", "/b", "/from-a-request"} {

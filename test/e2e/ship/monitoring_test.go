@@ -1,6 +1,8 @@
 package ship
 
 import (
+	"crypto/rand"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -54,10 +56,12 @@ func troubledProxy(t *testing.T) (proxy *harness.Proxy, traffic func()) {
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	ca := certs.NewCA("serving")
 	expiring := ca.Issue(certs.Spec{Name: "serving", Hosts: []string{"127.0.0.1"}, NotAfter: time.Now().Add(24 * time.Hour)})
+	peerKey := base64.StdEncoding.AppendEncode(nil, []byte(rand.Text() + rand.Text())[:32])
+	peers := fmt.Sprintf("peers: {address: %q, join: [%q], keyFile: peers.key}\n", get(tools.ReserveAddress())(t), get(tools.ReserveAddress())(t))
 	proxy = harness.Start(t, harness.Options{
 		Dir:   dir,
 		TLS:   ca.ClientConfig(nil),
-		Files: harness.Files{"tls.crt": expiring.CertPEM, "tls.key": expiring.KeyPEM},
+		Files: harness.Files{"tls.crt": expiring.CertPEM, "tls.key": expiring.KeyPEM, "peers.key": peerKey},
 		Config: harness.Config{Listen: "tls: {certFile: tls.crt, keyFile: tls.key}", Admin: "socket: admin.sock", Webhooks: []harness.Webhook{
 			{Name: "failing", URL: failing.URL, Settings: []string{"path: /failing", "cache: {allowTTL: 100ms, staleFor: 4m}", "breaker: {failures: 1}"}},
 			{Name: "denying", URL: denying.URL, Settings: []string{"path: /denying"}},
@@ -67,7 +71,7 @@ func troubledProxy(t *testing.T) (proxy *harness.Proxy, traffic func()) {
 			{Name: "healthy", URL: healthy.URL, Settings: []string{"path: /healthy"}},
 			{Name: "observed", URL: healthy.URL, Settings: []string{"path: /observed", "mode: observe"}},
 			{Name: "idle", URL: healthy.URL, Settings: []string{"path: /idle"}},
-		}}.YAML() + "audit: {file: missing/audit.log}\n",
+		}}.YAML() + peers + "audit: {file: missing/audit.log}\n",
 	})
 	for _, path := range []string{"/failing", "/denying"} {
 		for _, user := range []string{"alice", "first", "second", "third"} {
