@@ -161,3 +161,22 @@ func TestEntryKeepsNeitherUserNorTheCallersBytes(t *testing.T) {
 		t.Errorf("kept %+v", got)
 	}
 }
+
+func TestBriefDenialIsFreshForASecondAtMost(t *testing.T) {
+	onFakeTime(t, defaults(), func(t *testing.T, c *Cache) {
+		c.allow(1)
+		time.Sleep(time.Minute)
+		denial := verdict(review.Deny, 2)
+		denial.Brief = true
+		if ended, ok := c.Store(c.callNow(1), denial); !ok || ended.Age != time.Minute || ended.Origin != FromProcess {
+			t.Errorf("it ended %+v, %t", ended, ok)
+		}
+		time.Sleep(time.Second - 1)
+		expect(t, c, 1, denied)
+		time.Sleep(1)
+		expect(t, c, 1, gone)
+		if got := c.History(key(1), time.Now()); got != (History{DeniedBriefly: true}) {
+			t.Errorf("its history is %+v", got)
+		}
+	})
+}

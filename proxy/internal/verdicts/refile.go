@@ -10,8 +10,7 @@ import (
 // refile brings the question's allow to today's key, or drops it if a tombstone
 // under any secret ends it. It reports whether there was one to look at.
 func (w *Webhook) refile(q Question) bool {
-	tokens, access := w.Stats()
-	if tokens.Allows.Entries+access.Allows.Entries == 0 {
+	if w.tokens.Stats().Allows.Entries+w.access.Stats().Allows.Entries == 0 {
 		return false
 	}
 	ring := w.ledger.secrets()

@@ -123,11 +123,15 @@ func (w *Webhook) Keep(kind review.Kind, origin cache.Call, entry cache.Entry) (
 	return c.Store(origin, entry)
 }
 
-// Revoke drops an allow, which it returns, and puts nothing in its place.
+// Revoke drops an allow, which it returns, and puts nothing in its place. For a
+// token that is a refuse rule's doing, which is this instance's alone and may be
+// repeated with every request, so peers are not told.
 func (w *Webhook) Revoke(kind review.Kind, key cache.Key) (cache.Entry, bool) {
 	w.ledger.mu.Lock()
 	defer w.ledger.mu.Unlock()
-	w.buryStanding(w.Cache(kind), key)
+	if kind == review.AccessReview {
+		w.buryStanding(w.access, key)
+	}
 	return w.Cache(kind).Revoke(key)
 }
 
@@ -149,8 +153,12 @@ func (w *Webhook) PassedCanary() cache.Key { return *w.canary.Load() }
 // SetPassedCanary records the ID of a canary that has passed.
 func (w *Webhook) SetPassedCanary(id cache.Key) { w.canary.Store(&id) }
 
-// Stats returns the use of the two caches.
-func (w *Webhook) Stats() (tokens, access cache.Stats) { return w.tokens.Stats(), w.access.Stats() }
+// Stats returns the use of the two caches. It takes each lock that a review needs here.
+func (w *Webhook) Stats() (tokens, access cache.Stats) {
+	w.ledger.mu.Lock()
+	defer w.ledger.mu.Unlock()
+	return w.tokens.Stats(), w.access.Stats()
+}
 
 // StaleRunsOut returns when the first caller now living on stale answers loses
 // them, or zero if there is none.
