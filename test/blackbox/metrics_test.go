@@ -16,10 +16,10 @@ import (
 	"github.com/breakwater/breakwater/test/internal/tools"
 )
 
-// documented reads the table under a heading of docs/metrics.md, by its first column.
+// documented reads the table under a heading of docs/monitoring.md, by its first column.
 func documented(t *testing.T, heading string) map[string][]string {
 	t.Helper()
-	_, section, _ := strings.Cut(readDoc(t, "metrics.md"), "\n## "+heading+"\n")
+	_, section, _ := strings.Cut(readDoc(t, "monitoring.md"), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	rows := map[string][]string{}
 	for line := range strings.Lines(section) {
@@ -29,7 +29,7 @@ func documented(t *testing.T, heading string) map[string][]string {
 		}
 	}
 	if len(rows) == 0 {
-		t.Fatalf("docs/metrics.md has no table under %q", heading)
+		t.Fatalf("docs/monitoring.md has no table under %q", heading)
 	}
 	return rows
 }
