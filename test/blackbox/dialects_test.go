@@ -37,7 +37,7 @@ func realWebhooks() []realWebhook {
 	plainAllow := always(fakehook.Text(200, allowed).WithHeader("Content-Type", "text/plain; charset=utf-8"))
 	bareAllow, bareDenial := always(fakehook.Text(200, allowed)), always(fakehook.Text(403, `{"status":{"user":{}}}`))
 	return []realWebhook{
-		{section: "Charmed Kubernetes", path: "/v1beta1", allow: echo, deny: fakehook.Call.Deny,
+		{section: "Charmed Kubernetes", path: "/v1", allow: echo, deny: fakehook.Call.Deny,
 			down: func(c fakehook.Call) fakehook.Reply { return c.Deny().After(3500 * time.Millisecond) }},
 		{section: "k8s-keystone-auth", path: "/webhook", allow: echo, deny: withStatus(401, fakehook.Call.Deny)},
 		{section: "aws-iam-authenticator", path: "/authenticate", allow: bareAllow, deny: bareDenial},
