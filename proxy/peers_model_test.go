@@ -222,7 +222,7 @@ func (m *peerModel) halt(on *master) {
 	if how != "loses its disk" && oneOf(m, true, false) {
 		off := m.upTo(20 * time.Second)
 		pass(off)
-		back := oneOf(m, off, off, -m.upTo(30*time.Second))
+		back := oneOf(m, off, off, off+time.Minute, -m.upTo(30*time.Second))
 		m.note("its clock is set back by %s", back)
 		on.setClockBack(back)
 		m.atWebhook(func() {

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ type controlPlane struct {
 	endpoints map[string]peers.Endpoint
 	// cut holds the instances that can reach no other.
 	cut map[string]bool
+	// diverted holds the addresses whose messages go to another.
+	diverted map[string]string
 	// rough has messages lost, delayed and repeated.
 	rough bool
 	// tamper, if set, rewrites each message.
@@ -184,7 +187,7 @@ func (c cable) Close()            { c.change(func() { delete(c.endpoints, c.Addr
 func (c cable) reach(address string) (peers.Endpoint, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	other, up := c.endpoints[address]
+	other, up := c.endpoints[cmp.Or(c.diverted[address], address)]
 	switch {
 	case !up || c.cut[address] || c.cut[c.Address()]:
 		return other, errors.New("no route to host")

@@ -166,6 +166,41 @@ func TestPurgeReachesAnInstanceThatWasOff(t *testing.T) {
 	}
 }
 
+func TestPurgeOutlastsAClockSetBackToBeforeTheLastSave(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		c.startAll()
+		b.expect("ann", OutcomeAllowed)
+		b.expect("bob", OutcomeAllowed)
+		a.setCut(true)
+		a.purge(Purge{Token: "ann"})
+		a.stop()
+		a.setClockBack(time.Hour)
+		a.setCut(false)
+		a.start()
+		pass(inASecondOrTwo)
+		c.hook.set(down())
+		a.expect("ann", OutcomeUpstreamError)
+		b.expect("ann", OutcomeUpstreamError)
+		a.expect("bob", OutcomeStaleAllow)
+	})
+}
+
+func TestPurgeNamesAPeerWhoseMessagesGoToAnother(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
+		c.startAll()
+		c.change(func() { c.diverted = map[string]string{d.address: b.address} })
+		for range 2 {
+			pass(inASecondOrTwo)
+			a.purge(Purge{All: true})
+			receipts := a.proxy.ConfirmPurges(c.Context()).Peers
+			if len(receipts) != 2 || receipts[1].Confirmed || !strings.Contains(receipts[1].Detail, b.address+" answers") {
+				c.Errorf("the receipts are %+v", receipts)
+			}
+			a.start()
+		}
+	})
+}
+
 func TestWaitAfterAStartEndsOnceEveryPeerIsHeard(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, _, _ *master) {
 		c.startAll()

@@ -84,7 +84,8 @@ func purgeEndpoint(cmd *cobra.Command, file, socket string) (adminEndpoint, erro
 	admin, err := adminSettings(cmd, file)
 	if err == nil && admin.Socket == "" {
 		err = fmt.Errorf("%s names no admin.socket, the only way to purge; if the running process has one, pass --socket. "+
-			"Otherwise stop Breakwater, delete the file \"allows\" in state.dir if that is set, and start it again", file)
+			"Otherwise stop Breakwater, delete the file \"allows\" in state.dir if that is set, and start it again. "+
+			"With peers, which would hand the allows back, use a refuse rule instead", file)
 	}
 	return socketEndpoint(admin.Socket), err
 }
@@ -99,7 +100,8 @@ func sendPurge(ctx context.Context, to adminEndpoint, request proxy.Purge) (serv
 	result, err := callAdmin[server.PurgeResult](ctx, to, http.MethodPost, "/purge", body)
 	switch {
 	case errors.Is(err, errUnreachable):
-		err = fmt.Errorf("%w\nNothing was purged. If it is stopped and has a state.dir, delete the file \"allows\" there before it starts", err)
+		err = fmt.Errorf("%w\nNothing was purged. If it is stopped and has a state.dir, delete the file \"allows\" there before it starts. "+
+			"With peers, which would hand the allows back, purge on another node instead", err)
 	case err != nil:
 		err = fmt.Errorf("%w\nThe purge may not have happened. It is safe to repeat", err)
 	}

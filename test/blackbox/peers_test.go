@@ -25,7 +25,7 @@ func newGroup(t *testing.T, n int) *group.Group {
 }
 
 func peerConfig(hook *fakehook.Hook) harness.Config {
-	return harness.Simple(hook.URL, patient, noBreaker)
+	return harness.Simple(hook.URL, patient, noBreaker, alwaysAsk)
 }
 
 func startPeers(t *testing.T, g *group.Group, hook *fakehook.Hook) (all []*harness.Proxy) {
@@ -94,6 +94,44 @@ func TestPeersFindEachOtherThroughOneName(t *testing.T) {
 	for _, p := range all {
 		awaitMetric(t, p, 2, "breakwater_peers", "state=connected")
 		equal(t, "peers", p.Metric("breakwater_peers"), 2)
+	}
+}
+
+// forward passes the connections that come to a new address on to another.
+func forward(t *testing.T, to string) (address string) {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for in, err := listener.Accept(); err == nil; in, err = listener.Accept() {
+			go func() {
+				defer in.Close()
+				if out, err := net.Dial("tcp", to); err == nil {
+					defer out.Close()
+					go func() { _, _ = io.Copy(in, out) }()
+					_, _ = io.Copy(out, in)
+				}
+			}()
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestPeerBehindANameForAnotherAddressCountsOnce(t *testing.T) {
+	t.Parallel()
+	g, hook := newGroup(t, 2), healthyHook(t)
+	var all []*harness.Proxy
+	for i := range g.Addresses {
+		options := g.Options(i, peerConfig(hook))
+		name := strings.Replace(forward(t, g.Addresses[0]), "127.0.0.1", "localhost", 1)
+		options.Config = strings.Replace(options.Config, strings.Join(g.Addresses, ", "), name, 1)
+		all = append(all, harness.Start(t, options))
+	}
+	for i, p := range all {
+		awaitMetric(t, p, 1, "breakwater_peers", "state=connected")
+		awaitMetric(t, p, 0, "breakwater_peers", "state=unreachable")
+		command(t, p, 0, []string{"purge", "--all"}, g.Addresses[1-i]+" confirmed")
 	}
 }
 

@@ -67,18 +67,22 @@ func (c *Cache) Restore(records []Record, now time.Time) (n int) {
 }
 
 // Learn keeps a peer's allow for stale use only, unless something as good or
-// newer is known of its review.
-func (c *Cache) Learn(r Record, now time.Time) bool {
+// newer is known of its review. If that is a believed denial, it returns when that came.
+func (c *Cache) Learn(r Record, now time.Time) (denied time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	allow, ok := c.revive(r, FromPeer, now)
 	if !ok {
-		return false
+		return time.Time{}
 	}
 	if held, ok := c.allows.Peek(r.Key); ok && (c.instant(now) < held.freshUntil || !allow.supersedes(held)) {
-		return false
+		return time.Time{}
 	}
-	return c.fileUnlessDenied(r.Key, allow, c.instant(now))
+	if denial, ok := c.denials.Peek(r.Key); ok && !denial.Unbelieved && denial.at >= allow.at {
+		return c.mark(r.Key, denial, now).Sent
+	}
+	c.fileUnlessDenied(r.Key, allow, c.instant(now))
+	return time.Time{}
 }
 
 // supersedes never goes by an age that a wrong clock may have made too small.
@@ -86,14 +90,13 @@ func (s *stored) supersedes(held *stored) bool {
 	return !s.unsure && (s.at > held.at+sameCall || held.unsure && s.at > held.at-sameCall)
 }
 
-func (c *Cache) fileUnlessDenied(key Key, allow *stored, now instant) bool {
+func (c *Cache) fileUnlessDenied(key Key, allow *stored, now instant) {
 	if denial, ok := c.denials.Peek(key); ok && denial.Unbelieved {
 		c.denials.Remove(key)
 	} else if ok && (allow.unsure || denial.at >= allow.at) {
-		return false
+		return
 	}
 	c.file(key, allow, now)
-	return true
 }
 
 // revive gives a record the shorter of its own life and the one that settings permit.

@@ -25,8 +25,9 @@ type link struct {
 	news    signal
 
 	peer Peer
-	// alias marks a second address of a peer, or of this instance.
-	alias bool
+	// alias marks an address at which another peer answers, or this instance does.
+	// genuine is set once one has answered that goes by this address.
+	alias, genuine bool
 	// heard is set once all of its tombstones have come.
 	heard bool
 	// taken is the furthest that it has said it is in our store.
@@ -42,6 +43,8 @@ type progress struct {
 	own, all verdicts.Cursor
 	// caughtUp is one more than the count of upsets when all last reached the end.
 	caughtUp uint64
+	// alias is the link's. Nothing is taken from one, so nothing is asked for.
+	alias bool
 }
 
 // follow takes in what one peer holds, until ctx ends.
@@ -82,10 +85,19 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 	if !q.OwnOnly {
 		q.After.Allows = at.all.Allows
 	}
+	if at.alias {
+		q = ask{}
+	}
 	asked := time.Now()
 	got := g.ask(ctx, network, l.address, q)
 	if got.err != nil {
 		return false, got.err
+	}
+	if alias := got.From != l.address; alias || at.alias {
+		if *at = (progress{alias: alias}); alias {
+			return false, g.answeredByAnother(l, got.From)
+		}
+		return true, nil
 	}
 	answered := time.Now()
 	piece := got.Piece.piece(asked, answered)
@@ -103,7 +115,7 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 			at.caughtUp = upsets + 1
 		}
 	}
-	g.answered(l, got.From != l.address, !piece.MoreTombstones, Peer{
+	g.answered(l, !piece.MoreTombstones, Peer{
 		Address: l.address, State: Connected, LastHeard: answered, CatchingUp: more,
 		ClockSkewSeconds: got.Piece.skew(asked, answered).Seconds(), Disagrees: profile.Disagreements(piece.From),
 	})

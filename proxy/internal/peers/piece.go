@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -16,12 +17,13 @@ const farOff = 10 * 365 * 24 * time.Hour
 // wirePiece is a verdicts.Piece with each time as nanoseconds from its making.
 type wirePiece struct {
 	greeting
-	Secrets        [][]byte        `json:"secrets,omitempty"`
-	Tombstones     []wireTombstone `json:"tombstones,omitempty"`
-	Allows         []wireAllow     `json:"allows,omitempty"`
-	Next           verdicts.Cursor `json:"next"`
-	MoreTombstones bool            `json:"moreTombstones,omitempty"`
-	MoreAllows     bool            `json:"moreAllows,omitempty"`
+	Secrets        [][]byte          `json:"secrets,omitempty"`
+	Tombstones     []wireTombstone   `json:"tombstones,omitempty"`
+	Allows         []wireAllow       `json:"allows,omitempty"`
+	Canaries       map[string][]byte `json:"canaries,omitempty"`
+	Next           verdicts.Cursor   `json:"next"`
+	MoreTombstones bool              `json:"moreTombstones,omitempty"`
+	MoreAllows     bool              `json:"moreAllows,omitempty"`
 }
 
 type wireTombstone struct {
@@ -52,6 +54,10 @@ const keySize = len(cache.Key{})
 
 func toWire(piece verdicts.Piece, now time.Time) *wirePiece {
 	wire := &wirePiece{greeting: greeting{piece.From, now}, Next: piece.Next, MoreTombstones: piece.MoreTombstones, MoreAllows: piece.MoreAllows}
+	wire.Canaries = map[string][]byte{}
+	for webhook, canary := range piece.Canaries {
+		wire.Canaries[webhook] = canary[:]
+	}
 	for _, secret := range piece.Secrets {
 		wire.Secrets = append(wire.Secrets, secret[:])
 	}
@@ -101,6 +107,7 @@ func (t wireTombstone) valid() bool {
 // valid is all or nothing: the allows beside a tombstone that cannot be read are not safe.
 func (w *wirePiece) valid() bool {
 	return !slices.ContainsFunc(w.Secrets, func(s []byte) bool { return len(s) != len(cache.Secret{}) }) &&
+		!slices.ContainsFunc(slices.Collect(maps.Values(w.Canaries)), func(c []byte) bool { return !isKey(c) }) &&
 		!slices.ContainsFunc(w.Tombstones, func(t wireTombstone) bool { return !t.valid() }) &&
 		!slices.ContainsFunc(w.Allows, func(a wireAllow) bool { return !a.valid() })
 }
@@ -108,6 +115,12 @@ func (w *wirePiece) valid() bool {
 // piece puts a valid piece on our clock. It was made between the two times.
 func (w *wirePiece) piece(asked, answered time.Time) verdicts.Piece {
 	piece := verdicts.Piece{From: w.Profile, Next: w.Next, MoreTombstones: w.MoreTombstones, MoreAllows: w.MoreAllows}
+	for webhook, canary := range w.Canaries {
+		if piece.Canaries == nil {
+			piece.Canaries = map[string]cache.Key{}
+		}
+		piece.Canaries[webhook] = cache.Key(canary)
+	}
 	for _, secret := range w.Secrets {
 		piece.Secrets = append(piece.Secrets, cache.Secret(secret))
 	}

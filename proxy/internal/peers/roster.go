@@ -63,15 +63,16 @@ func (g *Group) updateRoster(ctx context.Context, network Network) {
 			g.work.Go(func() { g.follow(linked, l) })
 		}
 	}
+	others := 0
 	for address, l := range g.links {
 		if !slices.Contains(wanted, address) && (l.alias || l.peer.State != Connected && time.Since(l.peer.LastHeard) > life) {
 			l.stop()
 			delete(g.links, address)
-			continue
+		} else if !l.alias {
+			heard, others = heard && l.heard, others+1
 		}
-		heard = heard && l.heard
 	}
-	if heard && len(g.links) > 0 {
+	if heard && others > 0 {
 		g.store.Heard()
 	}
 }

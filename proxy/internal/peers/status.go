@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -159,13 +160,35 @@ func (g *Group) failed(l *link, err error) {
 	if state != l.peer.State || l.peer.Detail == errUntried.Error() {
 		g.log.Warn("out of touch with a peer", zap.String("peer", l.address), zap.String("state", string(state)), zap.Error(err))
 	}
-	l.peer = Peer{Address: l.address, State: state, Detail: err.Error(), LastHeard: l.peer.LastHeard}
+	l.peer, l.alias = Peer{Address: l.address, State: state, Detail: err.Error(), LastHeard: l.peer.LastHeard}, false
 }
 
-func (g *Group) answered(l *link, alias, heard bool, peer Peer) {
+// answeredByAnother lets only a name lead to an instance by an address that is not
+// its own. Otherwise whoever diverts a peer's traffic could hide it from a purge.
+func (g *Group) answeredByAnother(l *link, other string) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if l.peer.State != Connected && !alias {
+	named := false
+	for entry, listed := range g.listed {
+		if slices.Contains(listed.addresses, l.address) {
+			if _, err := netip.ParseAddrPort(entry); err == nil {
+				named = false
+				break
+			}
+			named = true
+		}
+	}
+	if l.genuine || !named {
+		return fmt.Errorf("%s answers in its place; list each instance by its own peers.address, with no NAT or balancer between", other)
+	}
+	l.alias = true
+	return nil
+}
+
+func (g *Group) answered(l *link, heard bool, peer Peer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if l.peer.State != Connected {
 		g.log.Info("in touch with a peer", zap.String("peer", l.address))
 	}
 	if len(peer.Disagrees) > 0 && !slices.Equal(peer.Disagrees, l.peer.Disagrees) {
@@ -175,5 +198,5 @@ func (g *Group) answered(l *link, alias, heard bool, peer Peer) {
 		l.heard = true
 		g.changed.raise()
 	}
-	l.peer, l.alias = peer, alias
+	l.peer, l.alias, l.genuine = peer, false, true
 }

@@ -68,6 +68,7 @@ func badMessages(t testing.TB) map[string][]byte {
 		{`"needs":1`, `"needs":0`}, {`"from":"127.0.0.1`, `"from":"name`}, {`"age":5`, `"age":-5`}, {`"age":36`, `"age":-36`},
 		{`"left":6`, `"left":600000000`}, {`"expires":3`, `"expires":-3`}, {`"status":200`, `"status":401`}, {`"keys":"BgAA`, `"keys":"`},
 		{`"keys":"Bg`, `"keys":"AA`}, {`"BQAA`, `"AAAA`}, {`"secrets":["AQAA`, `"secrets":["`}, {`,"purge":true`, ``}, {`"id":3`, `"id":"3"`},
+		{`"next":`, `"canaries":{"hook":"AQAA"},"next":`},
 	} {
 		all[edit[0]+" as "+edit[1]] = bytes.Replace(fixture(t), []byte(edit[0]), []byte(edit[1]), 1)
 	}

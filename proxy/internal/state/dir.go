@@ -42,7 +42,12 @@ func private(info fs.FileInfo) error {
 	return nil
 }
 
+// ErrClockSetBack means that a file was saved later than it is now.
+var ErrClockSetBack = errors.New("the clock was set back")
+
 // Load returns the last snapshot saved. The error is fs.ErrNotExist if there is none.
+// With ErrClockSetBack it still returns the secrets and tombstones, which can only
+// end allows: without them, a peer could hand back what was purged.
 func (d Dir) Load(now time.Time) (Snapshot, error) {
 	info, err := os.Lstat(d.file())
 	if err != nil {
@@ -64,8 +69,9 @@ func (d Dir) Load(now time.Time) (Snapshot, error) {
 		return Snapshot{}, fmt.Errorf("%s: %w", d.file(), err)
 	}
 	if snap.Saved.After(now) {
-		return Snapshot{}, fmt.Errorf("%s was saved at %s, so the clock was set back and the age of its allows is unknown",
-			d.file(), snap.Saved.Format(time.RFC3339))
+		snap.Webhooks = nil
+		return snap, fmt.Errorf("%s was saved at %s, so %w and the age of its allows is unknown",
+			d.file(), snap.Saved.Format(time.RFC3339), ErrClockSetBack)
 	}
 	return snap, nil
 }

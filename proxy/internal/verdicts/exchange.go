@@ -84,7 +84,9 @@ type Piece struct {
 	Secrets    []cache.Secret
 	Tombstones []cache.Tombstone
 	Allows     []Allow
-	Next       Cursor
+	// Canaries holds, by webhook, the canary that has passed there.
+	Canaries map[string]cache.Key
+	Next     Cursor
 	// Tombstones come first: there are no allows until MoreTombstones is false.
 	MoreTombstones, MoreAllows bool
 }
@@ -99,6 +101,7 @@ func (s *Store) Offer(to Profile, after Cursor, ownOnly bool) Piece {
 		after, ownOnly = Cursor{}, false
 	}
 	piece := Piece{From: s.profile(), Next: Cursor{Run: s.run, Tombstones: l.tombstones.Last(), Allows: map[string]Place{}}}
+	piece.Canaries = map[string]cache.Key{}
 	room, used := pieceBytes, map[cache.SecretID]bool{}
 	for serial, t := range l.tombstones.Since(after.Tombstones) {
 		if room <= 0 {
@@ -114,6 +117,9 @@ func (s *Store) Offer(to Profile, after Cursor, ownOnly bool) Piece {
 	for _, name := range slices.Sorted(maps.Keys(s.webhooks)) {
 		if to.Upstreams[name] != s.settings[name].Upstream {
 			continue
+		}
+		if canary, ok := s.webhooks[name].provenCanary(); ok {
+			piece.Canaries[name] = canary
 		}
 		take := func(kind review.Kind, from uint64) uint64 {
 			page := s.webhooks[name].Cache(kind).Since(from, ownOnly, room, now)
@@ -155,15 +161,34 @@ func (s *Store) Accept(piece Piece) Effects {
 		news.Add(t)
 	}
 	effects := s.apply(&news)
-	for _, allow := range piece.Allows {
-		w, known := s.webhooks[allow.Webhook]
-		if known && piece.From.Upstreams[allow.Webhook] == s.settings[allow.Webhook].Upstream &&
-			!l.tombstones.End(allow.Mark, allow.Outlived) && l.learn(offered, allow.Owner.Under) {
-			w.Cache(allow.Kind).Learn(allow.Record, now)
+	for name, w := range s.webhooks {
+		if piece.From.Upstreams[name] == s.settings[name].Upstream {
+			if canary, ok := piece.Canaries[name]; ok {
+				w.passedAtPeer(canary)
+			}
+			s.acceptAllows(name, piece.Allows, offered, now)
 		}
 	}
 	if l.tombstones.Len() > maxTombstones {
 		s.tidy()
 	}
 	return effects
+}
+
+// acceptAllows takes those of one webhook. The lock is held.
+func (s *Store) acceptAllows(webhook string, allows []Allow, offered keyring, now time.Time) {
+	l := s.ledger
+	var overtaken cache.Tombstones
+	for _, allow := range allows {
+		if allow.Webhook != webhook || l.tombstones.End(allow.Mark, allow.Outlived) || !l.learn(offered, allow.Owner.Under) {
+			continue
+		}
+		denied := s.webhooks[webhook].Cache(allow.Kind).Learn(allow.Record, now)
+		// Had the allow come first, the denial would have left a tombstone, so it leaves
+		// one now. Not so where that needs the canary, which is not asked about strangers.
+		if !denied.IsZero() && (allow.Kind == review.AccessReview || !s.settings[webhook].HasCanary) {
+			overtaken.Add(cache.Tombstone{ID: cache.TombstoneID(randomID()), At: denied, Names: []cache.Name{{Under: allow.Owner.Under, Key: allow.Key}}})
+		}
+	}
+	s.apply(&overtaken)
 }

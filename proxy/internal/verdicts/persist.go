@@ -39,7 +39,7 @@ func (s *Store) load() (state.Snapshot, bool) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		s.log.Warn("the state file cannot be used; starting cold", zap.Error(err))
 	}
-	return saved, err == nil
+	return saved, err == nil || errors.Is(err, state.ErrClockSetBack)
 }
 
 func (w *Webhook) restore(saved state.Webhook) int {

@@ -29,7 +29,7 @@ type Store struct {
 }
 
 // Open returns a store with what dir holds, if that is not empty. A file that
-// cannot be used costs a warning and a cold start, under a new secret.
+// cannot be used costs a warning and a cold start.
 func Open(dir string, random func() cache.Secret, log *zap.Logger) *Store {
 	s := &Store{log: log, file: stateFile{dir: state.Dir(dir)}, run: randomID()}
 	saved, ok := s.load()

@@ -16,7 +16,8 @@ import (
 type Settings struct {
 	Tokens, Access cache.Settings
 	// Upstream stands for the webhook. Peers share its allows only if they agree on it.
-	Upstream string
+	Upstream  string
+	HasCanary bool
 }
 
 // SettingsOf picks them out of a webhook's config. identity is its upstream's.
@@ -30,15 +31,17 @@ func SettingsOf(w config.Webhook, identity string) Settings {
 	if w.Upstream.Identity != "" {
 		identity = "name " + w.Upstream.Identity
 	}
-	return Settings{tokens, access, fmt.Sprintf("%x", sha256.Sum256([]byte(w.Path+"\n"+identity)))}
+	return Settings{tokens, access, fmt.Sprintf("%x", sha256.Sum256([]byte(w.Path+"\n"+identity))), w.Canary.TokenFile != ""}
 }
 
 // Webhook is what is remembered of one webhook's answers.
 type Webhook struct {
 	ledger         *ledger
 	tokens, access *cache.Cache
-	// canary stands for the canary that has passed, and is saved with the allows.
-	canary atomic.Pointer[cache.Key]
+	// passed stands for the canary that has passed, and is saved with the allows.
+	passed atomic.Pointer[cache.Key]
+	// canary is the last one to be given an ID.
+	canary atomic.Pointer[canary]
 }
 
 func newWebhook(l *ledger, settings Settings) *Webhook {
@@ -141,17 +144,6 @@ func (w *Webhook) buryStanding(c *cache.Cache, key cache.Key) {
 		w.ledger.bury(false, cache.Name{Under: allow.Owner.Under, Key: key})
 	}
 }
-
-// CanaryID stands for a canary at an upstream.
-func (w *Webhook) CanaryID(identity string, token review.Token) cache.Key {
-	return w.ledger.own.Sum(cache.OfCanary, nil, identity, token.Reveal())
-}
-
-// PassedCanary returns the ID of the last canary to pass, or zero.
-func (w *Webhook) PassedCanary() cache.Key { return *w.canary.Load() }
-
-// SetPassedCanary records the ID of a canary that has passed.
-func (w *Webhook) SetPassedCanary(id cache.Key) { w.canary.Store(&id) }
 
 // Stats returns the use of the two caches. It takes each lock that a review needs here.
 func (w *Webhook) Stats() (tokens, access cache.Stats) {

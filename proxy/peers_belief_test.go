@@ -1,0 +1,84 @@
+package proxy
+
+import (
+	"testing"
+	"time"
+)
+
+// A webhook that has lost its backend may deny everyone, and quickly.
+func TestRebuiltInstanceIsShieldedByTheCanaryThatPassedAtAPeer(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
+		c.startAll(c.canarySetting(), "cache: {allowTTL: 0s}")
+		a.expect("ann", OutcomeAllowed)
+		c.hook.set(denies(quick))
+		d.wipe()
+		d.start()
+		for _, m := range []*master{d, a, b} {
+			pass(inASecondOrTwo)
+			m.expect("ann", OutcomeStaleAllow)
+		}
+		c.hook.set(denies(quick).except(canaryToken, allows(quick)))
+		pass(time.Minute)
+		d.expect("ann", OutcomeDenied)
+	})
+}
+
+func TestPeersCanaryDoesNotVouchForAWrongOne(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		c.hook.set(allows(quick).except("mistyped", denies(quick)))
+		a.settings, b.settings = []string{c.canarySetting()}, []string{c.tokenFileSetting("canary", "mistyped")}
+		a.start()
+		b.start()
+		a.expect("ann", OutcomeAllowed)
+		pass(inASecondOrTwo)
+		c.hook.set(denies(quick).except(canaryToken, allows(quick)))
+		b.expect("ann", OutcomeDenied)
+	})
+}
+
+func TestLateDenialOfAPeersAllowIsDoubtedUntilItRepeats(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
+		c.startAll(neverOpen)
+		a.expect("ann", OutcomeAllowed)
+		pass(inASecondOrTwo)
+		c.hook.set(allows(quick).except("ann", denies(slow)))
+		for _, other := range []string{"bob", "cy"} {
+			b.expect("ann", OutcomeStaleAllow)
+			pass(slow)
+			b.expect(other, OutcomeAllowed)
+		}
+		c.hook.set(down())
+		d.expect("ann", OutcomeUpstreamError)
+	})
+}
+
+func TestDenialThatComesBeforeAnOlderAllowEndsEveryCopy(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
+		c.startAll("cache: {allowTTL: 0s, denyTTL: 1s}")
+		b.setCut(true)
+		a.expect("ann", OutcomeAllowed)
+		c.hook.set(denies(quick))
+		b.expect("ann", OutcomeDenied)
+		b.setCut(false)
+		pass(2 * inASecondOrTwo)
+		c.hook.set(down())
+		b.start()
+		pass(inASecondOrTwo)
+		for _, m := range []*master{b, a, d} {
+			m.expect("ann", OutcomeUpstreamError)
+		}
+	})
+}
+
+func TestDenialThatNoCanaryHasCheckedEndsNoOtherCopy(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		c.startAll(c.canarySetting(), "cache: {allowTTL: 0s}")
+		b.setCut(true)
+		a.expect("ann", OutcomeAllowed)
+		c.hook.set(denies(quick))
+		b.expect("ann", OutcomeDenied)
+		b.setCut(false)
+		pass(2 * inASecondOrTwo)
+		a.expect("ann", OutcomeStaleAllow)
+	})
+}
