@@ -3,6 +3,7 @@ package blackbox
 import (
 	"net/http"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,7 +84,7 @@ func TestKubeconfigMayWaiveVerificationWithAWarning(t *testing.T) {
 	hook := fakehook.Start(t, fakehook.Options{Cert: certs.NewCA("unknown").Server()}, fakehook.Healthy)
 	p := harness.Start(t, harness.Options{
 		Args:  fromFlags("--upstream-kubeconfig", "kubeconfig"),
-		Files: harness.Files{"kubeconfig": endpoint{url: hook.URL, insecure: true}.kubeconfig(t)},
+		Files: harness.Files{"kubeconfig": endpoint{url: strings.Replace(hook.URL, "127.0.0.1", "localhost", 1), insecure: true}.kubeconfig(t)},
 	})
 	want(t, p.Token("good-alice"), "allowed")
 	awaitLog(t, p, `"warn"`, "insecure-skip-tls-verify")

@@ -57,3 +57,25 @@ func TestCheckOpensTheFilesThatAConfigNames(t *testing.T) {
 	lending := configFile(t, config, harness.Files{"hook.kubeconfig": kubeconfig("server: "+strings.Replace(unused(t), "http", "https", 1), "token: "+marker)})
 	expect(t, run(t, "", "check", "--config", lending), 1, "clientCAFile")
 }
+
+func TestSkippedVerificationIsAWarningOnlyOffLoopback(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		cluster, upstream string
+		warns             bool
+	}{
+		{cluster: "server: 'https://127.0.0.1:8443'"},
+		{cluster: "server: 'https://[::1]:8443'"},
+		{cluster: "server: 'https://192.0.2.1:8443'", warns: true},
+		{cluster: "server: 'https://127.0.0.1:8443', proxy-url: 'http://192.0.2.1:3128'", warns: true},
+		{cluster: "server: 'https://127.0.0.1:8443'", upstream: ", replicas: ['192.0.2.1:8443']", warns: true},
+	} {
+		config := harness.Config{Webhooks: []harness.Webhook{{Upstream: "kubeconfig: hook.kubeconfig" + c.upstream}}}.YAML()
+		file := configFile(t, config, harness.Files{"hook.kubeconfig": kubeconfig(c.cluster+", insecure-skip-tls-verify: true", "")})
+		result := run(t, "", "check", "--config", file)
+		expect(t, result, 0)
+		if strings.Contains(result.Stderr, "anyone on the path") != c.warns {
+			t.Errorf("%+v: got %s", c, result.Stderr)
+		}
+	}
+}

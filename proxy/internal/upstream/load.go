@@ -26,7 +26,7 @@ func New(settings config.Upstream, dial DialFunc) (*Client, error) {
 	}
 	c := &Client{URL: settings.URL, dial: dial, replicas: &replicas{byAddress: map[string]*Client{}}}
 	if settings.Kubeconfig != "" {
-		if err := c.loadKubeconfig(settings.Kubeconfig); err != nil {
+		if err := c.loadKubeconfig(settings.Kubeconfig, settings.Replicas); err != nil {
 			return nil, fmt.Errorf("upstream.kubeconfig %s: %w", settings.Kubeconfig, err)
 		}
 		if c.proxy != nil && len(settings.Replicas) > 0 {
@@ -46,7 +46,7 @@ func New(settings config.Upstream, dial DialFunc) (*Client, error) {
 
 // loadKubeconfig reads the file as kube-apiserver does, less the fallback to an
 // in-cluster config, which would point us at kube-apiserver itself.
-func (c *Client) loadKubeconfig(file string) error {
+func (c *Client) loadKubeconfig(file string, replicas []string) error {
 	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: file}
 	raw, err := rules.Load()
 	if errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
@@ -81,7 +81,7 @@ func (c *Client) loadKubeconfig(file string) error {
 			return err
 		}
 	}
-	if cfg.Insecure {
+	if cfg.Insecure && !c.staysOnLoopback(replicas) {
 		c.Warnings = append(c.Warnings, file+" sets insecure-skip-tls-verify, so anyone on the path to the webhook can forge an allow; give it a certificate-authority instead")
 	}
 	c.Files = append(c.Files, file)
@@ -90,6 +90,11 @@ func (c *Client) loadKubeconfig(file string) error {
 		return err
 	}
 	return c.connect(settings)
+}
+
+// staysOnLoopback reports whether calls cross no network, as a sidecar's do. A name may resolve to anywhere.
+func (c *Client) staysOnLoopback(replicas []string) bool {
+	return c.proxy == nil && len(replicas) == 0 && net.ParseIP(c.URL.Hostname()).IsLoopback()
 }
 
 func (c *Client) connect(settings *transport.Config) error {
