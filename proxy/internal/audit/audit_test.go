@@ -184,3 +184,28 @@ func TestALineCutShortByAFullDiskIsLost(t *testing.T) {
 		}
 	})
 }
+
+func TestAFullDiskLeavesNoPartOfALine(t *testing.T) {
+	// The limit is the process's, so the file is sparse and larger than any other.
+	const size, whole = 1 << 30, "{}\n"
+	file := filepath.Join(t.TempDir(), "audit.log")
+	must(t, os.WriteFile(file, nil, 0o600))
+	must(t, os.Truncate(file, size))
+	var limit syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: size + 10, Max: limit.Max}))
+	var a appender
+	defer func() { _, _ = a.write("", nil) }()
+	_, err := a.write(file, []byte(whole+`{"event":"cut short"}`+"\n"))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+	if err == nil {
+		t.Fatal("the write fitted")
+	}
+	_, err = a.write(file, []byte(whole))
+	must(t, err)
+	info, err := os.Stat(file)
+	must(t, err)
+	if got := int(info.Size() - size); got != len(whole+whole) {
+		t.Errorf("%d bytes were added, want two whole lines", got)
+	}
+}

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -34,7 +35,7 @@ func Check(file string) error {
 type appender struct {
 	path string
 	file *os.File
-	// torn means that the last write ended within a line.
+	// torn means that the file ends within a line.
 	torn bool
 }
 
@@ -48,8 +49,16 @@ func (a *appender) write(path string, data []byte) (int, error) {
 		}
 	}
 	n, err := a.file.Write(data)
-	a.torn = n > 0 && data[n-1] != '\n'
+	part := n - (bytes.LastIndexByte(data[:n], '\n') + 1)
+	a.torn = part > 0 && !a.takeBack(int64(part))
 	return n, err
+}
+
+// takeBack removes the part of a line that a full disk has left, which would stop
+// a JSON reader. A pipe cannot take anything back.
+func (a *appender) takeBack(part int64) bool {
+	info, err := a.file.Stat()
+	return err == nil && a.file != os.Stdout && info.Size() >= part && a.file.Truncate(info.Size()-part) == nil
 }
 
 func (a *appender) follow(path string) (err error) {
