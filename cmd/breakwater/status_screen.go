@@ -113,11 +113,15 @@ func renderLoad(out io.Writer, w proxy.WebhookStatus) {
 
 func renderSlots(out io.Writer, w proxy.WebhookStatus) {
 	slots := w.Slots
-	text := fmt.Sprintf("%d of %d in use", slots.InUse, cmp.Or(slots.WorkingLimit, slots.Limit))
-	if slots.GrowTo > slots.Limit {
-		text += fmt.Sprintf(" (%d to %d)", slots.Limit, slots.GrowTo)
+	// Not "9 of 8": stalled calls, and those of observe mode, may pass the working limit.
+	text := fmt.Sprintf("%d in use", slots.InUse)
+	if slots.Stalled+slots.Abandoned > 0 {
+		text += fmt.Sprintf(" (%d stalled, %d abandoned)", slots.Stalled, slots.Abandoned)
 	}
-	text += fmt.Sprintf(", %d stalled, %d abandoned; peak %d", slots.Stalled, slots.Abandoned, slots.Peak)
+	text += fmt.Sprintf(", peak %d; limit %d", slots.Peak, cmp.Or(slots.WorkingLimit, slots.Limit))
+	if slots.GrowTo > slots.Limit {
+		text += fmt.Sprintf(", up to %d", slots.GrowTo)
+	}
 	if slots.Demoted > 0 {
 		text += fmt.Sprintf("; %s demoted", count(slots.Demoted, "caller"))
 	}
@@ -127,7 +131,7 @@ func renderSlots(out io.Writer, w proxy.WebhookStatus) {
 		if r.State != proxy.ReplicaInService {
 			state = fmt.Sprintf("%s (%s)", strings.ToUpper(state), r.Reason)
 		}
-		writeWrapped(out, "  Replica      ", fmt.Sprintf("%s %s: %d of %d slots; %d of %d failed", r.Address, state, r.InUse, r.WorkingLimit, r.Failures, r.Calls))
+		writeWrapped(out, "  Replica      ", fmt.Sprintf("%s %s: %d in use, %d of %d failed", r.Address, state, r.InUse, r.Failures, r.Calls))
 	}
 }
 
@@ -159,7 +163,7 @@ func renderObserved(out io.Writer, w proxy.WebhookStatus) {
 	row(seen.CacheDisagreed, "would have been a wrong cached answer", "see the TTLs")
 	row(seen.OverCap, "found every slot in use", "they would queue")
 	row(seen.OverDeadline, "passed the deadline", "they would be stale or fail")
-	row(seen.WouldFail, "would have failed", fmt.Sprintf("%d of them got through", seen.WouldFailMore))
+	row(seen.WouldFail, "would have failed", fmt.Sprintf("the webhook answered %d of them", seen.WouldFailMore))
 }
 
 func age(now, then time.Time) time.Duration { return max(0, now.Sub(then)).Round(time.Second) }

@@ -133,7 +133,7 @@ func renderRules(out io.Writer, busiest *proxy.Busiest) (offered bool) {
 		}
 	}
 	if len(rules) > 0 {
-		fmt.Fprintln(out, "  No such token has passed since startup. If no user has one, add a refuse rule:")
+		writeWrapped(out, "  ", "No token like these has passed since startup. If no user has one, give the webhook this refuse rule, merged with any that it has:")
 		fmt.Fprintf(out, "    refuse: [%s]\n", printable(strings.Join(rules, ", ")))
 	}
 	return len(rules) > 0

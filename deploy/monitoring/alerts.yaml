@@ -84,8 +84,15 @@ groups:
       summary: Replica {{ $labels.replica }} of {{ $labels.webhook }} is left out by {{ $labels.instance }}.
       runbook: docs/runbook.md#breakwaterreplicaleftout
 
+  # With cache.staleAfter the cause is "refreshing" even in an outage, since nobody
+  # waits for the call to fail. The gauge is infinite while refreshes succeed.
   - alert: BreakwaterServingStale
-    expr: sum by (instance, webhook) (rate(breakwater_stale_answers_total{cause!="refreshing"}[1m])) > 0
+    expr: |
+      sum by (instance, webhook) (rate(breakwater_stale_answers_total{cause!="refreshing"}[1m])) > 0
+      or
+      sum by (instance, webhook) (rate(breakwater_stale_answers_total[1m])) > 0
+      and
+      min by (instance, webhook) (breakwater_stale_remaining_seconds) < Inf
     for: 2m
     labels: {severity: warning}
     annotations:
@@ -98,7 +105,7 @@ groups:
     expr: |
       min by (instance, webhook) (breakwater_stale_remaining_seconds) < 300
       and
-      sum by (instance, webhook) (rate(breakwater_stale_answers_total{cause!="refreshing"}[2m])) > 0
+      sum by (instance, webhook) (rate(breakwater_stale_answers_total[2m])) > 0
       or
       min by (instance, webhook) (breakwater_stale_remaining_seconds) == 0
     for: 30s

@@ -67,6 +67,7 @@ tests:
   - {series: 'breakwater_stale_answers_total{instance="a", webhook="w", cause="circuit_open"}', values: 0+50x14}
   - {series: 'breakwater_stale_remaining_seconds{instance="a", webhook="w"}', values: 600-30x14}
   - {series: 'breakwater_stale_answers_total{instance="refreshing", webhook="w", cause="refreshing"}', values: 0+50x14}
+  - {series: 'breakwater_stale_remaining_seconds{instance="refreshing", webhook="w"}', values: Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf}
   - {series: 'breakwater_stale_answers_total{instance="blip", webhook="w", cause="deadline"}', values: 0 0 5x12}
   - {series: 'breakwater_stale_remaining_seconds{instance="blip", webhook="w"}', values: 600-30x14}
   alert_rule_test:
@@ -78,6 +79,27 @@ tests:
         summary: Users of w on a are getting in on old answers.
         runbook: docs/runbook.md#breakwaterservingstale
   - {eval_time: 5m, alertname: BreakwaterStaleRunningOut}
+  - eval_time: 6m
+    alertname: BreakwaterStaleRunningOut
+    exp_alerts:
+    - exp_labels: {severity: critical, instance: a, webhook: w}
+      exp_annotations:
+        summary: Users of w on a start losing access in 4m 0s.
+        runbook: docs/runbook.md#breakwaterstalerunningout
+
+- name: refreshes that fail are an outage too
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_stale_answers_total{instance="a", webhook="w", cause="refreshing"}', values: 0+50x14}
+  - {series: 'breakwater_stale_remaining_seconds{instance="a", webhook="w"}', values: 600-30x14}
+  alert_rule_test:
+  - eval_time: 3m
+    alertname: BreakwaterServingStale
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a, webhook: w}
+      exp_annotations:
+        summary: Users of w on a are getting in on old answers.
+        runbook: docs/runbook.md#breakwaterservingstale
   - eval_time: 6m
     alertname: BreakwaterStaleRunningOut
     exp_alerts:

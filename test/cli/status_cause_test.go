@@ -78,8 +78,9 @@ func TestStatusBlamesAWebhookThatDeniesEveryoneAtOnce(t *testing.T) {
 	expect(t, status(t, cold), 0, "test: EVERY TOKEN is being denied", "doctor --token-stdin")
 }
 
-func TestStatusBlamesOurOwnCredential(t *testing.T) {
-	t.Parallel()
+// withCredential starts a proxy that proves itself to its webhook.
+func withCredential(t *testing.T) (*harness.Proxy, *fakehook.Hook) {
+	t.Helper()
 	ca := certs.NewCA("webhook")
 	hook := fakehook.Start(t, fakehook.Options{Cert: ca.Server()}, fakehook.Healthy)
 	config := harness.Config{Listen: "insecure: true", Admin: "socket: admin.sock", Webhooks: []harness.Webhook{
@@ -88,14 +89,47 @@ func TestStatusBlamesOurOwnCredential(t *testing.T) {
 	p := harness.Start(t, harness.Options{Dir: shortDir(t), Config: config.YAML(), Files: harness.Files{
 		"ca.crt": ca.PEM, "webhook.conf": kubeconfig("server: "+hook.URL+", certificate-authority: ca.crt", "token: "+marker),
 	}})
+	return p, hook
+}
+
+func unauthorized(fakehook.Call) fakehook.Reply {
+	return fakehook.Text(http.StatusUnauthorized, "Unauthorized")
+}
+
+func TestStatusBlamesOurOwnCredential(t *testing.T) {
+	t.Parallel()
+	p, hook := withCredential(t)
 	wantOutcome(t, p, "good-alice", "allowed")
-	hook.Set(func(fakehook.Call) fakehook.Reply { return fakehook.Text(http.StatusUnauthorized, "Unauthorized") })
+	hook.Set(unauthorized)
 	wantOutcome(t, p, "good-alice", "denied")
 	expect(t, status(t, p), 0, "test: OUR CREDENTIAL", "upstream kubeconfig")
 
 	hook.Set(func(c fakehook.Call) fakehook.Reply { return c.Deny().WithStatus(http.StatusUnauthorized) })
 	wantOutcome(t, p, "bad-"+marker, "denied")
 	expect(t, status(t, p), 0, "test: OK") // it read that review, so it accepts us
+}
+
+func TestStatusBlamesOurOwnCredentialAtAnAdmissionWebhook(t *testing.T) {
+	t.Parallel()
+	p, hook := withCredential(t)
+	hook.Set(unauthorized)
+	for i := range 5 {
+		p.Post("/validate", harness.AdmissionReview(fmt.Sprint("uid", i), 1))
+	}
+	expect(t, status(t, p), 0, "test: OUR CREDENTIAL", "5 failed")
+}
+
+func TestStatusDoesNotBlameTheWebhookForExpiredTokensAlone(t *testing.T) {
+	t.Parallel()
+	hook := fakehook.Start(t, fakehook.Options{}, fakehook.Healthy)
+	p := serve(t, withSocket(hook.URL, "deadline: 20s", "cache: {allowTTL: 1h}"))
+	wantOutcome(t, p, "good-alice", "allowed")
+	hook.Set(fakehook.Call.Deny)
+	for i := range 10 {
+		wantOutcome(t, p, fmt.Sprint("good-once", i), "denied")
+		wantOutcome(t, p, "good-alice", "cached_allow")
+	}
+	expect(t, status(t, p), 0, "test: NEW TOKENS are being denied", "may only have expired")
 }
 
 func TestStatusBlamesFailedHandshakes(t *testing.T) {

@@ -44,7 +44,7 @@ func TestStatusOfAHealthyWebhook(t *testing.T) {
 	expect(t, status(t, p), 0, "test: OK, but idle")
 	wantOutcome(t, p, "good-"+marker, "allowed")
 	wantOutcome(t, p, "bad-"+marker, "denied")
-	expect(t, status(t, p), 0, "test: OK 2 reviews", "0 of 8 in use", "1 allow, 1 denial", "known closed", "doubtful closed")
+	expect(t, status(t, p), 0, "test: OK 2 reviews", "0 in use, peak 1; limit 8, up to 256", "1 allow, 1 denial", "known closed", "doubtful closed")
 
 	result := run(t, "", "status", "--address", p.AdminURL, "-o", "json")
 	var got statusJSON

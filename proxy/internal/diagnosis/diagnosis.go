@@ -10,6 +10,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/breakwater/breakwater/proxy/internal/stats"
@@ -27,6 +28,7 @@ const (
 	Sources    Trouble = "sources"
 	Credential Trouble = "credential"
 	Denials    Trouble = "denials"
+	NewTokens  Trouble = "new_tokens"
 	Flood      Trouble = "flood"
 	Limits     Trouble = "limits"
 	Handshakes Trouble = "handshakes"
@@ -44,6 +46,7 @@ func (t Trouble) headline() string {
 		Sources:    "SOME REVIEWS keep failing at the webhook",
 		Credential: "OUR CREDENTIAL seems to be refused",
 		Denials:    "EVERY TOKEN is being denied",
+		NewTokens:  "NEW TOKENS are being denied",
 		Flood:      "A FLOOD of bad tokens",
 		Limits:     "OUR LIMITS are turning reviews away",
 		Handshakes: "TLS HANDSHAKES with callers are failing",
@@ -95,7 +98,7 @@ func (t *traffic) judge() Verdict {
 
 // BlamesWebhook reports whether good tokens may be failing at the webhook.
 func (v Verdict) BlamesWebhook() bool {
-	return v.Trouble == Webhook || v.Trouble == Replica || v.Trouble == Credential || v.Trouble == Denials
+	return slices.Contains([]Trouble{Webhook, Replica, Credential, Denials, NewTokens}, v.Trouble)
 }
 
 // WithHandshakes weighs the listener's failed handshakes, which belong to no

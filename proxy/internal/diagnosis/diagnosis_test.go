@@ -85,10 +85,31 @@ func TestJudge(t *testing.T) {
 		"valid nodes start at once":         {minute{fresh: outcomes{"allowed": 100, "deadline": 300, "queue_full": 4000}, calls: 400, late: 300}, Webhook, ""},
 		"a bad token a second":              {minute{known: outcomes{"cached_allow": 9}, fresh: outcomes{"denied": 60}, calls: 60}, None, ""},
 		"errors that were retried":          {minute{fresh: outcomes{"allowed": 800}, calls: 1000, failed: 200, retried: 200}, Webhook, "retries made up"},
+		"junk that a rule refuses":          {minute{known: nodes, doubtful: outcomes{"refused": 1800}, calls: 1000}, Flood, "Refuse rules kept 1800 reviews"},
+		"an outage behind staleAfter":       {minute{known: outcomes{"stale_allow": 90}, staleCauses: outcomes{"refreshing": 90}, calls: 99, failed: 99, retried: 9}, Webhook, "99 failed."},
 		"a panic":                           {minute{known: nodes, fresh: outcomes{"internal_error": 1}}, Bug, ""},
 	} {
 		if got := Judge(c.snapshot()); got.Trouble != c.want || !strings.Contains(got.Detail+got.Next, c.says) {
 			t.Errorf("%s: got %+v, want %s and %q", name, got, c.want, c.says)
+		}
+	}
+}
+
+func TestFailuresAtOneReplicaAreNotTheWebhooks(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, now [2]uint64
+		want        Trouble
+	}{
+		"one was taken back":           {now: [2]uint64{0, 20}, want: Replica},
+		"the other failed long ago":    {before: [2]uint64{90, 0}, now: [2]uint64{90, 20}, want: Replica},
+		"both fail":                    {now: [2]uint64{10, 10}, want: Webhook},
+		"both fail, as one did before": {before: [2]uint64{0, 900}, now: [2]uint64{10, 910}, want: Webhook},
+	} {
+		s := minute{fresh: outcomes{"allowed": 800}, calls: 820, failed: 20, retried: 20}.snapshot()
+		s.Then.ReplicaFailures = map[string]uint64{"a:1": c.before[0], "b:1": c.before[1]}
+		s.Gate.Replicas = []breaker.ReplicaSnapshot{{Address: "a:1", Failures: c.now[0]}, {Address: "b:1", Failures: c.now[1]}}
+		if got := Judge(s); got.Trouble != c.want || strings.Contains(got.Detail, "b:1") != (c.want == Replica) {
+			t.Errorf("%s: got %+v, want %s", name, got, c.want)
 		}
 	}
 }
@@ -116,6 +137,7 @@ func TestForecast(t *testing.T) {
 	}{
 		{stats.Observed{}, TooEarly, "TOO EARLY"},
 		{stats.Observed{Reviews: 99}, TooEarly, "100 reviews"},
+		{stats.Observed{Reviews: 150, WouldFail: 140}, TooEarly, "that the webhook answers"},
 		{stats.Observed{Reviews: 5000, WouldFail: 900, WouldFailMore: 5}, Safe, "Of 5000 reviews, it would have failed 5 "},
 		{stats.Observed{Reviews: 50, WouldFail: 14, WouldFailMore: 14}, Unsafe, "(28.0%). Raise or unset limits.maxConcurrent"},
 		{stats.Observed{Reviews: 1000, OverDeadline: 50, WouldFail: 50, WouldFailMore: 50}, Unsafe, "Raise the deadline"},

@@ -30,7 +30,7 @@ const (
 )
 
 func forecast(seen stats.Observed) *Forecast {
-	lost := fmt.Sprintf("Of %s, it would have failed %d that got an answer", count(seen.Reviews, "review"), seen.WouldFailMore)
+	lost := fmt.Sprintf("Of %s, it would have failed %d that the webhook answered", count(seen.Reviews, "review"), seen.WouldFailMore)
 	switch {
 	case seen.WouldFailMore*tolerated > seen.Reviews:
 		advice := "Raise or unset limits.maxConcurrent and limits.maxPerSecond"
@@ -42,8 +42,8 @@ func forecast(seen stats.Observed) *Forecast {
 		}
 		return &Forecast{Unsafe, fmt.Sprintf("NOT SAFE to enforce. %s (%.1f%%). %s.",
 			lost, 100*float64(seen.WouldFailMore)/float64(max(seen.Reviews, 1)), advice)}
-	case seen.Reviews < enoughReviews:
-		return &Forecast{TooEarly, fmt.Sprintf("TOO EARLY to say whether it is safe to enforce: that takes %d reviews.", enoughReviews)}
+	case seen.Reviews+seen.WouldFailMore < enoughReviews+seen.WouldFail: // one that fails either way shows nothing
+		return &Forecast{TooEarly, fmt.Sprintf("TOO EARLY to say whether it is safe to enforce: that takes %d reviews that the webhook answers.", enoughReviews)}
 	default:
 		return &Forecast{Safe, fmt.Sprintf("SAFE to enforce, for the load seen so far. %s.", lost)}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/breakwater/breakwater/proxy/internal/event"
+	"github.com/breakwater/breakwater/proxy/internal/stats"
 )
 
 // The rules that blame the callers, or Breakwater.
@@ -65,7 +66,11 @@ func (t *traffic) flood() Verdict {
 	case !served && t.known.cached == 0:
 		harm = "None was allowed, so check with doctor that a good token passes."
 	}
-	return say(Flood, "Find the sender by the 401s in kube-apiserver's audit log. If the tokens share an issuer or prefix, add a refuse rule.",
+	const findSender = "Find the sender by the 401s in kube-apiserver's audit log."
+	if refused := t.outcomes[event.Refused]; 10*refused >= 9*junk && !crowding {
+		return say(Flood, findSender, "Refuse rules kept %s from the webhook in %s. %s", count(refused, "review"), t.window(), harm)
+	}
+	return say(Flood, findSender+" If the tokens share an issuer or prefix, add a refuse rule.",
 		"Of %s of unknown tokens in %s, %d were denied, %d stalled or failed, and %d were shed. %s",
 		count(t.strangers.total, "review"), t.window(), t.strangers.denied, t.strangers.failed, t.strangers.shed, harm)
 }
@@ -103,7 +108,7 @@ func (t *traffic) faults() Verdict {
 		return say(Bug, "The log has the stack.", "%s hit an internal error in %s.", count(n, "review"), t.window())
 	}
 	for _, c := range t.Conditions {
-		if c.Failing() && ourSetup(c) {
+		if c.Failing() && stats.OurSetup(c) {
 			return say(Setup, "", "%s.", c.Message)
 		}
 	}

@@ -2,19 +2,30 @@ package diagnosis
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/event"
 	"github.com/breakwater/breakwater/proxy/internal/health"
+	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/stats"
 )
 
 // The rules that blame the webhook.
+
+const (
+	renewCredential = "Renew the client certificate or token in the upstream kubeconfig, then run breakwater doctor."
+	tryGoodToken    = "Check with breakwater doctor --token-stdin that a good token passes. If it does, these are only bad tokens."
+)
 
 func (t *traffic) callCounts() string {
 	harm := "; " + count(t.all.failed, "review") + " went without its answer"
 	switch {
 	case t.Observing: // errors are passed on like any other reply
+		harm = ""
+	case t.all.failed == 0 && t.outcomes[event.Refreshing] > 0: // those callers did not wait to hear of a failure
 		harm = ""
 	case t.all.failed == 0 && t.calls.Retried > 0:
 		harm = "; retries made up for it"
@@ -38,15 +49,15 @@ func (t *traffic) replicas() Verdict {
 		return flood
 	}
 	return say(Replica, "Read its log. It is taken back by itself once it answers.",
-		"Left out: %s, of %s. In %s, %s went without an answer and %d were shed.",
-		strings.Join(out, ", "), count(len(t.Replicas()), "replica"), t.window(), count(t.all.failed, "review"), t.all.shed)
+		"No longer using %d of %s: %s. In %s, %s went without an answer and %d were shed.",
+		len(out), count(len(t.Replicas()), "replica"), strings.Join(out, ", "), t.window(), count(t.all.failed, "review"), t.all.shed)
 }
 
 // outage finds the signs that no flood could cause. The Answers condition is not
 // one of them, since stalling junk fails it too.
 func (t *traffic) outage() Verdict {
 	for _, c := range t.Conditions {
-		if c.Failing() && c.Type != health.Answers && !ourSetup(c) {
+		if c.Failing() && c.Type != health.Answers && !stats.OurSetup(c) {
 			if c.Type == health.CanaryPasses && t.credentialRefused() {
 				break
 			}
@@ -67,10 +78,17 @@ func (t *traffic) denyingEveryone() Verdict {
 	const next = "Unless they were revoked, its backend is down. A canary would keep them in."
 	streak := t.Callers.Streak
 	switch {
+	case t.everyCallUnauthorized():
+		return say(Credential, renewCredential,
+			"The webhook answers every review with HTTP 401 or 403, as it would if it did not accept Breakwater itself. %s", t.callCounts())
 	case t.credentialRefused():
-		return say(Credential, "Renew the client certificate or token in the upstream kubeconfig, then run breakwater doctor.",
+		return say(Credential, renewCredential,
 			"The webhook allows nobody. It answered %s in a row with HTTP 401 or 403 and no review, as it would if it did not accept Breakwater itself.",
 			count(streak.Tokens, "token"))
+	case t.DeniesEveryone() && streak.Known == 0 && t.known.cached > 0:
+		return say(NewTokens, tryGoodToken,
+			"The webhook has denied %s in a row, which may only have expired. Known users are served from the cache, and none has been denied.",
+			count(streak.Lookalikes, "token"))
 	case t.DeniesEveryone() && streak.Known == 0:
 		return say(Webhook, "Check with breakwater doctor --token-stdin that a good token passes. If not, its backend is down.",
 			"It has denied %s in a row that look like those it allowed before.", count(streak.Lookalikes, "token"))
@@ -90,13 +108,21 @@ func (t *traffic) credentialRefused() bool {
 	return t.HasCredentials && t.Denying() && streak.Unread == streak.Tokens && (streak.Known > 0 || !t.Callers.Allowing || t.DeniesEveryone())
 }
 
+// everyCallUnauthorized covers access and admission reviews, for which such a status is a failure and not a denial.
+func (t *traffic) everyCallUnauthorized() bool {
+	answers := t.condition(health.Answers)
+	lasting := answers.Status == health.False || t.calls.Failed >= handful && t.calls.Failed == t.calls.Took.Count
+	return t.HasCredentials && lasting && slices.ContainsFunc([]review.StatusError{http.StatusUnauthorized, http.StatusForbidden},
+		func(status review.StatusError) bool { return answers.Message == status.Error() })
+}
+
 // nobodyPasses is all that can be said when no good token has been seen: bad
 // tokens at a healthy webhook look the same as good ones at a broken one.
 func (t *traffic) nobodyPasses() Verdict {
 	if !t.Denying() || t.Callers.Allowing || t.known.cached > 0 || t.Callers.Streak.Tokens < 3 {
 		return Verdict{}
 	}
-	return say(Denials, "Check with breakwater doctor --token-stdin that a good token passes. If it does, these are only bad tokens.",
+	return say(Denials, tryGoodToken,
 		"The webhook has denied %s in a row, and has allowed none lately.", count(t.Callers.Streak.Tokens, "token"))
 }
 
@@ -128,7 +154,26 @@ func (t *traffic) failures() Verdict {
 	if t.condition(health.Answers).Status == health.True {
 		detail += " The latest call was answered."
 	}
+	if address := t.soleFailingReplica(); address != "" {
+		return say(Replica, "Read its log. It is left out by itself if it keeps failing.", "The failures were at %s, which is in use. %s", address, detail)
+	}
 	return say(Webhook, tryDoctor, "%s", detail)
+}
+
+// soleFailingReplica returns the one of several replicas that had nine in ten of
+// the recent failures, as one does that has just been taken back.
+func (t *traffic) soleFailingReplica() (address string) {
+	var most, all uint64
+	for _, r := range t.Replicas() {
+		n := r.Failures - min(r.Failures, t.Then.ReplicaFailures[r.Address])
+		if all += n; n > most && r.State != breaker.LeftOut {
+			most, address = n, r.Address
+		}
+	}
+	if len(t.Replicas()) < 2 || most < handful || 10*most < 9*all {
+		return ""
+	}
+	return address
 }
 
 // slotsHeldByStalls goes by time, not by count: one call that hangs for a minute
@@ -138,9 +183,4 @@ func (t *traffic) slotsHeldByStalls() bool {
 		return true
 	}
 	return t.calls.Late > 0 && 4*float64(t.calls.Late)*t.Deadline.Seconds() >= t.calls.Took.Sum()
-}
-
-// ourSetup marks the conditions that can fail for weeks, and so must not hide an incident.
-func ourSetup(c health.Condition) bool {
-	return c.Type == health.CertificatesValid || c.Type == health.CanaryPasses && c.Reason == "NeverPassed"
 }

@@ -99,9 +99,10 @@ func (m *Monitor) Run(ctx context.Context, random func() float64) {
 			timer.Stop()
 			m.checkUnknown(ctx)
 		case <-timer.C:
-			totals := m.caller.Stats.Mark()
+			states := m.caller.Gate.Snapshot().Replicas
+			totals := m.caller.Stats.Mark(states)
 			trouble.update(m.log, totals)
-			replicas.update(m.log, m.caller.Gate.Snapshot().Replicas)
+			replicas.update(m.log, states)
 			if idle++; totals.CallsEnded() != calls {
 				calls, idle = totals.CallsEnded(), 0
 			}

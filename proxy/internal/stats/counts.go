@@ -18,6 +18,8 @@ type Counts struct {
 	Calls    [review.KindCount]Calls
 	Waits    [breaker.FlowCount]metrics.Reading
 	Observed Observed
+	// ReplicaFailures is by address. Only a Mark has it; a Snapshot has the gate's own.
+	ReplicaFailures map[string]uint64
 }
 
 // Labels are what reviews are counted by.

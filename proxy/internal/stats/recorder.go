@@ -55,7 +55,7 @@ func NewRecorder() *Recorder {
 	for i := range r.waits {
 		r.waits[i] = metrics.NewHistogram()
 	}
-	r.Mark()
+	r.Mark(nil)
 	return r
 }
 
@@ -119,23 +119,29 @@ func (r *Recorder) Observe(more Observed) {
 	r.observed.add(more)
 }
 
-// Read fills in the recorder's part of a snapshot, after the cache's.
+// Read fills in the recorder's part of a snapshot, after the cache's and the conditions.
 func (r *Recorder) Read(s *Snapshot) {
 	s.Callers = r.Callers.Evidence()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s.Now, s.Then, s.Observed = r.copy(), r.past[0], r.observed
-	// The cache cannot tell why it gave a stale allow, and one that is being refreshed will not run out.
-	if s.StaleRunsOut.After(s.Now.At) && time.Since(r.lastRefresh) < staleMemory && time.Since(r.lastRescue) >= staleMemory {
+	// The cache cannot tell why it gave a stale allow. One that is being refreshed will
+	// not run out, unless the webhook is down, which no caller then waits to hear.
+	onlyRefreshes := time.Since(r.lastRefresh) < staleMemory && time.Since(r.lastRescue) >= staleMemory
+	if s.StaleRunsOut.After(s.Now.At) && onlyRefreshes && !s.down() {
 		s.StaleRunsOut = time.Time{}
 	}
 }
 
 // Mark moves the recent window on, and returns the totals.
-func (r *Recorder) Mark() Counts {
+func (r *Recorder) Mark(replicas []breaker.ReplicaSnapshot) Counts {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.copy()
+	now.ReplicaFailures = map[string]uint64{}
+	for _, replica := range replicas {
+		now.ReplicaFailures[replica.Address] = replica.Failures
+	}
 	r.past = append(r.past, now)
 	for now.At.Sub(r.past[0].At) > recentWindow {
 		r.past = r.past[1:]

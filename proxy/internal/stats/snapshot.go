@@ -37,6 +37,16 @@ func (s *Snapshot) Replicas() []breaker.ReplicaSnapshot {
 	return slices.DeleteFunc(slices.Clone(s.Gate.Replicas), func(r breaker.ReplicaSnapshot) bool { return r.Address == "" })
 }
 
+// OurSetup marks the conditions that can fail for weeks, and so say nothing of an incident.
+func OurSetup(c health.Condition) bool {
+	return c.Type == health.CertificatesValid || c.Type == health.CanaryPasses && c.Reason == "NeverPassed"
+}
+
+// down reports whether the webhook has been failing for a while, with no pass between.
+func (s *Snapshot) down() bool {
+	return slices.ContainsFunc(s.Conditions, func(c health.Condition) bool { return c.Status == health.False && !OurSetup(c) })
+}
+
 // Denying reports whether the webhook's latest verdict on a token is a recent
 // denial, with no canary to show that it could allow one.
 func (s *Snapshot) Denying() bool {
