@@ -80,6 +80,7 @@ func revocationBounds(webhooks []config.Webhook) string {
 		}
 	}
 	b.WriteString(`# Add kube-apiserver's own cache: by default 2m10s for tokens and 5m for access.
+# A kubelet remembers a token for 2m more, for calls to its own API.
 # "breakwater doctor --apiserver-manifest FILE" gives the sum. Open watches outlive it.
 `)
 	return b.String()

@@ -13,7 +13,7 @@ func TestCheckPrintsAConfigThatServes(t *testing.T) {
 	hook := fakehook.Start(t, fakehook.Options{}, fakehook.Healthy)
 	file := configFile(t, harness.Simple(hook.URL, "cache: {allowTTL: 5s}", "limits: {maxConcurrent: 13}").YAML(), nil)
 	first := run(t, "", "check", "--config", file)
-	expect(t, first, 0, "maxConcurrent: 13", "maxQueue: 8192", "tokens: 10m5s = allowTTL 5s + staleFor 10m0s", "is valid")
+	expect(t, first, 0, "maxConcurrent: 13", "maxQueue: 8192", "tokens: 10m5s = allowTTL 5s + staleFor 10m0s", "kubelet remembers a token for 2m", "is valid")
 	if n := hook.Stats().Connections; n != 0 {
 		t.Errorf("check made %d connections", n)
 	}

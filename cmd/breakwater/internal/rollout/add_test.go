@@ -30,8 +30,14 @@ func TestEachKindAndDistributionGetsItsOwnSteps(t *testing.T) {
 			if name := plan.options.dropIn(); name != "" {
 				forward += read(t, o.Dir+"/"+name)
 			}
-			if !strings.Contains(forward, setting) || !strings.Contains(forward, place) || back == "" || strings.Contains(plan.Steps, "maxConcurrent") {
-				t.Errorf("%s on %s: want %q and %q, and no cap, in:\n%s", kind, distribution, setting, place, plan.Steps)
+			if !strings.Contains(forward, setting) || !strings.Contains(forward, place) || back == "" {
+				t.Errorf("%s on %s: want %q and %q in:\n%s", kind, distribution, setting, place, plan.Steps)
+			}
+			// Only a webhook that calls back needs a cap.
+			for _, text := range []string{plan.Steps, read(t, o.Dir+"/proxy/breakwater.yaml")} {
+				if want := kind == Authentication && distribution == Charmed; strings.Contains(text, "maxConcurrent") != want {
+					t.Errorf("%s on %s: want a cap: %t, in:\n%s", kind, distribution, want, text)
+				}
 			}
 			if kind != Authentication && strings.Contains(forward+back, "authentication-") {
 				t.Errorf("%s on %s is given the token flags:\n%s", kind, distribution, plan.Steps)

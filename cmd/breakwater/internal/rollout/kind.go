@@ -94,7 +94,8 @@ func (o Options) settings() string {
 	}
 	settings := "  # A token that must always pass tells an outage from a revocation (docs/webhooks.md):\n  # canary: {tokenFile: canary.token}\n"
 	if o.Distribution == Charmed {
-		settings += "  # The token with which this webhook calls kube-apiserver:\n  # callback: {tokenFile: callback.token}\n"
+		settings += "  # The token with which this webhook calls kube-apiserver:\n  # callback: {tokenFile: callback.token}\n" +
+			"  # The slot kept for it is a free worker only if this is the number of workers:\n  # limits: {maxConcurrent: 5}\n"
 	}
 	return settings
 }
