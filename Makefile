@@ -20,7 +20,7 @@ TESTFLAGS := -vet=off
 LINT := $(STATIC) GOGC=400 GOMEMLIMIT=6GiB golangci-lint run ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test compat e2e lint tools incident faults bench soak fuzz clean
+.PHONY: help build demo test compat e2e lint tools incident faults bench peers soak fuzz clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -65,6 +65,9 @@ faults: build ## Benchmark bursts, partial faults and sick replicas beside no pr
 bench: build ## Measure CPU, memory and latency beside nginx and HAProxy
 	@$(NEED) nginx haproxy
 	$(IN_TEST) run ./bench $(ARGS)
+
+peers: build ## Benchmark five peers with 50,000 users, and a flood of bad tokens
+	$(IN_TEST) run ./peers $(ARGS)
 
 soak: build ## Ten minutes of mixed load, faults and reloads
 	$(IN_TEST) run ./soak $(ARGS)

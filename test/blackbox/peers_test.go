@@ -1,6 +1,7 @@
 package blackbox
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -24,8 +25,22 @@ func newGroup(t *testing.T, n int) *group.Group {
 	return g
 }
 
+// bindReserved tries again, since a process that a parallel test is starting holds
+// a copy of the reserving socket until its exec.
+func bindReserved[T any](t *testing.T, bind func() (T, error)) (bound T) {
+	t.Helper()
+	harness.Eventually(t, "a reserved port can be bound", func() bool {
+		var err error
+		bound, err = bind()
+		return err == nil
+	})
+	return bound
+}
+
 func peerConfig(hook *fakehook.Hook) harness.Config {
-	return harness.Simple(hook.URL, patient, noBreaker, alwaysAsk)
+	config := harness.Simple(hook.URL, patient, noBreaker, alwaysAsk)
+	config.Webhooks[0].Upstream = "attempts: 1"
+	return config
 }
 
 func startPeers(t *testing.T, g *group.Group, hook *fakehook.Hook) (all []*harness.Proxy) {
@@ -79,6 +94,21 @@ func TestPurgeSaysWhichPeersConfirmedAndReachesTheRestLater(t *testing.T) {
 		want(t, p.Token("good-1"), "upstream_error")
 		want(t, p.Token("good-0"), "upstream_error")
 		equal(t, "user", want(t, p.Token("good-2"), "stale_allow").User(), "2")
+	}
+}
+
+func TestRefuseRulesEndPeersAllows(t *testing.T) {
+	t.Parallel()
+	g, hook := newGroup(t, 2), healthyHook(t)
+	all := startPeers(t, g, hook)
+	wantAll(t, send(t.Context(), all[0], "/", tokenReviews("good", 3)...), "allowed")
+	awaitAllows(t, 3, all[1])
+	hook.Set(fakehook.Broken)
+	config := peerConfig(hook)
+	config.Webhooks[0].Settings = append(config.Webhooks[0].Settings, fmt.Sprintf(`refuse: [{user: "0"}, {tokenSHA256: "%x"}]`, sha256.Sum256([]byte("good-1"))))
+	all[1].Reload(g.Options(1, config).Config)
+	for token, outcome := range map[string]string{"good-0": "refused", "good-1": "refused", "good-2": "stale_allow"} {
+		want(t, all[1].Token(token), outcome)
 	}
 }
 
@@ -181,7 +211,7 @@ func TestUpstreamIdentityJoinsWebhooksWhoseURLsDiffer(t *testing.T) {
 	var all []*harness.Proxy
 	for i, script := range []fakehook.Script{fakehook.Healthy, fakehook.Broken} {
 		config := peerConfig(fakehook.Start(t, fakehook.Options{}, script))
-		config.Webhooks[0].Upstream = "identity: legacy"
+		config.Webhooks[0].Upstream += ", identity: legacy"
 		all = append(all, harness.Start(t, g.Options(i, config)))
 	}
 	want(t, all[0].Token("good-ann"), "allowed")
@@ -195,8 +225,7 @@ func TestPeersNeedAKeyButNotTheirPort(t *testing.T) {
 	t.Parallel()
 	g := newGroup(t, 1)
 	options := g.Options(0, peerConfig(healthyHook(t)))
-	taken, err := net.Listen("tcp", g.Addresses[0])
-	check(t, err)
+	taken := bindReserved(t, func() (net.Listener, error) { return net.Listen("tcp", g.Addresses[0]) })
 	p := harness.Start(t, options)
 	awaitLog(t, p, "cannot listen for peers")
 	want(t, p.Token("good-ann"), "allowed")

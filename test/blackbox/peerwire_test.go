@@ -38,8 +38,9 @@ func startTappedPeer(t *testing.T, address string, key []byte) *tappedPeer {
 	t.Helper()
 	conf, port := memberlist.DefaultLANConfig(), int(netip.MustParseAddrPort(address).Port())
 	conf.Logger = log.New(io.Discard, "", 0)
-	sockets, err := memberlist.NewNetTransport(&memberlist.NetTransportConfig{BindAddrs: []string{"127.0.0.1"}, BindPort: port, Logger: conf.Logger})
-	check(t, err)
+	sockets := bindReserved(t, func() (*memberlist.NetTransport, error) {
+		return memberlist.NewNetTransport(&memberlist.NetTransportConfig{BindAddrs: []string{"127.0.0.1"}, BindPort: port, Logger: conf.Logger})
+	})
 	p := &tappedPeer{NetTransport: sockets, streams: make(chan net.Conn, 1024), packets: make(chan *memberlist.Packet, 1024), messages: make(chan []byte, 1024)}
 	stopped := make(chan struct{})
 	go func() {
@@ -56,6 +57,7 @@ func startTappedPeer(t *testing.T, address string, key []byte) *tappedPeer {
 		}
 	}()
 	conf.Name, conf.Label, conf.SecretKey, conf.Transport, conf.Delegate = address, "breakwater", key, p, p
+	var err error
 	p.list, err = memberlist.Create(conf)
 	check(t, err)
 	t.Cleanup(func() {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/breakwater/breakwater/test/internal/contender"
 	"github.com/breakwater/breakwater/test/internal/score"
@@ -21,6 +22,7 @@ import (
 
 var (
 	catchUp   = score.Measure{Key: "catchUp", Label: "A new instance holds every user after", Unit: score.Seconds}
+	settled   = score.Measure{Key: "settled", Label: "The last record between any two is sent after", Unit: score.Seconds}
 	peak      = score.Measure{Key: "peak", Label: "Peak memory of the largest instance", Unit: score.MiB}
 	hitCost   = score.Measure{Key: "hitCost", Label: "CPU for a hit, as a multiple of an instance's with no peers", Unit: score.Ratio}
 	denied    = score.Measure{Key: "denied", Label: "Bad tokens that the webhook denied"}
@@ -43,8 +45,8 @@ func scenarios(badTokens int) []scenario {
 			Targets: []score.Target{score.Under(catchUp, 10), score.Under(peak, 200), score.AtMost(hitCost, 1.05)},
 		}, (*rig).share},
 		{score.Scenario{
-			Name: "junk", Story: fmt.Sprintf("%d different bad tokens at one of %d instances", badTokens, instances),
-			Targets: []score.Target{score.AtMost(records, 0)},
+			Name: "junk", Story: fmt.Sprintf("%d different bad tokens at one of %d instances; the webhook fails after the first 5%%", badTokens, instances),
+			Targets: []score.Target{score.AtMost(records, 0), score.Under(traffic, 1.5)},
 		}, func(r *rig) (score.Figures, error) { return r.junk(badTokens) }},
 		{score.Scenario{
 			Name: "state", Story: fmt.Sprintf("one instance saves and loads %d users with %d groups each", largeUsers, largeGroups),
@@ -66,15 +68,15 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, all []scenario, names []string) error {
-	board := score.Board{Measures: []score.Measure{catchUp, peak, hitCost, denied, records, traffic, stateSize, saving, loading}}
+// run prints each scenario's table as it ends.
+func run(ctx context.Context, all []scenario, names []string) (misses error) {
 	fmt.Printf("%d CPUs, shared by the instances, the load and the webhook.\n", runtime.NumCPU())
 	for _, name := range names {
 		i := slices.IndexFunc(all, func(s scenario) bool { return s.Name == name })
 		if i < 0 {
 			return fmt.Errorf("there is no scenario %q; see -h", name)
 		}
-		result := score.Result{Scenario: name, Contender: contender.Breakwater}
+		result, began := score.Result{Scenario: name, Contender: contender.Breakwater}, time.Now()
 		r, err := newRig(ctx)
 		if err == nil {
 			result.Figures, err = all[i].run(r)
@@ -83,8 +85,13 @@ func run(ctx context.Context, all []scenario, names []string) error {
 		if err != nil {
 			result.Error = err.Error()
 		}
-		board.Scenarios, board.Results = append(board.Scenarios, all[i].Scenario), append(board.Results, result)
+		board := score.Board{
+			Measures:  []score.Measure{catchUp, settled, peak, hitCost, denied, records, traffic, stateSize, saving, loading},
+			Scenarios: []score.Scenario{all[i].Scenario}, Results: []score.Result{result},
+		}
+		board.Print(os.Stdout)
+		fmt.Printf("  It took %s.\n", time.Since(began).Round(time.Second))
+		misses = errors.Join(misses, board.Misses())
 	}
-	board.Print(os.Stdout)
-	return errors.Join(ctx.Err(), board.Misses())
+	return errors.Join(ctx.Err(), misses)
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/prometheus/procfs"
 
@@ -15,9 +13,6 @@ import (
 	"github.com/breakwater/breakwater/test/internal/group"
 	"github.com/breakwater/breakwater/test/internal/harness"
 )
-
-// lanes is how many reviews are under way at once.
-const lanes = 8
 
 // rig is a webhook, and the instances of one scenario.
 type rig struct {
@@ -69,7 +64,7 @@ const alone = instances
 func (r *rig) start(i int) (*harness.Process, error) {
 	members := *r.group
 	members.Addresses = members.Addresses[:instances]
-	config := harness.Simple(r.hook.URL, "cache: {allowTTL: 1h}", "limits: {maxConcurrent: 64}")
+	config := harness.Simple(r.hook.URL, "cache: {allowTTL: 1h}", "limits: {maxConcurrent: 64}", "breaker: {failures: 5}")
 	options := r.group.Options(i, config)
 	if i == alone {
 		options.Config, _, _ = strings.Cut(options.Config, "peers:")
@@ -101,35 +96,6 @@ func await(what string, all []*harness.Process, done func(*harness.Process) bool
 		}
 	}
 	return nil
-}
-
-// load runs step for each number below n, and stops at the first error.
-func (r *rig) load(n int, step func(i int) error) error {
-	ctx, fail := context.WithCancelCause(r.ctx)
-	defer fail(nil)
-	var (
-		next    atomic.Int64
-		callers sync.WaitGroup
-	)
-	for range lanes {
-		callers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				if err := step(i); err != nil {
-					fail(err)
-				}
-			}
-		})
-	}
-	callers.Wait()
-	return context.Cause(ctx)
-}
-
-func (r *rig) expect(p *harness.Process, token, outcome string) error {
-	got, err := harness.Post(r.ctx, p.Client, p.URL, harness.TokenReview(token))
-	if err == nil && got.Outcome != outcome {
-		err = fmt.Errorf("%s got %v, not %s", token, got, outcome)
-	}
-	return err
 }
 
 func good(i int) string { return fmt.Sprint("good-", i) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,7 +25,7 @@ const (
 	largeGroups = 400
 
 	hitRounds    = 5
-	hitsPerRound = 25_000
+	hitsPerRound = 20_000
 )
 
 func (r *rig) share() (score.Figures, error) {
@@ -36,13 +37,13 @@ func (r *rig) share() (score.Figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = r.load(users, func(i int) error {
-		return errors.Join(r.expect(all[i%len(all)], good(i), "allowed"), r.expect(single, good(i), "allowed"))
+	err = r.load(users, func(c caller, i int) error {
+		return errors.Join(c.expect(all[i%len(all)], good(i), "allowed"), c.expect(single, good(i), "allowed"))
 	})
-	holdsAll := func(p *harness.Process) bool { return group.Allows(p) == users }
 	if err != nil {
 		return nil, err
 	}
+	holdsAll := func(p *harness.Process) bool { return group.Allows(p) == users }
 	if err := await("hold every user", all, holdsAll); err != nil {
 		return nil, err
 	}
@@ -57,12 +58,21 @@ func (r *rig) share() (score.Figures, error) {
 		return nil, err
 	}
 	figures := score.Figures{catchUp: time.Since(began).Seconds()}
+	quiet, err := r.settle(all)
+	if err != nil {
+		return figures, err
+	}
+	figures[settled] = quiet.Sub(began).Seconds()
+	// A purge is a save on every instance, which counts towards its memory.
+	if err := errors.Join(purgeNobody(r.ctx, newcomer), purgeNobody(r.ctx, single)); err != nil {
+		return figures, err
+	}
 
 	if figures[hitCost], err = r.compareHits(all[0], single, len(all)-1); err != nil {
 		return figures, err
 	}
 	r.hook.Set(fakehook.Broken)
-	if err := r.load(users/100, func(i int) error { return r.expect(newcomer, good(100*i), "stale_allow") }); err != nil {
+	if err := r.load(users/100, func(c caller, i int) error { return c.expect(newcomer, good(100*i), "stale_allow") }); err != nil {
 		return figures, err
 	}
 	for _, p := range all {
@@ -73,6 +83,32 @@ func (r *rig) share() (score.Figures, error) {
 		figures[peak] = max(figures[peak], most)
 	}
 	return figures, nil
+}
+
+// settle returns when the last record passed between the instances.
+func (r *rig) settle(all []*harness.Process) (time.Time, error) {
+	const silence = 2 * time.Second // two rounds of asking
+	var (
+		total float64
+		last  time.Time
+	)
+	for began := time.Now(); time.Since(last) < silence || last.IsZero(); time.Sleep(250 * time.Millisecond) {
+		var sum float64
+		for _, p := range all {
+			metrics, err := p.ReadMetrics()
+			if err != nil {
+				return last, err
+			}
+			sum += metrics.Sum("breakwater_peer_records_total")
+		}
+		if sum != total {
+			total, last = sum, time.Now()
+		}
+		if time.Since(began) > harness.Patience || r.ctx.Err() != nil {
+			return last, errors.New("the instances kept on sending records")
+		}
+	}
+	return last, nil
 }
 
 // compareHits gives both the same reviews at the same time, so that whatever else
@@ -91,7 +127,7 @@ func (r *rig) compareHits(peered, single *harness.Process, stride int) (float64,
 			}
 			return nil
 		}
-		hit := func(i int) error { return r.expect(pair[i%2], good(i/2*stride%users), "cached_allow") }
+		hit := func(c caller, i int) error { return c.expect(pair[i%2], good(i/2*stride%users), "cached_allow") }
 		if err := errors.Join(tally(-1), r.load(2*hitsPerRound, hit), tally(1)); err != nil {
 			return 0, err
 		}
@@ -117,7 +153,9 @@ func (r *rig) junk(tokens int) (score.Figures, error) {
 		}
 		return rise("breakwater_peer_records_total"), rise("breakwater_peer_bytes_total") / time.Since(began).Seconds(), errors.Join(err, beforeErr, afterErr)
 	}
-	control, _, err := sent(func() error { return r.expect(all[0], good(0), "allowed") })
+	control, _, err := sent(func() error {
+		return r.load(1, func(c caller, _ int) error { return c.expect(all[0], good(0), "allowed") })
+	})
 	if err != nil || control < instances-1 {
 		return nil, errors.Join(err, fmt.Errorf("one allow showed as %v records, so none would prove nothing", control))
 	}
@@ -125,10 +163,21 @@ func (r *rig) junk(tokens int) (score.Figures, error) {
 	if err != nil {
 		return nil, err
 	}
+	flood := func(prefix string, n int, outcomes ...string) error {
+		return r.load(n, func(c caller, i int) error { return c.expect(all[0], fmt.Sprint(prefix, i), outcomes...) })
+	}
+	// Junk is remembered in two ways, as denied and as turned away.
+	figures := score.Figures{}
 	n, flooded, err := sent(func() error {
-		return r.load(tokens, func(i int) error { return r.expect(all[0], fmt.Sprint("bad-", i), "denied") })
+		if err := flood("bad-", tokens/20, "denied"); err != nil {
+			return err
+		}
+		figures[denied] = float64(r.hook.Calls() - 1)
+		r.hook.Set(func(fakehook.Call) fakehook.Reply { return fakehook.Text(http.StatusNotFound, "") })
+		return flood("worse-", tokens-tokens/20, "upstream_error", "circuit_open")
 	})
-	return score.Figures{denied: float64(r.hook.Calls() - 1), records: n, traffic: flooded / idle}, err
+	figures[records], figures[traffic] = n, flooded/idle
+	return figures, err
 }
 
 func (r *rig) largeState() (score.Figures, error) {
@@ -142,7 +191,7 @@ func (r *rig) largeState() (score.Figures, error) {
 		if err != nil {
 			return figures, err
 		}
-		if err := r.load(largeUsers, func(i int) error { return r.expect(p, good(i), run.outcome) }); err != nil {
+		if err := r.load(largeUsers, func(c caller, i int) error { return c.expect(p, good(i), run.outcome) }); err != nil {
 			return figures, err
 		}
 		// Each purge is a save.
