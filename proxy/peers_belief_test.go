@@ -3,6 +3,8 @@ package proxy
 import (
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/review"
 )
 
 // A webhook that has lost its backend may deny everyone, and quickly.
@@ -80,5 +82,27 @@ func TestDenialThatNoCanaryHasCheckedEndsNoOtherCopy(t *testing.T) {
 		b.setCut(false)
 		pass(2 * inASecondOrTwo)
 		a.expect("ann", OutcomeStaleAllow)
+	})
+}
+
+func TestPeersAllowIsStillOnlyAPeersWordAfterARestart(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		c.startAll()
+		a.expect("ann", OutcomeAllowed)
+		b.expect("bob", OutcomeAllowed)
+		pass(inASecondOrTwo)
+		b.setCut(true)
+		b.start()
+		parts, peers := b.proxy.current()[0].webhook.parts, 0
+		tokens := parts.Verdicts.Cache(review.TokenReview)
+		allows := tokens.Export(time.Now())
+		for _, allow := range allows {
+			if tokens.History(allow.Key, time.Now()).FromPeer {
+				peers++
+			}
+		}
+		if len(allows) != 2 || peers != 1 {
+			c.Errorf("%d of %d allows are a peer's", peers, len(allows))
+		}
 	})
 }

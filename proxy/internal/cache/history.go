@@ -7,6 +7,8 @@ type History struct {
 	// Standing is an allow that is still held, usable or not; Stale is one that
 	// may be given if asking fails.
 	Standing, Stale bool
+	// FromPeer means that the standing allow is only a peer's word.
+	FromPeer bool
 	// SingledOut is from the standing allow's Suspicion.
 	SingledOut bool
 	// These look back one minute. DeniedBriefly stands in for Denied when the
@@ -20,7 +22,10 @@ func (c *Cache) History(key Key, now time.Time) (h History) {
 	defer c.mu.Unlock()
 	at := c.instant(now)
 	if allow, ok := c.allows.Peek(key); ok {
-		return History{Standing: true, Stale: at < allow.staleUntil && !allow.expired(now), SingledOut: allow.suspicion.SingledOut}
+		return History{
+			Standing: true, Stale: at < allow.staleUntil && !allow.expired(now),
+			FromPeer: allow.Origin == FromPeer, SingledOut: allow.suspicion.SingledOut,
+		}
 	}
 	if denial, ok := c.denials.Peek(key); ok && at < denial.at+memory {
 		h.Denied, h.DeniedBriefly = !denial.Brief, denial.Brief

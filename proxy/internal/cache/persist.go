@@ -19,6 +19,8 @@ type Record struct {
 	StaleUntil time.Time
 	// Expiry is the time past which nothing may extend it, or zero.
 	Expiry time.Time
+	// FromPeer keeps a restart from making a peer's word this instance's own.
+	FromPeer bool
 }
 
 // Export returns the allows that are still good for stale use, least recently
@@ -42,6 +44,7 @@ func (c *Cache) record(key Key, allow *stored, now time.Time) (Record, bool) {
 		return Record{}, false
 	}
 	r := Record{Mark: c.mark(key, allow, now), Status: allow.Answer.Status, Body: allow.Answer.Body, StaleUntil: now.Add(allow.staleUntil - at)}
+	r.FromPeer = allow.Origin == FromPeer
 	if allow.expiry != 0 {
 		r.Expiry = now.Add(min(allow.ceiling-at, time.Unix(allow.expiry, 0).Sub(now)))
 		if r.Expiry.Before(r.StaleUntil) {
@@ -57,8 +60,11 @@ func (c *Cache) Restore(records []Record, now time.Time) (n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, r := range records {
-		r.Unsure = true
-		if allow, ok := c.revive(r, FromDisk, now); ok {
+		origin := FromDisk
+		if r.Unsure = true; r.FromPeer {
+			origin = FromPeer
+		}
+		if allow, ok := c.revive(r, origin, now); ok {
 			c.file(r.Key, allow, c.instant(now))
 			n++
 		}

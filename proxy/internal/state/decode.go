@@ -140,7 +140,7 @@ func (d *decoder) record() cache.Record {
 	}
 	return cache.Record{
 		Mark:   cache.Mark{Key: d.key(r.Key), Owner: cache.Owner{Token: d.key(r.Token), User: d.key(r.User), Under: r.Under}, Sent: r.Sent},
-		Status: r.Status, Body: slices.Clip([]byte(r.Body)), StaleUntil: r.StaleUntil, Expiry: r.Expiry,
+		Status: r.Status, Body: slices.Clip([]byte(r.Body)), StaleUntil: r.StaleUntil, Expiry: r.Expiry, FromPeer: r.FromPeer,
 	}
 }
 

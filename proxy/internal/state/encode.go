@@ -59,7 +59,7 @@ func (e *encoder) snapshot(snap Snapshot) {
 	record := func(r *cache.Record) wireRecord {
 		wire := wireRecord{
 			Key: r.Key[:], Token: r.Owner.Token[:], User: r.Owner.User[:], Status: r.Status, Body: string(r.Body),
-			Sent: r.Sent.UTC(), StaleUntil: r.StaleUntil.UTC(), Expiry: r.Expiry.UTC(), NoExpiry: r.Expiry.IsZero(),
+			Sent: r.Sent.UTC(), StaleUntil: r.StaleUntil.UTC(), Expiry: r.Expiry.UTC(), NoExpiry: r.Expiry.IsZero(), FromPeer: r.FromPeer,
 		}
 		if r.Owner.Under != own {
 			wire.Under = r.Owner.Under

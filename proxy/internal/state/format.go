@@ -51,6 +51,7 @@ type wireRecord struct {
 	// With neither of these, staleUntil may be the token's expiry.
 	Expiry   time.Time `json:"expiry,omitzero"`
 	NoExpiry bool      `json:"noExpiry,omitempty"`
+	FromPeer bool      `json:"fromPeer,omitempty"`
 }
 
 type wireTombstone struct {
