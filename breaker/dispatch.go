@@ -123,14 +123,12 @@ func (g *Gate) pickIn(flow Flow, now time.Time, owed bool) (best start, found bo
 
 func (g *Gate) pickFrom(l *lane, now time.Time, owed bool) (start, bool) {
 	closed := l.circuit.state() == Closed
-	if g.heldBack(l) {
+	// What holds for the whole lane is settled first, since thousands may be waiting.
+	if g.heldBack(l) || l.circuit.probing() || closed && !g.fairToServices(l, now) {
 		return start{}, false
 	}
 	for w := range l.queue.inTurn(now) {
 		req := &w.request
-		if !closed && g.awaitsProbe(l, req) {
-			continue
-		}
 		if !closed && !g.probeDue(l, req.Source, now) {
 			return start{waiter: w}, true
 		}
@@ -139,7 +137,7 @@ func (g *Gate) pickFrom(l *lane, now time.Time, owed bool) (start, bool) {
 		if next.beyond = next.replica == nil; next.beyond && (!closed || g.mayLookBeyond(l, now)) {
 			next.replica = g.choose(req, now, func(r *replica) bool { return g.hasRoomBeyond(r, l) })
 		}
-		if next.replica != nil && g.fair(l, req, now) {
+		if next.replica != nil && g.fairToSources(l, req, now) && (closed || g.fairToServices(l, now)) {
 			return next, true
 		}
 		if next.replica == nil && req.Placement == Anywhere && !req.Reserved && !l.queue.particular() {

@@ -35,6 +35,8 @@
 //   - A lane earns all this only while most of its calls are prompt and are not
 //     denials of tokens. Any other lane, and Doubtful always, stays within its share
 //     of MaxConcurrent.
+//   - Calls that hang for good would in time fill GrowTo itself. With MayHangUp, once
+//     those that block nobody hold three quarters of it, each prompt answer ends the oldest.
 //
 // The lower flows leave slots free for the higher: a tenth of MaxConcurrent for each
 // rank above them, or a single slot while every call that is out is from a lane that earns. A freed slot goes to
@@ -68,6 +70,10 @@
 //
 // Each answer adds one retry to a small budget, and each retry takes one. In an
 // outage the budget is soon empty, and the load is not multiplied.
+//
+// A hedge is a retry that is sent while the first call is still out. It goes to another
+// replica or connection. Where there is none, it is sent only if over a fifth of the
+// calls stall and block nobody, and only for as long as such hedges are answered.
 //
 // # Replicas
 //

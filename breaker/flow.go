@@ -55,6 +55,8 @@ type Settings struct {
 	ForgiveErrors bool
 	// Reserve keeps one slot at each replica for requests that are Reserved.
 	Reserve bool
+	// MayHangUp lets calls that hang be ended early, once they would fill GrowTo.
+	MayHangUp bool
 }
 
 // most is the number of calls that a replica never has more of.
@@ -93,6 +95,10 @@ type Request struct {
 	// Repeatable is a call that can be made again if this one fails, and Repeat one
 	// that is being made again.
 	Repeatable, Repeat bool
+	// Login is a token's review. Only its allow shows that a replica does not deny everyone.
+	Login bool
+	// Hedge is a Repeat that Slot.TakeHedge has granted.
+	Hedge bool
 	// Ranker, if not nil, may change the flow while the call waits.
 	Ranker Ranker
 	// Placement says where the call may go, relative to Replica.

@@ -20,11 +20,12 @@ type Gate struct {
 	sources  sources
 	replicas []*replica
 	retries  retryBudget
+	hedges   hedges
 
 	slots map[*Slot]struct{}
 	peak  int
-	// background counts the slots of Background calls.
-	background int
+	// background is what Background calls hold together.
+	background holder
 	// started numbers the calls, so that "sent after" needs no clock.
 	started uint64
 	// nextStall is no later than the moment at which the next call stalls.
@@ -125,7 +126,7 @@ func (g *Gate) TryAcquire(req Request) (*Slot, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
-	r := g.choose(&req, now, func(r *replica) bool { return len(r.slots) < g.settings.share(req.Lane.Flow) })
+	r := g.choose(&req, now, func(r *replica) bool { return r.load() < g.settings.share(req.Lane.Flow) })
 	if r == nil || !r.ceiling.take() {
 		return nil, false
 	}

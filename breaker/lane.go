@@ -102,7 +102,7 @@ func (l *lane) earns() bool {
 	return l.Flow != Doubtful && l.record.prompt.mostly() && l.record.useful.mostly()
 }
 
-// holder is what one lane, service or source has at the webhook.
+// holder is what one lane, service, source or group of them has at the webhook.
 type holder struct {
 	held, stalled int
 	// These are the numbers of its latest calls to be sent, to stall and to be answered.

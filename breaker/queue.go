@@ -112,9 +112,14 @@ func (q *queue) congested(now time.Time) bool {
 }
 
 // line says whom a request takes turns as. Background calls all take them as one.
+// One that is particular about its replica stands alone, so that it holds up nobody.
 func (r *Request) line() Source {
-	if r.Background {
+	switch {
+	case r.Placement != Anywhere:
+		return 0
+	case r.Background:
 		return math.MaxUint64
+	default:
+		return r.Source
 	}
-	return r.Source
 }

@@ -44,13 +44,16 @@ func (r *record) unhurried(took time.Duration) bool { return took <= r.quiet*3/2
 
 func (r *record) queued(took time.Duration) bool { return took > 2*(r.quiet+jitter) }
 
-// share is a moving average of yes and no. Four in a row turn it.
+// minSpan is so short that four in a row turn a share.
+const minSpan = 6
+
+// share is a moving average of yes and no.
 type share struct {
 	value float64
 	known bool
 }
 
-func (s *share) add(yes bool) {
+func (s *share) add(yes bool, span int) {
 	target := 0.0
 	if yes {
 		target = 1
@@ -58,7 +61,10 @@ func (s *share) add(yes bool) {
 	if !s.known {
 		s.value, s.known = target, true
 	}
-	s.value += (target - s.value) / 6
+	if !s.mostly() {
+		span = minSpan // a long span only guards what has been earned
+	}
+	s.value += (target - s.value) / float64(span)
 }
 
 func (s *share) mostly() bool { return s.value > 0.5 }

@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"net/netip"
 	"slices"
 	"time"
 )
@@ -43,6 +44,8 @@ type replica struct {
 	room
 	// unlisted is a replica that is kept only until its calls have ended.
 	unlisted bool
+	// formerly are the unlisted ones that may be this very server under another name.
+	formerly []*replica
 	state    ReplicaState
 	reason   Reason
 	// eased is the limit while it is easing in.
@@ -64,6 +67,21 @@ func newReplica(address string, s Settings) *replica {
 }
 
 func (r *replica) serving() bool { return !r.unlisted && r.state != LeftOut }
+
+// load is the number of calls that the server behind the address may have.
+func (r *replica) load() int {
+	n := len(r.slots)
+	for _, former := range r.formerly {
+		n += len(former.slots)
+	}
+	return n
+}
+
+// literal reports an IP address. Any other, the empty one too, may stand for any server.
+func (r *replica) literal() bool {
+	_, err := netip.ParseAddrPort(r.address)
+	return err == nil
+}
 
 func (r *replica) workingLimit() int {
 	if r.state == EasingIn {
@@ -89,6 +107,11 @@ func (g *Gate) SetReplicas(addresses []string) {
 		r.unlisted = !slices.Contains(addresses, r.address)
 		return r.unlisted && len(r.slots) == 0
 	})
+	for _, r := range g.replicas {
+		r.formerly = slices.DeleteFunc(slices.Clone(g.replicas), func(o *replica) bool {
+			return r.unlisted || !o.unlisted || r.literal() && o.literal()
+		})
+	}
 	if !slices.ContainsFunc(g.replicas, (*replica).serving) {
 		for _, r := range g.replicas {
 			r.state, r.reason = InService, NoReason
@@ -161,7 +184,8 @@ func (g *Gate) trialDue(r *replica, req *Request, now time.Time) bool {
 	if !req.Repeatable && r.reason != ReasonUnreachable {
 		gap = max(gap, 4*g.settings.OpenFor)
 	}
-	return req.Lane.Flow != Doubtful && !req.Reserved && len(r.slots) < g.settings.most() && now.Sub(r.triedAt) >= gap
+	return req.Lane.Flow != Doubtful && !req.Reserved && (req.Login || r.reason != ReasonDenies) &&
+		r.load() < g.settings.most() && now.Sub(r.triedAt) >= gap
 }
 
 // troubled counts a fault against a replica, and leaves it out once it has had
@@ -189,14 +213,14 @@ func (g *Gate) answered(slot *Slot, result Result) {
 	r := slot.replica
 	r.lastAnswered = max(r.lastAnswered, slot.number)
 	switch {
-	case result == Allowed:
+	case result == Allowed && slot.request.Login:
 		r.denials, r.lastAllowed = 0, max(r.lastAllowed, slot.number)
 	case result == Denied && slot.lane.Flow != Doubtful:
 		if r.denials++; r.denials == 1 {
 			r.denyingSince = slot.number
 		}
 	}
-	if r.state == LeftOut && (result == Denied || slot.number < r.troubleSince) {
+	if r.state == LeftOut && (result == Denied || slot.number < r.troubleSince || r.reason == ReasonDenies && !slot.request.Login) {
 		return
 	}
 	r.trouble = 0

@@ -29,6 +29,10 @@ type room struct {
 // counted is the number of slots that count against the working limit.
 func (r *room) counted() int { return len(r.slots) - r.harmless }
 
+// span is how many calls say whether a lane is prompt. The more stalls a replica has
+// shown that it can carry, the less a run of bad luck means.
+func (r *room) span() int { return minSpan + 2*r.harmless }
+
 func (r *room) resize(s Settings) {
 	r.ceiling.resize(s.most(), len(r.slots))
 	r.limit = s.MaxConcurrent
@@ -43,7 +47,7 @@ func (g *Gate) hasRoom(r *replica, l *lane, req *Request, owed bool) bool {
 		reserved = 1
 	}
 	under := func(headroom int) bool {
-		return r.counted() < max(1, r.workingLimit()-headroom-reserved) && len(r.slots) < max(1, s.most()-headroom-reserved)
+		return r.counted() < max(1, r.workingLimit()-headroom-reserved) && r.load() < max(1, s.most()-headroom-reserved)
 	}
 	if !under(0) || s.grows() && !l.earns() && r.heldWithoutEarning(l) >= s.share(l.Flow) {
 		return false
@@ -94,7 +98,7 @@ func (g *Gate) mayLookBeyond(l *lane, now time.Time) bool {
 // stalled calls would otherwise hold for as long as they last.
 func (g *Gate) hasRoomBeyond(r *replica, l *lane) bool {
 	s := g.settings
-	return s.grows() && l.Flow != Doubtful && r.stalled > 0 && len(r.slots) < s.most()-s.headroom(l.Flow)
+	return s.grows() && l.Flow != Doubtful && r.stalled > 0 && r.load() < s.most()-s.headroom(l.Flow)
 }
 
 // findStalls marks the calls that have stalled since it last looked.
@@ -123,7 +127,7 @@ func (g *Gate) stall(slot *Slot, now time.Time) {
 	l, r := slot.lane, slot.replica
 	slot.stalled = true
 	r.stalled++
-	for _, h := range slot.holders() {
+	for _, h := range slot.holders {
 		h.stalled++
 		h.lastStalled = max(h.lastStalled, slot.number)
 	}
@@ -136,7 +140,7 @@ func (g *Gate) stall(slot *Slot, now time.Time) {
 			g.troubled(slot, ReasonStalls, now)
 		}
 	}
-	l.record.prompt.add(false)
+	l.record.prompt.add(false, r.span())
 	switch {
 	case !slot.probe:
 	case l.class.outage.total(g.settings):
@@ -150,16 +154,17 @@ func (g *Gate) stall(slot *Slot, now time.Time) {
 // learn moves the working limit on an answer that came in time.
 func (g *Gate) learn(slot *Slot, denial bool, now time.Time) {
 	l, r, took := slot.lane, slot.replica, now.Sub(slot.started)
-	l.record.useful.add(!denial)
+	l.record.useful.add(!denial, minSpan)
 	if !denial {
 		l.record.learn(took, slot.underLoad)
 		l.record.answeredAt = now
 	}
 	// The answer may have moved the mark that it had passed.
 	if took < l.record.stallAfter() {
-		l.record.prompt.add(true)
+		l.record.prompt.add(true, r.span())
 		l.trusted = true
 		r.provePrompt(slot.number)
+		g.makeRoom(r)
 	}
 	switch {
 	case denial:

@@ -30,17 +30,20 @@ type Slot struct {
 	lane    *lane
 	replica *replica
 	source  *holder
+	// holders are all that it counts toward: its lane, class and source, and any groups.
+	holders []*holder
 	request Request
 	// number is its place among all calls.
 	number            uint64
 	started, stallsAt time.Time
 	// underLoad is set if more than MaxConcurrent slots counted as it began.
-	underLoad, demoted, stallIsRare, unearned bool
+	underLoad, stallIsRare, unearned, mayBeLost bool
 
 	// These are under the gate's lock. report is nil once the circuit has heard.
 	report                  func(error)
 	probe, inOutage         bool
 	stalled, harmless, late bool
+	hangUp                  func()
 }
 
 // Replica is the address that the call must go to.
@@ -53,35 +56,33 @@ func (s *Slot) StallsAfter() time.Duration { return s.stallsAt.Sub(s.started) }
 // stall would point at the replica, and not at the call.
 func (s *Slot) StallIsRare() bool { return s.stallIsRare }
 
-func (s *Slot) holders() [3]*holder {
-	return [...]*holder{&s.lane.holder, &s.lane.class.holder, s.source}
-}
-
 // occupy records a call that has its place under the replica's ceiling.
 func (g *Gate) occupy(l *lane, r *replica, req Request, now time.Time) *Slot {
 	g.started++
 	slot := &Slot{
 		gate: g, lane: l, replica: r, source: g.sources.active[req.Source], request: req,
 		number: g.started, started: now, stallsAt: now.Add(l.record.stallAfter()),
-		underLoad: r.counted() >= g.settings.MaxConcurrent, demoted: g.sources.strikes(req.Source, now).demoted(),
+		underLoad:   r.counted() >= g.settings.MaxConcurrent,
 		stallIsRare: l.Flow != Doubtful && (l.record.prompt.mostly() || !l.record.useful.known),
+		mayBeLost:   g.losesCalls(r, l),
 	}
 	if slot.unearned = !l.earns(); slot.unearned {
 		r.unearned++
-	}
-	if req.Background {
-		g.background++
 	}
 	if slot.source == nil {
 		if slot.source = new(holder); req.Source != 0 {
 			g.sources.active[req.Source] = slot.source
 		}
 	}
-	for _, h := range slot.holders() {
-		h.held, h.lastSent, h.sentAt = h.held+1, slot.number, now
+	slot.holders = []*holder{&l.holder, &l.class.holder, slot.source}
+	if req.Background {
+		slot.holders = append(slot.holders, &g.background)
 	}
-	if slot.demoted {
-		g.sources.demotedHeld++
+	if g.sources.strikes(req.Source, now).demoted() {
+		slot.holders = append(slot.holders, &g.sources.allDemoted)
+	}
+	for _, h := range slot.holders {
+		h.held, h.lastSent, h.sentAt = h.held+1, slot.number, now
 	}
 	if len(g.slots) == 0 || slot.stallsAt.Before(g.nextStall) {
 		g.nextStall = slot.stallsAt
@@ -97,16 +98,13 @@ func (g *Gate) vacate(slot *Slot) {
 	delete(g.slots, slot)
 	delete(r.slots, slot)
 	r.ceiling.release()
-	for _, h := range slot.holders() {
+	for _, h := range slot.holders {
 		if h.held--; slot.stalled {
 			h.stalled--
 		}
 	}
 	if slot.source.held == 0 {
 		delete(g.sources.active, slot.request.Source)
-	}
-	if slot.request.Background {
-		g.background--
 	}
 	if slot.stalled {
 		r.stalled--
@@ -116,9 +114,6 @@ func (g *Gate) vacate(slot *Slot) {
 	}
 	if slot.harmless {
 		r.harmless--
-	}
-	if slot.demoted {
-		g.sources.demotedHeld--
 	}
 }
 
@@ -201,12 +196,15 @@ func (g *Gate) failed(s *Slot, result Result, now time.Time) {
 
 func (g *Gate) succeeded(s *Slot, result Result, now time.Time) {
 	l := s.lane
-	for _, h := range s.holders() {
+	for _, h := range s.holders {
 		h.lastAnswered = max(h.lastAnswered, s.number)
 	}
 	l.class.answered = max(l.class.answered, s.number)
 	g.sources.failing.Remove(s.request.Source)
 	g.retries = retryBudget{left: min(g.retries.left+1, g.retriesAtMost())}
+	if s.request.Hedge && !s.stalled {
+		g.hedges.credit = min(g.hedges.credit+4, maxHedges)
+	}
 	g.answered(s, result)
 	g.learn(s, result == Denied, now)
 

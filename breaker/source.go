@@ -18,8 +18,8 @@ type sources struct {
 	active  map[Source]*holder
 	failing *simplelru.LRU[Source, strikes]
 	recent  recentPair[Source]
-	// demotedHeld counts the slots of demoted sources.
-	demotedHeld int
+	// allDemoted is what the demoted sources hold together.
+	allDemoted holder
 }
 
 // strikes are one source's failures in a row.
@@ -67,58 +67,4 @@ func (s *sources) demoted(now time.Time) (n int) {
 		}
 	}
 	return n
-}
-
-// fair reports whether a call leaves enough to other sources and services.
-func (g *Gate) fair(l *lane, req *Request, now time.Time) bool {
-	if req.Background && g.background >= max(1, g.workingLimit()/2) {
-		return false
-	}
-	source := req.Source
-	if g.sources.demotedHeld >= max(1, g.settings.MaxConcurrent/2) && g.sources.strikes(source, now).demoted() {
-		return false
-	}
-	if h := g.sources.active[source]; h != nil && !g.leavesEnough(h, l, g.sources.recent.other(source, now), now) {
-		return false
-	}
-	return !l.class.named || g.leavesEnough(&l.class.holder, l, g.recentServices.other(l.class, now), now)
-}
-
-func (g *Gate) leavesEnough(h *holder, l *lane, others bool, now time.Time) bool {
-	s := g.settings
-	limit, free := g.workingLimit(), 0
-	for _, r := range g.replicas {
-		if r.serving() {
-			free += s.most() - len(r.slots)
-		}
-	}
-	if h.stuck() && h.stalled >= max(2, s.MaxConcurrent*g.inService()/2) {
-		return free > max(1, s.MaxConcurrent/4) && now.Sub(h.sentAt) >= g.probeGap(l.class)
-	}
-	held := h.held
-	if s.grows() {
-		held -= h.stalled
-	}
-	return !others || held == 0 || held < limit-max(1, limit/4)
-}
-
-// recentPair remembers the last two to be seen, which is enough to say whether
-// anyone has company.
-type recentPair[T comparable] struct {
-	last            T
-	lastAt, otherAt time.Time
-}
-
-func (p *recentPair[T]) see(who T, now time.Time) {
-	if who != p.last {
-		p.last, p.otherAt = who, p.lastAt
-	}
-	p.lastAt = now
-}
-
-func (p *recentPair[T]) other(than T, now time.Time) bool {
-	if than == p.last {
-		return now.Sub(p.otherAt) < recently
-	}
-	return now.Sub(p.lastAt) < recently
 }

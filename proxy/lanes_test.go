@@ -119,3 +119,23 @@ func TestAnonymousProbesOfKubeAPIServerRankAsKnown(t *testing.T) {
 		})
 	}
 }
+
+func TestDemotedUserStillReachesAdmission(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start()
+		r.hook.set(replies(quick, 200, `{}`).unless(about("odd"), broken()).unless(about("slow"), replies(time.Hour, 200, `{}`)))
+		create := func(user, object string) result {
+			return r.serve(post(r.Context(), "/validate?timeout=10s", admissionBy(user, object)))
+		}
+		for range 3 {
+			r.check(create("bob", "fine"), OutcomeForwarded)
+			create("eve", "odd")
+		}
+		for range 4 {
+			r.begin(post(r.Context(), "/validate?timeout=10s", admissionBy("eve", "slow")))
+		}
+		pass(15 * time.Second)
+		r.check(create("bob", "fine"), OutcomeForwarded)
+		r.check(create("eve", "forbidden"), OutcomeForwarded)
+	})
+}

@@ -92,3 +92,7 @@ func onAttempt(n int, wrong behaviour) func(*cluster) behaviour {
 		})
 	}
 }
+
+func permits(after time.Duration) behaviour {
+	return replies(after, 200, `{"status":{"allowed":true}}`)
+}

@@ -105,6 +105,10 @@ func peakCalls() measure {
 	return measure{"most calls at the webhook at once", func(c *cluster) float64 { return float64(c.hook.mostAtOnce()) }}
 }
 
+func allCalls() measure {
+	return measure{"calls at the webhook", func(c *cluster) float64 { return float64(c.hook.used().calls) }}
+}
+
 // figure is one that the load recorded itself.
 func figure(name string) measure {
 	return measure{name, func(c *cluster) float64 {

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -59,6 +60,48 @@ func TestRefreshesLeaveRoomForNewLogins(t *testing.T) {
 		pass(time.Millisecond)
 		if got := r.check(r.ask(tokenReview("ann")), OutcomeAllowed); got.took != quick {
 			r.Errorf("a login took %s beside the refreshes", got.took)
+		}
+	})
+}
+
+func TestHungRefreshesDoNotStopRevocations(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start("cache: {staleAfter: 0s}")
+		hung := named("hung-", 4)
+		r.signIn(append(hung, "ann")...)
+		r.hook.set(allows(quick).except("hung", allows(time.Hour)).except("ann", denies(quick)))
+		for _, token := range hung {
+			r.expect(token, OutcomeStaleAllow)
+			pass(time.Second)
+			r.expect("new-"+token, OutcomeAllowed)
+		}
+		passed := 0
+		for i := range 25 {
+			if r.ask(tokenReview("ann")).outcome == OutcomeStaleAllow {
+				passed++
+			}
+			r.expect(fmt.Sprint("login-", i), OutcomeAllowed)
+			pass(2 * time.Second)
+		}
+		if passed > 1 {
+			r.Errorf("a revoked token passed %d times of 25, and the webhook was asked about it %d times", passed, r.hook.callsFor("ann")-1)
+		}
+	})
+}
+
+func TestRefreshesGoOnWhenOnePercentHang(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start("cache: {staleAfter: 0s, allowTTL: 5s}")
+		nodes := named("node-", 200)
+		r.signIn(nodes...)
+		var calls atomic.Int32
+		r.hook.set(allows(quick).unless(func(question) bool { return calls.Add(1)%100 == 0 }, allows(time.Hour)))
+		for i := range 20 * 180 {
+			r.ask(tokenReview(nodes[i%200]))
+			pass(50 * time.Millisecond)
+		}
+		if got := calls.Load(); got < 3400 {
+			r.Errorf("%d of 3600 stale answers were followed by a call", got)
 		}
 	})
 }

@@ -28,10 +28,11 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // rig is a proxy before an in-memory webhook. It works only on fake time.
 type rig struct {
 	*testing.T
-	proxy *Proxy
-	hook  *fakeWebhook
-	log   *zap.Logger
-	logs  *observer.ObservedLogs
+	replicas []string
+	proxy    *Proxy
+	hook     *fakeWebhook
+	log      *zap.Logger
+	logs     *observer.ObservedLogs
 	// host, timeout and stateDir take effect at the next start or reload.
 	host     string
 	timeout  time.Duration
@@ -58,7 +59,7 @@ func onFakeTime(t *testing.T, test func(*rig)) {
 // plan makes a plan of one webhook. Each setting is a key and value in YAML's flow style.
 func (r *rig) plan(settings ...string) *Plan {
 	r.Helper()
-	upstream := fmt.Sprintf("upstream: {url: 'http://%s', timeout: %s}", r.host, r.timeout)
+	upstream := fmt.Sprintf("upstream: {url: 'http://%s', timeout: %s, replicas: [%s]}", r.host, r.timeout, strings.Join(r.replicas, ", "))
 	text := "apiVersion: breakwater/v1\nwebhooks: [{" + strings.Join(append([]string{upstream}, settings...), ", ") + "}]"
 	cfg, err := config.Parse("breakwater.yaml", []byte(text))
 	if err != nil {
@@ -185,4 +186,19 @@ func admissionReview(padding int) string {
 
 func jwt(claims, signature string) string {
 	return "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + "." + signature
+}
+
+func accessTo(user string, resource int) string {
+	return fmt.Sprintf(`{"kind":"SubjectAccessReview","apiVersion":"authorization.k8s.io/v1","spec":{"user":%q,"resourceAttributes":{"name":"r-%d"}}}`, user, resource)
+}
+
+func admissionBy(user, object string) string {
+	return fmt.Sprintf(`{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","request":{"uid":%q,"userInfo":{"username":%q}}}`, object, user)
+}
+
+func named(prefix string, n int) (names []string) {
+	for i := range n {
+		names = append(names, fmt.Sprint(prefix, i))
+	}
+	return names
 }

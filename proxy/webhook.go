@@ -79,6 +79,7 @@ func (pol *policy) gateSettings() breaker.Settings {
 		OpenFor:       pol.Breaker.OpenFor,
 		GrowTo:        pol.Limits.GrowTo,
 		ForgiveErrors: pol.Breaker.FailuresAdapts,
+		MayHangUp:     pol.MayHangUp(),
 		Reserve:       pol.Callback.TokenFile != "",
 	}
 }

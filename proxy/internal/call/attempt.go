@@ -44,6 +44,10 @@ func (c *Caller) attempt(call *Call, slot *breaker.Slot) (res Result, err error)
 		call.OnSend(replica)
 	}
 	res = Result{Replica: replica, Sent: time.Now(), slot: slot}
+	ctx, end := context.WithCancelCause(c.Work.Context())
+	defer end(nil)
+	timeOut := func() { end(context.DeadlineExceeded) }
+	defer time.AfterFunc(call.Target.Timeout, timeOut).Stop()
 	timer := time.AfterFunc(call.LateAfter, func() {
 		if call.OnLate != nil {
 			call.OnLate(replica)
@@ -51,12 +55,15 @@ func (c *Caller) attempt(call *Call, slot *breaker.Slot) (res Result, err error)
 		if !call.Unjudged {
 			slot.Late()
 		}
+		if call.Relay == nil { // a relayed call is its caller's to end
+			slot.OnHangUp(timeOut)
+		}
 		c.noteLate(call)
 	})
 	if client := call.Target.Client.At(replica); call.Relay != nil {
 		err = c.relay(client, call, &res)
 	} else {
-		err = c.post(client, call, &res)
+		err = c.post(ctx, client, call, &res)
 	}
 	res.Late, res.Said = !timer.Stop(), call.result(res.Answer, err)
 	slot.Done(res.Said)

@@ -71,6 +71,9 @@ type Result struct {
 	slot *breaker.Slot
 }
 
+// Trusted reports whether its replica's denials count. For all but a Relay, Do has seen to that.
+func (r Result) Trusted() bool { return r.slot.Trust() == breaker.Trusted }
+
 // Caller makes one webhook's calls.
 type Caller struct {
 	// Work cuts every call off when it is closed.
@@ -91,7 +94,7 @@ func Lane(kind review.Kind, flow breaker.Flow) breaker.Lane {
 // Do makes the call, and makes it again where that may help. Once ctx has ended,
 // no further attempt is sent.
 func (c *Caller) Do(ctx context.Context, call Call) (Result, error) {
-	call.Hold, call.Repeatable = call.Target.Timeout, call.Review.Repeatable()
+	call.Hold, call.Repeatable, call.Login = call.Target.Timeout, call.Review.Repeatable(), call.Review.Kind == review.TokenReview
 	t := &tries{Caller: c, ctx: ctx, call: call, ends: time.Now().Add(call.Budget), left: max(1, call.Target.Attempts)}
 	res, err := t.race(call.Request)
 	for err != nil {
@@ -105,7 +108,7 @@ func (c *Caller) Do(ctx context.Context, call Call) (Result, error) {
 		}
 		res, err = next, nextErr
 	}
-	if call.Review.Kind == review.TokenReview && res.Answer.Verdict == review.Deny && t.free() {
+	if call.Login && res.Answer.Verdict == review.Deny && t.free() {
 		return t.checkDenial(res)
 	}
 	return res, nil

@@ -17,7 +17,7 @@ import (
 
 func (c *Caller) noteLate(call *Call) {
 	c.Stats.CallLate(call.Review.Kind)
-	c.Health.Fail(health.Answers, "Late", fmt.Sprintf("a %s took longer than the deadline of %s", call.Review.Kind, call.LateAfter))
+	c.Health.Fail(health.Answers, "Late", fmt.Sprintf("one %s took longer than the deadline of %s", call.Review.Kind, call.LateAfter))
 }
 
 // noteEnd never counts our own limits, our shutdown or a caller's leaving

@@ -27,7 +27,7 @@ func (t *tries) race(req breaker.Request) (Result, error) {
 		return Result{}, err
 	}
 	replicas, client := t.Gate.Replicas(), t.call.Target.Client.At(slot.Replica())
-	if !t.free() || !t.call.Review.Kind.Cacheable() || replicas == 1 && !client.UsesTLS() {
+	if !t.free() || !t.call.Review.Kind.Cacheable() || replicas == 1 && !client.UsesTLS() && !slot.MayBeLost() {
 		return t.attempt(&t.call, slot)
 	}
 
@@ -45,6 +45,11 @@ func (t *tries) race(req breaker.Request) (Result, error) {
 	}
 	begin(func() (Result, error) { return t.attempt(&t.call, slot) })
 	sent, patience := time.Now(), max(leastTime, min(slot.StallsAfter(), time.Until(t.ends)/3))
+	// A second opinion is not hedged, since that could lead back to the first.
+	secondOpinion := req.Placement == breaker.Elsewhere
+	if secondOpinion {
+		patience = time.Until(t.ends) - leastTime
+	}
 	stalled := time.NewTimer(patience)
 	defer stalled.Stop()
 
@@ -61,6 +66,9 @@ func (t *tries) race(req breaker.Request) (Result, error) {
 				best = end
 			}
 		case <-stalled.C:
+			if secondOpinion {
+				return Result{}, context.DeadlineExceeded
+			}
 			if !slot.StallIsRare() {
 				continue
 			}
@@ -68,21 +76,21 @@ func (t *tries) race(req breaker.Request) (Result, error) {
 			if replicas == 1 {
 				placement = breaker.Anywhere
 			}
-			if !t.wanted(0) || replicas == 1 && !moved {
+			// With nowhere else to go, the gate says whether the same address is worth a try.
+			req := t.again(placement, slot.Replica())
+			req.Hedge = replicas == 1 && !moved
+			if !t.wanted(0) || req.Hedge && (out >= maxAtOnce || !slot.MayBeLost() || !slot.TakeHedge()) {
 				continue
 			}
-			if out < min(maxAtOnce, max(replicas, 2)) || moved && out < maxAtOnce {
-				if t.Gate.TakeRetry(t.call.Source) {
-					t.left, sent = t.left-1, time.Now()
-					req := t.again(placement, slot.Replica())
-					begin(func() (Result, error) {
-						next, err := t.acquire(ctx, &t.call, req)
-						if err != nil {
-							return Result{}, err
-						}
-						return t.attempt(&t.call, next)
-					})
-				}
+			if out < maxAtOnce && (out < replicas || moved || req.Hedge) && t.Gate.TakeRetry(t.call.Source) {
+				t.left, sent = t.left-1, time.Now()
+				begin(func() (Result, error) {
+					next, err := t.acquire(ctx, &t.call, req)
+					if err != nil {
+						return Result{}, err
+					}
+					return t.attempt(&t.call, next)
+				})
 			}
 			stalled.Reset(patience)
 		}

@@ -21,9 +21,7 @@ import (
 const reasonRejected = "ReviewRejected"
 
 // post sends the review and reads its reply.
-func (c *Caller) post(client *upstream.Client, call *Call, res *Result) error {
-	ctx, cancel := context.WithTimeout(c.Work.Context(), call.Target.Timeout)
-	defer cancel()
+func (c *Caller) post(ctx context.Context, client *upstream.Client, call *Call, res *Result) error {
 	limit := call.Target.MaxBodySize
 	if call.Review.Kind.Cacheable() {
 		limit = limits.MaxCacheable

@@ -4,7 +4,6 @@ package canary
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -50,10 +49,9 @@ type Canary struct {
 	// asked is when a round last went out, and missed when one last failed to pass.
 	asked  time.Time
 	missed map[string]time.Time
-	// allows counts real users' allows. deniedAt is one more than that count as of the
-	// first denial of a canary that is yet to pass, or zero.
-	allows   atomic.Uint64
-	deniedAt uint64
+	// rejecting are the replicas that have turned down a canary that is yet to pass,
+	// each with the time at which it next allowed a real user, or zero.
+	rejecting map[string]time.Time
 
 	// The canary is asked the way the last review of a known user was. Until there
 	// is one, it tries each version in turn.
@@ -66,7 +64,7 @@ type Canary struct {
 func New(caller *call.Caller, memory *verdicts.Webhook, work *background.Group, log *zap.Logger) *Canary {
 	return &Canary{
 		caller: caller, work: work, log: log, memory: memory, version: review.TokenV1beta1,
-		next: map[string]*round{}, running: map[string]bool{}, missed: map[string]time.Time{},
+		next: map[string]*round{}, running: map[string]bool{}, missed: map[string]time.Time{}, rejecting: map[string]time.Time{},
 	}
 }
 
@@ -78,7 +76,8 @@ func (c *Canary) Configure(settings Settings) {
 		settings.id = c.memory.CanaryID(settings.Target.Client.Identity(), settings.Token)
 	}
 	if settings.id != c.settings.id {
-		c.deniedAt, c.versionWorks = 0, false
+		clear(c.rejecting)
+		c.versionWorks = false
 	}
 	c.settings = settings
 }
@@ -107,8 +106,14 @@ func (c *Canary) Learn(version review.APIVersion, route upstream.Route) {
 	c.learnt, c.version, c.route = true, version, route
 }
 
-// SawAllow notes that the webhook has allowed a real user.
-func (c *Canary) SawAllow() { c.allows.Add(1) }
+// SawAllow notes that a replica has allowed a real user.
+func (c *Canary) SawAllow(replica string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if allowed, ok := c.rejecting[replica]; ok && allowed.IsZero() {
+		c.rejecting[replica] = time.Now()
+	}
+}
 
 // Rested returns how long ago the canary was last asked, and false while it is being asked.
 func (c *Canary) Rested() (time.Duration, bool) {

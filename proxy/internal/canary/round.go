@@ -87,7 +87,6 @@ func (c *Canary) ask(r *round, s Settings) (res call.Result, err error) {
 	if s.id == (cache.Key{}) {
 		return res, errRemoved
 	}
-	allowsBefore := c.allows.Load()
 	version, route, sure := c.shape(s)
 	res, err = c.send(r, s, version, route)
 	if err != nil && !sure && !res.Sent.IsZero() && !res.Late {
@@ -96,7 +95,7 @@ func (c *Canary) ask(r *round, s Settings) (res call.Result, err error) {
 	}
 	// Our own shedding says nothing of the canary.
 	if !res.Sent.IsZero() && c.work.Context().Err() == nil && !errors.Is(err, limits.ErrAtCapacity) {
-		c.note(s.id, version, allowsBefore, err)
+		c.note(s.id, version, res, err)
 	}
 	return res, err
 }
@@ -130,7 +129,7 @@ func (c *Canary) shape(s Settings) (review.APIVersion, upstream.Route, bool) {
 	return c.version, upstream.Route{Path: s.Path}, c.learnt || c.versionWorks
 }
 
-func (c *Canary) note(id cache.Key, version review.APIVersion, allowsBefore uint64, err error) {
+func (c *Canary) note(id cache.Key, version review.APIVersion, res call.Result, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if id != c.settings.id {
@@ -144,11 +143,12 @@ func (c *Canary) note(id cache.Key, version review.APIVersion, allowsBefore uint
 		conditions.Pass(health.CanaryPasses, "Passed", "the webhook allows the canary")
 		return
 	}
-	if c.memory.PassedCanary() != id && errors.Is(err, errDenied) {
-		// Denied before and after the webhook allowed someone else: the token is wrong.
-		if c.deniedAt == 0 {
-			c.deniedAt = c.allows.Load() + 1
-		} else if allowsBefore >= c.deniedAt {
+	failure, failed := errors.AsType[*upstream.Error](err)
+	if passed := c.memory.PassedCanary(); passed != id && passed != (cache.Key{}) && (errors.Is(err, errDenied) || failed && failure.Status != 0) {
+		// Turned down before and after one replica allowed someone else: the token is wrong.
+		if allowed, again := c.rejecting[res.Replica]; !again {
+			c.rejecting[res.Replica] = time.Time{}
+		} else if !allowed.IsZero() && !res.Sent.Before(allowed) {
 			c.memory.SetPassedCanary(cache.Key{})
 		}
 	}

@@ -35,6 +35,8 @@ type Flight struct {
 	Callers atomic.Int32
 	// Overdue is set once the call has passed the deadline.
 	Overdue atomic.Bool
+	// Order is shared by all flights for the review that overlap.
+	Order *Order
 
 	key    Key
 	done   chan struct{}
@@ -62,8 +64,9 @@ func (f *Flight) Leave() { f.Callers.Add(-1) }
 
 // Group is the flights under way. Its zero value is ready.
 type Group struct {
-	mu    sync.Mutex
-	byKey map[Key]*Flight
+	mu     sync.Mutex
+	byKey  map[Key]*Flight
+	orders map[Key]*Order
 }
 
 // Joined is a caller's place in a flight.
@@ -84,9 +87,15 @@ func (g *Group) Join(key Key, lane breaker.Lane, lostAt time.Time) Joined {
 	leads := f == nil || !time.Now().Before(f.lostAt)
 	if leads {
 		if g.byKey == nil {
-			g.byKey = map[Key]*Flight{}
+			g.byKey, g.orders = map[Key]*Flight{}, map[Key]*Order{}
 		}
-		f = &Flight{Lane: lane, key: key, done: make(chan struct{}), lostAt: lostAt, replaced: f}
+		order := g.orders[key]
+		if order == nil {
+			order = new(Order)
+			g.orders[key] = order
+		}
+		order.flights++
+		f = &Flight{Lane: lane, Order: order, key: key, done: make(chan struct{}), lostAt: lostAt, replaced: f}
 		g.byKey[key] = f
 	}
 	f.Callers.Add(1)
@@ -105,6 +114,9 @@ func (g *Group) Land(f *Flight, result Result) {
 	default:
 		// After a verdict, nobody new may hear what an older call says.
 		delete(g.byKey, f.key)
+	}
+	if f.Order.flights--; f.Order.flights == 0 {
+		delete(g.orders, f.key)
 	}
 	f.result, f.replaced, f.landed = result, nil, true
 	close(f.done)

@@ -45,6 +45,8 @@ type exchange struct {
 	flow    breaker.Flow
 	// byFamily is set for a stranger, whose flow only its family decides.
 	byFamily *familyRank
+	// refreshes means that the caller may be given a stale answer before the call ends.
+	refreshes bool
 	// held is a forwarded reply, on its budget until it has been written.
 	held limits.Payload
 }

@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"time"
 
+	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
 	"github.com/breakwater/breakwater/proxy/internal/cache"
 	"github.com/breakwater/breakwater/proxy/internal/call"
@@ -172,7 +173,7 @@ func (o *observation) compare(res call.Result) {
 			// A denial is recorded even so: an allow may have overtaken the cached one.
 		}
 	}
-	if _, refused := o.refusal(); refused || !o.typical {
+	if _, refused := o.refusal(); refused || !o.typical || res.Said == breaker.Denied && !res.Trusted() {
 		return
 	}
 	// Nobody may wait for the canary here, so its last result stands in. That says

@@ -83,7 +83,7 @@ func (x *exchange) lane() breaker.Lane {
 // newCall is the one place where a request becomes a call.
 func (x *exchange) newCall(callers *atomic.Int32, hasStale bool) call.Call {
 	req := breaker.Request{
-		Lane: x.lane(), Callers: callers, Reserved: x.isCallback(), Background: x.refreshes(hasStale) && !x.isCallback(),
+		Lane: x.lane(), Callers: callers, Reserved: x.isCallback(), Background: x.refreshes && !x.isCallback(),
 		MaxWait: x.config.Limits.MaxQueueWait, Budget: x.config.Deadline, Patient: x.config.Limits.QueueWaitAdapts && !hasStale,
 	}
 	switch {

@@ -24,6 +24,7 @@ func (x *exchange) share(ctx context.Context, history cache.History) (review.Ans
 	f := x.flights.Join(flight.Key{Review: x.key, Epoch: q.origin.Epoch}, x.lane(), lostAt)
 	defer f.Leave()
 	if f.Leads {
+		q.order = f.Order
 		c, body := x.newCall(&f.Callers, history.Stale), x.body.HandOver()
 		x.Work.Go(func() { q.flights.Land(f.Flight, q.fly(f.Flight, c, &body)) })
 	}
@@ -32,7 +33,7 @@ func (x *exchange) share(ctx context.Context, history cache.History) (review.Ans
 	if f.Replaced != nil && history.Stale || f.Overdue.Load() && (history.Stale || x.Caller.Gate.State(f.Lane) != breaker.Closed) {
 		return review.Answer{}, errDeadline
 	}
-	if after := x.config.Cache.StaleAfter; x.refreshes(history.Stale) && after < left {
+	if after := x.config.Cache.StaleAfter; x.refreshes && after < left {
 		if answer, err := x.await(ctx, f, after, true); !errors.Is(err, errDeadline) {
 			return answer, err
 		}
@@ -41,11 +42,6 @@ func (x *exchange) share(ctx context.Context, history cache.History) (review.Ans
 		}
 	}
 	return x.await(ctx, f, x.timeLeft(), history.Stale)
-}
-
-// refreshes reports whether the caller may be given a stale answer before the call ends.
-func (x *exchange) refreshes(hasStale bool) bool {
-	return hasStale && x.config.Cache.StaleAfterSet && x.review.Kind == review.TokenReview
 }
 
 // await takes the first verdict of a flight or of the one that it replaced.

@@ -9,6 +9,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/cache"
 	"github.com/breakwater/breakwater/proxy/internal/call"
 	"github.com/breakwater/breakwater/proxy/internal/event"
+	"github.com/breakwater/breakwater/proxy/internal/flight"
 	"github.com/breakwater/breakwater/proxy/internal/review"
 )
 
@@ -21,6 +22,8 @@ type question struct {
 	origin cache.Call
 	// standing is as of the asking.
 	standing bool
+	// order is nil while observing, where calls are not merged.
+	order *flight.Order
 
 	// allows is each replica's record as the call first went out to it.
 	mu     sync.Mutex
@@ -28,6 +31,8 @@ type question struct {
 }
 
 func (x *exchange) question(history cache.History) *question {
+	// While the webhook answers, no verdict may rest on a peer's word.
+	x.refreshes = history.Stale && !history.FromPeer && x.config.Cache.StaleAfterSet && x.review.Kind == review.TokenReview
 	return &question{
 		Pipeline: x.Pipeline, review: x.review, claims: x.claims, standing: history.Standing,
 		origin: cache.Call{Key: x.key, Epoch: x.cache().Epoch(), Expiry: x.claims.Expiry},
@@ -69,12 +74,14 @@ func (q *question) record(res call.Result, consult func() belief.Canary) error {
 	}
 	if res.Answer.Verdict == review.Allow {
 		// Kept under today's rules, a refused user's allow would be a hit that nobody checks.
-		if _, refused := q.rules.User(res.Answer.User); !refused {
-			q.Verdicts.Keep(review.TokenReview, q.origin, entry)
-		}
+		_, refused := q.rules.User(res.Answer.User)
+		q.keep(entry, !refused)
 		q.witness.Allowed(res.Replica, q.origin.Owner.Token)
-		q.Canary.SawAllow()
+		q.Canary.SawAllow(res.Replica)
 		return nil
+	}
+	if res.Late && q.order.Superseded(res.Sent) {
+		return belief.ErrLate // it may date from an outage that the newer verdict has shown to be over
 	}
 	history := q.Verdicts.Cache(review.TokenReview).History(q.origin.Key, time.Now())
 	decision, evidence := q.weigh(res, history, consult)
@@ -82,11 +89,11 @@ func (q *question) record(res call.Result, consult func() belief.Canary) error {
 	case belief.Believe:
 		// With no proxy, a stray one would cost its bearer only this request.
 		entry.Brief = q.config.Cache.DenyTTLAdapts && res.Answer.Uncached && !history.Denied && !history.DeniedBriefly
-		q.audit(q.Verdicts.Keep(review.TokenReview, q.origin, entry))
+		q.keep(entry, true)
 		return nil
 	case belief.Remember:
 		entry.Unbelieved, entry.Answer.Body = true, nil
-		q.audit(q.Verdicts.Keep(review.TokenReview, q.origin, entry))
+		q.keep(entry, true)
 	default:
 	}
 	return evidence.Cause()
@@ -123,12 +130,21 @@ func (q *question) recordAccess(entry cache.Entry) {
 				"set authorization.onFailure to " + string(config.OnFailureDeny) + " to fail closed, or to " + string(config.OnFailureError) + " to accept that")
 		})
 	}
-	switch {
-	case !answer.Transient:
-		q.audit(q.Verdicts.Keep(review.AccessReview, q.origin, entry))
-	case answer.Verdict != review.Allow:
-		q.audit(q.Verdicts.Revoke(review.AccessReview, q.origin.Key))
-	}
+	q.keep(entry, !answer.Transient)
+}
+
+// keep files a verdict, if it is fit to be given again. Any but an allow ends the one
+// that stands, and no allow takes the place of a later call's verdict.
+func (q *question) keep(entry cache.Entry, fit bool) {
+	q.order.Store(q.origin.Sent, func(superseded bool) {
+		switch allow := entry.Answer.Verdict == review.Allow; {
+		case allow && (superseded || !fit):
+		case fit:
+			q.audit(q.Verdicts.Keep(q.review.Kind, q.origin, entry))
+		default:
+			q.audit(q.Verdicts.Revoke(q.review.Kind, q.origin.Key))
+		}
+	})
 }
 
 // audit records the allow that a denial has ended, if it ended one.

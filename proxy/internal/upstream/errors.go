@@ -41,10 +41,12 @@ type Error struct {
 	Status       int
 	AsksForRetry bool
 	RetryAfter   time.Duration
+	// midStream is a TLS alert that may have come after the handshake.
+	midStream bool
 }
 
 // Unsent reports that the webhook provably never saw the review.
-func (e *Error) Unsent() bool { return e.Stage < Review }
+func (e *Error) Unsent() bool { return e.Stage < Review && !e.midStream }
 
 // Lost reports a connection that ended before the reply did.
 func (e *Error) Lost() bool { return e.Reason == reasonLost }
@@ -86,7 +88,10 @@ func (c *Client) Explain(err error) *Error {
 	case errors.As(err, new(tls.RecordHeaderError)) || errors.Is(err, http.ErrSchemeMismatch):
 		return fail(TLS, "NotTLS", "%s does not speak TLS; use an http URL or the webhook's TLS port", address)
 	case isOp("remote error"):
-		return fail(TLS, "HandshakeRefused", "%s refused the handshake (%v); check the client certificate", address, op.Err)
+		failure := fail(TLS, "HandshakeRefused", "%s refused the handshake (%v); check the client certificate", address, op.Err)
+		alert := op.Err.Error() // its type is not exported
+		failure.midStream = !strings.Contains(alert, "certificate") && !strings.Contains(alert, "handshake")
+		return failure
 	case strings.HasSuffix(err.Error(), "TLS handshake timeout"):
 		return fail(TLS, "HandshakeTimeout", "the TLS handshake with %s timed out; its workers may all be busy", address)
 	case timedOut:

@@ -15,7 +15,7 @@ import (
 func exchange(t *testing.T, connect func(DialFunc) *Client, route Route) []*http.Request {
 	t.Helper()
 	var seen []*http.Request
-	c := connect(says("HTTP/1.1 307 Moved\r\nLocation: /elsewhere\r\nConnection: close\r\n\r\n", func(r *http.Request) { seen = append(seen, r) }))
+	c := connect(says("HTTP/1.1 307 Moved\r\nLocation: http://elsewhere.test/\r\nConnection: close\r\n\r\n", func(r *http.Request) { seen = append(seen, r) }))
 	resp, err := c.Post(t.Context(), route, []byte("{}"), true)
 	if err != nil {
 		t.Fatal(err)
