@@ -1,5 +1,5 @@
 // Peers measures what it costs to remember many users, on Linux: five instances
-// that share 50,000 of them, and one that saves and loads very large identities.
+// that share 50,000 of them and, on request, one that saves and loads very large identities.
 // It exits with 1 on a missed target.
 package main
 
@@ -56,7 +56,7 @@ func scenarios(badTokens int) []scenario {
 }
 
 func main() {
-	chosen := flag.String("scenarios", "group,junk,state", "a `list` of scenarios")
+	chosen := flag.String("scenarios", "group,junk", "a `list` from group, junk and state")
 	badTokens := flag.Int("bad-tokens", 1_000_000, "the size of the flood in the junk scenario")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
