@@ -20,7 +20,7 @@ TESTFLAGS := -vet=off
 LINT := $(STATIC) GOGC=400 GOMEMLIMIT=6GiB golangci-lint run ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test compat e2e lint tools incident faults bench peers soak fuzz clean
+.PHONY: help build demo test compat e2e lint tools incident faults bench profile peers soak fuzz clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -68,6 +68,13 @@ bench: build ## Measure CPU, memory and latency beside nginx and HAProxy
 
 peers: build ## Benchmark five peers with 50,000 users, and a flood of bad tokens
 	$(IN_TEST) run ./peers $(ARGS)
+
+profile: ## Renew cmd/breakwater/default.pgo, which guides the compiler, from the CPU benchmarks
+	rm -rf bin/profiles && mkdir -p bin/profiles
+	$(STATIC) go build -pgo=off -tags profile -o bin/profiles/breakwater ./cmd/breakwater
+	BREAKWATER_BIN=$(CURDIR)/bin/profiles/breakwater BREAKWATER_PROFILES=$(CURDIR)/bin/profiles \
+		$(IN_TEST) run ./bench -contenders breakwater -measures hit,miss,tls -rounds 8 $(ARGS)
+	go tool pprof -proto bin/profiles/*.pprof >bin/profiles/merged && mv bin/profiles/merged cmd/breakwater/default.pgo
 
 soak: build ## Ten minutes of mixed load, faults and reloads
 	$(IN_TEST) run ./soak $(ARGS)

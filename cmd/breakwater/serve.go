@@ -36,6 +36,8 @@ func newServeCommand() *cobra.Command {
 			signal.Ignore(syscall.SIGPIPE)
 			// net/http logs stray bytes from a webhook here, and they may echo a token.
 			log.SetOutput(io.Discard)
+			keepHeapFloor()
+			go raiseStackFloor()
 
 			load := func() (*config.Config, error) { return config.FromFlags(flags) }
 			if cmd.Flags().Changed("config") {

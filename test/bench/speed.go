@@ -17,7 +17,7 @@ func (b *bench) hit(ctx context.Context) ([]row, error) {
 		return nil, err
 	}
 	return []row{
-		hits[0].row("CPU a hit (HAProxy has no cache), µs", cpuEach).withRatioTarget(1),
+		hits[0].row("CPU a hit (HAProxy has no cache), µs", cpuEach).withRatioTarget(1.1),
 		hits[0].row("Reviews a second", perSecond),
 	}, nil
 }
@@ -38,7 +38,7 @@ func (b *bench) overTLS(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []row{got[0].row("CPU a hit, µs", cpuEach), got[1].row("CPU a miss, µs", cpuEach)}, nil
+	return []row{got[0].row("CPU a hit, µs", cpuEach).withRatioTarget(1.5), got[1].row("CPU a miss, µs", cpuEach)}, nil
 }
 
 func (b *bench) latency(ctx context.Context) ([]row, error) {

@@ -47,6 +47,8 @@ type Cache struct {
 	changes uint64
 	journal journal
 	doubt   doubt
+	// importedAt is when an allow last came from disk or a peer.
+	importedAt time.Time
 }
 
 // Epoch counts purges. A verdict from a call begun in an earlier one is not stored.

@@ -91,6 +91,13 @@ func (c *Cache) Learn(r Record, now time.Time) (denied time.Time) {
 	return time.Time{}
 }
 
+// Imported reports whether an allow from disk or a peer may still be usable.
+func (c *Cache) Imported(now time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.importedAt.IsZero() && now.Sub(c.importedAt) <= c.settings.AllowTTL+c.settings.StaleFor
+}
+
 // supersedes never goes by an age that a wrong clock may have made too small.
 func (s *stored) supersedes(held *stored) bool {
 	return !s.unsure && (s.at > held.at+sameCall || held.unsure && s.at > held.at-sameCall)
@@ -117,7 +124,7 @@ func (c *Cache) revive(r Record, origin Origin, now time.Time) (*stored, bool) {
 		allow.ceiling, allow.expiry = until(r.Expiry), r.Expiry.Unix()+1
 	}
 	allow.staleUntil = min(until(r.StaleUntil), allow.ceiling)
-	allow.Origin = origin
+	allow.Origin, c.importedAt = origin, now
 	allow.Answer = review.Answer{Verdict: review.Allow, Reply: review.Reply{Status: r.Status, ContentType: review.JSON, Body: r.Body}}
 	allow.limit(c.settings)
 	return allow, allow.usable(at)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"html"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -14,25 +13,6 @@ const hole = "\x00"
 // mayEcho is false only when no string in the JSON can hold the token.
 func mayEcho(valid []byte, token string) bool {
 	return token != "" && (bytes.IndexByte(valid, '\\') >= 0 || len(valid) >= len(token) && bytes.Contains(valid, []byte(token)))
-}
-
-// withoutEcho empties the first `"token": "…"` that holds the token, which is
-// most of a typical reply and costly to decode. With no escape before or in it,
-// those quotes can only be a key and its string, so the JSON stays exactly as
-// valid as it was, and no field that we read changes.
-func withoutEcho(body []byte, token string) []byte {
-	before, after, found := bytes.Cut(body, []byte(`"token":`))
-	rest, quoted := bytes.CutPrefix(bytes.TrimLeft(after, " "), []byte(`"`))
-	if !found || !quoted || len(rest) <= len(token) || string(rest[:len(token)]) != token || rest[len(token)] != '"' ||
-		bytes.IndexByte(before, '\\') >= 0 || bytes.Count(before, []byte(`"`))%2 != 0 {
-		return body
-	}
-	for _, c := range []byte(token) {
-		if c < ' ' || c == '"' || c == '\\' {
-			return body
-		}
-	}
-	return slices.Concat(before, []byte(`"token":"`), rest[len(token):])
 }
 
 // punch cuts the token out of an allow. An identity may contain its token, say

@@ -1,7 +1,6 @@
 package review
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"mime"
@@ -11,7 +10,6 @@ import (
 
 	authentication "k8s.io/api/authentication/v1"
 	authorization "k8s.io/api/authorization/v1"
-	kjson "sigs.k8s.io/json"
 )
 
 // The content types of replies that Breakwater writes or rewrites.
@@ -102,18 +100,17 @@ func (r Review) Read(reply Reply, denyStatuses []int) (Answer, error) {
 	return answer, nil
 }
 
-// decode uses kube-apiserver's own types and decoder, so that a reply it would
+// decode uses kube-apiserver's own types, so that a reply it would
 // reject is never an allow here. v1beta1 has the same status as v1.
 func (r Review) decode(body []byte) (Answer, error) {
 	if r.Kind == TokenReview {
-		var wire authentication.TokenReview
-		if err := kjson.UnmarshalCaseSensitivePreserveInts(withoutEcho(body, r.Token.Reveal()), &wire); err != nil || !wire.Status.Authenticated {
+		wire, err := unmarshal[authentication.TokenReview](body)
+		if err != nil || !wire.Status.Authenticated {
 			return Answer{Verdict: Deny, Uncached: wire.Status.Error != ""}, err
 		}
 		return Answer{Verdict: Allow, User: wire.Status.User.Username}, nil
 	}
-	var wire authorization.SubjectAccessReview
-	err := kjson.UnmarshalCaseSensitivePreserveInts(body, &wire)
+	wire, err := unmarshal[authorization.SubjectAccessReview](body)
 	status := wire.Status
 	answer := Answer{Verdict: NoOpinion, Transient: status.EvaluationError != "" || status.Allowed && status.Denied}
 	if status.Denied {
@@ -159,7 +156,7 @@ func absentOr(value []byte, want string) bool {
 func (r Review) readErrorPage(reply Reply) Answer {
 	page := Reply{Status: reply.Status, ContentType: JSON}
 	switch {
-	case !json.Valid(reply.Body):
+	case !isValid(reply.Body):
 		page.ContentType, page.Body = Text, redactText(reply.Body, r.Token.Reveal())
 	case isObject(reply.Body):
 		var kept []string

@@ -70,19 +70,21 @@ type Review struct {
 
 func (r Review) String() string { return r.Kind.String() }
 
+// request is the part of a body that Parse decodes.
+type request struct {
+	Kind       string     `json:"kind"`
+	APIVersion APIVersion `json:"apiVersion"`
+	Spec       struct {
+		Token string          `json:"token"`
+		User  json.RawMessage `json:"user"`
+		Route json.RawMessage `json:"nonResourceAttributes"`
+	} `json:"spec"`
+}
+
 // Parse reads a request body. Keys are case-sensitive and the last duplicate
 // wins, as in kube-apiserver.
 func Parse(body []byte) (Review, error) {
-	var wire struct {
-		Kind       string     `json:"kind"`
-		APIVersion APIVersion `json:"apiVersion"`
-		Spec       struct {
-			Token string          `json:"token"`
-			User  json.RawMessage `json:"user"`
-			Route json.RawMessage `json:"nonResourceAttributes"`
-		} `json:"spec"`
-	}
-	err := kjson.UnmarshalCaseSensitivePreserveInts(body, &wire)
+	wire, err := unmarshal[request](body)
 	if malformed, offset := kjson.SyntaxErrorOffset(err); malformed {
 		return Review{}, fmt.Errorf("the body is not valid JSON (at byte %d)", offset)
 	}

@@ -2,7 +2,6 @@ package review
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -46,7 +45,7 @@ func (t Token) Claims() Claims {
 		return Claims{}
 	}
 	payload, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(strings.Split(text, ".")[1], "="))
-	if err != nil || !json.Valid(payload) || !isObject(payload) {
+	if err != nil || !isValid(payload) || !isObject(payload) {
 		return Claims{}
 	}
 	// Claim by claim, so that one of the wrong type cannot hide the others.

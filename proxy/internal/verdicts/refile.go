@@ -2,6 +2,7 @@ package verdicts
 
 import (
 	"slices"
+	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/cache"
 	"github.com/breakwater/breakwater/proxy/internal/review"
@@ -10,11 +11,8 @@ import (
 // refile brings the question's allow to today's key, or drops it if a tombstone
 // under any secret ends it. It reports whether there was one to look at.
 func (w *Webhook) refile(q Question) bool {
-	if w.tokens.Stats().Allows.Entries+w.access.Stats().Allows.Entries == 0 {
-		return false
-	}
-	ring := w.ledger.secrets()
-	names := q.names(ring)
+	ring, now := w.ledger.secrets(), time.Now()
+	names := q.names(ring, w.tokens.Imported(now) || w.access.Imported(now))
 	for _, c := range w.caches() {
 		held := heldUnder(c, names)
 		if len(held) == 0 {
@@ -38,7 +36,7 @@ func (w *Webhook) refile(q Question) bool {
 // vet starts afresh, since only under the lock do secrets and tombstones hold still.
 func (w *Webhook) vet(c *cache.Cache, q Question, r review.Review) {
 	ring := w.ledger.secrets()
-	names := q.names(ring)
+	names := q.names(ring, true)
 	held := heldUnder(c, names)
 	if len(held) == 0 {
 		return

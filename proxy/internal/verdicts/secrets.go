@@ -80,9 +80,14 @@ func (q Question) key(s secret) cache.Key {
 }
 
 // names returns every key that the question has or may have had, today's first.
-func (q Question) names(ring keyring) (names []cache.Name) {
-	unnamed, respelt := q, review.Respell(q.Body)
+// Those of the first release can only have come from disk or a peer, as imported says.
+func (q Question) names(ring keyring, imported bool) (names []cache.Name) {
+	unnamed := q
 	unnamed.Name = ""
+	var spellings [2][]byte
+	if imported {
+		spellings = [...][]byte{q.Body, review.Respell(q.Body)}
+	}
 	for _, s := range ring {
 		add := func(key cache.Key) {
 			if name := (cache.Name{Under: s.id, Key: key}); !slices.Contains(names, name) {
@@ -93,7 +98,7 @@ func (q Question) names(ring keyring) (names []cache.Name) {
 			add(unnamed.key(s))
 		}
 		// The first release hashed the body as it came.
-		for _, body := range [...][]byte{q.Body, respelt} {
+		for _, body := range spellings {
 			if body != nil {
 				add(s.Sum(cache.OfReview, body, q.Identity, q.Path, q.Query, q.Authorization))
 			}
