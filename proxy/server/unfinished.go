@@ -31,8 +31,9 @@ const (
 // A connection owes every byte that is read from it until that byte turns out to
 // be part of a request. When a listener's connections owe more than
 // maxUnfinished in all, the one that has gone longest without progress is closed.
-// A real caller owes for microseconds, so it is the last in line. Bytes are
-// counted beneath TLS, so one rule covers handshakes, HTTP/1.1 and HTTP/2.
+// A real caller owes for microseconds, so it is the last in line. Since a crowd can
+// keep it off the CPU for longer, any that owes under half the average is spared too.
+// Bytes are counted beneath TLS, so one rule covers handshakes, HTTP/1.1 and HTTP/2.
 type unfinished struct {
 	mu sync.Mutex
 	// debtors owe more than ordinaryBytes each, and total in all.
@@ -79,8 +80,9 @@ func (u *unfinished) charge(c *meteredConn, n int64) (stalled []*meteredConn) {
 	u.recount(c)
 	for u.total > maxUnfinished {
 		var oldest *meteredConn
+		small := u.total / int64(2*len(u.debtors))
 		for debtor := range u.debtors {
-			if oldest == nil || debtor.since < oldest.since {
+			if debtor.counted >= small && (oldest == nil || debtor.since < oldest.since) {
 				oldest = debtor
 			}
 		}

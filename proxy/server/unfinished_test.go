@@ -60,3 +60,15 @@ func TestOnlyARealRequestPaysForItsBytes(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOrdinaryRequestOutlastsACrowdThatKeepsItOffTheCPU(t *testing.T) {
+	u := newBudget()
+	caller := &meteredConn{budget: u}
+	u.charge(caller, 2*ordinaryBytes)
+	for range 1000 {
+		u.charge(&meteredConn{budget: u}, maxHeaderBytes)
+	}
+	if caller.closed || u.total > maxUnfinished {
+		t.Errorf("it was closed: %t; %d bytes are owed", caller.closed, u.total)
+	}
+}
