@@ -173,7 +173,7 @@ func TestBriefDenialIsFreshForASecondAtMost(t *testing.T) {
 		}
 		time.Sleep(time.Second - 1)
 		expect(t, c, 1, denied)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		expect(t, c, 1, gone)
 		if got := c.History(key(1), time.Now()); got != (History{DeniedBriefly: true}) {
 			t.Errorf("its history is %+v", got)

@@ -56,7 +56,7 @@ func (c *Caller) relay(client *upstream.Client, call *Call, res *Result) error {
 		}
 		return client.Explain(err)
 	}
-	resp, err := client.Relay(call.Relay, call.Route, call.Review.Kind.Cacheable() && !call.Unread) //nolint:bodyclose // it is the receiver's, in res.Relayed
+	resp, err := client.Relay(call.Relay, call.Route, call.Review.Kind.Cacheable() && !call.Unread)
 	if err != nil {
 		return explain(err)
 	}

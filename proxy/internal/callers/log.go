@@ -137,8 +137,8 @@ func tallyOf(e *event.Request) (one Tally) {
 }
 
 func (l *Log) age(now time.Time) {
-	passed := now.Sub(l.spanBegan) / span
-	l.spanBegan = l.spanBegan.Add(passed * span)
+	passed := int(now.Sub(l.spanBegan) / span)
+	l.spanBegan = l.spanBegan.Add(time.Duration(passed) * span)
 	for range min(passed, spans) {
 		l.families.age()
 		l.users.age()
