@@ -58,12 +58,13 @@ func (l meteredListener) Accept() (net.Conn, error) {
 }
 
 func (c *meteredConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if n > 0 {
-		for _, stalled := range c.budget.charge(c, int64(n)) {
+	if last := c.lastRead.Swap(0); last > 0 {
+		for _, stalled := range c.budget.charge(c, last) {
 			_ = stalled.Conn.Close()
 		}
 	}
+	n, err := c.Conn.Read(p)
+	c.lastRead.Add(int64(n))
 	return n, err
 }
 

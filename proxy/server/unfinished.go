@@ -31,8 +31,8 @@ const (
 // A connection owes every byte that is read from it until that byte turns out to
 // be part of a request. When a listener's connections owe more than
 // maxUnfinished in all, the one that has gone longest without progress is closed.
-// A real caller owes for microseconds, so it is the last in line. Since a crowd can
-// keep it off the CPU for longer, any that owes under half the average is spared too.
+// A read is charged only when the connection comes back for more, so a whole request
+// owes nothing however long it waits for the CPU.
 // Bytes are counted beneath TLS, so one rule covers handshakes, HTTP/1.1 and HTTP/2.
 type unfinished struct {
 	mu sync.Mutex
@@ -47,6 +47,8 @@ type meteredConn struct {
 	net.Conn
 	budget      *unfinished
 	multiplexed atomic.Bool
+	// lastRead is the bytes that have been neither charged nor settled.
+	lastRead atomic.Int64
 	// idle belongs to closeWhenIdle.
 	idle *time.Timer
 
@@ -62,7 +64,7 @@ func (c *meteredConn) settle(read, expected int64) {
 	u := c.budget
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	c.owed = max(c.owed-read, 0) - expected
+	c.owed = max(min(c.owed+c.lastRead.Swap(0), maxOwed)-read, 0) - expected
 	u.clock++
 	c.since = u.clock
 	u.recount(c)
@@ -80,9 +82,8 @@ func (u *unfinished) charge(c *meteredConn, n int64) (stalled []*meteredConn) {
 	u.recount(c)
 	for u.total > maxUnfinished {
 		var oldest *meteredConn
-		small := u.total / int64(2*len(u.debtors))
 		for debtor := range u.debtors {
-			if debtor.counted >= small && (oldest == nil || debtor.since < oldest.since) {
+			if oldest == nil || debtor.since < oldest.since {
 				oldest = debtor
 			}
 		}

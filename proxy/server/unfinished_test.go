@@ -1,6 +1,7 @@
 package server
 
 import (
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -61,14 +62,26 @@ func TestOnlyARealRequestPaysForItsBytes(t *testing.T) {
 	}
 }
 
-func TestAnOrdinaryRequestOutlastsACrowdThatKeepsItOffTheCPU(t *testing.T) {
-	u := newBudget()
-	caller := &meteredConn{budget: u}
-	u.charge(caller, 2*ordinaryBytes)
-	for range 1000 {
-		u.charge(&meteredConn{budget: u}, maxHeaderBytes)
-	}
-	if caller.closed || u.total > maxUnfinished {
-		t.Errorf("it was closed: %t; %d bytes are owed", caller.closed, u.total)
+// endless always has more to read.
+type endless struct{ net.Conn }
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func (endless) Close() error { return nil }
+
+func TestOnlyAConnectionThatComesBackForMoreCanBeClosed(t *testing.T) {
+	for reads, wantClosed := range map[int]bool{1: false, 2: true} {
+		u, buffer := newBudget(), make([]byte, 4<<10)
+		var crowd []*meteredConn
+		for range 1000 {
+			c := &meteredConn{Conn: endless{}, budget: u}
+			for range reads {
+				_, _ = c.Read(buffer)
+			}
+			crowd = append(crowd, c)
+		}
+		if closed := slices.ContainsFunc(crowd, func(c *meteredConn) bool { return c.closed }); closed != wantClosed {
+			t.Errorf("after %d reads each, some were closed: %t", reads, closed)
+		}
 	}
 }
