@@ -1,9 +1,10 @@
-# One configuration for both modules. Tests are linted too; the only build
-# constraints in the tree are by operating system.
+# One configuration for both modules. Tests are linted too, as is the code behind
+# the one build tag.
 version: "2"
 
 run:
   tests: true
+  build-tags: [profile]
   allow-serial-runners: true
 
 linters:

@@ -16,6 +16,9 @@ IN_TEST := $(STATIC) go -C test
 NEED := bash .ci/need
 # `make lint` runs vet; here it would analyse every dependency a second time.
 TESTFLAGS := -vet=off
+# These replay long loads, which the race detector makes four times as slow. The
+# models and the replica loads take the same code through it.
+REPLAYS := ^Test(OrdinaryDay|Incident|ManyCallsAreLost|ObservingPredictsEnforcing|StatusNamesTheCauseOnAnOrdinaryDay|Model.*CatchesPlantedBugs)$$
 # Memory is traded for time: a cold run analyses all of k8s.io/apiserver.
 LINT := $(STATIC) GOGC=400 GOMEMLIMIT=6GiB golangci-lint run ./...
 
@@ -33,7 +36,8 @@ demo: build ## Replay the incident without and with Breakwater (needs only Go)
 
 # -count=1, because Go's test cache cannot see that the binary has changed.
 test: build ## Unit tests with the race detector, then tests of the binary (-race needs a C compiler)
-	go test $(TESTFLAGS) -race ./... $(ARGS)
+	go test $(TESTFLAGS) -race -skip '$(REPLAYS)' ./... $(ARGS)
+	$(STATIC) go test $(TESTFLAGS) -run '$(REPLAYS)' ./proxy $(ARGS)
 	$(IN_TEST) test $(TESTFLAGS) -count=1 -parallel=16 $$(go -C test list ./... | grep -v -e /e2e -e /compat) $(ARGS)
 
 compat: build ## Check that nothing in the last release has broken (needs its commit in git)
