@@ -41,6 +41,8 @@ type setup struct {
 	deadline time.Duration
 	// timeout is upstream.timeout.
 	timeout time.Duration
+	// oneAttempt keeps a stalled call from being sent again on another connection.
+	oneAttempt bool
 	// route, if set, gives the address at which the proxy looks for the webhook.
 	route func(hook *fakehook.Hook) string
 	// address, if set, is where the webhook listens.
@@ -77,6 +79,9 @@ func newRig(t *testing.T, s setup) *rig {
 		"cache: {allowTTL: 1ns}", "breaker: {openFor: 200ms}")
 	webhook := &config.Webhooks[0]
 	webhook.Upstream = fmt.Sprint("timeout: ", s.timeout)
+	if s.oneAttempt {
+		webhook.Upstream += ", attempts: 1"
+	}
 	if s.protocol == http2 {
 		config.Listen = "tls: {certFile: tls.crt, keyFile: tls.key}"
 		webhook.URL = "https://" + address

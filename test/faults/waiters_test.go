@@ -12,7 +12,7 @@ const sharedToken = "good-shared"
 
 func TestThousandsWaitOnOneCall(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
-		r := newRig(t, setup{protocol: p})
+		r := newRig(t, setup{protocol: p, oneAttempt: true})
 		conns := r.connectFor(crowd)
 		r.awaitLogin(knownUser)
 		script, open := gated(fakehook.Healthy)
@@ -37,15 +37,17 @@ func TestThousandsWaitOnOneCall(t *testing.T) {
 }
 
 func TestThousandsWaitOnACallThatStalls(t *testing.T) {
-	r := newRig(t, setup{protocol: http2, deadline: time.Second, timeout: 2 * patient})
+	r := newRig(t, setup{protocol: http2, deadline: time.Second, timeout: 2 * patient, oneAttempt: true})
 	r.keepServingKnownUser()
 	script, open := gated(fakehook.Healthy)
 	r.hook.Set(script)
-	got := r.flood(r.connectFor(crowd), crowd, always(harness.TokenReview(sharedToken)))()
+	conns, began := r.connectFor(crowd), time.Now()
+	got := r.flood(conns, crowd, always(harness.TokenReview(sharedToken)))()
 	got.only(t, "deadline")
 	got.within(t, r.deadline)
-	if calls := r.hook.CallsFor(sharedToken); calls != 1 {
-		t.Errorf("the crowd cost %d calls, not 1", calls)
+	// Whoever comes after a call has passed its deadline sends another, and waits as long again.
+	if calls, most := r.hook.CallsFor(sharedToken), max(1, int(time.Since(began)/r.deadline)); calls < 1 || calls > most {
+		t.Errorf("the crowd cost %d calls, not 1 to %d", calls, most)
 	}
 	open()
 }
@@ -53,7 +55,7 @@ func TestThousandsWaitOnACallThatStalls(t *testing.T) {
 // More come than may be held, and those who are let in then hang up.
 func TestWaitersPastTheBound(t *testing.T) {
 	const callers, bound = 9000, 8192
-	r := newRig(t, setup{protocol: http2})
+	r := newRig(t, setup{protocol: http2, oneAttempt: true})
 	r.awaitLogin(knownUser)
 	script, open := gated(fakehook.Healthy)
 	r.hook.Set(script)

@@ -9,6 +9,7 @@ import (
 	admission "k8s.io/api/admission/v1"
 	authentication "k8s.io/api/authentication/v1"
 	authorization "k8s.io/api/authorization/v1"
+	imagepolicy "k8s.io/api/imagepolicy/v1alpha1"
 	kjson "sigs.k8s.io/json"
 )
 
@@ -111,7 +112,11 @@ func FuzzSniff(f *testing.F) {
 	f.Fuzz(func(t *testing.T, prefix []byte, message string) {
 		head := Sniff(prefix)
 		body := head.Denial(message).Body
-		if head.Kind == AdmissionReview {
+		if head.Subkind == ImageReview {
+			if got, err := decode[imagepolicy.ImageReview](body); err != nil || got.Status.Allowed || got.Kind != "ImageReview" {
+				t.Fatalf("%s does not deny: %v", body, err)
+			}
+		} else if head.Kind == AdmissionReview {
 			if got, err := decode[admission.AdmissionReview](body); err != nil || got.Response.Allowed || string(got.Response.UID) != head.UID {
 				t.Fatalf("%s does not deny %q: %v", body, head.UID, err)
 			}
