@@ -147,10 +147,12 @@ const (
 
 // Upstream is the real webhook. Exactly one of URL and Kubeconfig is set.
 type Upstream struct {
-	URL          *url.URL
-	Kubeconfig   string
-	TLS          UpstreamTLS
-	Timeout      time.Duration
+	URL        *url.URL
+	Kubeconfig string
+	TLS        UpstreamTLS
+	Timeout    time.Duration
+	// TimeoutSet is true when the operator chose Timeout. No call is then ended sooner.
+	TimeoutSet   bool
 	DenyStatuses []int
 	// Replicas are the addresses to dial in place of the URL's own.
 	Replicas []string

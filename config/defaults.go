@@ -105,10 +105,3 @@ func nameFor(path string, others []Webhook) string {
 	}
 	return name
 }
-
-// MayHangUp reports whether calls that hang may be ended early to make room. They
-// may only while the cap, its growth and upstream.timeout all have their default values.
-func (w *Webhook) MayHangUp() bool {
-	usual := defaultWebhook()
-	return w.Limits.MaxConcurrent == usual.Limits.MaxConcurrent && w.Limits.GrowTo == usual.Limits.GrowTo && w.Upstream.Timeout == usual.Upstream.Timeout
-}

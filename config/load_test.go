@@ -54,7 +54,7 @@ func TestFormatV1(t *testing.T) {
 			Upstream: Upstream{
 				URL:     &url.URL{Scheme: "https", Host: "10.0.0.2:8443", Path: "/webhook"},
 				TLS:     UpstreamTLS{"/etc/breakwater/pki/webhook-ca.crt", "/etc/breakwater/pki/client.crt", "/etc/breakwater/pki/client.key", "keystone.example.com"},
-				Timeout: 90 * s, DenyStatuses: []int{401, 404}, Attempts: 5,
+				Timeout: 90 * s, TimeoutSet: true, DenyStatuses: []int{401, 404}, Attempts: 5,
 			},
 			Deadline: 4 * s, DeadlineSet: true,
 			Limits:        Limits{MaxConcurrent: 13, GrowTo: 13, MaxBodySize: 20 << 20, MaxQueue: 64, MaxQueueWait: 1500 * time.Millisecond, MaxPerSecond: 2.5},

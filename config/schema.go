@@ -81,7 +81,7 @@ func webhookSchema(w *Webhook) value {
 			{"replicas", list[string]{&w.Upstream.Replicas, maxListed, "", remoteAddress}},
 			{"identity", verbatim(&w.Upstream.Identity)},
 			{"attempts", integer(&w.Upstream.Attempts, 1, maxAttempts)},
-			{"timeout", duration(&w.Upstream.Timeout, time.Millisecond, maxWait)},
+			{"timeout", tracked{duration(&w.Upstream.Timeout, time.Millisecond, maxWait), &w.Upstream.TimeoutSet, true}},
 			{"denyStatuses", list[int]{&w.Upstream.DenyStatuses, 100, 0, denyStatus}},
 		}},
 		{"deadline", tracked{duration(&w.Deadline, time.Millisecond, maxWait), &w.DeadlineSet, true}},

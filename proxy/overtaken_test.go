@@ -62,3 +62,15 @@ func TestLostCallsAllowDoesNotReplaceANewerVerdict(t *testing.T) {
 		})
 	})
 }
+
+func TestLostCallsNoOpinionDoesNotReplaceANewerDenial(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start()
+		r.hook.set(replies(6*time.Second, 200, `{"status":{"allowed":false}}`))
+		r.check(r.ask(accessReview("ann")), OutcomeDeadline)
+		r.hook.set(replies(quick, 200, `{"status":{"allowed":false,"denied":true}}`))
+		r.check(r.ask(accessReview("ann")), OutcomeDenied)
+		pass(4 * time.Second)
+		r.check(r.ask(accessReview("ann")), OutcomeCachedDenial)
+	})
+}

@@ -131,3 +131,20 @@ func TestMaxBodySizeHoldsExactly(t *testing.T) {
 		r.expectNothingHeld()
 	})
 }
+
+func TestRenewedCanaryIsDisarmedOnlyByAnAnswerAboutItsToken(t *testing.T) {
+	for status, armed := range map[int]bool{404: false, 429: true, 503: true} {
+		onFakeTime(t, func(r *rig) {
+			r.start(r.canarySetting())
+			r.signIn("ann")
+			r.hook.set(allows(quick).except("renewed", errs(status)))
+			r.reload(r.tokenFileSetting("canary", "renewed"))
+			pass(10 * time.Second)
+			r.expect("bob", OutcomeAllowed)
+			pass(time.Minute)
+			if got := r.parts().Canary.Armed(); got != armed {
+				r.Errorf("after HTTP %d it is armed: %t", status, got)
+			}
+		})
+	}
+}

@@ -60,7 +60,7 @@ func TestSuspectDoesNotGiveItsOwnSecondOpinion(t *testing.T) {
 				denials.Add(1)
 				return denies(quick)(q)
 			case denials.Load() >= 3:
-				return allows(500 * time.Millisecond)(q)
+				return allows(2 * time.Second)(q)
 			}
 			return allows(quick)(q)
 		})

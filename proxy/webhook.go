@@ -70,6 +70,9 @@ func (h *webhook) configure(pol *policy) {
 	h.monitor.Configure(monitor.Settings{Target: pol.target, HasCanary: pol.Canary.TokenFile != "", Serving: pol.serving})
 }
 
+// manyCalls is more than any pool of synchronous workers serves.
+const manyCalls = 256
+
 func (pol *policy) gateSettings() breaker.Settings {
 	return breaker.Settings{
 		MaxConcurrent: pol.Limits.MaxConcurrent,
@@ -79,7 +82,8 @@ func (pol *policy) gateSettings() breaker.Settings {
 		OpenFor:       pol.Breaker.OpenFor,
 		GrowTo:        pol.Limits.GrowTo,
 		ForgiveErrors: pol.Breaker.FailuresAdapts,
-		MayHangUp:     pol.MayHangUp(),
 		Reserve:       pol.Callback.TokenFile != "",
+		// A lower ceiling may be the number of workers, and those go on with a call that is ended.
+		MayHangUp: !pol.Upstream.TimeoutSet && pol.Limits.GrowTo >= manyCalls && pol.Limits.GrowTo > pol.Limits.MaxConcurrent,
 	}
 }

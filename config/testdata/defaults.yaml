@@ -20,7 +20,7 @@ webhooks:
   upstream:
     url: http://127.0.0.1:5000
     attempts: 5
-    timeout: 1m
+    # timeout: 1m (not set)
     denyStatuses: [400, 401, 403]
   # deadline: 3s (not set)
   limits:

@@ -62,8 +62,8 @@ func (c *Caller) attempt(call *Call, slot *breaker.Slot) (res Result, err error)
 	})
 	if client := call.Target.Client.At(replica); call.Relay != nil {
 		err = c.relay(client, call, &res)
-	} else {
-		err = c.post(ctx, client, call, &res)
+	} else if err = c.post(ctx, client, call, &res); err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		err = client.Explain(context.DeadlineExceeded) // over HTTP/2, net/http would only say "canceled"
 	}
 	res.Late, res.Said = !timer.Stop(), call.result(res.Answer, err)
 	slot.Done(res.Said)

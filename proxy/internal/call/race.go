@@ -45,10 +45,11 @@ func (t *tries) race(req breaker.Request) (Result, error) {
 	}
 	begin(func() (Result, error) { return t.attempt(&t.call, slot) })
 	sent, patience := time.Now(), max(leastTime, min(slot.StallsAfter(), time.Until(t.ends)/3))
-	// A second opinion is not hedged, since that could lead back to the first.
+	// A second opinion is not hedged, since that could lead back to the first. It is
+	// waited for until it is late, even if the caller has its stale answer by then.
 	secondOpinion := req.Placement == breaker.Elsewhere
 	if secondOpinion {
-		patience = time.Until(t.ends) - leastTime
+		patience = t.call.LateAfter
 	}
 	stalled := time.NewTimer(patience)
 	defer stalled.Stop()

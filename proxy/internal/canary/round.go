@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"net/http"
 	"time"
 
 	"go.uber.org/zap"
@@ -143,8 +144,7 @@ func (c *Canary) note(id cache.Key, version review.APIVersion, res call.Result, 
 		conditions.Pass(health.CanaryPasses, "Passed", "the webhook allows the canary")
 		return
 	}
-	failure, failed := errors.AsType[*upstream.Error](err)
-	if passed := c.memory.PassedCanary(); passed != id && passed != (cache.Key{}) && (errors.Is(err, errDenied) || failed && failure.Status != 0) {
+	if passed := c.memory.PassedCanary(); passed != id && passed != (cache.Key{}) && turnedDown(err) {
 		// Turned down before and after one replica allowed someone else: the token is wrong.
 		if allowed, again := c.rejecting[res.Replica]; !again {
 			c.rejecting[res.Replica] = time.Time{}
@@ -162,4 +162,10 @@ func (c *Canary) note(id cache.Key, version review.APIVersion, res call.Result, 
 		c.warned = id
 		c.log.Error(remedy, zap.Error(err))
 	}
+}
+
+// turnedDown tells an answer about the token from one about the webhook's own state.
+func turnedDown(err error) bool {
+	failure, failed := errors.AsType[*upstream.Error](err)
+	return errors.Is(err, errDenied) || failed && failure.Status/100 == 4 && failure.Status != http.StatusTooManyRequests
 }

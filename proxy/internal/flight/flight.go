@@ -66,7 +66,7 @@ func (f *Flight) Leave() { f.Callers.Add(-1) }
 type Group struct {
 	mu     sync.Mutex
 	byKey  map[Key]*Flight
-	orders map[Key]*Order
+	orders map[cache.Key]*Order
 }
 
 // Joined is a caller's place in a flight.
@@ -87,12 +87,12 @@ func (g *Group) Join(key Key, lane breaker.Lane, lostAt time.Time) Joined {
 	leads := f == nil || !time.Now().Before(f.lostAt)
 	if leads {
 		if g.byKey == nil {
-			g.byKey, g.orders = map[Key]*Flight{}, map[Key]*Order{}
+			g.byKey, g.orders = map[Key]*Flight{}, map[cache.Key]*Order{}
 		}
-		order := g.orders[key]
+		order := g.orders[key.Review]
 		if order == nil {
 			order = new(Order)
-			g.orders[key] = order
+			g.orders[key.Review] = order
 		}
 		order.flights++
 		f = &Flight{Lane: lane, Order: order, key: key, done: make(chan struct{}), lostAt: lostAt, replaced: f}
@@ -116,7 +116,7 @@ func (g *Group) Land(f *Flight, result Result) {
 		delete(g.byKey, f.key)
 	}
 	if f.Order.flights--; f.Order.flights == 0 {
-		delete(g.orders, f.key)
+		delete(g.orders, f.key.Review)
 	}
 	f.result, f.replaced, f.landed = result, nil, true
 	close(f.done)

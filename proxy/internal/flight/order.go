@@ -29,13 +29,3 @@ func (o *Order) Store(sent time.Time, store func(superseded bool)) {
 		o.newest = sent
 	}
 }
-
-// Superseded reports whether the verdict of a call that went out after sent has been stored.
-func (o *Order) Superseded(sent time.Time) bool {
-	if o == nil {
-		return false
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return sent.Before(o.newest)
-}

@@ -94,7 +94,7 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 		return false, got.err
 	}
 	if alias := got.From != l.address; alias || at.alias {
-		if *at = (progress{alias: alias}); alias {
+		if *at = (progress{run: at.run, alias: alias}); alias {
 			return false, g.answeredByAnother(l, got.From)
 		}
 		return true, nil

@@ -37,7 +37,7 @@ func (x *exchange) share(ctx context.Context, history cache.History) (review.Ans
 		if answer, err := x.await(ctx, f, after, true); !errors.Is(err, errDeadline) {
 			return answer, err
 		}
-		if x.cache().History(x.key, time.Now()).Stale {
+		if now := x.cache().History(x.key, time.Now()); now.Stale && !now.FromPeer {
 			return review.Answer{}, errRefreshing
 		}
 	}

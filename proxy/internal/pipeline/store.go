@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -65,8 +66,10 @@ func (q *question) record(res call.Result, consult func() belief.Canary) error {
 	q.origin.Sent, q.origin.Owner = res.Sent, q.Verdicts.Owner(q.review, res.Answer)
 	entry := cache.Entry{Answer: res.Answer, Rules: q.rules.ID()}
 	if q.review.Kind == review.AccessReview {
-		q.recordAccess(entry)
-		return nil
+		q.warnOfDenial(res.Answer)
+		// Every verdict is believed, late or not: turning a denial into a failure could
+		// let the next authorizer allow the request.
+		return q.keep(entry, !res.Answer.Transient, res.Late)
 	}
 	// A late denial in an outage says nothing of the token's family.
 	if !q.standing && (!res.Late || res.Answer.Verdict == review.Allow || q.witness.AllowedSince(res.Sent)) {
@@ -75,13 +78,9 @@ func (q *question) record(res call.Result, consult func() belief.Canary) error {
 	if res.Answer.Verdict == review.Allow {
 		// Kept under today's rules, a refused user's allow would be a hit that nobody checks.
 		_, refused := q.rules.User(res.Answer.User)
-		q.keep(entry, !refused)
 		q.witness.Allowed(res.Replica, q.origin.Owner.Token)
 		q.Canary.SawAllow(res.Replica)
-		return nil
-	}
-	if res.Late && q.order.Superseded(res.Sent) {
-		return belief.ErrLate // it may date from an outage that the newer verdict has shown to be over
+		return q.keep(entry, !refused, res.Late)
 	}
 	history := q.Verdicts.Cache(review.TokenReview).History(q.origin.Key, time.Now())
 	decision, evidence := q.weigh(res, history, consult)
@@ -89,14 +88,13 @@ func (q *question) record(res call.Result, consult func() belief.Canary) error {
 	case belief.Believe:
 		// With no proxy, a stray one would cost its bearer only this request.
 		entry.Brief = q.config.Cache.DenyTTLAdapts && res.Answer.Uncached && !history.Denied && !history.DeniedBriefly
-		q.keep(entry, true)
-		return nil
+		return q.keep(entry, true, res.Late)
 	case belief.Remember:
 		entry.Unbelieved, entry.Answer.Body = true, nil
-		q.keep(entry, true)
+		return cmp.Or(q.keep(entry, true, res.Late), evidence.Cause())
 	default:
+		return evidence.Cause()
 	}
-	return evidence.Cause()
 }
 
 // weigh fetches whatever evidence package belief asks for.
@@ -120,31 +118,32 @@ func (q *question) weigh(res call.Result, history cache.History, consult func() 
 	}
 }
 
-// recordAccess believes every verdict, late or not: turning a denial into a
-// failure could let the next authorizer allow the request.
-func (q *question) recordAccess(entry cache.Entry) {
-	answer := entry.Answer
+func (q *question) warnOfDenial(answer review.Answer) {
 	if answer.Verdict == review.Deny && !q.config.Authorization.OnFailureSet {
 		q.warnDenial.Do(func() {
 			q.Log.Warn("the webhook gives explicit denials, which kube-apiserver skips whenever a review fails or is shed; " +
 				"set authorization.onFailure to " + string(config.OnFailureDeny) + " to fail closed, or to " + string(config.OnFailureError) + " to accept that")
 		})
 	}
-	q.keep(entry, !answer.Transient)
 }
 
-// keep files a verdict, if it is fit to be given again. Any but an allow ends the one
-// that stands, and no allow takes the place of a later call's verdict.
-func (q *question) keep(entry cache.Entry, fit bool) {
+// keep files a verdict, if it is fit to be given again. Any but an allow ends the allow
+// that stands. Of the answer to a call that a later one has overtaken, only a denial
+// takes that one's place. A token's late denial may date from an outage that the later
+// verdict has shown to be over, so it is dropped, and that is the error.
+func (q *question) keep(entry cache.Entry, fit, late bool) (err error) {
 	q.order.Store(q.origin.Sent, func(superseded bool) {
-		switch allow := entry.Answer.Verdict == review.Allow; {
-		case allow && (superseded || !fit):
-		case fit:
+		switch verdict := entry.Answer.Verdict; {
+		case verdict == review.Allow && (superseded || !fit):
+		case superseded && late && q.review.Kind == review.TokenReview:
+			err = belief.ErrLate
+		case fit && (!superseded || verdict == review.Deny):
 			q.audit(q.Verdicts.Keep(q.review.Kind, q.origin, entry))
 		default:
 			q.audit(q.Verdicts.Revoke(q.review.Kind, q.origin.Key))
 		}
 	})
+	return err
 }
 
 // audit records the allow that a denial has ended, if it ended one.
