@@ -99,7 +99,7 @@ func parseURL(s string) (*url.URL, error) {
 	if port, err := strconv.ParseUint(portOf(u), 10, 16); err != nil || port == 0 {
 		return nil, errors.New("has no valid port; use a number from 1 to 65535")
 	}
-	return u, nil
+	return url.Parse(u.String()) // escaped as it will be sent and printed
 }
 
 func portOf(u *url.URL) string {
