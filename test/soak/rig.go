@@ -91,7 +91,8 @@ func newRig(found *findings) (_ *rig, err error) {
 }
 
 func (r *rig) launch(name, config string, files harness.Files) (*harness.Process, error) {
-	return harness.Launch(harness.Options{Dir: filepath.Join(r.dir, name), Config: config, Files: files, TLS: r.ca.ClientConfig(nil)})
+	// Setting GOGC turns off the floor under the heap, which would hide a small leak.
+	return harness.Launch(harness.Options{Dir: filepath.Join(r.dir, name), Config: config, Files: files, TLS: r.ca.ClientConfig(nil), Env: []string{"GOGC=100"}})
 }
 
 func (r *rig) hooks() []*fakehook.Hook { return append([]*fakehook.Hook{r.secure}, r.replicas[:]...) }
