@@ -78,7 +78,8 @@ profile: ## Renew cmd/breakwater/default.pgo, which guides the compiler, from th
 	$(STATIC) go build -pgo=off -tags profile -o bin/profiles/breakwater ./cmd/breakwater
 	BREAKWATER_BIN=$(CURDIR)/bin/profiles/breakwater BREAKWATER_PROFILES=$(CURDIR)/bin/profiles \
 		$(IN_TEST) run ./bench -contenders breakwater -measures hit,miss,tls -rounds 8 $(ARGS)
-	go tool pprof -proto bin/profiles/*.pprof >bin/profiles/merged && mv bin/profiles/merged cmd/breakwater/default.pgo
+	@# Naming the binary keeps this checkout's path out of the profile.
+	go tool pprof -proto -symbolize=none bin/profiles/breakwater bin/profiles/*.pprof >bin/profiles/merged && mv bin/profiles/merged cmd/breakwater/default.pgo
 
 soak: build ## Ten minutes of mixed load, faults and reloads
 	$(IN_TEST) run ./soak $(ARGS)
