@@ -90,6 +90,7 @@ func TestUnwritableStateGivesAWarningAndKeepsServing(t *testing.T) {
 	p := harness.Start(t, options)
 	want(t, p.Token("good-alice"), "allowed")
 	want(t, p.Token("good-bob"), "allowed")
+	harness.Eventually(t, "the save at the start has failed", func() bool { return p.Metric("breakwater_state_saves_total") > 0 })
 	failures := p.Metric("breakwater_state_saves_total", "result=failure")
 	if purge(t, p, `{"user":"alice"}`).StateError == "" {
 		t.Error("the purge did not say that the state file was not written")
@@ -117,6 +118,7 @@ func TestTimedSaveSurvivesAKill(t *testing.T) {
 	hook := healthyHook(t)
 	options := stateful(t, hook)
 	p := harness.Start(t, options)
+	harness.Eventually(t, "the save at the start is done", func() bool { return p.Metric("breakwater_state_saves_total") > 0 })
 	saves := p.Metric("breakwater_state_saves_total")
 	want(t, p.Token("good-alice"), "allowed")
 	if !harness.Poll(2*harness.Patience, func() bool {
