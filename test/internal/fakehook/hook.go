@@ -5,12 +5,14 @@ package fakehook
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -63,9 +65,20 @@ func Start(t testing.TB, options Options, script Script) *Hook {
 	return h
 }
 
+// listen waits for an address that has just been closed. A process that a parallel
+// test is starting holds a copy of the old socket until it has executed its program.
+func listen(address string) (net.Listener, error) {
+	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		listener, err := net.Listen("tcp", address)
+		if !errors.Is(err, syscall.EADDRINUSE) || time.Since(began) > 5*time.Second {
+			return listener, err
+		}
+	}
+}
+
 // Listen runs a webhook until Close.
 func Listen(options Options, script Script) (*Hook, error) {
-	listener, err := net.Listen("tcp", cmp.Or(options.Address, "127.0.0.1:0"))
+	listener, err := listen(cmp.Or(options.Address, "127.0.0.1:0"))
 	if err != nil {
 		return nil, err
 	}
