@@ -1,10 +1,8 @@
-# One configuration for both modules. Tests are linted too, as is the code behind
-# the one build tag.
+# One configuration for both modules. Tests are linted too.
 version: "2"
 
 run:
   tests: true
-  build-tags: [profile]
   allow-serial-runners: true
 
 linters:

@@ -23,7 +23,7 @@ REPLAYS := ^Test(OrdinaryDay|Incident|ManyCallsAreLost|ObservingPredictsEnforcin
 LINT := $(STATIC) GOGC=400 GOMEMLIMIT=6GiB golangci-lint run ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test compat e2e lint tools incident faults bench profile peers soak fuzz clean
+.PHONY: help build demo test compat e2e lint tools incident faults bench peers soak fuzz clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -72,14 +72,6 @@ bench: build ## Measure CPU, memory and latency beside nginx and HAProxy
 
 peers: build ## Benchmark five peers with 50,000 users, and a flood of bad tokens
 	$(IN_TEST) run ./peers $(ARGS)
-
-profile: ## Renew cmd/breakwater/default.pgo, which guides the compiler, from the CPU benchmarks
-	rm -rf bin/profiles && mkdir -p bin/profiles
-	$(STATIC) go build -pgo=off -tags profile -o bin/profiles/breakwater ./cmd/breakwater
-	BREAKWATER_BIN=$(CURDIR)/bin/profiles/breakwater BREAKWATER_PROFILES=$(CURDIR)/bin/profiles \
-		$(IN_TEST) run ./bench -contenders breakwater -measures hit,miss,tls -rounds 8 $(ARGS)
-	@# Naming the binary keeps this checkout's path out of the profile.
-	go tool pprof -proto -symbolize=none bin/profiles/breakwater bin/profiles/*.pprof >bin/profiles/merged && mv bin/profiles/merged cmd/breakwater/default.pgo
 
 soak: build ## Ten minutes of mixed load, faults and reloads
 	$(IN_TEST) run ./soak $(ARGS)

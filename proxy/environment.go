@@ -4,9 +4,9 @@ import (
 	"math/rand/v2"
 	"net"
 
-	"github.com/breakwater/breakwater/proxy/internal/cache"
-	"github.com/breakwater/breakwater/proxy/internal/replicas"
-	"github.com/breakwater/breakwater/proxy/internal/upstream"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/upstream"
+	"github.com/breakwater/breakwater/proxy/upstream/replicas"
 )
 
 // environment is what a proxy takes from outside besides its files and the clock.

@@ -1,6 +1,6 @@
 package proxy
 
-import "github.com/breakwater/breakwater/proxy/internal/health"
+import "github.com/breakwater/breakwater/proxy/status/health"
 
 // Kind is a kind of review, as the status page names it.
 type Kind string

@@ -1,6 +1,6 @@
 package proxy
 
-import "github.com/breakwater/breakwater/proxy/internal/event"
+import "github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 
 // Outcome is what became of a request. The same words appear in the
 // Breakwater-Outcome header, the metrics and the logs.

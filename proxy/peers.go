@@ -2,8 +2,13 @@ package proxy
 
 import (
 	"context"
+	"errors"
+	"time"
 
+	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/peers"
+	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
 // PeersStatus is the peers' part of the /status page.
@@ -18,3 +23,27 @@ func (p *Proxy) Peers() *PeersStatus { return p.peers.Status() }
 // ConfirmPurges waits a few seconds at most for the peers to carry out every purge
 // made so far. It returns nil if peers are off.
 func (p *Proxy) ConfirmPurges(ctx context.Context) *PurgeReceipts { return p.peers.Confirm(ctx) }
+
+// ErrUnreadable marks a probe that was not made, since a file that the config names cannot be used.
+var ErrUnreadable = errors.New("a file that the config names cannot be used")
+
+// ProbePeers greets each peer that a config lists, as an instance with that config would.
+func ProbePeers(ctx context.Context, cfg *config.Config, timeout time.Duration) ([]peers.Peer, error) {
+	settings, err := peers.Load(cfg.Peers)
+	if err != nil {
+		return nil, errors.Join(ErrUnreadable, err)
+	}
+	if settings.Address == "" {
+		return nil, nil
+	}
+	webhooks := map[string]store.Settings{}
+	for _, w := range cfg.Webhooks {
+		client, err := upstream.New(w.Upstream, nil)
+		if err != nil {
+			return nil, errors.Join(ErrUnreadable, err)
+		}
+		webhooks[w.Name] = store.SettingsOf(w, client.Identity())
+		client.Close()
+	}
+	return peers.Probe(ctx, settings, store.ProfileOf(webhooks), timeout)
+}

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // A webhook that has lost its backend may deny everyone, and quickly.

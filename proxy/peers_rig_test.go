@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/peers"
-	"github.com/breakwater/breakwater/proxy/internal/state"
+	"github.com/breakwater/breakwater/proxy/internal/store/state"
 )
 
 // controlPlane is three instances before one webhook, on an in-memory network.

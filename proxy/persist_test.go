@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy/internal/cache"
-	"github.com/breakwater/breakwater/proxy/internal/state"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store/state"
 )
 
 func TestRestoredAllowIsStaleOnlyAndKeepsItsBound(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/internal/audit"
 	"github.com/breakwater/breakwater/proxy/internal/peers"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
 )
 
 // Plan is a config with every file it names read. Making one can fail; applying

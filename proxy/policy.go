@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/internal/call"
-	"github.com/breakwater/breakwater/proxy/internal/review"
-	"github.com/breakwater/breakwater/proxy/internal/upstream"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
 // policy is one webhook's settings, with the files that they name read.

@@ -13,19 +13,19 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/breakwater/breakwater/proxy/internal/audit"
 	"github.com/breakwater/breakwater/proxy/internal/background"
-	"github.com/breakwater/breakwater/proxy/internal/match"
 	"github.com/breakwater/breakwater/proxy/internal/peers"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline"
-	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
+	"github.com/breakwater/breakwater/proxy/match"
 )
 
 // Proxy is the handler for reviews.
 type Proxy struct {
 	log      *zap.Logger
 	work     *background.Group
-	verdicts *verdicts.Store
+	verdicts *store.Store
 	audit    *audit.Trail
 	// peers is nil if there are none.
 	peers *peers.Group
@@ -45,7 +45,7 @@ type route struct {
 // New starts a proxy. With a stateDir it brings back the allows saved there, and
 // keeps saving them; a file that cannot be used costs a warning and a cold start.
 func New(plan *Plan, stateDir string, log *zap.Logger) *Proxy {
-	p := &Proxy{log: log, work: background.NewGroup(), verdicts: verdicts.Open(stateDir, plan.env.secret, log), audit: audit.Start(log)}
+	p := &Proxy{log: log, work: background.NewGroup(), verdicts: store.Open(stateDir, plan.env.secret, log), audit: audit.Start(log)}
 	p.routes.Store(new([]*route))
 	p.Apply(plan)
 	p.peers = peers.Start(plan.peers, p.verdicts, p.audit, log)
@@ -63,9 +63,9 @@ func (p *Proxy) Apply(plan *Plan) {
 	for _, r := range old {
 		gone[r.Name] = r.webhook
 	}
-	settings := map[string]verdicts.Settings{}
+	settings := map[string]store.Settings{}
 	for _, pol := range plan.policies {
-		settings[pol.Name] = verdicts.SettingsOf(pol.Webhook, pol.target.Client.Identity())
+		settings[pol.Name] = store.SettingsOf(pol.Webhook, pol.target.Client.Identity())
 	}
 	remembered := p.verdicts.Configure(settings, peers.Secrets(plan.peers.Keys))
 	p.peers.Configure(plan.peers)

@@ -6,9 +6,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/breakwater/breakwater/proxy/internal/event"
-	"github.com/breakwater/breakwater/proxy/internal/review"
-	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // Purge says which cached verdicts to drop. Exactly one field is set.
@@ -42,7 +42,7 @@ func (q Purge) Validate() error {
 // error means that they are gone from memory, but a restart could bring them back.
 // Peers hear of it within a second or two; ConfirmPurges waits for that.
 func (p *Proxy) Purge(q Purge) (allows, denials int, err error) {
-	allows, denials, err = p.verdicts.Purge(verdicts.Subject{User: q.User, Token: review.NewToken(q.Token), All: q.All})
+	allows, denials, err = p.verdicts.Purge(store.Subject{User: q.User, Token: review.NewToken(q.Token), All: q.All})
 	p.audit.Purge(event.Purge{User: q.User, Token: review.NewToken(q.Token), All: q.All, Allows: allows, Denials: denials})
 	p.log.Info("purged", zap.Stringer("by", q), zap.Int("allows", allows), zap.Int("denials", denials))
 	return allows, denials, err

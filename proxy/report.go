@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/breakwater/breakwater/proxy/internal/diagnosis"
-	"github.com/breakwater/breakwater/proxy/internal/event"
-	"github.com/breakwater/breakwater/proxy/internal/review"
-	"github.com/breakwater/breakwater/proxy/internal/stats"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status/diagnosis"
 )
 
 // Status describes each webhook, in order of name.

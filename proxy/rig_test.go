@@ -19,8 +19,8 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/internal/cache"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

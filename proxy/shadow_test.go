@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy/internal/event"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 // TestObservingPredictsEnforcing plays each load of an ordinary day both ways, with

@@ -8,8 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/internal/metrics"
-	"github.com/breakwater/breakwater/proxy/internal/stats"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 )
 
 // snapshot reads every part of a webhook.

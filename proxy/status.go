@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/internal/callers"
-	"github.com/breakwater/breakwater/proxy/internal/diagnosis"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/callers"
+	"github.com/breakwater/breakwater/proxy/status/diagnosis"
 )
 
 // WebhookStatus is one webhook's part of the /status page.

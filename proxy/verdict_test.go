@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy/internal/diagnosis"
+	"github.com/breakwater/breakwater/proxy/status/diagnosis"
 )
 
 // causes says what status must blame, by the start of a load's name. The first

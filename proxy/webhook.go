@@ -7,19 +7,19 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/audit"
 	"github.com/breakwater/breakwater/proxy/internal/background"
-	"github.com/breakwater/breakwater/proxy/internal/call"
-	"github.com/breakwater/breakwater/proxy/internal/canary"
-	"github.com/breakwater/breakwater/proxy/internal/health"
+	"github.com/breakwater/breakwater/proxy/internal/belief/canary"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
-	"github.com/breakwater/breakwater/proxy/internal/monitor"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline"
-	"github.com/breakwater/breakwater/proxy/internal/replicas"
-	"github.com/breakwater/breakwater/proxy/internal/review"
-	"github.com/breakwater/breakwater/proxy/internal/shadow"
-	"github.com/breakwater/breakwater/proxy/internal/stats"
-	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/shadow"
+	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/monitor"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status/health"
+	"github.com/breakwater/breakwater/proxy/upstream/replicas"
 )
 
 // webhook is everything about one webhook that outlives a reload.
@@ -32,7 +32,7 @@ type webhook struct {
 }
 
 // startWebhook is the one place where a webhook's parts are assembled.
-func startWebhook(pol *policy, remembered *verdicts.Webhook, trail *audit.Trail, work *background.Group, env environment, log *zap.Logger) *webhook {
+func startWebhook(pol *policy, remembered *store.Webhook, trail *audit.Trail, work *background.Group, env environment, log *zap.Logger) *webhook {
 	log = log.With(zap.String("webhook", pol.Name))
 	recorder := stats.NewRecorder()
 	parts := &pipeline.Parts{

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/doctor"
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/doctor"
 )
 
 func newDoctorCommand() *cobra.Command {

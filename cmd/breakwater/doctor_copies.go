@@ -7,22 +7,22 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/rollout"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/doctor"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/setup"
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/doctor"
 )
 
 // examineCopies compares the credentials that init copied with their originals,
 // if init wrote this config, and returns what it set each webhook up as.
 func examineCopies(cfg *config.Config, report func(doctor.Finding)) map[string]doctor.Review {
 	dir, fromInit := strings.CutSuffix(cfg.File, filepath.FromSlash("/proxy/breakwater.yaml"))
-	if !fromInit || !rollout.Wrote(dir) {
+	if !fromInit || !setup.Wrote(dir) {
 		return nil
 	}
 	add := func(result doctor.Result, message, remedy string) {
 		report(doctor.Finding{Subject: "config", Check: "copies", Result: result, Message: message, Remedy: remedy})
 	}
-	folder, err := rollout.Open(dir)
+	folder, err := setup.Open(dir)
 	if errors.Is(err, fs.ErrPermission) {
 		add(doctor.Note, "not compared with their originals, which takes root", "")
 		return nil

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/rollout"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/setup"
 )
 
 func newInitCommand() *cobra.Command {
-	var options rollout.Options
+	var options setup.Options
 	cmd := &cobra.Command{
 		Use:   "init --from-kubeconfig FILE --out DIR",
 		Short: "Write everything a rollout needs, from how the webhook is called today",
@@ -51,11 +51,11 @@ written. For a sidecar, run it anywhere; it writes a kustomize component.`,
 	flags.BoolVar(&options.Add, "add", false, "add a webhook, or peers, to the folder of an earlier run")
 	flags.StringVar(&options.Name, "name", "", "the webhook's `NAME` (default: webhook, or with --add its kind)")
 	flags.StringVar(&options.StateDir, "state-dir", "", "the `DIR` for saved allows and the admin socket (default: state, under --out)")
-	flags.TextVar(&options.Listen, "listen", netip.MustParseAddrPort(rollout.DefaultListen), "the loopback `IP:PORT` for kube-apiserver")
-	flags.TextVar(&options.Admin, "admin-listen", netip.MustParseAddrPort(rollout.DefaultAdmin), "the `IP:PORT` for probes and metrics; use the node's IP to scrape it from elsewhere")
-	flags.StringVar(&options.Image, "image", rollout.Image(version), "the image of the static pod or sidecar")
+	flags.TextVar(&options.Listen, "listen", netip.MustParseAddrPort(setup.DefaultListen), "the loopback `IP:PORT` for kube-apiserver")
+	flags.TextVar(&options.Admin, "admin-listen", netip.MustParseAddrPort(setup.DefaultAdmin), "the `IP:PORT` for probes and metrics; use the node's IP to scrape it from elsewhere")
+	flags.StringVar(&options.Image, "image", setup.Image(version), "the image of the static pod or sidecar")
 	flags.StringVar((*string)(&options.DNSPolicy), "dns-policy", "Default", "the static pod's DNS `POLICY`: Default is the node's resolver, ClusterFirstWithHostNet the cluster's")
-	flags.StringVar(&options.User, "user", rollout.DefaultUser, "the user that runs the systemd service")
+	flags.StringVar(&options.User, "user", setup.DefaultUser, "the user that runs the systemd service")
 	flags.StringVar(&options.KubeconfigOwner, "kubeconfig-owner", "", "the `USER[:GROUP]` that kube-apiserver runs as, if it is not root")
 	flags.Uint16Var(&options.WebhookPort, "webhook-port", 0, "for a sidecar, the `PORT` that the webhook's container listens on")
 	flags.StringSliceVar(&options.Peers, "peer", nil, "share verdicts with the node at each `ADDRESS` (default port 9442); the list may include this one")
@@ -64,9 +64,9 @@ written. For a sidecar, run it anywhere; it writes a kustomize component.`,
 	flags.BoolVar(&options.Force, "force", false, "replace the files of an earlier run, keeping its CA")
 	for _, err := range []error{
 		cmd.MarkFlagRequired("out"), cmd.MarkFlagDirname("out"), cmd.MarkFlagDirname("state-dir"),
-		completeFrom(cmd, "form", rollout.StaticPod, rollout.Systemd, rollout.Sidecar),
-		completeFrom(cmd, "kind", rollout.Kinds()...),
-		completeFrom(cmd, "distribution", rollout.Distributions()...),
+		completeFrom(cmd, "form", setup.StaticPod, setup.Systemd, setup.Sidecar),
+		completeFrom(cmd, "kind", setup.Kinds()...),
+		completeFrom(cmd, "distribution", setup.Distributions()...),
 		completeFrom(cmd, "dns-policy", "Default", "ClusterFirstWithHostNet"),
 	} {
 		cobra.CheckErr(err)
@@ -83,11 +83,11 @@ func completeFrom[T ~string](cmd *cobra.Command, flag string, values ...T) error
 }
 
 // refuseUnused names a flag that would be ignored.
-func refuseUnused(cmd *cobra.Command, options rollout.Options) error {
-	unused := map[rollout.Form][]string{
-		rollout.StaticPod: {"user", "webhook-port"},
-		rollout.Systemd:   {"image", "dns-policy", "webhook-port"},
-		rollout.Sidecar:   {"state-dir", "listen", "admin-listen", "user", "dns-policy", "kubeconfig-owner", "distribution", "name", "peer"},
+func refuseUnused(cmd *cobra.Command, options setup.Options) error {
+	unused := map[setup.Form][]string{
+		setup.StaticPod: {"user", "webhook-port"},
+		setup.Systemd:   {"image", "dns-policy", "webhook-port"},
+		setup.Sidecar:   {"state-dir", "listen", "admin-listen", "user", "dns-policy", "kubeconfig-owner", "distribution", "name", "peer"},
 	}[options.Form]
 	with := "--form " + string(options.Form)
 	if options.Add {
@@ -99,7 +99,7 @@ func refuseUnused(cmd *cobra.Command, options rollout.Options) error {
 	return nil
 }
 
-func runInit(cmd *cobra.Command, options rollout.Options) error {
+func runInit(cmd *cobra.Command, options setup.Options) error {
 	options, err := options.Resolve()
 	if err == nil {
 		err = refuseUnused(cmd, options)
@@ -107,7 +107,7 @@ func runInit(cmd *cobra.Command, options rollout.Options) error {
 	if err != nil {
 		return usageError{err}
 	}
-	plan, err := rollout.New(options)
+	plan, err := setup.New(options)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/rollout"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/setup"
 )
 
 func newRefreshCommand() *cobra.Command {
@@ -31,7 +31,7 @@ Run it as root after a renewal, or let breakwater-refresh.timer run it.`,
 		if name != "" && source == "" {
 			return usageError{errors.New("--name goes with --from-kubeconfig")}
 		}
-		folder, err := rollout.Open(dir)
+		folder, err := setup.Open(dir)
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/breakwater/breakwater/proxy"
-	"github.com/breakwater/breakwater/proxy/internal/metrics"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 )
 
 const (

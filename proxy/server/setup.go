@@ -8,7 +8,7 @@ import (
 
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy"
-	"github.com/breakwater/breakwater/proxy/internal/state"
+	"github.com/breakwater/breakwater/proxy/internal/store/state"
 )
 
 // setup is a config with every file it names read: all of a start or a reload

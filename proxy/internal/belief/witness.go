@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 )
 
 // repeatWithin outlasts kube-apiserver's cache, so that a repeat can come, but

@@ -10,8 +10,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/internal/audit"
-	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
 )
 
 const (
@@ -41,7 +41,7 @@ func Load(c config.Peers) (Settings, error) {
 
 // Group is this instance among its peers. A nil one is an instance with none.
 type Group struct {
-	store   *verdicts.Store
+	store   *store.Store
 	audit   *audit.Trail
 	log     *zap.Logger
 	traffic Traffic
@@ -93,7 +93,7 @@ func (s signal) wait(ctx context.Context, atMost time.Duration) bool {
 
 // Start returns at once. A port that cannot be opened is tried again, since
 // reviews must be served without it.
-func Start(settings Settings, store *verdicts.Store, trail *audit.Trail, log *zap.Logger) *Group {
+func Start(settings Settings, store *store.Store, trail *audit.Trail, log *zap.Logger) *Group {
 	if settings.Address == "" {
 		return nil
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/breakwater/breakwater/proxy/internal/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 )
 
 // maxKeys is more than a rotation needs. Each one costs every lookup that misses.

@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+	"github.com/breakwater/breakwater/proxy/internal/store"
 )
 
 var (
@@ -31,7 +31,7 @@ type link struct {
 	// heard is set once all of its tombstones have come.
 	heard bool
 	// taken is the furthest that it has said it is in our store.
-	taken   verdicts.Cursor
+	taken   store.Cursor
 	unsaved bool
 }
 
@@ -40,7 +40,7 @@ type progress struct {
 	// run is our own store's. Under a new one, allows that were passed over may be wanted.
 	run uint64
 	// own covers the peer's own allows, and all covers those that it passes on too.
-	own, all verdicts.Cursor
+	own, all store.Cursor
 	// caughtUp is one more than the count of upsets when all last reached the end.
 	caughtUp uint64
 	// alias is the link's. Nothing is taken from one, so nothing is asked for.
@@ -125,7 +125,7 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 }
 
 // record makes a peer's purges last before anyone is told that they have arrived.
-func (g *Group) record(peer string, effects verdicts.Effects) {
+func (g *Group) record(peer string, effects store.Effects) {
 	for _, r := range effects.Revocations {
 		g.audit.Revocation(r.Webhook, r.Revocation)
 	}

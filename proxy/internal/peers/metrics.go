@@ -4,8 +4,8 @@ import (
 	"math"
 	"sync/atomic"
 
-	"github.com/breakwater/breakwater/proxy/internal/metrics"
-	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 )
 
 // Traffic counts what has passed between this instance and its peers.
@@ -13,7 +13,7 @@ type Traffic struct{ sent, received counts }
 
 type counts struct{ bytes, allows, denials, purges atomic.Uint64 }
 
-func (c *counts) count(piece verdicts.Piece) {
+func (c *counts) count(piece store.Piece) {
 	c.allows.Add(uint64(len(piece.Allows)))
 	for _, t := range piece.Tombstones {
 		if t.Purge {

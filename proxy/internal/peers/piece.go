@@ -6,22 +6,22 @@ import (
 	"slices"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy/internal/cache"
-	"github.com/breakwater/breakwater/proxy/internal/review"
-	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // farOff bounds every duration on the wire, so that no sum of them overflows.
 const farOff = 10 * 365 * 24 * time.Hour
 
-// wirePiece is a verdicts.Piece with each time as nanoseconds from its making.
+// wirePiece is a store.Piece with each time as nanoseconds from its making.
 type wirePiece struct {
 	greeting
 	Secrets        [][]byte          `json:"secrets,omitempty"`
 	Tombstones     []wireTombstone   `json:"tombstones,omitempty"`
 	Allows         []wireAllow       `json:"allows,omitempty"`
 	Canaries       map[string][]byte `json:"canaries,omitempty"`
-	Next           verdicts.Cursor   `json:"next"`
+	Next           store.Cursor      `json:"next"`
 	MoreTombstones bool              `json:"moreTombstones,omitempty"`
 	MoreAllows     bool              `json:"moreAllows,omitempty"`
 }
@@ -52,7 +52,7 @@ type wireAllow struct {
 
 const keySize = len(cache.Key{})
 
-func toWire(piece verdicts.Piece, now time.Time) *wirePiece {
+func toWire(piece store.Piece, now time.Time) *wirePiece {
 	wire := &wirePiece{greeting: greeting{piece.From, now}, Next: piece.Next, MoreTombstones: piece.MoreTombstones, MoreAllows: piece.MoreAllows}
 	wire.Canaries = map[string][]byte{}
 	for webhook, canary := range piece.Canaries {
@@ -113,8 +113,8 @@ func (w *wirePiece) valid() bool {
 }
 
 // piece puts a valid piece on our clock. It was made between the two times.
-func (w *wirePiece) piece(asked, answered time.Time) verdicts.Piece {
-	piece := verdicts.Piece{From: w.Profile, Next: w.Next, MoreTombstones: w.MoreTombstones, MoreAllows: w.MoreAllows}
+func (w *wirePiece) piece(asked, answered time.Time) store.Piece {
+	piece := store.Piece{From: w.Profile, Next: w.Next, MoreTombstones: w.MoreTombstones, MoreAllows: w.MoreAllows}
 	for webhook, canary := range w.Canaries {
 		if piece.Canaries == nil {
 			piece.Canaries = map[string]cache.Key{}
@@ -132,7 +132,7 @@ func (w *wirePiece) piece(asked, answered time.Time) verdicts.Piece {
 		piece.Tombstones = append(piece.Tombstones, tombstone)
 	}
 	for _, a := range w.Allows {
-		allow := verdicts.Allow{Webhook: a.Webhook, Kind: review.TokenReview, Outlived: a.Outlived}
+		allow := store.Allow{Webhook: a.Webhook, Kind: review.TokenReview, Outlived: a.Outlived}
 		if a.Access {
 			allow.Kind = review.AccessReview
 		}

@@ -10,12 +10,12 @@ import (
 	"github.com/hashicorp/memberlist"
 	"go.uber.org/zap"
 
-	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+	"github.com/breakwater/breakwater/proxy/internal/store"
 )
 
 // Probe greets each listed peer, without a port of its own and without joining.
 // It leaves out this instance, which need not be running.
-func Probe(ctx context.Context, settings Settings, profile verdicts.Profile, timeout time.Duration) ([]Peer, error) {
+func Probe(ctx context.Context, settings Settings, profile store.Profile, timeout time.Duration) ([]Peer, error) {
 	bind, self, err := ownAddress(ctx, settings.Address)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+	"github.com/breakwater/breakwater/proxy/internal/store"
 )
 
 // wireVersion is the newest format that this release reads. A later release may
@@ -34,16 +34,16 @@ type message struct {
 }
 
 type ask struct {
-	Profile verdicts.Profile `json:"profile"`
-	After   verdicts.Cursor  `json:"after"`
-	OwnOnly bool             `json:"ownOnly,omitempty"`
+	Profile store.Profile `json:"profile"`
+	After   store.Cursor  `json:"after"`
+	OwnOnly bool          `json:"ownOnly,omitempty"`
 	// Unsaved means that a restart could undo the purges before the cursor.
 	Unsaved bool `json:"unsaved,omitempty"`
 }
 
 // greeting is how an instance describes itself.
 type greeting struct {
-	Profile verdicts.Profile `json:"profile"`
+	Profile store.Profile `json:"profile"`
 	// Clock is only for telling the operator of skew.
 	Clock time.Time `json:"clock"`
 }

@@ -10,29 +10,29 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/breakwater/breakwater/proxy/internal/cache"
-	"github.com/breakwater/breakwater/proxy/internal/review"
-	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/review"
 )
 
 func madeAt() time.Time { return time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC) }
 
 // sample is what testdata/version1 holds, if it is taken between two times.
-func sample(asked, answered time.Time) verdicts.Piece {
+func sample(asked, answered time.Time) store.Piece {
 	secret := cache.Secret{1}
-	return verdicts.Piece{
-		From: verdicts.Profile{Run: 2, Upstreams: map[string]string{"hook": "same"}}, Secrets: []cache.Secret{secret},
+	return store.Piece{
+		From: store.Profile{Run: 2, Upstreams: map[string]string{"hook": "same"}}, Secrets: []cache.Secret{secret},
 		Tombstones: []cache.Tombstone{
 			{ID: 3, At: answered.Add(-time.Hour), Purge: true},
 			{ID: 4, At: answered.Add(-time.Second), Names: []cache.Name{{Under: secret.ID(), Key: cache.Key{5}}}},
 		},
-		Allows: []verdicts.Allow{{Webhook: "hook", Kind: review.TokenReview, Outlived: []cache.TombstoneID{3}, Record: cache.Record{
+		Allows: []store.Allow{{Webhook: "hook", Kind: review.TokenReview, Outlived: []cache.TombstoneID{3}, Record: cache.Record{
 			Mark: cache.Mark{
 				Key: cache.Key{6}, Owner: cache.Owner{Token: cache.Key{7}, User: cache.Key{8}, Under: secret.ID()}, Sent: asked.Add(-5 * time.Second), Unsure: true,
 			},
 			Status: 200, Body: []byte(`{"status":{"authenticated":true}}`), StaleUntil: asked.Add(time.Minute), Expiry: asked.Add(time.Hour),
 		}}},
-		Next: verdicts.Cursor{Run: 2, Tombstones: 2, Allows: map[string]verdicts.Place{"hook": {Tokens: 1}}}, MoreAllows: true,
+		Next: store.Cursor{Run: 2, Tombstones: 2, Allows: map[string]store.Place{"hook": {Tokens: 1}}}, MoreAllows: true,
 	}
 }
 
@@ -103,17 +103,17 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		life := cache.Settings{AllowTTL: time.Second, StaleFor: 9 * time.Second, MaxAllows: 10, MaxDenials: 10}
-		store := verdicts.Open("", cache.NewSecret, zap.NewNop())
-		hook := store.Configure(map[string]verdicts.Settings{"hook": {Tokens: life, Access: life, Upstream: "same"}}, []cache.Secret{{1}})["hook"]
+		held := store.Open("", cache.NewSecret, zap.NewNop())
+		hook := held.Configure(map[string]store.Settings{"hook": {Tokens: life, Access: life, Upstream: "same"}}, []cache.Secret{{1}})["hook"]
 		if m.Ask != nil {
-			store.Offer(m.Ask.Profile, m.Ask.After, m.Ask.OwnOnly)
+			held.Offer(m.Ask.Profile, m.Ask.After, m.Ask.OwnOnly)
 		}
 		if m.Piece == nil {
 			return
 		}
 		now := time.Now()
 		piece := m.Piece.piece(now, now)
-		store.Accept(piece)
+		held.Accept(piece)
 		for _, allow := range piece.Allows {
 			_, fresh := hook.Cache(allow.Kind).Fresh(allow.Key, now)
 			_, tooLong := hook.Cache(allow.Kind).Stale(allow.Key, now.Add(10*time.Second))
@@ -121,8 +121,8 @@ func FuzzDecode(f *testing.F) {
 				t.Fatalf("%+v: fresh %t, usable past the bound %t", allow, fresh, tooLong)
 			}
 		}
-		profile, _ := store.Profile()
-		passedOn := message{From: m.From, Piece: toWire(store.Offer(profile, verdicts.Cursor{}, false), time.Now())}.encode()
+		profile, _ := held.Profile()
+		passedOn := message{From: m.From, Piece: toWire(held.Offer(profile, store.Cursor{}, false), time.Now())}.encode()
 		if _, err := decode(passedOn); err != nil {
 			t.Fatalf("it was passed on as %s: %v", passedOn, err)
 		}

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/cache"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
-	"github.com/breakwater/breakwater/proxy/internal/review"
-	"github.com/breakwater/breakwater/proxy/internal/upstream"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
 // The most by which we answer ahead of the caller's own time-out. kube-apiserver

@@ -6,10 +6,10 @@ import (
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
-	"github.com/breakwater/breakwater/proxy/internal/call"
-	"github.com/breakwater/breakwater/proxy/internal/flight"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
-	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/flight"
+	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // fly is the shared call: slot, webhook, belief, cache.

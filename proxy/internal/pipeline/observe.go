@@ -11,15 +11,15 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
-	"github.com/breakwater/breakwater/proxy/internal/cache"
-	"github.com/breakwater/breakwater/proxy/internal/call"
-	"github.com/breakwater/breakwater/proxy/internal/event"
-	"github.com/breakwater/breakwater/proxy/internal/health"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
-	"github.com/breakwater/breakwater/proxy/internal/review"
-	"github.com/breakwater/breakwater/proxy/internal/shadow"
-	"github.com/breakwater/breakwater/proxy/internal/stats"
-	"github.com/breakwater/breakwater/proxy/internal/upstream"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/shadow"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status/health"
+	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
 // observation is a request that is forwarded untouched, and measured against

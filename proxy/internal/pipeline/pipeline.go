@@ -10,19 +10,19 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/internal/audit"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
-	"github.com/breakwater/breakwater/proxy/internal/call"
-	"github.com/breakwater/breakwater/proxy/internal/canary"
-	"github.com/breakwater/breakwater/proxy/internal/family"
-	"github.com/breakwater/breakwater/proxy/internal/flight"
+	"github.com/breakwater/breakwater/proxy/internal/belief/canary"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
-	"github.com/breakwater/breakwater/proxy/internal/match"
-	"github.com/breakwater/breakwater/proxy/internal/review"
-	"github.com/breakwater/breakwater/proxy/internal/shadow"
-	"github.com/breakwater/breakwater/proxy/internal/stats"
-	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/flight"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/shadow"
+	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/match"
+	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // Parts are the pieces of one webhook that outlive a reload. None is shared with
@@ -31,7 +31,7 @@ type Parts struct {
 	Log      *zap.Logger
 	Work     *background.Group
 	Budgets  limits.Budgets
-	Verdicts *verdicts.Webhook
+	Verdicts *store.Webhook
 	Caller   *call.Caller
 	Canary   *canary.Canary
 	Stats    *stats.Recorder

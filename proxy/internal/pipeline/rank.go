@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/cache"
-	"github.com/breakwater/breakwater/proxy/internal/call"
-	"github.com/breakwater/breakwater/proxy/internal/family"
-	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // anonymous is the one user whose access reviews anyone can cause. The kubelet's

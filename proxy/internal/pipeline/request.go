@@ -10,11 +10,11 @@ import (
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
-	"github.com/breakwater/breakwater/proxy/internal/cache"
-	"github.com/breakwater/breakwater/proxy/internal/event"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
-	"github.com/breakwater/breakwater/proxy/internal/review"
-	"github.com/breakwater/breakwater/proxy/internal/verdicts"
+	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // ServeHTTP answers one review.
@@ -101,7 +101,7 @@ func (x *exchange) lookUp() (entry cache.Entry, hit bool) {
 	if len(x.body.Data) > limits.MaxCacheable {
 		return cache.Entry{}, false
 	}
-	x.key, x.review.Kind, entry = x.Verdicts.Lookup(verdicts.Question{
+	x.key, x.review.Kind, entry = x.Verdicts.Lookup(store.Question{
 		Name: x.config.Upstream.Identity, Identity: x.identity,
 		Path: x.route.Path, Query: x.query, Authorization: x.route.Authorization, Body: x.body.Data,
 	})

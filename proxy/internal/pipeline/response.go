@@ -8,10 +8,10 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/internal/cache"
-	"github.com/breakwater/breakwater/proxy/internal/event"
 	"github.com/breakwater/breakwater/proxy/internal/limits"
-	"github.com/breakwater/breakwater/proxy/internal/review"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // largeWriteTimeout bounds how long a caller that does not read may keep a large

@@ -1,0 +1,171 @@
+package canary
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/background"
+	"github.com/breakwater/breakwater/proxy/internal/limits"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/match"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status/health"
+	"github.com/breakwater/breakwater/proxy/upstream"
+)
+
+// round is one asking about the canary.
+type round struct {
+	// replica is empty for any.
+	replica string
+	// done is closed once passed is set.
+	done   chan struct{}
+	passed bool
+}
+
+var (
+	errDenied  = errors.New("the webhook denied the canary")
+	errRemoved = errors.New("a reload removed the canary")
+)
+
+func (c *Canary) nextRound(replica string) *round {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.next[replica] == nil {
+		c.next[replica] = &round{replica: replica, done: make(chan struct{})}
+	}
+	if !c.running[replica] {
+		c.running[replica] = true
+		c.work.Go(func() { c.run(replica) })
+	}
+	return c.next[replica]
+}
+
+func (c *Canary) run(replica string) {
+	for {
+		c.mu.Lock()
+		r, settings := c.next[replica], c.settings
+		if r == nil {
+			delete(c.running, replica)
+		}
+		c.mu.Unlock()
+		if r == nil {
+			return
+		}
+		res, err := c.ask(r, settings)
+		if r.passed = err == nil; !r.passed {
+			c.mu.Lock()
+			// No call lasts longer, so no denial can be about an earlier miss.
+			maps.DeleteFunc(c.missed, func(_ string, at time.Time) bool {
+				return time.Since(at) > 2*(settings.Target.Timeout+settings.Deadline)
+			})
+			c.missed[cmp.Or(replica, res.Replica)] = time.Now()
+			c.mu.Unlock()
+		}
+		c.seal(r)
+		close(r.done)
+	}
+}
+
+// seal lets nobody else join a round.
+func (c *Canary) seal(r *round) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.next[r.replica] == r {
+		delete(c.next, r.replica)
+		c.asked = time.Now()
+	}
+}
+
+func (c *Canary) ask(r *round, s Settings) (res call.Result, err error) {
+	defer background.Contain(c.log, &err)
+	if s.id == (cache.Key{}) {
+		return res, errRemoved
+	}
+	version, route, sure := c.shape(s)
+	res, err = c.send(r, s, version, route)
+	if err != nil && !sure && !res.Sent.IsZero() && !res.Late {
+		version = map[review.APIVersion]review.APIVersion{review.TokenV1: review.TokenV1beta1, review.TokenV1beta1: review.TokenV1}[version]
+		res, err = c.send(r, s, version, route)
+	}
+	// Our own shedding says nothing of the canary.
+	if !res.Sent.IsZero() && c.work.Context().Err() == nil && !errors.Is(err, limits.ErrAtCapacity) {
+		c.note(s.id, version, res, err)
+	}
+	return res, err
+}
+
+func (c *Canary) send(r *round, s Settings, version review.APIVersion, route upstream.Route) (call.Result, error) {
+	question := call.Call{
+		Target: s.Target, Route: route, LateAfter: s.Deadline, Unjudged: true, OnSend: func(string) { c.seal(r) },
+		Request: breaker.Request{
+			Lane: call.Lane(review.Unknown, breaker.Known), MaxWait: s.Deadline, Budget: s.Deadline,
+			Placement: breaker.At, Replica: r.replica,
+		},
+	}
+	if r.replica == "" {
+		question.Placement = breaker.RatherElsewhere // than nowhere, so any that is in service
+	}
+	question.Review, question.Body = review.NewTokenReview(version, s.Token)
+	res, err := c.caller.Do(c.work.Context(), question)
+	if err == nil && res.Answer.Verdict != review.Allow {
+		err = errDenied
+	}
+	return res, err
+}
+
+// shape says how to ask, and whether the version is known to suit the webhook.
+func (c *Canary) shape(s Settings) (review.APIVersion, upstream.Route, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.learnt && match.Path(s.Path, c.route.Path) {
+		return c.version, c.route, true
+	}
+	return c.version, upstream.Route{Path: s.Path}, c.learnt || c.versionWorks
+}
+
+func (c *Canary) note(id cache.Key, version review.APIVersion, res call.Result, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if id != c.settings.id {
+		return
+	}
+	conditions := c.caller.Health
+	if err == nil {
+		if c.memory.SetPassedCanary(id); !c.learnt {
+			c.version, c.versionWorks = version, true
+		}
+		conditions.Pass(health.CanaryPasses, "Passed", "the webhook allows the canary")
+		return
+	}
+	if passed := c.memory.PassedCanary(); passed != id && passed != (cache.Key{}) && turnedDown(err) {
+		// Turned down before and after one replica allowed someone else: the token is wrong.
+		if allowed, again := c.rejecting[res.Replica]; !again {
+			c.rejecting[res.Replica] = time.Time{}
+		} else if !allowed.IsZero() && !res.Sent.Before(allowed) {
+			c.memory.SetPassedCanary(cache.Key{})
+		}
+	}
+	if c.memory.PassedCanary() != (cache.Key{}) {
+		conditions.Fail(health.CanaryPasses, "Failing", err.Error()+"; denials of known users are not believed until it passes")
+		return
+	}
+	const remedy = "the canary has never passed, so it shields nobody; check the token in canary.tokenFile"
+	conditions.Fail(health.CanaryPasses, "NeverPassed", err.Error()+"; "+remedy)
+	if c.warned != id {
+		c.warned = id
+		c.log.Error(remedy, zap.Error(err))
+	}
+}
+
+// turnedDown tells an answer about the token from one about the webhook's own state.
+func turnedDown(err error) bool {
+	failure, failed := errors.AsType[*upstream.Error](err)
+	return errors.Is(err, errDenied) || failed && failure.Status/100 == 4 && failure.Status != http.StatusTooManyRequests
+}

@@ -1,0 +1,115 @@
+// Package call is the only way to a webhook. Merged, forwarded, canary and
+// observed calls all take a slot here, go to a replica, are timed and repeated
+// here, and report to the gate, the counters and the conditions here.
+package call
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/background"
+	"github.com/breakwater/breakwater/proxy/internal/limits"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status/health"
+	"github.com/breakwater/breakwater/proxy/upstream"
+)
+
+// Target is where calls go, as of one reload.
+type Target struct {
+	Client       *upstream.Client
+	Timeout      time.Duration
+	DenyStatuses []int
+	MaxBodySize  int
+	// Attempts is the most calls for one review.
+	Attempts int
+}
+
+// Call is one review on its way to the webhook. Once sent it belongs to the
+// process: it keeps its slot until the webhook answers or Target.Timeout passes,
+// whoever still waits for it.
+type Call struct {
+	Target *Target
+	Review review.Review
+	Route  upstream.Route
+	Body   []byte
+	// Relay, in observe mode, is sent in place of Body, past every limit. Unread
+	// marks one that was not understood, in whose reply no verdict is looked for.
+	Relay  *http.Request
+	Unread bool
+
+	// Request asks the gate for a slot. Its Budget covers every attempt.
+	breaker.Request
+	// LateAfter is how long an attempt may take before it counts as a failure.
+	LateAfter time.Duration
+	// Unjudged keeps the result from bearing on any circuit, limit or replica.
+	Unjudged bool
+	// OnSend runs as each attempt goes out, and OnLate once LateAfter has passed.
+	// Either may be nil. Attempts may overlap, and may outlast Do.
+	OnSend, OnLate func(replica string)
+}
+
+// Result is what came of a call.
+type Result struct {
+	Answer review.Answer
+	// Replica, Sent and Late are about the attempt that gave the result. Sent is
+	// zero if none went out.
+	Replica string
+	Sent    time.Time
+	Late    bool
+	// Said is what that attempt told the gate.
+	Said breaker.Result
+	// Held is the body of an opaque or relayed reply, which the receiver must release.
+	Held limits.Payload
+	// Relayed is the whole reply to a Relay, even beside an error.
+	Relayed *http.Response
+
+	slot *breaker.Slot
+}
+
+// Trusted reports whether its replica's denials count. For all but a Relay, Do has seen to that.
+func (r Result) Trusted() bool { return r.slot.Trust() == breaker.Trusted }
+
+// Caller makes one webhook's calls.
+type Caller struct {
+	// Work cuts every call off when it is closed.
+	Work    *background.Group
+	Log     *zap.Logger
+	Gate    *breaker.Gate
+	Replies *limits.Budget
+	Stats   *stats.Recorder
+	Health  *health.Tracker
+}
+
+// Lane gives each kind its own queues and circuits. Kind Unknown, which no review
+// has, is for the calls that must not wait behind any: the canary's and the callback's.
+func Lane(kind review.Kind, flow breaker.Flow) breaker.Lane {
+	return breaker.Lane{Class: breaker.Class(kind), Flow: flow}
+}
+
+// Do makes the call, and makes it again where that may help. Once ctx has ended,
+// no further attempt is sent.
+func (c *Caller) Do(ctx context.Context, call Call) (Result, error) {
+	call.Hold, call.Repeatable, call.Login = call.Target.Timeout, call.Review.Repeatable(), call.Review.Kind == review.TokenReview
+	t := &tries{Caller: c, ctx: ctx, call: call, ends: time.Now().Add(call.Budget), left: max(1, call.Target.Attempts)}
+	res, err := t.race(call.Request)
+	for err != nil {
+		req, ok := t.awaitRetry(res, err)
+		if !ok {
+			return res, err
+		}
+		next, nextErr := t.race(req)
+		if next.Sent.IsZero() {
+			return res, err // the webhook's failure is the cause, not our lack of a slot
+		}
+		res, err = next, nextErr
+	}
+	if call.Login && res.Answer.Verdict == review.Deny && t.free() {
+		return t.checkDenial(res)
+	}
+	return res, nil
+}

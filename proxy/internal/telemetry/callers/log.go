@@ -1,0 +1,155 @@
+// Package callers follows who is behind the reviews of one webhook, in fixed
+// space: who is busiest, whose reviews fail, and whether anyone is still allowed.
+// It sees only reviews that missed the cache, since a hit is not parsed.
+package callers
+
+import (
+	"cmp"
+	"hash/maphash"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/review"
+)
+
+const (
+	// maxName is the most of a user's name or a path that is kept.
+	maxName = 128
+	// minSecret is how many bytes of a token are too many to guess.
+	minSecret = 16
+)
+
+// Log is safe for concurrent use.
+type Log struct {
+	tracker *family.Tracker
+	seed    maphash.Seed
+
+	mu sync.Mutex
+	// spanBegan is the start of the tables' newest span, and began of their first ever.
+	began, spanBegan time.Time
+	families         table[family.Key, family.Name]
+	users, paths     table[uint64, string]
+
+	sources, services suspects
+	streak            streak
+	record            record
+	logins            Logins
+	failedLogins      ring
+}
+
+// Logins counts the reviews of tokens that had no standing allow, in the families
+// that bring real logins. A token that keeps going without a verdict counts once.
+type Logins struct{ Answered, Failed, Shed uint64 }
+
+// New returns an empty log.
+func New(tracker *family.Tracker) *Log {
+	return &Log{tracker: tracker, seed: maphash.MakeSeed(), began: time.Now(), spanBegan: time.Now()}
+}
+
+// Request takes note of a request that has been answered. A cache hit takes no lock.
+func (l *Log) Request(e *event.Request) {
+	one, token := tallyOf(e), e.Review.Token.Reveal()
+	if one == (Tally{}) || e.Review.Kind == review.Unknown || e.Review.Kind == review.TokenReview && token == "" {
+		return
+	}
+	user := userOf(e)
+	source, now := maphash.String(l.seed, cmp.Or(token, user)), time.Now()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.age(now)
+	if user != "" {
+		l.users.count(maphash.String(l.seed, user), one, func() string { return keep(user) })
+	}
+	failed := e.Outcome.Failed() || e.Outcome == event.StaleAllow && e.Cause.Failed()
+	answered := one.Passed+one.Denied > 0
+	if token != "" || user != "" {
+		l.sources.note(source, failed, answered, now)
+	}
+	switch {
+	case token != "":
+		l.noteToken(e, one, source, now)
+	case !e.Review.Kind.Cacheable():
+		path := maphash.String(l.seed, e.Path)
+		l.paths.count(path, one, func() string { return keep(e.Path) })
+		l.services.note(path, failed, answered, now)
+	}
+}
+
+func (l *Log) noteToken(e *event.Request, one Tally, token uint64, now time.Time) {
+	f, known := family.Of(e.Review.Token, e.Claims), e.Flow == breaker.Known
+	key := l.tracker.Key(f)
+	l.families.count(key, one, func() family.Name { return family.NewName(f, e.Review.Token) }).Saw(token)
+	if known || one.Passed+one.Stale > 0 {
+		l.tracker.Vouch(e.Review.Token, e.Claims, !known && one.Passed > 0)
+	}
+	history := l.tracker.History(key)
+	l.record.note(e, one, token, history.Passed, now)
+	switch {
+	case one.Passed > 0, e.Cause == event.Refreshing: // with staleAfter, no caller waits for the allow
+		l.streak.allowed(now)
+	case one.Denied > 0:
+		l.streak.denied(e, token, history.Passed, now)
+	}
+	switch {
+	case known || !history.BringsLogins:
+	case one.Passed+one.Denied > 0:
+		l.logins.Answered++
+	case one.Failed+one.Shed > 0 && l.failedLogins.add(token):
+		l.logins.Failed += one.Failed
+		l.logins.Shed += one.Shed
+	}
+}
+
+// userOf is empty if the name would give its token away. Some tokens start with
+// their user's name, which is harmless only if enough is left to guess.
+func userOf(e *event.Request) string {
+	user, token := cmp.Or(e.User, e.Review.User, e.Answer.User), e.Review.Token.Reveal()
+	if token != "" && (strings.Contains(user, token) || len(token)-len(user) < minSecret && strings.Contains(token, user)) {
+		return ""
+	}
+	return user
+}
+
+// tallyOf is zero for a cache hit and for bad input.
+func tallyOf(e *event.Request) (one Tally) {
+	switch o := e.Outcome; {
+	case o == event.Denied, o == event.Forwarded && e.Answer.Verdict == review.Deny:
+		one.Denied = 1
+	case o == event.Forwarded && e.Review.Kind.Cacheable() && e.Answer.Verdict == review.Opaque:
+		one.Failed = 1 // observe mode passed an error on
+	case o == event.Allowed, o == event.NoOpinion, o == event.Forwarded:
+		one.Passed = 1
+	case o == event.Refused:
+		one.Refused = 1
+	case o == event.StaleAllow:
+		one.Stale = 1
+	case o.Failed():
+		one.Failed = 1
+	case o.Shed():
+		one.Shed = 1
+	}
+	return one
+}
+
+func (l *Log) age(now time.Time) {
+	passed := int(now.Sub(l.spanBegan) / span)
+	l.spanBegan = l.spanBegan.Add(time.Duration(passed) * span)
+	for range min(passed, spans) {
+		l.families.age()
+		l.users.age()
+		l.paths.age()
+	}
+}
+
+// keep copies a name, so that a row holds on to no request.
+func keep(name string) string {
+	if len(name) > maxName {
+		return strings.ToValidUTF8(name[:maxName], "") + "…"
+	}
+	return strings.Clone(name)
+}

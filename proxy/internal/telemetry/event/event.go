@@ -1,0 +1,59 @@
+// Package event describes what became of a request. The request path ends each
+// one with a single event, and whatever counts or records requests starts there.
+package event
+
+import (
+	"time"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/review"
+)
+
+// Request is one request that has been answered.
+type Request struct {
+	// Review holds only a Kind if the body was not parsed, as on most cache hits.
+	Review  review.Review
+	Claims  review.Claims
+	Path    string
+	Flow    breaker.Flow
+	Outcome Outcome
+	// Cause is the failure that a stale allow stood in for.
+	Cause Outcome
+	// Answer is the verdict that the caller got, if it got one.
+	Answer review.Answer
+	// User is who asked, in an access or admission review. For a token that got a
+	// stale allow or was refused it is the bearer, if known, less any echo of the token.
+	User string
+	// Age is how long ago the webhook gave a stale allow, and Origin how it came here.
+	Age    time.Duration
+	Origin cache.Origin
+	// Rule is the refuse rule that matched.
+	Rule config.RefuseRule
+}
+
+// Revocation is a standing allow that a denial has ended. It can come after the
+// caller has left.
+type Revocation struct {
+	Kind review.Kind
+	// User is whom the allow was for, less any echo of the token.
+	User string
+	// Age and Origin are the allow's.
+	Age    time.Duration
+	Origin cache.Origin
+	// ByPeer means that a peer heard the denial.
+	ByPeer bool
+}
+
+// Purge is a purge that has been carried out.
+type Purge struct {
+	// One of these is the subject. A peer's purge may have none, since peers
+	// exchange only keyed hashes.
+	User  string
+	Token review.Token
+	All   bool
+	// Peer names the instance that passed the purge on. It is empty for a local one.
+	Peer            string
+	Allows, Denials int
+}

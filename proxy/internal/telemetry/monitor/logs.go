@@ -1,0 +1,105 @@
+package monitor
+
+import (
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status/health"
+)
+
+// The log has changes of state, never a line for a review, so that it stays
+// readable in a flood.
+
+// LogCircuits returns what logs each opening and closing of a circuit.
+func LogCircuits(log *zap.Logger) func(breaker.Lane, breaker.State) {
+	return func(lane breaker.Lane, state breaker.State) {
+		fields := []zap.Field{zap.Stringer("kind", review.Kind(lane.Class)), zap.Stringer("flow", lane.Flow)}
+		if state == breaker.Closed {
+			log.Info("circuit closed", fields...)
+		} else {
+			log.Warn("circuit opened", fields...)
+		}
+	}
+}
+
+// LogConditions returns what logs each change of a condition.
+func LogConditions(log *zap.Logger) func(health.Status, health.Condition) {
+	return func(from health.Status, to health.Condition) {
+		// Under a mixed load a condition may go to Progressing and back many times a second.
+		level := zap.DebugLevel
+		switch {
+		case to.Status == health.False:
+			level = zap.WarnLevel
+		case from == health.False, from == health.Unknown && to.Status == health.Progressing:
+			level = zap.InfoLevel
+		}
+		log.Log(level, "condition changed",
+			zap.String("condition", string(to.Type)), zap.String("from", string(from)), zap.String("to", string(to.Status)),
+			zap.String("reason", to.Reason), zap.String("detail", to.Message))
+	}
+}
+
+// replicaLog logs each replica that is left out, and its return to full service.
+// One that is easing in still counts as out, so that one that flaps is logged once.
+type replicaLog map[string]bool
+
+func (l *replicaLog) update(log *zap.Logger, replicas []breaker.ReplicaSnapshot) {
+	out := replicaLog{}
+	for _, r := range replicas {
+		was := (*l)[r.Address]
+		out[r.Address] = r.State != breaker.InService
+		switch {
+		case out[r.Address] && !was:
+			log.Warn("replica left out", zap.String("replica", r.Address), zap.Stringer("reason", r.Reason))
+		case !out[r.Address] && was:
+			log.Info("replica back in service", zap.String("replica", r.Address))
+		}
+	}
+	*l = out
+}
+
+// troubleQuiet is how long an outcome must stay away to be logged as over.
+const troubleQuiet = 30 * time.Second
+
+// troubleLog logs when each unwelcome outcome begins, and when it ends.
+type troubleLog struct {
+	before stats.Counts
+	spells map[event.Outcome]spell
+}
+
+type spell struct {
+	reviews uint64
+	last    time.Time
+}
+
+func (t *troubleLog) update(log *zap.Logger, now stats.Counts) {
+	if t.spells == nil {
+		t.spells = map[event.Outcome]spell{}
+	}
+	unwelcome := append(event.Failures(), event.BadRequest, event.TooLarge, event.SlowBody)
+	seen := now.OutcomesSince(&t.before, func(l stats.Labels) bool { return slices.Contains(unwelcome, l.Outcome) })
+	for _, cause := range event.Failures() {
+		if n := now.Stale[cause] - t.before.Stale[cause]; n > 0 {
+			seen[event.StaleAllow] += n
+		}
+	}
+	for outcome, n := range seen {
+		if _, ongoing := t.spells[outcome]; !ongoing {
+			log.Warn("reviews began to go without the webhook's answer", zap.String("outcome", string(outcome)), zap.Uint64("reviews", n))
+		}
+		t.spells[outcome] = spell{t.spells[outcome].reviews + n, now.At}
+	}
+	for outcome, s := range t.spells {
+		if now.At.Sub(s.last) >= troubleQuiet {
+			log.Info("no more reviews with this outcome", zap.String("outcome", string(outcome)), zap.Uint64("reviews", s.reviews))
+			delete(t.spells, outcome)
+		}
+	}
+	t.before = now
+}

@@ -1,0 +1,62 @@
+package stats
+
+import (
+	"slices"
+	"time"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/callers"
+	"github.com/breakwater/breakwater/proxy/status/health"
+)
+
+// Snapshot is all that is known of one webhook at one moment. Metrics and the
+// status page are both made from it.
+type Snapshot struct {
+	// Then is the totals at the start of the recent window.
+	Now, Then Counts
+	Callers   callers.Evidence
+	// Observed counts from the last change of settings.
+	Observed Observed
+
+	Observing bool
+	Deadline  time.Duration
+	// HasCredentials means that Breakwater proves itself to the webhook.
+	HasCredentials bool
+
+	Gate                    breaker.Snapshot
+	HeldRequests, HeldBytes int64
+	Tokens, Access          cache.Stats
+	StaleRunsOut            time.Time
+	Conditions              []health.Condition
+	Certificates            []health.Certificate
+}
+
+// Replicas returns none unless the config lists some.
+func (s *Snapshot) Replicas() []breaker.ReplicaSnapshot {
+	return slices.DeleteFunc(slices.Clone(s.Gate.Replicas), func(r breaker.ReplicaSnapshot) bool { return r.Address == "" })
+}
+
+// OurSetup marks the conditions that can fail for weeks, and so say nothing of an incident.
+func OurSetup(c health.Condition) bool {
+	return c.Type == health.CertificatesValid || c.Type == health.CanaryPasses && c.Reason == "NeverPassed"
+}
+
+// down reports whether the webhook has been failing for a while, with no pass between.
+func (s *Snapshot) down() bool {
+	return slices.ContainsFunc(s.Conditions, func(c health.Condition) bool { return c.Status == health.False && !OurSetup(c) })
+}
+
+// Denying reports whether the webhook's latest verdict on a token is a recent
+// denial, with no canary to show that it could allow one.
+func (s *Snapshot) Denying() bool {
+	return s.Callers.Streak.Tokens > 0 && s.Now.At.Sub(s.Callers.Streak.LastDenial) < recentWindow &&
+		!slices.ContainsFunc(s.Conditions, func(c health.Condition) bool { return c.Type == health.CanaryPasses && c.Status == health.True })
+}
+
+// DeniesEveryone reports whether those denials are hard to explain by bad tokens.
+// One known token may have been revoked, and a few lookalikes may have expired.
+func (s *Snapshot) DeniesEveryone() bool {
+	streak := s.Callers.Streak
+	return s.Denying() && (streak.Known >= 2 || streak.Lookalikes >= 5+2*streak.Usual)
+}

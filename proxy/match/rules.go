@@ -1,0 +1,69 @@
+package match
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/review"
+)
+
+// Rules are one webhook's refuse rules.
+type Rules struct {
+	// byText are the issuer and prefix rules.
+	byText        []config.RefuseRule
+	hashes, users map[string]config.RefuseRule
+	id            uint64
+}
+
+// NewRules prepares a list for matching.
+func NewRules(list []config.RefuseRule) *Rules {
+	r := &Rules{hashes: map[string]config.RefuseRule{}, users: map[string]config.RefuseRule{}}
+	for _, rule := range list {
+		switch {
+		case rule.TokenSHA256 != "":
+			r.hashes[rule.TokenSHA256] = rule
+		case rule.User != "":
+			r.users[rule.User] = rule
+		default:
+			r.byText = append(r.byText, rule)
+		}
+	}
+	if len(list) > 0 {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q", list))
+		r.id = binary.LittleEndian.Uint64(sum[:]) | 1
+	}
+	return r
+}
+
+// ID tells one list from another. It is zero for none.
+func (r *Rules) ID() uint64 { return r.id }
+
+// Token returns the rule that turns a token away with no call, if any.
+func (r *Rules) Token(token review.Token, claims review.Claims) (config.RefuseRule, bool) {
+	if i := slices.IndexFunc(r.byText, func(rule config.RefuseRule) bool { return Rule(rule, token, claims) }); i >= 0 {
+		return r.byText[i], true
+	}
+	if len(r.hashes) == 0 {
+		return config.RefuseRule{}, false
+	}
+	rule, ok := r.hashes[hashOf(token)]
+	return rule, ok
+}
+
+// NameUsers reports whether there is any rule for User to find.
+func (r *Rules) NameUsers() bool { return len(r.users) > 0 }
+
+// User returns the rule that turns a user away, if any.
+func (r *Rules) User(name string) (config.RefuseRule, bool) {
+	rule, ok := r.users[name]
+	return rule, ok
+}
+
+func hashOf(token review.Token) string {
+	sum := sha256.Sum256([]byte(token.Reveal()))
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,50 @@
+package diagnosis
+
+import (
+	"fmt"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+)
+
+// Safety says whether to switch from observing to enforcing.
+type Safety string
+
+// The answers.
+const (
+	Safe     Safety = "safe"
+	Unsafe   Safety = "unsafe"
+	TooEarly Safety = "too_early"
+)
+
+// Forecast is what observe mode expects of enforcing with the same settings.
+type Forecast struct {
+	Safety Safety `json:"safety"`
+	Detail string `json:"detail"`
+}
+
+const (
+	// enoughReviews is the smallest sample that is called safe.
+	enoughReviews = 100
+	// Enforcing is safe if it would lose at most one review in tolerated.
+	tolerated = 1000
+)
+
+func forecast(seen stats.Observed) *Forecast {
+	lost := fmt.Sprintf("Of %s, it would have failed %d that the webhook answered", count(seen.Reviews, "review"), seen.WouldFailMore)
+	switch {
+	case seen.WouldFailMore*tolerated > seen.Reviews:
+		advice := "Raise or unset limits.maxConcurrent and limits.maxPerSecond"
+		switch {
+		case seen.WouldFail > 2*seen.WouldFailMore:
+			advice = "Far more were bad tokens or never answered, so deal with those first"
+		case 2*seen.OverDeadline >= seen.WouldFailMore:
+			advice = "Raise the deadline"
+		}
+		return &Forecast{Unsafe, fmt.Sprintf("NOT SAFE to enforce. %s (%.1f%%). %s.",
+			lost, 100*float64(seen.WouldFailMore)/float64(max(seen.Reviews, 1)), advice)}
+	case seen.Reviews+seen.WouldFailMore < enoughReviews+seen.WouldFail: // one that fails either way shows nothing
+		return &Forecast{TooEarly, fmt.Sprintf("TOO EARLY to say whether it is safe to enforce: that takes %d reviews that the webhook answers.", enoughReviews)}
+	default:
+		return &Forecast{Safe, fmt.Sprintf("SAFE to enforce, for the load seen so far. %s.", lost)}
+	}
+}
