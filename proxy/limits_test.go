@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy/internal/limits"
+	"github.com/breakwater/breakwater/proxy/memory"
 )
 
 func (r *rig) expectNothingHeld() {
@@ -19,7 +19,7 @@ func (r *rig) expectNothingHeld() {
 }
 
 func TestEveryEndingGivesBackWhatItHeld(t *testing.T) {
-	padding := strings.Repeat(" ", 4*limits.SmallBody)
+	padding := strings.Repeat(" ", 4*memory.SmallBody)
 	large := func(after time.Duration, status int) behaviour {
 		return replies(after, status, `{"status":{"authenticated":true}}`+padding)
 	}
@@ -51,18 +51,18 @@ func TestLargeBodiesCannotCrowdOutTokens(t *testing.T) {
 		r.start()
 		// Each sender declares 16 MiB, and stalls after the first bytes.
 		rest, stalled := io.Pipe()
-		for range limits.MaxBytes / (16 << 20) {
+		for range memory.MaxBytes / (16 << 20) {
 			req := post(r.Context(), "/", "")
-			req.Body, req.ContentLength = io.NopCloser(io.MultiReader(strings.NewReader(admissionReview(limits.SmallBody)), rest)), 16<<20
+			req.Body, req.ContentLength = io.NopCloser(io.MultiReader(strings.NewReader(admissionReview(memory.SmallBody)), rest)), 16<<20
 			r.begin(req)
 		}
-		full := r.ask(admissionReview(limits.SmallBody))
+		full := r.ask(admissionReview(memory.SmallBody))
 		token := r.ask(tokenReview("ann"))
 		stalled.CloseWithError(io.ErrUnexpectedEOF)
 		r.callers.Wait()
 		r.check(full, OutcomeAtCapacity)
 		r.check(token, OutcomeAllowed)
-		r.check(r.ask(admissionReview(limits.SmallBody)), OutcomeForwarded)
+		r.check(r.ask(admissionReview(memory.SmallBody)), OutcomeForwarded)
 		r.expectNothingHeld()
 	})
 }
@@ -73,17 +73,17 @@ func TestCrowdShutsOutStrangersFirst(t *testing.T) {
 		r.start()
 		r.signIn("ann", "bob")
 		held := r.parts().Budgets.Requests
-		held.Take(limits.MaxStrangers)
+		held.Take(memory.MaxStrangers)
 		r.expect("stranger", OutcomeAtCapacity)
 		r.expect("ann", OutcomeAllowed)
-		held.Take(limits.MaxRequests - limits.MaxStrangers)
+		held.Take(memory.MaxRequests - memory.MaxStrangers)
 		r.expect("ann", OutcomeCachedAllow)
 		r.expect("bob", OutcomeStaleAllow)
 		r.expect("stranger", OutcomeAtCapacity)
-		r.check(r.ask(tokenReview("ann")+strings.Repeat(" ", limits.SmallBody)), OutcomeAtCapacity)
+		r.check(r.ask(tokenReview("ann")+strings.Repeat(" ", memory.SmallBody)), OutcomeAtCapacity)
 		r.check(r.ask(admissionReview(0)), OutcomeAtCapacity)
 		r.expectCalls("bob", 1)
-		held.Release(limits.MaxRequests)
+		held.Release(memory.MaxRequests)
 		r.expectNothingHeld()
 	})
 }

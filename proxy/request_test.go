@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
+	"github.com/breakwater/breakwater/proxy/memory"
 )
 
 func TestEqualReviewsShareOneCallAndNoQueue(t *testing.T) {
@@ -131,7 +131,7 @@ func TestOnFailureDeny(t *testing.T) {
 		holds  string
 	}{
 		"access":             {accessReview("ann"), 200, accessDenied},
-		"oversize access":    {accessReview("ann") + strings.Repeat(" ", limits.MaxCacheable), 200, accessDenied},
+		"oversize access":    {accessReview("ann") + strings.Repeat(" ", memory.MaxCacheable), 200, accessDenied},
 		"admission":          {admissionReview(0), 200, admissionDenied},
 		"oversize admission": {admissionReview(config.DefaultMaxBodySize), 200, admissionDenied},
 		"never a token":      {tokenReview("ann"), 503, "ServiceUnavailable"},

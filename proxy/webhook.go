@@ -9,7 +9,6 @@ import (
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/belief/canary"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/shadow"
@@ -17,6 +16,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/monitor"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status/health"
 	"github.com/breakwater/breakwater/proxy/upstream/replicas"
@@ -36,7 +36,7 @@ func startWebhook(pol *policy, remembered *store.Webhook, trail *audit.Trail, wo
 	log = log.With(zap.String("webhook", pol.Name))
 	recorder := stats.NewRecorder()
 	parts := &pipeline.Parts{
-		Log: log, Work: work, Budgets: limits.New(), Verdicts: remembered, Stats: recorder,
+		Log: log, Work: work, Budgets: memory.New(), Verdicts: remembered, Stats: recorder,
 		Families: recorder.Families, Audit: trail, Seed: maphash.MakeSeed(),
 	}
 	parts.Caller = &call.Caller{

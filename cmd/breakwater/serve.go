@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/server"
 )
 
@@ -36,6 +37,7 @@ func newServeCommand() *cobra.Command {
 			signal.Ignore(syscall.SIGPIPE)
 			// net/http logs stray bytes from a webhook here, and they may echo a token.
 			log.SetOutput(io.Discard)
+			memory.TellCollector()
 			keepHeapFloor()
 			go raiseStackFloor()
 

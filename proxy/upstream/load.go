@@ -6,16 +6,12 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
-	"path"
-	"slices"
-	"strings"
+	"path/filepath"
 
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/transport"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/config/userfile"
 )
 
 // New reads the files that settings name and returns a client. It uses no
@@ -34,57 +30,67 @@ func New(settings config.Upstream, dial DialFunc) (*Client, error) {
 		}
 		return c, nil
 	}
-	files := settings.TLS
-	err := c.connect(&transport.Config{TLS: transport.TLSConfig{
-		CAFile: files.CAFile, CertFile: files.CertFile, KeyFile: files.KeyFile, ServerName: files.ServerName,
-	}})
-	if err != nil {
+	if err := c.loadTLS(settings.TLS); err != nil {
 		return nil, fmt.Errorf("upstream.tls: %w", err)
 	}
 	return c, nil
 }
 
-// loadKubeconfig reads the file as kube-apiserver does, less the fallback to an
-// in-cluster config, which would point us at kube-apiserver itself.
+// read notes each file that the client is made from.
+func (c *Client) read(file string, limit userfile.Limit) ([]byte, error) {
+	c.Files = append(c.Files, file)
+	return userfile.Read(file, limit)
+}
+
+func (c *Client) loadTLS(files config.UpstreamTLS) error {
+	secure := transport.TLSConfig{ServerName: files.ServerName}
+	err := errors.Join(
+		inline(c.read, &files.CAFile, &secure.CAData),
+		inline(c.read, &files.CertFile, &secure.CertData),
+		inline(c.read, &files.KeyFile, &secure.KeyData),
+	)
+	if err != nil {
+		return err
+	}
+	return c.connect(&transport.Config{TLS: secure})
+}
+
 func (c *Client) loadKubeconfig(file string, replicas []string) error {
-	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: file}
-	raw, err := rules.Load()
-	if errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
-		return err
-	} else if err != nil {
-		return unreadableKubeconfig(err)
-	}
-	cfg, err := clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		if context := raw.Contexts[raw.CurrentContext]; context != nil {
-			return fmt.Errorf("it names no server: context %q uses cluster %q, which is missing or has none", raw.CurrentContext, context.Cluster)
-		}
-		return errors.New("it names no server; it needs a current-context whose cluster has one")
-	} else if err != nil {
+	text, err := c.read(file, userfile.Document)
+	if err != nil {
 		return err
 	}
-	if c.URL, _, err = rest.DefaultServerUrlFor(cfg); err != nil || c.URL.Scheme != "http" && c.URL.Scheme != "https" {
-		return errors.New("its server is not an http or https URL")
+	dir, err := filepath.Abs(filepath.Dir(file))
+	if err != nil {
+		return err
 	}
-	// client-go drops the query and any trailing slash.
-	c.URL.RawQuery, c.URL.Fragment, c.URL.RawPath = "", "", ""
-	if c.URL.Path != "" {
-		c.URL.Path = path.Clean(c.URL.Path)
+	kubeconfig, err := ParseKubeconfig(text, dir)
+	if err != nil {
+		return err
 	}
+	kubeconfig, err = kubeconfig.Inline(c.read)
+	if err != nil {
+		return err
+	}
+	cfg, err := kubeconfig.ClientConfig()
+	if err != nil {
+		return err
+	}
+	c.URL = kubeconfig.URL
 	if user := c.URL.User; user != nil && cfg.Username == "" && cfg.BearerToken == "" {
 		cfg.Username = user.Username()
 		cfg.Password, _ = user.Password()
 	}
 	c.URL.User = nil
 	if cfg.Proxy != nil {
-		if c.proxy, err = cfg.Proxy(&http.Request{URL: c.URL}); err != nil {
+		c.proxy, err = cfg.Proxy(&http.Request{URL: c.URL})
+		if err != nil {
 			return err
 		}
 	}
 	if cfg.Insecure && !c.staysOnLoopback(replicas) {
 		c.Warnings = append(c.Warnings, file+" sets insecure-skip-tls-verify, so anyone on the path to the webhook can forge an allow; give it a certificate-authority instead")
 	}
-	c.Files = append(c.Files, file)
 	settings, err := cfg.TransportConfig()
 	if err != nil {
 		return err
@@ -98,28 +104,18 @@ func (c *Client) staysOnLoopback(replicas []string) bool {
 }
 
 func (c *Client) connect(settings *transport.Config) error {
-	files := &settings.TLS
-	named := []string{files.CAFile, files.CertFile, files.KeyFile, settings.BearerTokenFile}
-	c.Files = append(c.Files, slices.DeleteFunc(named, func(name string) bool { return name == "" })...)
 	c.HasCredentials = settings.HasBasicAuth() || settings.HasTokenAuth() || settings.HasCertAuth() ||
 		settings.HasCertCallback() || settings.WrapTransport != nil
-
-	// Hand client-go bytes, not names. It would reload the files on its own, and
-	// take an empty CA file to mean the system's roots.
-	if err := errors.Join(
-		inline(&files.CAFile, &files.CAData), inline(&files.CertFile, &files.CertData), inline(&files.KeyFile, &files.KeyData),
-	); err != nil {
-		return err
-	}
 	if settings.HasCertAuth() {
-		pair, err := tls.X509KeyPair(files.CertData, files.KeyData)
+		pair, err := tls.X509KeyPair(settings.TLS.CertData, settings.TLS.KeyData)
 		if err != nil {
 			return fmt.Errorf("client certificate and key: %w", err)
 		}
 		c.Certificate = pair.Leaf
 	}
 	var err error
-	if c.tls, err = transport.TLSConfigFor(settings); err != nil {
+	c.tls, err = transport.TLSConfigFor(settings)
+	if err != nil {
 		return err
 	}
 	if c.tls == nil {
@@ -127,31 +123,4 @@ func (c *Client) connect(settings *transport.Config) error {
 	}
 	c.credentials = settings
 	return c.open()
-}
-
-func inline(file *string, data *[]byte) (err error) {
-	if *file == "" || len(*data) > 0 {
-		return nil
-	}
-	if *data, err = os.ReadFile(*file); err == nil && len(*data) == 0 {
-		err = fmt.Errorf("%s is empty", *file)
-	}
-	*file = ""
-	return err
-}
-
-// unreadableKubeconfig keeps the parser's words up to the first value it quotes,
-// since that could be a credential.
-func unreadableKubeconfig(err error) error {
-	if strings.Contains(err.Error(), "no kind ") {
-		return errors.New("it is not a kubeconfig: it needs apiVersion: v1 and kind: Config")
-	}
-	_, cause, found := strings.Cut(err.Error(), `": `)
-	if !found {
-		cause = err.Error()
-	}
-	if i := strings.IndexAny(cause, "`\"'{"); i >= 0 {
-		cause = cause[:i] + "..."
-	}
-	return fmt.Errorf("it is not a kubeconfig: %s", cause)
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
@@ -38,7 +38,7 @@ type exchange struct {
 
 	// counted means that this request is on the budget, and so that it may wait.
 	counted bool
-	body    limits.Payload
+	body    memory.Payload
 	key     cache.Key
 	review  review.Review
 	claims  review.Claims
@@ -48,7 +48,7 @@ type exchange struct {
 	// refreshes means that the caller may be given a stale answer before the call ends.
 	refreshes bool
 	// held is a forwarded reply, on its budget until it has been written.
-	held limits.Payload
+	held memory.Payload
 }
 
 func (p *Pipeline) newExchange(r *http.Request) exchange {
@@ -78,8 +78,8 @@ func (x *exchange) enter(w http.ResponseWriter, r *http.Request) error {
 	if x.counted = x.Budgets.Requests.Take(1); x.counted {
 		return nil
 	}
-	if r.ContentLength < 0 || r.ContentLength > limits.SmallBody {
-		return limits.ErrAtCapacity
+	if r.ContentLength < 0 || r.ContentLength > memory.SmallBody {
+		return memory.ErrAtCapacity
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(hurriedRead))
 	return nil
@@ -96,12 +96,12 @@ func (x *exchange) release() {
 func (x *exchange) read(r *http.Request, limit int) (err error) {
 	x.body, err = x.Budgets.Bodies.Read(r.Body, r.ContentLength, limit)
 	switch {
-	case errors.Is(err, limits.ErrTooLarge):
+	case errors.Is(err, memory.ErrTooLarge):
 		return x.tooLarge()
-	case err == nil, errors.Is(err, limits.ErrAtCapacity):
+	case err == nil, errors.Is(err, memory.ErrAtCapacity):
 		return err
 	case !x.counted:
-		return limits.ErrAtCapacity
+		return memory.ErrAtCapacity
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return errSlowBody
 	case r.Context().Err() != nil:
@@ -115,7 +115,7 @@ func (x *exchange) parse() (err error) {
 	if x.review, err = review.Parse(x.body.Data); err != nil {
 		return badRequestError{err}
 	}
-	if x.review.Kind.Cacheable() && len(x.body.Data) > limits.MaxCacheable {
+	if x.review.Kind.Cacheable() && len(x.body.Data) > memory.MaxCacheable {
 		return x.tooLarge()
 	}
 	x.claims = x.review.Token.Claims()
@@ -126,7 +126,7 @@ func (x *exchange) parse() (err error) {
 }
 
 func (x *exchange) tooLarge() error {
-	return fmt.Errorf("%w of %d MiB (%d MiB for token and access reviews)", limits.ErrTooLarge, x.target.MaxBodySize>>20, limits.MaxCacheable>>20)
+	return fmt.Errorf("%w of %d MiB (%d MiB for token and access reviews)", memory.ErrTooLarge, x.target.MaxBodySize>>20, memory.MaxCacheable>>20)
 }
 
 func (x *exchange) cache() *cache.Cache { return x.Verdicts.Cache(x.review.Kind) }

@@ -6,14 +6,14 @@ import (
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/flight"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // fly is the shared call: slot, webhook, belief, cache.
-func (q *question) fly(f *flight.Flight, c call.Call, body *limits.Payload) (out flight.Result) {
+func (q *question) fly(f *flight.Flight, c call.Call, body *memory.Payload) (out flight.Result) {
 	defer body.Release()
 	defer background.Contain(q.Log, &out.Err)
 	// Another flight may have landed between the leader's lookup and its joining.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/background"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/memory"
 )
 
 // forward passes a review on byte for byte, under the cap, the deadline and the
@@ -17,7 +17,7 @@ import (
 // where kube-apiserver would repeat it, and never sent for a caller that has already left.
 func (x *exchange) forward(ctx context.Context) (response, error) {
 	if !x.counted {
-		return response{}, limits.ErrAtCapacity
+		return response{}, memory.ErrAtCapacity
 	}
 	left := x.timeLeft()
 	if left <= 0 {

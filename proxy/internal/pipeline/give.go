@@ -7,16 +7,16 @@ import (
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // lookUp finds a fresh verdict, and with it the kind of review.
 func (x *exchange) lookUp() (entry cache.Entry, hit bool) {
-	if len(x.body.Data) > limits.MaxCacheable {
+	if len(x.body.Data) > memory.MaxCacheable {
 		return cache.Entry{}, false
 	}
 	x.key, x.review.Kind, entry = x.Verdicts.Lookup(store.Question{

@@ -11,12 +11,12 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/shadow"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status/health"
 	"github.com/breakwater/breakwater/proxy/upstream"
@@ -41,7 +41,7 @@ type observation struct {
 }
 
 func (x *exchange) observe(w http.ResponseWriter, r *http.Request) {
-	err := limits.ErrAtCapacity
+	err := memory.ErrAtCapacity
 	if x.counted = x.Budgets.Requests.Take(1); x.counted {
 		err = x.read(r, x.target.MaxBodySize)
 	}
@@ -54,7 +54,7 @@ func (x *exchange) observe(w http.ResponseWriter, r *http.Request) {
 			x.flow = x.rank(history)
 			o.question, o.typical, o.hasStale = x.question(history), typical(r), history.Stale
 		}
-	case x.counted && (errors.Is(err, limits.ErrTooLarge) || errors.Is(err, limits.ErrAtCapacity)):
+	case x.counted && (errors.Is(err, memory.ErrTooLarge) || errors.Is(err, memory.ErrAtCapacity)):
 		// A body past the limit or the budget is streamed instead.
 		x.review.Kind = review.Sniff(x.body.Data).Kind
 		x.flow = x.rank(cache.History{})
@@ -87,8 +87,8 @@ func (o *observation) relay(w http.ResponseWriter, r *http.Request) {
 		Transport: o,
 		Rewrite:   o.rewrite,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			if errors.Is(context.Cause(ctx), limits.ErrAtCapacity) {
-				err = limits.ErrAtCapacity
+			if errors.Is(context.Cause(ctx), memory.ErrAtCapacity) {
+				err = memory.ErrAtCapacity
 			}
 			o.ending = failure(err)
 			// kube-apiserver asks again after a lost connection, and a 503 would stop it.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
@@ -41,7 +41,7 @@ func classify(err error) (event.Outcome, int) {
 		return event.QueueTimeout, unavailable
 	case errors.Is(err, breaker.ErrRateLimited):
 		return event.RateLimited, unavailable
-	case errors.Is(err, limits.ErrAtCapacity):
+	case errors.Is(err, memory.ErrAtCapacity):
 		return event.AtCapacity, unavailable
 	case errors.Is(err, errDeadline), errors.Is(err, errRefreshing):
 		return event.Deadline, unavailable
@@ -59,7 +59,7 @@ func classify(err error) (event.Outcome, int) {
 		return event.BadMethod, http.StatusMethodNotAllowed
 	case errors.Is(err, errSlowBody):
 		return event.SlowBody, http.StatusRequestTimeout
-	case errors.Is(err, limits.ErrTooLarge):
+	case errors.Is(err, memory.ErrTooLarge):
 		return event.TooLarge, http.StatusRequestEntityTooLarge
 	default:
 		return event.InternalError, unavailable

@@ -13,7 +13,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
 	"github.com/breakwater/breakwater/proxy/internal/belief/canary"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/flight"
@@ -22,6 +21,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/match"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
@@ -30,7 +30,7 @@ import (
 type Parts struct {
 	Log      *zap.Logger
 	Work     *background.Group
-	Budgets  limits.Budgets
+	Budgets  memory.Budgets
 	Verdicts *store.Webhook
 	Caller   *call.Caller
 	Canary   *canary.Canary

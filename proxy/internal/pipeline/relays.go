@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy/internal/limits"
+	"github.com/breakwater/breakwater/proxy/memory"
 )
 
 // maxRelays is how many observed calls may be out before late ones make way. Each
@@ -31,7 +31,7 @@ func (r *relays) add(lateAt time.Time, cancel context.CancelCauseFunc) *list.Ele
 	defer r.mu.Unlock()
 	if r.out.Len() >= maxRelays {
 		if oldest := r.out.Front(); time.Now().After(oldest.Value.(relay).lateAt) {
-			r.out.Remove(oldest).(relay).cancel(limits.ErrAtCapacity)
+			r.out.Remove(oldest).(relay).cancel(memory.ErrAtCapacity)
 		}
 	}
 	return r.out.PushBack(relay{lateAt, cancel})

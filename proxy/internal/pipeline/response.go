@@ -8,9 +8,9 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
@@ -50,7 +50,7 @@ func (x *exchange) fail(r *http.Request, err error) response {
 		return res
 	}
 	if x.body.Data == nil {
-		x.body.Data, _ = io.ReadAll(io.LimitReader(r.Body, limits.SmallBody)) // whatever came is enough to sniff
+		x.body.Data, _ = io.ReadAll(io.LimitReader(r.Body, memory.SmallBody)) // whatever came is enough to sniff
 	}
 	head := review.Sniff(x.body.Data)
 	if x.review.Kind != review.Unknown {
@@ -83,7 +83,7 @@ func (res response) write(w http.ResponseWriter) {
 	if res.outcome == event.BadMethod {
 		header.Set("Allow", http.MethodPost)
 	}
-	if len(res.Body) > limits.SmallBody {
+	if len(res.Body) > memory.SmallBody {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(largeWriteTimeout))
 	}
 	w.WriteHeader(res.Status)

@@ -6,17 +6,17 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/flight"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // share joins or starts the call for this review, and waits for it or the deadline.
 func (x *exchange) share(ctx context.Context, history cache.History) (review.Answer, error) {
 	if !x.counted || x.flow != breaker.Known && x.Budgets.Crowded() {
-		return review.Answer{}, limits.ErrAtCapacity
+		return review.Answer{}, memory.ErrAtCapacity
 	}
 	q, left := x.question(history), x.timeLeft()
 	// A call is lost once its caller has given up, unless the webhook is just slow.

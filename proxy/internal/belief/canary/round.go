@@ -11,10 +11,10 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/background"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/match"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status/health"
 	"github.com/breakwater/breakwater/proxy/upstream"
@@ -95,7 +95,7 @@ func (c *Canary) ask(r *round, s Settings) (res call.Result, err error) {
 		res, err = c.send(r, s, version, route)
 	}
 	// Our own shedding says nothing of the canary.
-	if !res.Sent.IsZero() && c.work.Context().Err() == nil && !errors.Is(err, limits.ErrAtCapacity) {
+	if !res.Sent.IsZero() && c.work.Context().Err() == nil && !errors.Is(err, memory.ErrAtCapacity) {
 		c.note(s.id, version, res, err)
 	}
 	return res, err

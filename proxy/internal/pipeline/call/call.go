@@ -12,8 +12,8 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/background"
-	"github.com/breakwater/breakwater/proxy/internal/limits"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status/health"
 	"github.com/breakwater/breakwater/proxy/upstream"
@@ -64,7 +64,7 @@ type Result struct {
 	// Said is what that attempt told the gate.
 	Said breaker.Result
 	// Held is the body of an opaque or relayed reply, which the receiver must release.
-	Held limits.Payload
+	Held memory.Payload
 	// Relayed is the whole reply to a Relay, even beside an error.
 	Relayed *http.Response
 
@@ -80,7 +80,7 @@ type Caller struct {
 	Work    *background.Group
 	Log     *zap.Logger
 	Gate    *breaker.Gate
-	Replies *limits.Budget
+	Replies *memory.Budget
 	Stats   *stats.Recorder
 	Health  *health.Tracker
 }

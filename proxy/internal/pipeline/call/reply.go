@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy/internal/limits"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
@@ -24,7 +24,7 @@ const reasonRejected = "ReviewRejected"
 func (c *Caller) post(ctx context.Context, client *upstream.Client, call *Call, res *Result) error {
 	limit := call.Target.MaxBodySize
 	if call.Review.Kind.Cacheable() {
-		limit = limits.MaxCacheable
+		limit = memory.MaxCacheable
 	}
 	resp, err := client.Post(ctx, call.Route, call.Body, call.Review.Kind.Cacheable())
 	if err != nil {
@@ -36,9 +36,9 @@ func (c *Caller) post(ctx context.Context, client *upstream.Client, call *Call, 
 	// The limit counts bytes after decompression.
 	res.Held, err = c.Replies.Read(resp.Body, resp.ContentLength, limit)
 	switch {
-	case errors.Is(err, limits.ErrTooLarge):
+	case errors.Is(err, memory.ErrTooLarge):
 		return unusable("ReplyTooLarge", fmt.Errorf("the webhook's reply is over %d MiB", limit>>20))
-	case errors.Is(err, limits.ErrAtCapacity):
+	case errors.Is(err, memory.ErrAtCapacity):
 		return err
 	case err != nil:
 		return client.Explain(err)
@@ -70,8 +70,8 @@ func (c *Caller) relay(client *upstream.Client, call *Call, res *Result) error {
 		_, err = (&Call{Target: call.Target, Review: review.Review{Kind: review.Other}}).interpret(resp, nil)
 		return err
 	}
-	res.Held, err = c.Replies.Read(resp.Body, resp.ContentLength, limits.MaxCacheable)
-	if err != nil && !errors.Is(err, limits.ErrTooLarge) && !errors.Is(err, limits.ErrAtCapacity) {
+	res.Held, err = c.Replies.Read(resp.Body, resp.ContentLength, memory.MaxCacheable)
+	if err != nil && !errors.Is(err, memory.ErrTooLarge) && !errors.Is(err, memory.ErrAtCapacity) {
 		_ = resp.Body.Close()
 		return explain(err)
 	}
@@ -119,7 +119,7 @@ func decoded(resp *http.Response, body []byte) []byte {
 	if err != nil {
 		return nil
 	}
-	if body, err = io.ReadAll(io.LimitReader(r, limits.MaxCacheable+1)); err != nil || len(body) > limits.MaxCacheable {
+	if body, err = io.ReadAll(io.LimitReader(r, memory.MaxCacheable+1)); err != nil || len(body) > memory.MaxCacheable {
 		return nil
 	}
 	return body

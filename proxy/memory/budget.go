@@ -1,5 +1,4 @@
-// Package limits bounds the requests and bytes that one webhook holds in memory.
-package limits
+package memory
 
 import (
 	"errors"

@@ -1,0 +1,53 @@
+// Package memory divides the process's memory limit among what grows with load.
+package memory
+
+import (
+	"fmt"
+	"math"
+	"runtime/debug"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// Limit is the most bytes that the Go runtime should use.
+type Limit int64
+
+// Default stands in for a limit where the process has none. The shipped manifests
+// give the same.
+const Default Limit = 400 << 20
+
+// OfProcess returns GOMEMLIMIT, or else what fits in the process's cgroup, or else Default.
+func OfProcess() Limit {
+	if limit, ok := imposed(); ok {
+		return limit
+	}
+	return Default
+}
+
+// OfContainer returns the limit for a container or a unit of this size. The rest is
+// for the binary, the kernel's socket buffers and the collector's lag.
+func OfContainer(size int64) Limit { return Limit(size / 5 * 4) }
+
+// TellCollector has the garbage collector keep to the container's limit as it does to GOMEMLIMIT.
+func TellCollector() {
+	if limit, ok := imposed(); ok {
+		debug.SetMemoryLimit(int64(limit))
+	}
+}
+
+func imposed() (Limit, bool) {
+	if set := debug.SetMemoryLimit(-1); set < math.MaxInt64 { // a negative one only asks
+		return Limit(set), true
+	}
+	size, err := memlimit.FromCgroup()
+	return OfContainer(int64(min(size, math.MaxInt64))), err == nil
+}
+
+// Caches is the bytes for all webhooks' verdicts. With Held, it leaves three tenths
+// for connections, telemetry and garbage.
+func (l Limit) Caches() int64 { return int64(l) / 100 * 35 }
+
+// Held is the bytes for all webhooks' requests, bodies and replies.
+func (l Limit) Held() int64 { return int64(l) / 100 * 35 }
+
+func (l Limit) String() string { return fmt.Sprintf("%d MiB", l>>20) }
