@@ -3,6 +3,9 @@ package proxy
 import (
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 // expired is past the default allowTTL, and within staleFor.
@@ -13,7 +16,7 @@ func (r *rig) signIn(tokens ...string) {
 	r.Helper()
 	r.hook.set(allows(quick))
 	for _, token := range tokens {
-		r.expect(token, OutcomeAllowed)
+		r.expect(token, event.Allowed)
 	}
 	pass(expired)
 }
@@ -24,9 +27,9 @@ func (r *rig) expectStanding(token string, standing bool) {
 	r.hook.set(broken())
 	pass(11 * time.Second)
 	if standing {
-		r.expect(token, OutcomeStaleAllow)
+		r.expect(token, event.StaleAllow)
 	} else {
-		r.expect(token, OutcomeUpstreamError)
+		r.expect(token, event.UpstreamError)
 	}
 }
 
@@ -42,8 +45,8 @@ func TestTimelyDenialIsBelievedAndReplayedInItsForm(t *testing.T) {
 				r.start()
 				r.signIn("ann")
 				r.hook.set(replies(quick, denial.status, denial.body))
-				first := r.check(r.ask(tokenReview("ann")), OutcomeDenied)
-				again := r.check(r.ask(tokenReview("ann")), OutcomeCachedDenial)
+				first := r.check(r.ask(tokenReview("ann")), event.Denied)
+				again := r.check(r.ask(tokenReview("ann")), event.CachedDenial)
 				if first.Code != denial.status || again.Code != first.Code || again.Body.String() != first.Body.String() {
 					r.Errorf("HTTP %d %s, then HTTP %d %s", first.Code, first.Body, again.Code, again.Body)
 				}
@@ -57,11 +60,11 @@ func TestLateDenialOfAStrangerIsRememberedAsAFailure(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start()
 		r.hook.set(denies(slow))
-		r.expect("ann", OutcomeDeadline, OutcomeUnbelievedDenial, OutcomeUnbelievedDenial)
+		r.expect("ann", event.Deadline, event.UnbelievedDenial, event.UnbelievedDenial)
 		r.expectCalls("ann", 2) // the second in case the first was lost
 		r.hook.set(allows(quick))
 		pass(slow + 10*time.Second)
-		r.expect("ann", OutcomeAllowed)
+		r.expect("ann", event.Allowed)
 	})
 }
 
@@ -70,26 +73,26 @@ func TestLateDenialOfAStandingAllow(t *testing.T) {
 	deniedLate := func(token string) step {
 		return func(r *rig) {
 			r.hook.set(denies(slow))
-			r.expect(token, OutcomeStaleAllow)
+			r.expect(token, event.StaleAllow)
 			pass(slow)
 		}
 	}
 	allowed := func(body string) step {
 		return func(r *rig) {
 			r.hook.set(allows(quick))
-			r.check(r.ask(body), OutcomeAllowed)
+			r.check(r.ask(body), event.Allowed)
 		}
 	}
 	ann, bob, other := deniedLate("ann"), deniedLate("bob"), allowed(tokenReview("cy"))
 	junk := func(r *rig) {
 		r.hook.set(denies(slow))
-		r.expect("junk", OutcomeDeadline)
+		r.expect("junk", event.Deadline)
 		pass(slow)
 	}
 	// The outage ends while the repeat is stalled in it.
 	allowedDuringRepeat := func(r *rig) {
 		r.hook.set(denies(slow))
-		r.expect("ann", OutcomeStaleAllow)
+		r.expect("ann", event.StaleAllow)
 		other(r)
 		pass(slow)
 	}
@@ -127,21 +130,21 @@ func TestRevokedTokensDeniedLateLoseTheirRankThenTheirAllows(t *testing.T) {
 		r.start()
 		r.signIn("gone-1", "gone-2")
 		r.hook.set(allows(quick).except("gone", denies(slow)))
-		round := func(user string, want Outcome) {
+		round := func(user string, want event.Outcome) {
 			for _, token := range []string{"gone-1", "gone-2"} {
 				r.expect(token, want)
 				pass(slow)
 			}
-			r.expect(user, OutcomeAllowed)
+			r.expect(user, event.Allowed)
 		}
-		round("ann", OutcomeStaleAllow)
-		round("bob", OutcomeStaleAllow)
-		r.expectFlow(tokenReview("gone-1"), FlowDoubtful)
+		round("ann", event.StaleAllow)
+		round("bob", event.StaleAllow)
+		r.expectFlow(tokenReview("gone-1"), breaker.Doubtful)
 		pass(slow + time.Second)
-		r.expectFlow(tokenReview("gone-2"), FlowDoubtful)
+		r.expectFlow(tokenReview("gone-2"), breaker.Doubtful)
 
 		pass(10 * time.Minute)
-		round("cy", OutcomeDeadline)
+		round("cy", event.Deadline)
 		if n := r.status().Cache.Allows; n != 3 {
 			r.Errorf("%d allows are held, want those of the three good users", n)
 		}
@@ -149,11 +152,11 @@ func TestRevokedTokensDeniedLateLoseTheirRankThenTheirAllows(t *testing.T) {
 }
 
 func TestAccessVerdictsAreKeptApart(t *testing.T) {
-	for status, want := range map[string][2]Outcome{
-		`{"allowed":true}`:                             {OutcomeAllowed, OutcomeCachedAllow},
-		`{"allowed":false,"denied":true}`:              {OutcomeDenied, OutcomeCachedDenial},
-		`{"allowed":false}`:                            {OutcomeNoOpinion, OutcomeCachedNoOpinion},
-		`{"allowed":true,"evaluationError":"partial"}`: {OutcomeForwarded, OutcomeForwarded},
+	for status, want := range map[string][2]event.Outcome{
+		`{"allowed":true}`:                             {event.Allowed, event.CachedAllow},
+		`{"allowed":false,"denied":true}`:              {event.Denied, event.CachedDenial},
+		`{"allowed":false}`:                            {event.NoOpinion, event.CachedNoOpinion},
+		`{"allowed":true,"evaluationError":"partial"}`: {event.Forwarded, event.Forwarded},
 	} {
 		onFakeTime(t, func(r *rig) {
 			r.start()
@@ -170,8 +173,8 @@ func TestLateAccessDenialIsBelieved(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start()
 		r.hook.set(replies(slow, 200, `{"status":{"denied":true}}`))
-		r.check(r.ask(accessReview("ann")), OutcomeDeadline)
+		r.check(r.ask(accessReview("ann")), event.Deadline)
 		pass(slow)
-		r.check(r.ask(accessReview("ann")), OutcomeCachedDenial)
+		r.check(r.ask(accessReview("ann")), event.CachedDenial)
 	})
 }

@@ -5,6 +5,9 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
 const canaryToken = "canary"
@@ -19,22 +22,22 @@ func (r *rig) startWithCanary(maxConcurrent int, tokens ...string) {
 	pass(time.Second)
 	r.expectCalls(canaryToken, 1)
 	for _, token := range tokens {
-		r.expect(token, OutcomeAllowed)
+		r.expect(token, event.Allowed)
 	}
 }
 
 func TestCanaryDecidesWhichDenialsToBelieve(t *testing.T) {
 	for name, tc := range map[string]struct {
 		user, canary behaviour
-		outcome      Outcome
+		outcome      event.Outcome
 		believed     bool
 	}{
-		"a revocation":                {denies(quick), allows(quick), OutcomeDenied, true},
-		"a late revocation":           {denies(slow), allows(quick), OutcomeStaleAllow, true},
-		"everyone is denied quickly":  {denies(quick), denies(quick), OutcomeStaleAllow, false},
-		"everyone is denied late":     {denies(slow), denies(slow), OutcomeStaleAllow, false},
-		"the canary gets no verdict":  {denies(quick), broken(), OutcomeStaleAllow, false},
-		"the canary passes, but late": {denies(quick), allows(slow), OutcomeStaleAllow, true},
+		"a revocation":                {denies(quick), allows(quick), event.Denied, true},
+		"a late revocation":           {denies(slow), allows(quick), event.StaleAllow, true},
+		"everyone is denied quickly":  {denies(quick), denies(quick), event.StaleAllow, false},
+		"everyone is denied late":     {denies(slow), denies(slow), event.StaleAllow, false},
+		"the canary gets no verdict":  {denies(quick), broken(), event.StaleAllow, false},
+		"the canary passes, but late": {denies(quick), allows(slow), event.StaleAllow, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onFakeTime(t, func(r *rig) {
@@ -55,7 +58,7 @@ func TestCanaryIsNotAskedAboutStrangers(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.startWithCanary(8)
 		r.hook.set(denies(quick))
-		r.expect("junk", OutcomeDenied)
+		r.expect("junk", event.Denied)
 		r.expectCalls(canaryToken, 1)
 	})
 }
@@ -71,9 +74,9 @@ func TestCanaryAskedBeforeADenialProvesNothingOfIt(t *testing.T) {
 
 		r.hook.set(denies(quick))
 		others := []<-chan result{r.beginAsking(tokenReview("ann")), r.beginAsking(tokenReview("bob")), r.beginAsking(tokenReview("cy"))}
-		r.check(<-revoked, OutcomeDenied)
+		r.check(<-revoked, event.Denied)
 		for _, other := range others {
-			r.check(<-other, OutcomeStaleAllow)
+			r.check(<-other, event.StaleAllow)
 		}
 		r.expectCalls(canaryToken, 3) // the three share one
 	})
@@ -83,11 +86,11 @@ func TestCanaryThatNeverPassedShieldsNobody(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.hook.set(allows(quick).except(canaryToken, denies(quick)))
 		r.start(r.canarySetting())
-		r.expect("ann", OutcomeAllowed)
+		r.expect("ann", event.Allowed)
 		pass(expired)
 		r.hook.set(denies(quick))
-		r.expect("ann", OutcomeDenied)
-		r.expectCondition(ConditionCanaryPasses, ConditionFalse)
+		r.expect("ann", event.Denied)
+		r.expectCondition(health.CanaryPasses, health.False)
 		if n := r.logged("never passed"); n != 1 {
 			r.Errorf("the fault was logged %d times, want once", n)
 		}
@@ -102,7 +105,7 @@ func TestCanaryStillShieldsAfterARestartInAnOutage(t *testing.T) {
 		r.signIn("ann")
 		r.hook.set(denies(quick))
 		r.start(setting)
-		r.expect("ann", OutcomeStaleAllow)
+		r.expect("ann", event.StaleAllow)
 	})
 }
 
@@ -111,7 +114,7 @@ func TestCanaryDoesNotConfirmADenialFromAnOutageJustEnded(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.startWithCanary(8, "ann")
 		r.hook.set(denies(12 * time.Second))
-		r.expect("ann", OutcomeStaleAllow)
+		r.expect("ann", event.StaleAllow)
 		pass(time.Second)
 		r.hook.set(allows(quick))
 		pass(20 * time.Second)
@@ -123,12 +126,12 @@ func TestFailingCanaryShieldsAllowsWhileObserving(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		canary := r.canarySetting()
 		r.start(canary, "mode: observe", "cache: {allowTTL: 0s}")
-		r.expect("ann", OutcomeForwarded)
+		r.expect("ann", event.Forwarded)
 		r.hook.set(denies(quick))
 		pass(30 * time.Second)
-		r.expect("ann", OutcomeForwarded)
+		r.expect("ann", event.Forwarded)
 		r.reload(canary, "cache: {allowTTL: 0s}")
-		r.expect("ann", OutcomeStaleAllow)
+		r.expect("ann", event.StaleAllow)
 	})
 }
 
@@ -136,11 +139,11 @@ func TestLateDenialWhileObservingKeepsTheAllow(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		canary := r.canarySetting()
 		r.start(canary, "mode: observe", "cache: {allowTTL: 0s}")
-		r.expect("ann", OutcomeForwarded)
+		r.expect("ann", event.Forwarded)
 		r.hook.set(denies(slow))
-		r.expect("ann", OutcomeForwarded)
+		r.expect("ann", event.Forwarded)
 		r.reload(canary, "cache: {allowTTL: 0s}")
-		r.expect("ann", OutcomeStaleAllow)
+		r.expect("ann", event.StaleAllow)
 	})
 }
 
@@ -150,7 +153,7 @@ func TestSlowRevocationEndsItsAllowThoughTheCanaryIsShed(t *testing.T) {
 		r.startWithCanary(1, "ann")
 		r.hook.set(denies(12*time.Second).except(canaryToken, allows(quick)))
 		pass(11 * time.Minute)
-		r.expect("ann", OutcomeDeadline)
+		r.expect("ann", event.Deadline)
 		pass(10 * time.Second)
 		if n := r.status().Cache.Allows; n != 0 {
 			r.Errorf("%d allows are held, want none", n)

@@ -3,19 +3,23 @@ package proxy
 import (
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // expectFlow sends a review to an idle proxy, and sees in which flow its call runs.
-func (r *rig) expectFlow(body string, want Flow) {
+func (r *rig) expectFlow(body string, want breaker.Flow) {
 	r.Helper()
 	r.beginAsking(body)
-	var got Flow
+	var got status.Word[breaker.Flow]
 	for _, lane := range r.status().Lanes {
 		if lane.InUse > 0 {
 			got = lane.Flow
 		}
 	}
-	if got != want {
+	if !got.Is(want) {
 		r.Errorf("flow %q, want %s", got, want)
 	}
 }
@@ -26,15 +30,15 @@ func TestHistoryDecidesTheFlow(t *testing.T) {
 		token  string
 		before behaviour
 		ago    time.Duration
-		want   Flow
+		want   breaker.Flow
 	}{
-		"allowed, and past all use":      {"ann", allows(quick), time.Hour, FlowKnown},
-		"an allowed service account":     {serviceAccount, allows(quick), expired, FlowKnown},
-		"turned away":                    {"ann", broken(), 59 * time.Second, FlowReturning},
-		"turned away over a minute ago":  {"ann", broken(), 61 * time.Second, FlowNew},
-		"denied":                         {"ann", denies(quick), 59 * time.Second, FlowDoubtful},
-		"denied over a minute ago":       {"ann", denies(quick), 61 * time.Second, FlowNew},
-		"a service account, turned away": {serviceAccount, broken(), time.Second, FlowDoubtful},
+		"allowed, and past all use":      {"ann", allows(quick), time.Hour, breaker.Known},
+		"an allowed service account":     {serviceAccount, allows(quick), expired, breaker.Known},
+		"turned away":                    {"ann", broken(), 59 * time.Second, breaker.Returning},
+		"turned away over a minute ago":  {"ann", broken(), 61 * time.Second, breaker.New},
+		"denied":                         {"ann", denies(quick), 59 * time.Second, breaker.Doubtful},
+		"denied over a minute ago":       {"ann", denies(quick), 61 * time.Second, breaker.New},
+		"a service account, turned away": {serviceAccount, broken(), time.Second, breaker.Doubtful},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onFakeTime(t, func(r *rig) {
@@ -55,16 +59,16 @@ func TestOnlyTheWebhooksFaultsOpenACircuit(t *testing.T) {
 		settings string
 		review   func(int) query
 		reaction behaviour
-		want     Outcome
+		want     event.Outcome
 	}{
-		"500":                      {set, newLogin, broken(), OutcomeCircuitOpen},
-		"an unreadable reply":      {set, newLogin, replies(quick, 200, "<html>"), OutcomeCircuitOpen},
-		"denials":                  {set, newLogin, replies(quick, 401, ""), OutcomeDenied},
-		"429 to an admission":      {set, newCreate, replies(quick, 429, ""), OutcomeCircuitOpen},
-		"an object that is denied": {set, newCreate, replies(quick, 400, ""), OutcomeUpstreamError},
-		"500 for one token":        {set, oneToken, broken(), OutcomeUpstreamError},
-		"fast errors, by default":  {unset, newLogin, broken(), OutcomeUpstreamError},
-		"slow errors, by default":  {unset, newLogin, replies(time.Second, 503, ""), OutcomeCircuitOpen},
+		"500":                      {set, newLogin, broken(), event.CircuitOpen},
+		"an unreadable reply":      {set, newLogin, replies(quick, 200, "<html>"), event.CircuitOpen},
+		"denials":                  {set, newLogin, replies(quick, 401, ""), event.Denied},
+		"429 to an admission":      {set, newCreate, replies(quick, 429, ""), event.CircuitOpen},
+		"an object that is denied": {set, newCreate, replies(quick, 400, ""), event.UpstreamError},
+		"500 for one token":        {set, oneToken, broken(), event.UpstreamError},
+		"fast errors, by default":  {unset, newLogin, broken(), event.UpstreamError},
+		"slow errors, by default":  {unset, newLogin, replies(time.Second, 503, ""), event.CircuitOpen},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onFakeTime(t, func(r *rig) {
@@ -75,14 +79,14 @@ func TestOnlyTheWebhooksFaultsOpenACircuit(t *testing.T) {
 				}
 				r.check(r.ask(tc.review(5).body), tc.want)
 				r.hook.set(replies(quick, 200, `{"status":{"allowed":true}}`))
-				r.check(r.ask(accessReview("ann")), OutcomeAllowed)
+				r.check(r.ask(accessReview("ann")), event.Allowed)
 			})
 		})
 	}
 }
 
 func TestAccessReviewsRankAsKnownUnlessAnonymous(t *testing.T) {
-	for user, want := range map[string]Flow{"ann": FlowKnown, "system:anonymous": FlowDoubtful} {
+	for user, want := range map[string]breaker.Flow{"ann": breaker.Known, "system:anonymous": breaker.Doubtful} {
 		onFakeTime(t, func(r *rig) {
 			r.start()
 			r.expectFlow(accessReview(user), want)
@@ -94,23 +98,23 @@ func TestImpatientCallersOpenNoCircuit(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start()
 		r.hook.set(replies(2*time.Second, 200, "{}"))
-		admit := func(timeout string, want Outcome) {
+		admit := func(timeout string, want event.Outcome) {
 			r.check(r.serve(post(r.Context(), "/?timeout="+timeout, admissionReview(0))), want)
 		}
-		admit("10s", OutcomeForwarded)
+		admit("10s", event.Forwarded)
 		for range 10 {
-			admit("1s", OutcomeDeadline)
+			admit("1s", event.Deadline)
 		}
-		admit("10s", OutcomeForwarded)
+		admit("10s", event.Forwarded)
 	})
 }
 
 func TestAnonymousProbesOfKubeAPIServerRankAsKnown(t *testing.T) {
-	for route, want := range map[string]Flow{
-		`{"verb":"get","path":"/livez"}`:     FlowKnown,
-		`{"verb":"get","path":"/readyz"}`:    FlowKnown,
-		`{"verb":"get","path":"/livez/x"}`:   FlowDoubtful,
-		`{"verb":"made-up","path":"/livez"}`: FlowDoubtful,
+	for route, want := range map[string]breaker.Flow{
+		`{"verb":"get","path":"/livez"}`:     breaker.Known,
+		`{"verb":"get","path":"/readyz"}`:    breaker.Known,
+		`{"verb":"get","path":"/livez/x"}`:   breaker.Doubtful,
+		`{"verb":"made-up","path":"/livez"}`: breaker.Doubtful,
 	} {
 		onFakeTime(t, func(r *rig) {
 			r.start()
@@ -128,14 +132,14 @@ func TestDemotedUserStillReachesAdmission(t *testing.T) {
 			return r.serve(post(r.Context(), "/validate?timeout=10s", admissionBy(user, object)))
 		}
 		for range 3 {
-			r.check(create("bob", "fine"), OutcomeForwarded)
+			r.check(create("bob", "fine"), event.Forwarded)
 			create("eve", "odd")
 		}
 		for range 4 {
 			r.begin(post(r.Context(), "/validate?timeout=10s", admissionBy("eve", "slow")))
 		}
 		pass(15 * time.Second)
-		r.check(create("bob", "fine"), OutcomeForwarded)
-		r.check(create("eve", "forbidden"), OutcomeForwarded)
+		r.check(create("bob", "fine"), event.Forwarded)
+		r.check(create("eve", "forbidden"), event.Forwarded)
 	})
 }

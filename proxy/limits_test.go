@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/memory"
 )
 
@@ -60,9 +61,9 @@ func TestLargeBodiesCannotCrowdOutTokens(t *testing.T) {
 		token := r.ask(tokenReview("ann"))
 		stalled.CloseWithError(io.ErrUnexpectedEOF)
 		r.callers.Wait()
-		r.check(full, OutcomeAtCapacity)
-		r.check(token, OutcomeAllowed)
-		r.check(r.ask(admissionReview(memory.SmallBody)), OutcomeForwarded)
+		r.check(full, event.AtCapacity)
+		r.check(token, event.Allowed)
+		r.check(r.ask(admissionReview(memory.SmallBody)), event.Forwarded)
 		r.expectNothingHeld()
 	})
 }
@@ -74,14 +75,14 @@ func TestCrowdShutsOutStrangersFirst(t *testing.T) {
 		r.signIn("ann", "bob")
 		held := r.parts().Budgets.Requests
 		held.Take(memory.MaxStrangers)
-		r.expect("stranger", OutcomeAtCapacity)
-		r.expect("ann", OutcomeAllowed)
+		r.expect("stranger", event.AtCapacity)
+		r.expect("ann", event.Allowed)
 		held.Take(memory.MaxRequests - memory.MaxStrangers)
-		r.expect("ann", OutcomeCachedAllow)
-		r.expect("bob", OutcomeStaleAllow)
-		r.expect("stranger", OutcomeAtCapacity)
-		r.check(r.ask(tokenReview("ann")+strings.Repeat(" ", memory.SmallBody)), OutcomeAtCapacity)
-		r.check(r.ask(admissionReview(0)), OutcomeAtCapacity)
+		r.expect("ann", event.CachedAllow)
+		r.expect("bob", event.StaleAllow)
+		r.expect("stranger", event.AtCapacity)
+		r.check(r.ask(tokenReview("ann")+strings.Repeat(" ", memory.SmallBody)), event.AtCapacity)
+		r.check(r.ask(admissionReview(0)), event.AtCapacity)
 		r.expectCalls("bob", 1)
 		held.Release(memory.MaxRequests)
 		r.expectNothingHeld()

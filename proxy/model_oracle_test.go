@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 // oracle keeps the history of the webhook's verdicts, and what has happened to
@@ -40,7 +42,7 @@ type history struct {
 
 type sighting struct {
 	kind    reviewKind
-	outcome Outcome
+	outcome event.Outcome
 }
 
 // subject is what a verdict is about: a review, at one upstream.

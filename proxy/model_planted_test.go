@@ -4,6 +4,8 @@ import (
 	"net/http/httptest"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 type plantedBug struct {
@@ -21,7 +23,7 @@ func plantedBugs() []plantedBug {
 		{"an allow is fresh too long", promiseFreshBound, misconfigured(func(s *settings) { s.tokens.allowTTL += tooLong })},
 		{"stale use lasts too long", promiseStaleBound, misconfigured(func(s *settings) { s.tokens.staleFor += tooLong })},
 		{"a failure is never covered by a stale allow", promiseStaysIn, misconfigured(func(s *settings) { s.tokens.staleFor = 0 })},
-		{"a denial leaves the allow in place", promiseRevocation, replays(login, OutcomeAllowed, OutcomeCachedDenial, OutcomeStaleAllow)},
+		{"a denial leaves the allow in place", promiseRevocation, replays(login, event.Allowed, event.CachedDenial, event.StaleAllow)},
 		{"a failure becomes a denial", promiseRealDenial, failsWith(login, `{"status":{"authenticated":false}}`)},
 		{"a failure invites a retry", promiseRealDenial, altersReplies(login, func(w *httptest.ResponseRecorder) { w.Header().Set("Retry-After", "1") })},
 		{"a denial echoes its token", promiseSecrecy, rewritesReplies(login, "[redacted]", marker)},
@@ -41,14 +43,14 @@ func plantedBugs() []plantedBug {
 		{"access is fresh too long", promiseFreshBound, misconfigured(func(s *settings) { s.access.allowTTL += tooLong })},
 		{"access is stale too long", promiseStaleBound, misconfigured(func(s *settings) { s.access.staleFor += tooLong })},
 		{"access is never stale", promiseStaysIn, misconfigured(func(s *settings) { s.access.staleFor = 0 })},
-		{"a denial of access leaves the allow", promiseRevocation, replays(access, OutcomeAllowed, OutcomeCachedDenial, OutcomeStaleAllow)},
+		{"a denial of access leaves the allow", promiseRevocation, replays(access, event.Allowed, event.CachedDenial, event.StaleAllow)},
 		{"access fails open", promiseOnFailure, misconfigured(func(s *settings) { s.denyAccess = false })},
 		{"access fails closed unasked", promiseOnFailure, misconfigured(func(s *settings) { s.denyAccess = true })},
 
 		{"admission fails open", promiseOnFailure, misconfigured(func(s *settings) { s.denyAdmission = false })},
 		{"a failure admits the object", promiseRealAllow, failsWith(admission, `{"response":{"allowed":true}}`)},
 		{"a failed admission review is repeated", promiseOnce, around(admission, repeatsFailures)},
-		{"an admission verdict is cached", promiseOnce, replays(admission, OutcomeForwarded, OutcomeForwarded, OutcomeForwarded)},
+		{"an admission verdict is cached", promiseOnce, replays(admission, event.Forwarded, event.Forwarded, event.Forwarded)},
 		{"an admission review is encoded anew", promiseUnchanged, rewritesReviews(admission, ", ", ",")},
 		{"an admission reply is encoded anew", promiseUnchanged, rewritesReplies(admission, ", ", ",")},
 	}

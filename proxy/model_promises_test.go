@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 type promise string
@@ -136,7 +138,7 @@ func (o *oracle) checkFailure(req request, got result, reply wireReply) {
 		o.broke(promiseRealDenial, "%s came as HTTP %d %v", got.outcome, got.Code, got.Header())
 	}
 	v := o.owed[req.subject]
-	if v != nil && !v.contested && v.arrived.Before(req.at) && time.Now().Before(v.staleUntil) && got.outcome != OutcomeCallerLeft {
+	if v != nil && !v.contested && v.arrived.Before(req.at) && time.Now().Before(v.staleUntil) && got.outcome != event.CallerLeft {
 		o.broke(promiseStaysIn, "%s got %s with %s of stale use left", req.token, got.outcome, time.Until(v.staleUntil))
 	}
 }
@@ -154,11 +156,11 @@ func (o *oracle) checkUnchanged(got result, reply wireReply, v *verdict) {
 	}
 }
 
-func (o *oracle) checkVerdict(req request, outcome Outcome, reply wireReply, v *verdict) {
+func (o *oracle) checkVerdict(req request, outcome event.Outcome, reply wireReply, v *verdict) {
 	now := time.Now()
 	happened := func(at, before time.Time) bool { return !at.IsZero() && at.Before(before) }
 	// A verdict that arrives while the caller waits is its own; any other is a replay.
-	own := !v.settled.Before(req.at) && outcome != OutcomeStaleAllow
+	own := !v.settled.Before(req.at) && outcome != event.StaleAllow
 	switch {
 	case v.subject != req.subject || v.arrived.IsZero() || v.allow != reply.allows() || v.allow && v.kind == login && reply.Status.User.Username != v.name:
 		o.broke(promiseRealAllow, "%s at %s got %+v, from the call for %s at %s", req.token, req.host, reply, v.token, v.host)
@@ -177,9 +179,9 @@ func (o *oracle) checkVerdict(req request, outcome Outcome, reply wireReply, v *
 		}
 	case happened(v.overruled, now):
 		o.broke(promiseRevocation, "%s got %s, denied %s ago", req.token, outcome, now.Sub(v.overruled))
-	case outcome == OutcomeStaleAllow && !now.Before(v.staleUntil):
+	case outcome == event.StaleAllow && !now.Before(v.staleUntil):
 		o.broke(promiseStaleBound, "%s was allowed %s past it", req.token, now.Sub(v.staleUntil))
-	case outcome != OutcomeStaleAllow && !now.Before(v.freshUntil):
+	case outcome != event.StaleAllow && !now.Before(v.freshUntil):
 		o.broke(promiseFreshBound, "%s got %s %s past it", req.token, outcome, now.Sub(v.freshUntil))
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 // sabotage makes a sound proxy behave as a faulty one would, behind the oracle's
@@ -81,7 +83,7 @@ func failsWith(kind reviewKind, body string) sabotage {
 
 // replays keeps each review's last reply with one outcome, and gives it in place
 // of a later reply with another, under a third.
-func replays(kind reviewKind, keep, inPlaceOf, as Outcome) sabotage {
+func replays(kind reviewKind, keep, inPlaceOf, as event.Outcome) sabotage {
 	return around(kind, func(next sender) sender {
 		var mu sync.Mutex
 		kept := map[string]*httptest.ResponseRecorder{}
@@ -102,7 +104,7 @@ func replays(kind reviewKind, keep, inPlaceOf, as Outcome) sabotage {
 
 func repeatsFailures(next sender) sender {
 	return func(ctx context.Context, body string) result {
-		if got := next(ctx, body); got.outcome != OutcomeUpstreamError {
+		if got := next(ctx, body); got.outcome != event.UpstreamError {
 			return got
 		}
 		return next(ctx, body)

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 var modelSeeds = flag.Uint64("model.seeds", 12, "how many seeds TestModel runs")
@@ -43,11 +45,11 @@ func TestModel(t *testing.T) {
 	if ran < 10 || t.Failed() {
 		return
 	}
-	everyKind := []Outcome{OutcomeForwarded, OutcomeDeadline, OutcomeUpstreamError, OutcomeCallerLeft}
-	cacheable := []Outcome{OutcomeAllowed, OutcomeDenied, OutcomeCachedAllow, OutcomeCachedDenial, OutcomeStaleAllow, OutcomeCircuitOpen, OutcomeQueueTimeout}
-	for kind, outcomes := range map[reviewKind][]Outcome{
-		login:     slices.Concat(everyKind, cacheable, []Outcome{OutcomeRefused, OutcomeUnbelievedDenial, OutcomeQueueFull}),
-		access:    slices.Concat(everyKind, cacheable, []Outcome{OutcomeNoOpinion, OutcomeCachedNoOpinion}),
+	everyKind := []event.Outcome{event.Forwarded, event.Deadline, event.UpstreamError, event.CallerLeft}
+	cacheable := []event.Outcome{event.Allowed, event.Denied, event.CachedAllow, event.CachedDenial, event.StaleAllow, event.CircuitOpen, event.QueueTimeout}
+	for kind, outcomes := range map[reviewKind][]event.Outcome{
+		login:     slices.Concat(everyKind, cacheable, []event.Outcome{event.Refused, event.UnbelievedDenial, event.QueueFull}),
+		access:    slices.Concat(everyKind, cacheable, []event.Outcome{event.NoOpinion, event.CachedNoOpinion}),
 		admission: everyKind,
 	} {
 		for _, outcome := range outcomes {
@@ -185,8 +187,8 @@ func (m *model) recovers() {
 			asked := m.oracle.asked(p)
 			got := m.send(m.Context(), p.review())
 			m.oracle.replied(asked, got)
-			answered := got.outcome != OutcomeStaleAllow && strings.Contains(got.Body.String(), `"serial"`)
-			m.oracle.expect(answered || got.outcome == OutcomeRefused, promiseRecovery, "long after the last fault, %q got %s", p.token, got.outcome)
+			answered := got.outcome != event.StaleAllow && strings.Contains(got.Body.String(), `"serial"`)
+			m.oracle.expect(answered || got.outcome == event.Refused, promiseRecovery, "long after the last fault, %q got %s", p.token, got.outcome)
 		}
 		pass(m.now.tokens.allowTTL + m.now.access.allowTTL)
 	}

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
-func (r *rig) expectCondition(name ConditionType, want ConditionStatus) {
+func (r *rig) expectCondition(name health.Type, want health.Status) {
 	r.Helper()
 	conditions := r.status().Conditions
 	for _, c := range conditions {
@@ -21,16 +24,16 @@ func TestIdleWebhookIsCheckedWithoutAReview(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.hook.setDown(true)
 		r.start()
-		r.expectCondition(ConditionConnects, ConditionProgressing)
+		r.expectCondition(health.Connects, health.Progressing)
 		pass(20 * time.Second)
-		r.expectCondition(ConditionConnects, ConditionFalse)
+		r.expectCondition(health.Connects, health.False)
 		r.hook.setDown(false)
 		pass(6 * time.Second)
-		r.expectCondition(ConditionConnects, ConditionTrue)
-		r.expectCondition(ConditionAnswers, ConditionUnknown)
+		r.expectCondition(health.Connects, health.True)
+		r.expectCondition(health.Answers, health.Unknown)
 		r.hook.setDown(true)
 		pass(35 * time.Second)
-		r.expectCondition(ConditionConnects, ConditionFalse)
+		r.expectCondition(health.Connects, health.False)
 		r.expectCalls("", 0)
 	})
 }
@@ -41,10 +44,10 @@ func TestOurOwnShedsCountAgainstNobody(t *testing.T) {
 		r.hook.set(allows(2 * time.Second))
 		for i := range 10 {
 			served := r.beginAsking(tokenReview(fmt.Sprint("user-", i)))
-			r.expect(fmt.Sprint("shed-", i), OutcomeQueueFull)
-			r.check(<-served, OutcomeAllowed)
-			r.expect(fmt.Sprint("user-", i), OutcomeCachedAllow)
-			r.expectCondition(ConditionAnswers, ConditionTrue)
+			r.expect(fmt.Sprint("shed-", i), event.QueueFull)
+			r.check(<-served, event.Allowed)
+			r.expect(fmt.Sprint("user-", i), event.CachedAllow)
+			r.expectCondition(health.Answers, health.True)
 		}
 		if n := r.logged("began to go without"); n != 1 {
 			r.Errorf("ten sheds in a row were logged %d times, want once", n)

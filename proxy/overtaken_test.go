@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 func TestLostCallsDenialDoesNotEndANewerAllow(t *testing.T) {
@@ -11,12 +13,12 @@ func TestLostCallsDenialDoesNotEndANewerAllow(t *testing.T) {
 		r.start(r.canarySetting())
 		pass(time.Second)
 		r.hook.set(allows(quick).except("ann", denies(12*time.Second)))
-		r.expect("ann", OutcomeDeadline)
+		r.expect("ann", event.Deadline)
 		r.hook.set(allows(quick))
 		pass(time.Second)
-		r.expect("ann", OutcomeAllowed)
+		r.expect("ann", event.Allowed)
 		pass(9 * time.Second)
-		r.expect("ann", OutcomeCachedAllow)
+		r.expect("ann", event.CachedAllow)
 	})
 }
 
@@ -25,11 +27,11 @@ func TestLostCallsAllowDoesNotReplaceANewerVerdict(t *testing.T) {
 		onFakeTime(t, func(r *rig) {
 			r.start("authorization: {allowTTL: 1m}")
 			r.hook.set(permits(6 * time.Second))
-			r.check(r.ask(accessReview("ann")), OutcomeDeadline)
+			r.check(r.ask(accessReview("ann")), event.Deadline)
 			r.hook.set(replies(quick, 200, `{"status":{"allowed":false,"denied":true,"evaluationError":"role not found"}}`))
-			r.check(r.ask(accessReview("ann")), OutcomeForwarded)
+			r.check(r.ask(accessReview("ann")), event.Forwarded)
 			pass(4 * time.Second)
-			r.check(r.ask(accessReview("ann")), OutcomeForwarded)
+			r.check(r.ask(accessReview("ann")), event.Forwarded)
 		})
 	})
 	t.Run("an allow with fewer groups", func(t *testing.T) {
@@ -39,9 +41,9 @@ func TestLostCallsAllowDoesNotReplaceANewerVerdict(t *testing.T) {
 			}
 			r.start()
 			r.hook.set(replies(6*time.Second, 200, in("admins")))
-			r.expect("ann", OutcomeDeadline)
+			r.expect("ann", event.Deadline)
 			r.hook.set(replies(quick, 200, in("staff")))
-			r.expect("ann", OutcomeAllowed)
+			r.expect("ann", event.Allowed)
 			pass(4 * time.Second)
 			if got := r.ask(tokenReview("ann")); strings.Contains(got.Body.String(), "admins") {
 				r.Errorf("%s: %s", got.outcome, got.Body)
@@ -52,13 +54,13 @@ func TestLostCallsAllowDoesNotReplaceANewerVerdict(t *testing.T) {
 		onFakeTime(t, func(r *rig) {
 			r.start("cache: {maxDenials: 10}")
 			r.hook.set(allows(20 * time.Second))
-			r.expect("ann", OutcomeDeadline)
+			r.expect("ann", event.Deadline)
 			r.hook.set(denies(quick))
 			for _, token := range append([]string{"ann"}, named("junk-", 10)...) {
-				r.expect(token, OutcomeDenied)
+				r.expect(token, event.Denied)
 			}
 			pass(20 * time.Second)
-			r.expect("ann", OutcomeDenied)
+			r.expect("ann", event.Denied)
 		})
 	})
 }
@@ -67,10 +69,10 @@ func TestLostCallsNoOpinionDoesNotReplaceANewerDenial(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start()
 		r.hook.set(replies(6*time.Second, 200, `{"status":{"allowed":false}}`))
-		r.check(r.ask(accessReview("ann")), OutcomeDeadline)
+		r.check(r.ask(accessReview("ann")), event.Deadline)
 		r.hook.set(replies(quick, 200, `{"status":{"allowed":false,"denied":true}}`))
-		r.check(r.ask(accessReview("ann")), OutcomeDenied)
+		r.check(r.ask(accessReview("ann")), event.Denied)
 		pass(4 * time.Second)
-		r.check(r.ask(accessReview("ann")), OutcomeCachedDenial)
+		r.check(r.ask(accessReview("ann")), event.CachedDenial)
 	})
 }

@@ -8,17 +8,15 @@ import (
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/peers"
 	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
-
-// PeersStatus is the peers' part of the /status page.
-type PeersStatus = peers.Status
 
 // PurgeReceipts say which peers have carried out a purge.
 type PurgeReceipts = peers.Receipts
 
 // Peers describes the other instances. It is nil if peers are off.
-func (p *Proxy) Peers() *PeersStatus { return p.peers.Status() }
+func (p *Proxy) Peers() *status.Peers { return p.peers.Status() }
 
 // ConfirmPurges waits a few seconds at most for the peers to carry out every purge
 // made so far. It returns nil if peers are off.
@@ -28,7 +26,7 @@ func (p *Proxy) ConfirmPurges(ctx context.Context) *PurgeReceipts { return p.pee
 var ErrUnreadable = errors.New("a file that the config names cannot be used")
 
 // ProbePeers greets each peer that a config lists, as an instance with that config would.
-func ProbePeers(ctx context.Context, cfg *config.Config, timeout time.Duration) ([]peers.Peer, error) {
+func ProbePeers(ctx context.Context, cfg *config.Config, timeout time.Duration) ([]status.Peer, error) {
 	settings, err := peers.Load(cfg.Peers)
 	if err != nil {
 		return nil, errors.Join(ErrUnreadable, err)

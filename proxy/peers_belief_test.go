@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
@@ -11,17 +12,17 @@ import (
 func TestRebuiltInstanceIsShieldedByTheCanaryThatPassedAtAPeer(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
 		c.startAll(c.canarySetting(), "cache: {allowTTL: 0s}")
-		a.expect("ann", OutcomeAllowed)
+		a.expect("ann", event.Allowed)
 		c.hook.set(denies(quick))
 		d.wipe()
 		d.start()
 		for _, m := range []*master{d, a, b} {
 			pass(inASecondOrTwo)
-			m.expect("ann", OutcomeStaleAllow)
+			m.expect("ann", event.StaleAllow)
 		}
 		c.hook.set(denies(quick).except(canaryToken, allows(quick)))
 		pass(time.Minute)
-		d.expect("ann", OutcomeDenied)
+		d.expect("ann", event.Denied)
 	})
 }
 
@@ -31,26 +32,26 @@ func TestPeersCanaryDoesNotVouchForAWrongOne(t *testing.T) {
 		a.settings, b.settings = []string{c.canarySetting()}, []string{c.tokenFileSetting("canary", "mistyped")}
 		a.start()
 		b.start()
-		a.expect("ann", OutcomeAllowed)
+		a.expect("ann", event.Allowed)
 		pass(inASecondOrTwo)
 		c.hook.set(denies(quick).except(canaryToken, allows(quick)))
-		b.expect("ann", OutcomeDenied)
+		b.expect("ann", event.Denied)
 	})
 }
 
 func TestLateDenialOfAPeersAllowIsDoubtedUntilItRepeats(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
 		c.startAll(neverOpen)
-		a.expect("ann", OutcomeAllowed)
+		a.expect("ann", event.Allowed)
 		pass(inASecondOrTwo)
 		c.hook.set(allows(quick).except("ann", denies(slow)))
 		for _, other := range []string{"bob", "cy"} {
-			b.expect("ann", OutcomeStaleAllow)
+			b.expect("ann", event.StaleAllow)
 			pass(slow)
-			b.expect(other, OutcomeAllowed)
+			b.expect(other, event.Allowed)
 		}
 		c.hook.set(down())
-		d.expect("ann", OutcomeUpstreamError)
+		d.expect("ann", event.UpstreamError)
 	})
 }
 
@@ -58,16 +59,16 @@ func TestDenialThatComesBeforeAnOlderAllowEndsEveryCopy(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
 		c.startAll("cache: {allowTTL: 0s, denyTTL: 1s}")
 		b.setCut(true)
-		a.expect("ann", OutcomeAllowed)
+		a.expect("ann", event.Allowed)
 		c.hook.set(denies(quick))
-		b.expect("ann", OutcomeDenied)
+		b.expect("ann", event.Denied)
 		b.setCut(false)
 		pass(2 * inASecondOrTwo)
 		c.hook.set(down())
 		b.start()
 		pass(inASecondOrTwo)
 		for _, m := range []*master{b, a, d} {
-			m.expect("ann", OutcomeUpstreamError)
+			m.expect("ann", event.UpstreamError)
 		}
 	})
 }
@@ -76,20 +77,20 @@ func TestDenialThatNoCanaryHasCheckedEndsNoOtherCopy(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
 		c.startAll(c.canarySetting(), "cache: {allowTTL: 0s}")
 		b.setCut(true)
-		a.expect("ann", OutcomeAllowed)
+		a.expect("ann", event.Allowed)
 		c.hook.set(denies(quick))
-		b.expect("ann", OutcomeDenied)
+		b.expect("ann", event.Denied)
 		b.setCut(false)
 		pass(2 * inASecondOrTwo)
-		a.expect("ann", OutcomeStaleAllow)
+		a.expect("ann", event.StaleAllow)
 	})
 }
 
 func TestPeersAllowIsStillOnlyAPeersWordAfterARestart(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
 		c.startAll()
-		a.expect("ann", OutcomeAllowed)
-		b.expect("bob", OutcomeAllowed)
+		a.expect("ann", event.Allowed)
+		b.expect("bob", event.Allowed)
 		pass(inASecondOrTwo)
 		b.setCut(true)
 		b.start()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/peers"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 var peerSeeds = flag.Int("peer-seeds", 20, "histories of three instances to check")
@@ -102,7 +103,7 @@ func (m *peerModel) review(on *master, token string) result {
 	var reply struct{ Serial int }
 	_ = json.Unmarshal(got.Body.Bytes(), &reply) // a failure has no serial
 	m.note("%s reviews %s: %s %d", on.address, token, got.outcome, reply.Serial)
-	if got.outcome == OutcomeDenied && got.took == 0 && on.proxy.Status()[0].Cache.Allows < standing {
+	if got.outcome == event.Denied && got.took == 0 && on.proxy.Status()[0].Cache.Allows < standing {
 		m.endings = append(m.endings, &ending{token, time.Now(), true, map[*master]bool{on: true}})
 	}
 	if !strings.Contains(got.Body.String(), `"authenticated":true`) {
@@ -114,7 +115,7 @@ func (m *peerModel) review(on *master, token string) result {
 			allow = m.given[reply.Serial-1]
 		}
 	})
-	if got.outcome == OutcomeStaleAllow {
+	if got.outcome == event.StaleAllow {
 		m.stale++
 	}
 	switch age := time.Since(allow.sent); {
@@ -294,7 +295,7 @@ func runPeerModel(t *testing.T, seed uint64, bug peerBug) (m *peerModel) {
 		pass(inASecondOrTwo)
 		m.atWebhook(func() { m.broken = true })
 		for _, on := range c.masters[1:] {
-			if got := m.review(on, "newcomer"); got.outcome != OutcomeStaleAllow {
+			if got := m.review(on, "newcomer"); got.outcome != event.StaleAllow {
 				m.fail(peerPromiseShared, "%s", got.outcome)
 			}
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/breakwater/breakwater/proxy/internal/peers"
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 // controlPlane is three instances before one webhook, on an in-memory network.
@@ -140,10 +141,10 @@ func (m *master) setClockBack(by time.Duration) {
 func (m *master) ask(body string) result {
 	began, w := time.Now(), httptest.NewRecorder()
 	m.proxy.ServeHTTP(w, post(m.plane.Context(), "/", body))
-	return result{w, Outcome(w.Header().Get("Breakwater-Outcome")), time.Since(began)}
+	return result{w, event.Outcome(w.Header().Get("Breakwater-Outcome")), time.Since(began)}
 }
 
-func (m *master) expect(token string, want Outcome) result {
+func (m *master) expect(token string, want event.Outcome) result {
 	m.plane.Helper()
 	return m.plane.check(m.ask(tokenReview(token)), want)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/peers"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 // inASecondOrTwo is how long news takes to reach every peer.
@@ -31,24 +32,24 @@ func TestPeersAllowIsForStaleUseOnlyAndKeepsItsBound(t *testing.T) {
 		sent := time.Now()
 		expiring := jwt(fmt.Sprintf(`{"exp":%d}`, sent.Add(20*time.Second).Unix()), "sig")
 		for _, token := range []string{"ann", "bob", expiring} {
-			a.expect(token, OutcomeAllowed)
+			a.expect(token, event.Allowed)
 		}
 		pass(inASecondOrTwo)
-		b.expect("bob", OutcomeAllowed)
+		b.expect("bob", event.Allowed)
 		c.hook.set(down())
-		b.expect(expiring, OutcomeStaleAllow)
+		b.expect(expiring, event.StaleAllow)
 		b.settings[0] = "cache: {allowTTL: 1h, staleFor: 1h1s}"
 		b.reload()
 		pass(time.Until(sent.Add(20 * time.Second)))
-		b.expect(expiring, OutcomeUpstreamError)
+		b.expect(expiring, event.UpstreamError)
 		for _, end := range []struct {
 			*master
 			after time.Duration
 		}{{d, 30 * time.Second}, {b, 71 * time.Second}} {
 			pass(time.Until(sent.Add(end.after - 100*time.Millisecond)))
-			end.expect("ann", OutcomeStaleAllow)
+			end.expect("ann", event.StaleAllow)
 			pass(100 * time.Millisecond)
-			end.expect("ann", OutcomeUpstreamError)
+			end.expect("ann", event.UpstreamError)
 		}
 	})
 }
@@ -57,19 +58,19 @@ func TestAccessAllowsTravelAndArePurged(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
 		c.startAll("authorization: {staleFor: 5m}")
 		c.hook.set(replies(quick, 200, `{"status":{"allowed":true}}`))
-		c.check(a.ask(accessReview("ann")), OutcomeAllowed)
+		c.check(a.ask(accessReview("ann")), event.Allowed)
 		pass(inASecondOrTwo)
 		c.hook.set(down())
-		c.check(b.ask(accessReview("ann")), OutcomeStaleAllow)
+		c.check(b.ask(accessReview("ann")), event.StaleAllow)
 		a.purge(Purge{User: "ann"})
-		c.check(b.ask(accessReview("ann")), OutcomeUpstreamError)
+		c.check(b.ask(accessReview("ann")), event.UpstreamError)
 	})
 }
 
 func TestDenialEndsEveryCopyAndJunkStaysHome(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
 		c.startAll()
-		a.expect("ann", OutcomeAllowed)
+		a.expect("ann", event.Allowed)
 		pass(inASecondOrTwo)
 		told := 0
 		c.change(func() {
@@ -79,18 +80,18 @@ func TestDenialEndsEveryCopyAndJunkStaysHome(t *testing.T) {
 			}
 		})
 		c.hook.set(denies(quick))
-		b.expect("junk", OutcomeDenied)
+		b.expect("junk", event.Denied)
 		pass(inASecondOrTwo)
 		c.change(func() {
 			if told != 0 {
 				c.Errorf("junk made %d records travel", told)
 			}
 		})
-		b.expect("ann", OutcomeDenied)
+		b.expect("ann", event.Denied)
 		pass(inASecondOrTwo)
 		c.hook.set(down())
-		a.expect("ann", OutcomeUpstreamError)
-		d.expect("ann", OutcomeUpstreamError)
+		a.expect("ann", event.UpstreamError)
+		d.expect("ann", event.UpstreamError)
 	})
 }
 
@@ -98,18 +99,18 @@ func TestAllowOutlivesTheInstanceThatWasGivenIt(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, b, d *master) {
 		c.startAll()
 		d.setCut(true)
-		a.expect("ann", OutcomeAllowed)
+		a.expect("ann", event.Allowed)
 		pass(inASecondOrTwo)
 		a.wipe()
 		c.hook.set(down())
 		d.setCut(false)
 		pass(inASecondOrTwo)
-		d.expect("ann", OutcomeStaleAllow)
+		d.expect("ann", event.StaleAllow)
 		b.stop()
 		d.start()
 		a.start()
 		pass(inASecondOrTwo)
-		a.expect("ann", OutcomeStaleAllow)
+		a.expect("ann", event.StaleAllow)
 	})
 }
 
@@ -119,7 +120,7 @@ func TestCatchingUpTakesManyPieces(t *testing.T) {
 		a.start()
 		c.hook.set(replies(0, 200, `{"status":{"authenticated":true,"user":{"username":"`+strings.Repeat("x", 50<<10)+`"}}}`))
 		for i := range users {
-			a.expect(fmt.Sprint("user", i), OutcomeAllowed)
+			a.expect(fmt.Sprint("user", i), event.Allowed)
 		}
 		largest := 0
 		c.change(func() {
@@ -144,8 +145,8 @@ func TestPurgeReachesAnInstanceThatWasOff(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onControlPlane(t, func(c *controlPlane, a, b, d *master) {
 				c.startAll()
-				d.expect("ann", OutcomeAllowed)
-				d.expect("bob", OutcomeAllowed)
+				d.expect("ann", event.Allowed)
+				d.expect("bob", event.Allowed)
 				d.stop()
 				if got := a.purge(Purge{Token: "ann"}); !slices.Equal(got, []string{b.address}) {
 					c.Errorf("confirmed by %v", got)
@@ -156,11 +157,11 @@ func TestPurgeReachesAnInstanceThatWasOff(t *testing.T) {
 				c.hook.set(down())
 				d.setClockBack(step)
 				d.start()
-				if took := d.expect("ann", OutcomeUpstreamError).took; took != 2*time.Second {
+				if took := d.expect("ann", event.UpstreamError).took; took != 2*time.Second {
 					c.Errorf("with one peer silent, it waited %s for news", took)
 				}
-				d.expect("bob", OutcomeStaleAllow)
-				b.expect("ann", OutcomeUpstreamError)
+				d.expect("bob", event.StaleAllow)
+				b.expect("ann", event.UpstreamError)
 			})
 		})
 	}
@@ -169,8 +170,8 @@ func TestPurgeReachesAnInstanceThatWasOff(t *testing.T) {
 func TestPurgeOutlastsAClockSetBackToBeforeTheLastSave(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
 		c.startAll()
-		b.expect("ann", OutcomeAllowed)
-		b.expect("bob", OutcomeAllowed)
+		b.expect("ann", event.Allowed)
+		b.expect("bob", event.Allowed)
 		a.setCut(true)
 		a.purge(Purge{Token: "ann"})
 		a.stop()
@@ -179,9 +180,9 @@ func TestPurgeOutlastsAClockSetBackToBeforeTheLastSave(t *testing.T) {
 		a.start()
 		pass(inASecondOrTwo)
 		c.hook.set(down())
-		a.expect("ann", OutcomeUpstreamError)
-		b.expect("ann", OutcomeUpstreamError)
-		a.expect("bob", OutcomeStaleAllow)
+		a.expect("ann", event.UpstreamError)
+		b.expect("ann", event.UpstreamError)
+		a.expect("bob", event.StaleAllow)
 	})
 }
 
@@ -204,10 +205,10 @@ func TestPurgeNamesAPeerWhoseMessagesGoToAnother(t *testing.T) {
 func TestWaitAfterAStartEndsOnceEveryPeerIsHeard(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, _, _ *master) {
 		c.startAll()
-		a.expect("ann", OutcomeAllowed)
+		a.expect("ann", event.Allowed)
 		c.hook.set(down())
 		a.start()
-		if took := a.expect("ann", OutcomeStaleAllow).took; took > 10*time.Millisecond {
+		if took := a.expect("ann", event.StaleAllow).took; took > 10*time.Millisecond {
 			c.Errorf("it waited %s", took)
 		}
 	})
@@ -218,7 +219,7 @@ func TestAllowAfterAPurgeStandsEverywhere(t *testing.T) {
 		c.startAll()
 		a.purge(Purge{All: true})
 		pass(time.Second)
-		a.expect("ann", OutcomeAllowed)
+		a.expect("ann", event.Allowed)
 		for _, m := range c.masters {
 			m.stop()
 		}
@@ -227,7 +228,7 @@ func TestAllowAfterAPurgeStandsEverywhere(t *testing.T) {
 		c.hook.set(down())
 		c.startAll()
 		for _, m := range []*master{a, b, d} {
-			m.expect("ann", OutcomeStaleAllow)
+			m.expect("ann", event.StaleAllow)
 		}
 	})
 }
@@ -238,7 +239,7 @@ func TestJoiningAndRotatingTheKeyLoseNoAllowAndNoPurge(t *testing.T) {
 		a.start()
 		users := []string{"alone", "thief"}
 		for _, token := range users {
-			a.expect(token, OutcomeAllowed)
+			a.expect(token, event.Allowed)
 		}
 		a.keys = b.keys
 		c.startAll(neverOpen)
@@ -247,7 +248,7 @@ func TestJoiningAndRotatingTheKeyLoseNoAllowAndNoPurge(t *testing.T) {
 				m.keys = keys
 				m.reload()
 				users = append(users, fmt.Sprint("user", i, j))
-				m.expect(users[len(users)-1], OutcomeAllowed)
+				m.expect(users[len(users)-1], event.Allowed)
 				pass(inASecondOrTwo)
 			}
 		}
@@ -258,9 +259,9 @@ func TestJoiningAndRotatingTheKeyLoseNoAllowAndNoPurge(t *testing.T) {
 		d.start()
 		b.start()
 		for _, m := range c.masters {
-			m.expect("thief", OutcomeUpstreamError)
+			m.expect("thief", event.UpstreamError)
 			for _, token := range slices.Delete(slices.Clone(users), 1, 2) {
-				m.expect(token, OutcomeStaleAllow)
+				m.expect(token, event.StaleAllow)
 			}
 		}
 	})
@@ -270,16 +271,16 @@ func TestPurgeFindsAnAllowUnderASecretThatItNeverKnew(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
 		b.keys = nil
 		b.start()
-		b.expect("ann", OutcomeAllowed)
-		b.expect("bob", OutcomeAllowed)
+		b.expect("ann", event.Allowed)
+		b.expect("bob", event.Allowed)
 		a.start()
 		a.purge(Purge{User: "ANN"})
 		b.keys = a.keys
 		b.start()
 		c.hook.set(down())
 		for _, m := range []*master{b, a} {
-			m.expect("ann", OutcomeUpstreamError)
-			m.expect("bob", OutcomeStaleAllow)
+			m.expect("ann", event.UpstreamError)
+			m.expect("bob", event.StaleAllow)
 		}
 	})
 }
@@ -289,20 +290,20 @@ func TestPeersThatDisagreeSharePurgesOnly(t *testing.T) {
 		a.start()
 		c.host = "b.test"
 		b.start()
-		a.expect("ann", OutcomeAllowed)
-		b.expect("bob", OutcomeAllowed)
+		a.expect("ann", event.Allowed)
+		b.expect("bob", event.Allowed)
 		pass(inASecondOrTwo)
 		c.hook.set(down())
-		b.expect("ann", OutcomeUpstreamError)
+		b.expect("ann", event.UpstreamError)
 		a.purge(Purge{User: "BOB"})
-		b.expect("bob", OutcomeUpstreamError)
+		b.expect("bob", event.UpstreamError)
 		if problems := strings.Join(a.proxy.Peers().Problems(), "\n"); !strings.Contains(problems, b.address+" disagrees about") {
 			c.Errorf("the problems are: %s", problems)
 		}
 		c.host = "a.test"
 		b.reload()
 		pass(inASecondOrTwo)
-		b.expect("ann", OutcomeStaleAllow)
+		b.expect("ann", event.StaleAllow)
 	})
 }
 
@@ -312,10 +313,10 @@ func TestSkewedClockIsToldOfAndCostsNothing(t *testing.T) {
 			return regexp.MustCompile(`"clock":"[^"]*"`).ReplaceAll(message, fmt.Appendf(nil, `"clock":%q`, time.Now().Add(-time.Hour).Format(time.RFC3339Nano)))
 		}
 		c.startAll()
-		a.expect("ann", OutcomeAllowed)
+		a.expect("ann", event.Allowed)
 		pass(inASecondOrTwo)
 		c.hook.set(down())
-		b.expect("ann", OutcomeStaleAllow)
+		b.expect("ann", event.StaleAllow)
 		if problems := b.proxy.Peers().Problems(); len(problems) != 2 || !strings.Contains(problems[0], "by -3600 s") {
 			c.Errorf("the problems are: %q", problems)
 		}

@@ -9,18 +9,19 @@ import (
 
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 func TestRestoredAllowIsStaleOnlyAndKeepsItsBound(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.stateDir = filepath.Join(r.TempDir(), "state")
 		r.start("cache: {allowTTL: 1m, staleFor: 1m}")
-		r.expect("ann", OutcomeAllowed)
+		r.expect("ann", event.Allowed)
 		r.hook.set(broken())
 		r.start("cache: {allowTTL: 10m, staleFor: 1h}")
-		r.expect("ann", OutcomeStaleAllow)
+		r.expect("ann", event.StaleAllow)
 		pass(2 * time.Minute)
-		r.expect("ann", OutcomeUpstreamError)
+		r.expect("ann", event.UpstreamError)
 	})
 }
 
@@ -29,13 +30,13 @@ func TestStateIsSavedOnATimerOnlyIfChanged(t *testing.T) {
 		r.stateDir = filepath.Join(r.TempDir(), "state")
 		file := filepath.Join(r.stateDir, "allows")
 		r.start()
-		r.expect("ann", OutcomeAllowed)
+		r.expect("ann", event.Allowed)
 		pass(30 * time.Second)
 		saved := r.readFile(file)
 		if !bytes.Contains(saved, []byte("ANN")) {
 			r.Errorf("the allow is not in %s", saved)
 		}
-		r.expect("ann", OutcomeCachedAllow)
+		r.expect("ann", event.CachedAllow)
 		if pass(time.Minute); !bytes.Equal(r.readFile(file), saved) {
 			r.Error("the file was rewritten with nothing changed")
 		}
@@ -81,9 +82,9 @@ func spelt(metadata string) string {
 func TestAllowOutlastsAnUpgradeOfKubeAPIServer(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start()
-		r.check(r.ask(spelt(`{"creationTimestamp":null}`)), OutcomeAllowed)
-		r.check(r.ask(spelt(`{}`)), OutcomeCachedAllow)
-		r.check(r.ask(spelt(`{"labels":{"tenant":"b"}}`)), OutcomeAllowed)
+		r.check(r.ask(spelt(`{"creationTimestamp":null}`)), event.Allowed)
+		r.check(r.ask(spelt(`{}`)), event.CachedAllow)
+		r.check(r.ask(spelt(`{"labels":{"tenant":"b"}}`)), event.Allowed)
 	})
 }
 
@@ -106,9 +107,9 @@ func TestAllowSavedUnderItsExactBytesIsFoundInEitherSpelling(t *testing.T) {
 			}
 			r.hook.set(broken())
 			r.start("name: default")
-			r.check(r.ask(asked), OutcomeStaleAllow)
+			r.check(r.ask(asked), event.StaleAllow)
 			r.hook.set(denies(quick))
-			r.check(r.ask(saved), OutcomeDenied)
+			r.check(r.ask(saved), event.Denied)
 			if left := r.status().Cache.Allows; left != 0 {
 				r.Errorf("the denial left %d allows", left)
 			}

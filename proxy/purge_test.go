@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 func (r *rig) mustPurge(q Purge) (allows int) {
@@ -20,11 +22,11 @@ func TestPurgeDropsWhatItNames(t *testing.T) {
 	for q, want := range map[Purge]int{{User: "ANN"}: 3, {Token: "ann"}: 2, {All: true}: 4, {User: "ann"}: 0} {
 		onFakeTime(t, func(r *rig) {
 			r.start()
-			r.expect("ann", OutcomeAllowed)
-			r.check(r.serve(post(r.Context(), "/other", tokenReview("ann"))), OutcomeAllowed)
-			r.expect("bob", OutcomeAllowed)
+			r.expect("ann", event.Allowed)
+			r.check(r.serve(post(r.Context(), "/other", tokenReview("ann"))), event.Allowed)
+			r.expect("bob", event.Allowed)
 			r.hook.set(replies(quick, 200, `{"status":{"allowed":true}}`))
-			r.check(r.ask(accessReview("ANN")), OutcomeAllowed)
+			r.check(r.ask(accessReview("ANN")), event.Allowed)
 			if got := r.mustPurge(q); got != want || r.status().Cache.Allows != 4-want {
 				r.Errorf("a purge by %s dropped %d allows and left %d, want %d dropped", q, got, r.status().Cache.Allows, want)
 			}
@@ -40,9 +42,9 @@ func TestReplyInFlightCannotUndoAPurge(t *testing.T) {
 		r.mustPurge(Purge{User: "ANN"})
 		r.hook.set(replies(2*time.Second, 503, ""))
 		after := r.beginAsking(tokenReview("ann"))
-		r.check(<-before, OutcomeAllowed)
-		r.check(<-after, OutcomeUpstreamError)
-		r.expect("ann", OutcomeUpstreamError)
+		r.check(<-before, event.Allowed)
+		r.check(<-after, event.UpstreamError)
+		r.expect("ann", event.UpstreamError)
 	})
 }
 
@@ -53,7 +55,7 @@ func TestWaiterGetsNoStaleAllowAfterAPurge(t *testing.T) {
 		r.hook.set(allows(time.Hour))
 		waiter := r.beginAsking(tokenReview("ann"))
 		r.mustPurge(Purge{Token: "ann"})
-		r.check(<-waiter, OutcomeDeadline)
+		r.check(<-waiter, event.Deadline)
 	})
 }
 

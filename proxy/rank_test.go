@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 // TestRankByFamily has tokens of one family fail, and good ones of another or the same.
@@ -59,15 +61,15 @@ func TestOpenCircuitDoesNotTrapAReturningUser(t *testing.T) {
 		}
 		turnedAway := []string{"junk-1", "junk-2", "junk-3", "junk-4", "junk-5", "ann"}
 		for _, token := range turnedAway {
-			r.expect(token, OutcomeQueueFull)
+			r.expect(token, event.QueueFull)
 		}
 		pass(time.Second)
 		r.hook.set(allows(quick).except("junk", hangs()))
 		for _, token := range turnedAway[:5] {
 			r.beginAsking(tokenReview(token))
 		}
-		r.expect("bob", OutcomeAllowed)
+		r.expect("bob", event.Allowed)
 		pass(4 * time.Second)
-		r.expect("ann", OutcomeCircuitOpen, OutcomeAllowed)
+		r.expect("ann", event.CircuitOpen, event.Allowed)
 	})
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
 func (r *rig) tokenFileSetting(key, token string) string {
@@ -27,7 +30,7 @@ func TestCanaryRenewedInAnOutageStillShields(t *testing.T) {
 				r.hook.set(denies(quick))
 				renew(r, r.tokenFileSetting("canary", "renewed"))
 				for range 10 {
-					r.expect("ann", OutcomeStaleAllow)
+					r.expect("ann", event.StaleAllow)
 					pass(10 * time.Second)
 				}
 			})
@@ -42,9 +45,9 @@ func TestWrongRenewedCanaryStopsShielding(t *testing.T) {
 		r.hook.set(allows(quick).except("gone", denies(quick)).except("mistyped", denies(quick)))
 		r.reload(r.tokenFileSetting("canary", "mistyped"))
 		pass(time.Second)
-		r.expect("bob", OutcomeAllowed)
+		r.expect("bob", event.Allowed)
 		pass(6 * time.Second)
-		r.expect("gone", OutcomeDenied)
+		r.expect("gone", event.Denied)
 		if r.logged("never passed") != 1 {
 			r.Error("the wrong canary was not logged")
 		}
@@ -57,7 +60,7 @@ func TestCanaryIsArmedAtOnceBeforeAV1OnlyWebhook(t *testing.T) {
 			r.hook.set(allows(quick).unless(about("v1beta1"), refusal))
 			r.start(r.canarySetting())
 			pass(2*quick + time.Millisecond)
-			r.expectCondition(ConditionCanaryPasses, ConditionTrue)
+			r.expectCondition(health.CanaryPasses, health.True)
 		})
 	}
 }
@@ -74,7 +77,7 @@ func TestCallbackTokenHasASlotAndNoMore(t *testing.T) {
 		for _, node := range nodes {
 			r.beginAsking(tokenReview(node))
 		}
-		if got := r.check(r.ask(tokenReview("own")), OutcomeDenied); got.took != quick || r.hook.mostAtOnce() != 5 {
+		if got := r.check(r.ask(tokenReview("own")), event.Denied); got.took != quick || r.hook.mostAtOnce() != 5 {
 			r.Errorf("the callback took %s, with %d calls at once", got.took, r.hook.mostAtOnce())
 		}
 	})
@@ -95,12 +98,12 @@ func TestStrayDenialEarnsItsFullTimeByRepeating(t *testing.T) {
 			onFakeTime(t, func(r *rig) {
 				r.start(tc.settings...)
 				r.hook.set(tc.denial)
-				r.expect("ann", OutcomeDenied, OutcomeCachedDenial)
+				r.expect("ann", event.Denied, event.CachedDenial)
 				if pass(time.Second); tc.brief {
-					r.expect("ann", OutcomeDenied)
+					r.expect("ann", event.Denied)
 				}
 				pass(8 * time.Second)
-				r.expect("ann", OutcomeCachedDenial)
+				r.expect("ann", event.CachedDenial)
 			})
 		})
 	}
@@ -111,7 +114,7 @@ func TestImageReviewFailsClosedIfAskedTo(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start("admission: {onFailure: deny}")
 		r.hook.set(broken())
-		got := r.check(r.ask(body), OutcomeUpstreamError)
+		got := r.check(r.ask(body), event.UpstreamError)
 		if got.Code != 200 || !strings.HasPrefix(got.Body.String(), `{"kind":"ImageReview","apiVersion":"imagepolicy.k8s.io/v1alpha1","status":{"allowed":false`) {
 			r.Errorf("HTTP %d %s", got.Code, got.Body)
 		}
@@ -126,8 +129,8 @@ func TestMaxBodySizeHoldsExactly(t *testing.T) {
 	}
 	onFakeTime(t, func(r *rig) {
 		r.start("limits: {maxBodySize: 27Mi}")
-		r.check(r.ask(batch(27<<20)), OutcomeForwarded)
-		r.check(r.ask(batch(27<<20+1)), OutcomeTooLarge)
+		r.check(r.ask(batch(27<<20)), event.Forwarded)
+		r.check(r.ask(batch(27<<20+1)), event.TooLarge)
 		r.expectNothingHeld()
 	})
 }
@@ -140,7 +143,7 @@ func TestRenewedCanaryIsDisarmedOnlyByAnAnswerAboutItsToken(t *testing.T) {
 			r.hook.set(allows(quick).except("renewed", errs(status)))
 			r.reload(r.tokenFileSetting("canary", "renewed"))
 			pass(10 * time.Second)
-			r.expect("bob", OutcomeAllowed)
+			r.expect("bob", event.Allowed)
 			pass(time.Minute)
 			if got := r.parts().Canary.Armed(); got != armed {
 				r.Errorf("after HTTP %d it is armed: %t", status, got)

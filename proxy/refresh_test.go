@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 func TestStaleAfterBoundsTheWaitAndTheCallGoesOn(t *testing.T) {
@@ -13,14 +15,14 @@ func TestStaleAfterBoundsTheWaitAndTheCallGoesOn(t *testing.T) {
 			r.start(fmt.Sprintf("cache: {staleAfter: %s}", after))
 			r.signIn("ann", "bob")
 			r.hook.set(allows(time.Second).except("bob", denies(time.Second)))
-			for token, then := range map[string]Outcome{"ann": OutcomeCachedAllow, "bob": OutcomeCachedDenial} {
-				if got := r.check(r.ask(tokenReview(token)), OutcomeStaleAllow); got.took != after {
+			for token, then := range map[string]event.Outcome{"ann": event.CachedAllow, "bob": event.CachedDenial} {
+				if got := r.check(r.ask(tokenReview(token)), event.StaleAllow); got.took != after {
 					r.Errorf("waited %s, want %s", got.took, after)
 				}
 				pass(time.Second)
 				r.expect(token, then)
 			}
-			r.expect("stranger", OutcomeAllowed)
+			r.expect("stranger", event.Allowed)
 		})
 	}
 }
@@ -30,7 +32,7 @@ func TestAnswerWithinStaleAfterIsTheWebhooksOwn(t *testing.T) {
 		r.start("cache: {staleAfter: 50ms}")
 		r.signIn("ann")
 		r.hook.set(denies(quick))
-		r.expect("ann", OutcomeDenied)
+		r.expect("ann", event.Denied)
 	})
 }
 
@@ -41,7 +43,7 @@ func TestPurgedCallerWaitsPastStaleAfter(t *testing.T) {
 		r.hook.set(denies(time.Second))
 		waiter := r.beginAsking(tokenReview("ann"))
 		r.mustPurge(Purge{Token: "ann"})
-		r.check(<-waiter, OutcomeDenied)
+		r.check(<-waiter, event.Denied)
 	})
 }
 
@@ -55,10 +57,10 @@ func TestRefreshesLeaveRoomForNewLogins(t *testing.T) {
 		r.signIn(nodes...)
 		r.hook.set(allows(quick).except("node", allows(time.Second)))
 		for _, node := range nodes {
-			r.expect(node, OutcomeStaleAllow)
+			r.expect(node, event.StaleAllow)
 		}
 		pass(time.Millisecond)
-		if got := r.check(r.ask(tokenReview("ann")), OutcomeAllowed); got.took != quick {
+		if got := r.check(r.ask(tokenReview("ann")), event.Allowed); got.took != quick {
 			r.Errorf("a login took %s beside the refreshes", got.took)
 		}
 	})
@@ -71,16 +73,16 @@ func TestHungRefreshesDoNotStopRevocations(t *testing.T) {
 		r.signIn(append(hung, "ann")...)
 		r.hook.set(allows(quick).except("hung", allows(time.Hour)).except("ann", denies(quick)))
 		for _, token := range hung {
-			r.expect(token, OutcomeStaleAllow)
+			r.expect(token, event.StaleAllow)
 			pass(time.Second)
-			r.expect("new-"+token, OutcomeAllowed)
+			r.expect("new-"+token, event.Allowed)
 		}
 		passed := 0
 		for i := range 25 {
-			if r.ask(tokenReview("ann")).outcome == OutcomeStaleAllow {
+			if r.ask(tokenReview("ann")).outcome == event.StaleAllow {
 				passed++
 			}
-			r.expect(fmt.Sprint("login-", i), OutcomeAllowed)
+			r.expect(fmt.Sprint("login-", i), event.Allowed)
 			pass(2 * time.Second)
 		}
 		if passed > 1 {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 func TestRefusalByUserOrHashEndsEverySortOfAllow(t *testing.T) {
@@ -14,7 +16,7 @@ func TestRefusalByUserOrHashEndsEverySortOfAllow(t *testing.T) {
 		rules := "refuse: [{" + rule + "}]"
 		for name, prepare := range map[string]func(*rig){
 			"a new one":   func(*rig) {},
-			"a fresh one": func(r *rig) { r.expect("ann", OutcomeAllowed) },
+			"a fresh one": func(r *rig) { r.expect("ann", event.Allowed) },
 			"a stale one": func(r *rig) { r.signIn("ann"); r.hook.set(broken()) },
 			"a restored one": func(r *rig) {
 				r.signIn("ann")
@@ -32,15 +34,15 @@ func TestRefusalByUserOrHashEndsEverySortOfAllow(t *testing.T) {
 					r.start()
 					prepare(r)
 					r.reload(rules)
-					if got := r.check(r.ask(tokenReview("ann")), OutcomeRefused); !strings.Contains(got.Body.String(), `"authenticated":false`) {
+					if got := r.check(r.ask(tokenReview("ann")), event.Refused); !strings.Contains(got.Body.String(), `"authenticated":false`) {
 						r.Errorf("the refusal is %s", got.Body)
 					}
 					r.hook.set(allows(quick))
 					pass(time.Second)
-					r.expect("ann", OutcomeRefused, OutcomeRefused)
-					r.expect("bob", OutcomeAllowed, OutcomeCachedAllow)
+					r.expect("ann", event.Refused, event.Refused)
+					r.expect("bob", event.Allowed, event.CachedAllow)
 					r.reload()
-					r.expect("ann", OutcomeAllowed)
+					r.expect("ann", event.Allowed)
 				})
 			})
 		}

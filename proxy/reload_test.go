@@ -5,37 +5,40 @@ import (
 	"net/http"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 func TestShortenedLifetimeBitesAndLengthenedRevivesNothing(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start()
-		r.expect("ann", OutcomeAllowed)
+		r.expect("ann", event.Allowed)
 		pass(10 * time.Second)
 		r.hook.set(broken())
 		r.reload("limits: {maxConcurrent: 2}")
-		r.expect("ann", OutcomeCachedAllow)
+		r.expect("ann", event.CachedAllow)
 		r.reload("cache: {allowTTL: 5s}")
 		r.reload()
-		r.expect("ann", OutcomeStaleAllow)
+		r.expect("ann", event.StaleAllow)
 		r.reload("cache: {staleFor: 0s}")
 		r.reload()
-		r.expect("ann", OutcomeUpstreamError)
+		r.expect("ann", event.UpstreamError)
 	})
 }
 
 func TestNewUpstreamSharesNoVerdictWithTheOld(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start()
-		r.expect("ann", OutcomeAllowed)
+		r.expect("ann", event.Allowed)
 		inFlight := r.beginAsking(tokenReview("bob"))
 		r.host = "b.test"
 		r.reload()
 		r.hook.set(broken())
-		r.expect("bob", OutcomeUpstreamError)
-		r.check(<-inFlight, OutcomeAllowed)
-		r.expect("bob", OutcomeUpstreamError)
-		r.expect("ann", OutcomeUpstreamError)
+		r.expect("bob", event.UpstreamError)
+		r.check(<-inFlight, event.Allowed)
+		r.expect("bob", event.UpstreamError)
+		r.expect("ann", event.UpstreamError)
 	})
 }
 
@@ -44,10 +47,10 @@ func TestRefuseRuleEndsCachedAllows(t *testing.T) {
 	tokens := []string{"old-ann", jwt(`{"iss":"https://gone.test"}`, "sig")}
 	for name, tc := range map[string]struct {
 		before  []string
-		outcome Outcome
+		outcome event.Outcome
 	}{
-		"cached before the rule": {nil, OutcomeAllowed},
-		"cached while observing": {[]string{rules, "mode: observe"}, OutcomeForwarded},
+		"cached before the rule": {nil, event.Allowed},
+		"cached while observing": {[]string{rules, "mode: observe"}, event.Forwarded},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onFakeTime(t, func(r *rig) {
@@ -56,9 +59,9 @@ func TestRefuseRuleEndsCachedAllows(t *testing.T) {
 					r.expect(token, tc.outcome)
 				}
 				r.reload(rules)
-				r.expect("bob", OutcomeCachedAllow)
+				r.expect("bob", event.CachedAllow)
 				for _, token := range tokens {
-					r.expect(token, OutcomeRefused)
+					r.expect(token, event.Refused)
 					r.expectCalls(token, 1)
 				}
 			})
@@ -73,13 +76,13 @@ func TestObservedCallsCountOnceEnforcing(t *testing.T) {
 		r.hook.set(allows(slow))
 		ann, bob := r.beginAsking(tokenReview("ann")), r.beginAsking(tokenReview("bob"))
 		pass(slow - 2100*time.Millisecond)
-		if got, want := *r.status().Observed, (Observed{Reviews: 2, OverCap: 1, WouldFail: 1}); got != want {
+		if got, want := *r.status().Observed, (status.Observed{Reviews: 2, OverCap: 1, WouldFail: 1}); got != want {
 			r.Errorf("observed %+v, want %+v", got, want)
 		}
 		r.reload(limits)
-		r.expect("cy", OutcomeQueueTimeout)
-		r.check(<-ann, OutcomeForwarded)
-		r.check(<-bob, OutcomeForwarded)
+		r.expect("cy", event.QueueTimeout)
+		r.check(<-ann, event.Forwarded)
+		r.check(<-bob, event.Forwarded)
 	})
 }
 
@@ -89,36 +92,36 @@ func TestObservingWarmsTheCacheOnlyWithWhatEnforcingWouldSend(t *testing.T) {
 		put, tenant := post(r.Context(), "/", tokenReview("put")), post(r.Context(), "/", tokenReview("tenant"))
 		put.Method = http.MethodPut
 		tenant.Header.Set("X-Tenant", "b")
-		r.check(r.serve(put), OutcomeForwarded)
-		r.check(r.serve(tenant), OutcomeForwarded)
-		r.expect("ann", OutcomeForwarded)
+		r.check(r.serve(put), event.Forwarded)
+		r.check(r.serve(tenant), event.Forwarded)
+		r.expect("ann", event.Forwarded)
 		r.reload()
-		r.expect("put", OutcomeAllowed)
-		r.expect("tenant", OutcomeAllowed)
-		r.expect("ann", OutcomeCachedAllow)
+		r.expect("put", event.Allowed)
+		r.expect("tenant", event.Allowed)
+		r.expect("ann", event.CachedAllow)
 	})
 }
 
 func TestRaisingStaleForExtendsOnlyWhatHasNotRunOut(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start("cache: {allowTTL: 10s, staleFor: 1m}")
-		r.expect("gone", OutcomeAllowed)
+		r.expect("gone", event.Allowed)
 		pass(time.Minute)
 		bound := time.Now().Add(time.Hour + 10*time.Second)
 		expiring := jwt(fmt.Sprintf(`{"exp":%d}`, time.Now().Add(5*time.Minute).Unix()), "sig")
-		r.expect("ann", OutcomeAllowed)
-		r.expect(expiring, OutcomeAllowed)
+		r.expect("ann", event.Allowed)
+		r.expect(expiring, event.Allowed)
 		r.hook.set(replies(0, 404, ""))
 		pass(20 * time.Second)
 		r.reload("cache: {allowTTL: 10s, staleFor: 1h}")
-		r.expect("gone", OutcomeUpstreamError)
+		r.expect("gone", event.UpstreamError)
 		pass(4 * time.Minute)
-		r.expect(expiring, OutcomeStaleAllow)
+		r.expect(expiring, event.StaleAllow)
 		pass(time.Minute)
-		r.expect(expiring, OutcomeUpstreamError)
+		r.expect(expiring, event.UpstreamError)
 		pass(time.Until(bound) - time.Millisecond)
-		r.expect("ann", OutcomeStaleAllow)
+		r.expect("ann", event.StaleAllow)
 		pass(time.Millisecond)
-		r.expect("ann", OutcomeUpstreamError)
+		r.expect("ann", event.UpstreamError)
 	})
 }

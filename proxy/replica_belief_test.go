@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 // TestSickReplicaIsNotBelieved has a replica that denies everyone, beside two that are well.
@@ -61,7 +62,7 @@ func TestChangingTheReplicasLosesNoVerdict(t *testing.T) {
 	load{
 		upstream: listingReplicas(), webhook: always(allows(quick)),
 		play: func(c *cluster) {
-			c.expect("ann", OutcomeAllowed)
+			c.expect("ann", event.Allowed)
 			cfg, err := config.Parse("breakwater.yaml", []byte("webhooks: [{upstream: {url: 'http://a.test', replicas: ['10.0.0.9:5000']}}]"))
 			if err != nil {
 				c.Fatal(err)
@@ -71,9 +72,9 @@ func TestChangingTheReplicasLosesNoVerdict(t *testing.T) {
 				c.Fatal(err)
 			}
 			c.proxy.Apply(plan)
-			c.expect("ann", OutcomeCachedAllow)
+			c.expect("ann", event.CachedAllow)
 			for i := range 4 {
-				c.expect(fmt.Sprint("user-", i), OutcomeAllowed)
+				c.expect(fmt.Sprint("user-", i), event.Allowed)
 			}
 		},
 	}.run(t, enforcing, func(c *cluster) {

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 const replicaA, replicaB = "10.0.0.1:5000", "10.0.0.2:5000"
@@ -32,7 +34,7 @@ func TestReplicaThatDeniesEveryTokenIsFoundOut(t *testing.T) {
 					unless(about("SubjectAccessReview"), permits(quick)))
 				denied := 0
 				for i, node := range nodes {
-					if r.ask(tokenReview(node)).outcome == OutcomeDenied {
+					if r.ask(tokenReview(node)).outcome == event.Denied {
 						denied++
 					}
 					between(r, i)
@@ -66,7 +68,7 @@ func TestSuspectDoesNotGiveItsOwnSecondOpinion(t *testing.T) {
 		})
 		for _, node := range nodes {
 			before := denials.Load()
-			if got := r.ask(tokenReview(node)); before == 2 && denials.Load() > 2 && got.outcome != OutcomeAllowed {
+			if got := r.ask(tokenReview(node)); before == 2 && denials.Load() > 2 && got.outcome != event.Allowed {
 				r.Errorf("%s was %s after %d denials by the suspect, while the other was about to allow it", node, got.outcome, denials.Load()-before)
 			}
 		}
@@ -80,11 +82,11 @@ func TestHedgeWithNowhereToGoHoldsUpNobody(t *testing.T) {
 		r.hook.setStopped(replicaB, true)
 		r.hook.set(permits(quick).unless(about(`"r-999"`), permits(time.Hour)))
 		for i := range 20 {
-			r.check(r.ask(accessTo("ann", i)), OutcomeAllowed)
+			r.check(r.ask(accessTo("ann", i)), event.Allowed)
 		}
 		r.beginAsking(accessTo("ann", 999))
 		pass(150 * time.Millisecond)
-		if got := r.ask(accessTo("ann", 100)); got.outcome != OutcomeAllowed || got.took > 100*time.Millisecond {
+		if got := r.ask(accessTo("ann", 100)); got.outcome != event.Allowed || got.took > 100*time.Millisecond {
 			r.Errorf("the user's next review was %s after %s", got.outcome, got.took)
 		}
 	})
@@ -105,7 +107,7 @@ func TestHealthyReplicasAllowsDoNotDisarmARenewedCanary(t *testing.T) {
 			}
 		}
 		for _, node := range nodes {
-			if got := r.ask(tokenReview(node)); got.outcome == OutcomeDenied || !r.parts().Canary.Armed() {
+			if got := r.ask(tokenReview(node)); got.outcome == event.Denied || !r.parts().Canary.Armed() {
 				r.Fatalf("%s was %s, and the canary is armed: %t", node, got.outcome, r.parts().Canary.Armed())
 			}
 		}

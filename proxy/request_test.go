@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/memory"
 )
 
@@ -21,9 +22,9 @@ func TestEqualReviewsShareOneCallAndNoQueue(t *testing.T) {
 			others = append(others, r.begin(post(r.Context(), fmt.Sprintf("/?timeout=%ds", 10+i), tokenReview("ann"))))
 		}
 		leave()
-		r.check(<-first, OutcomeCallerLeft)
+		r.check(<-first, event.CallerLeft)
 		for _, other := range others {
-			r.check(<-other, OutcomeAllowed)
+			r.check(<-other, event.Allowed)
 		}
 		r.expectCalls("ann", 1)
 	})
@@ -32,13 +33,13 @@ func TestEqualReviewsShareOneCallAndNoQueue(t *testing.T) {
 func TestWhatMayChangeAVerdictChangesTheKey(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start()
-		r.expect("ann", OutcomeAllowed, OutcomeCachedAllow)
-		r.check(r.serve(post(r.Context(), "/other", tokenReview("ann"))), OutcomeAllowed)
-		r.check(r.serve(post(r.Context(), "/?tenant=b", tokenReview("ann"))), OutcomeAllowed)
-		r.check(r.ask(strings.Replace(tokenReview("ann"), `"token"`, `"audiences":["b"],"token"`, 1)), OutcomeAllowed)
+		r.expect("ann", event.Allowed, event.CachedAllow)
+		r.check(r.serve(post(r.Context(), "/other", tokenReview("ann"))), event.Allowed)
+		r.check(r.serve(post(r.Context(), "/?tenant=b", tokenReview("ann"))), event.Allowed)
+		r.check(r.ask(strings.Replace(tokenReview("ann"), `"token"`, `"audiences":["b"],"token"`, 1)), event.Allowed)
 		withCredential := post(r.Context(), "/", tokenReview("ann"))
 		withCredential.Header.Set("Authorization", "Bearer b")
-		r.check(r.serve(withCredential), OutcomeAllowed)
+		r.check(r.serve(withCredential), event.Allowed)
 	})
 }
 
@@ -49,14 +50,14 @@ func TestAbandonedCallKeepsItsSlot(t *testing.T) {
 				r.timeout = 20 * time.Second
 				r.start("limits: {maxConcurrent: 1}")
 				r.hook.set(allows(time.Hour))
-				r.check(r.ask(body), OutcomeDeadline)
+				r.check(r.ask(body), event.Deadline)
 				if slots := r.status().Slots; slots.InUse != 1 || slots.Abandoned != 1 {
 					r.Errorf("slots %+v, want one in use and abandoned", slots)
 				}
 				r.hook.set(allows(quick))
-				r.expect("bob", OutcomeQueueTimeout)
+				r.expect("bob", event.QueueTimeout)
 				pass(15 * time.Second) // to upstream.timeout
-				r.expect("bob", OutcomeAllowed)
+				r.expect("bob", event.Allowed)
 			})
 		})
 	}
@@ -66,12 +67,12 @@ func TestLateAllowServesTheRetry(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start("breaker: {failures: 1, openFor: 30s}")
 		r.hook.set(allows(slow))
-		r.expect("ann", OutcomeDeadline)
+		r.expect("ann", event.Deadline)
 		pass(time.Second)
-		r.expect("bob", OutcomeCircuitOpen)
+		r.expect("bob", event.CircuitOpen)
 		pass(slow)
-		r.expect("ann", OutcomeCachedAllow)
-		r.expect("cy", OutcomeDeadline)
+		r.expect("ann", event.CachedAllow)
+		r.expect("cy", event.Deadline)
 	})
 }
 
@@ -92,7 +93,7 @@ func TestHowLongACallerWaits(t *testing.T) {
 		onFakeTime(t, func(r *rig) {
 			r.start(tc.settings...)
 			r.hook.set(allows(time.Hour))
-			if got := r.check(r.serve(post(r.Context(), tc.target, tc.body)), OutcomeDeadline); got.took != tc.want {
+			if got := r.check(r.serve(post(r.Context(), tc.target, tc.body)), event.Deadline); got.took != tc.want {
 				r.Errorf("%.25s at %s with %v waited %s, want %s", tc.body, tc.target, tc.settings, got.took, tc.want)
 			}
 		})
@@ -103,18 +104,18 @@ func TestJoinerGetsNoAllowThatHasRunOut(t *testing.T) {
 	for name, tc := range map[string]struct {
 		cache  string
 		expiry time.Duration
-		want   Outcome
+		want   event.Outcome
 	}{
-		"within its life":    {"cache: {allowTTL: 5s, staleFor: 5s}", time.Hour, OutcomeAllowed},
-		"past its life":      {"cache: {allowTTL: 4s, staleFor: 4s}", time.Hour, OutcomeDeadline},
-		"past the JWT's exp": {"cache: {allowTTL: 1m}", 8 * time.Second, OutcomeDeadline},
+		"within its life":    {"cache: {allowTTL: 5s, staleFor: 5s}", time.Hour, event.Allowed},
+		"past its life":      {"cache: {allowTTL: 4s, staleFor: 4s}", time.Hour, event.Deadline},
+		"past the JWT's exp": {"cache: {allowTTL: 1m}", 8 * time.Second, event.Deadline},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onFakeTime(t, func(r *rig) {
 				r.start(tc.cache)
 				r.hook.set(allows(10 * time.Second))
 				token := jwt(fmt.Sprintf(`{"exp":%d}`, time.Now().Add(tc.expiry).Unix()), "sig")
-				r.expect(token, OutcomeDeadline)
+				r.expect(token, event.Deadline)
 				pass(6 * time.Second)
 				r.expect(token, tc.want)
 				r.expectCalls(token, 2) // the second is still out, so an allow is the first one's

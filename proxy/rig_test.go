@@ -21,6 +21,8 @@ import (
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -119,7 +121,7 @@ func pass(d time.Duration) {
 // result is what a caller saw.
 type result struct {
 	*httptest.ResponseRecorder
-	outcome Outcome
+	outcome event.Outcome
 	took    time.Duration
 }
 
@@ -130,7 +132,7 @@ func post(ctx context.Context, target, body string) *http.Request {
 func (r *rig) serve(req *http.Request) result {
 	began, w := time.Now(), httptest.NewRecorder()
 	r.proxy.ServeHTTP(w, req)
-	return result{w, Outcome(w.Header().Get("Breakwater-Outcome")), time.Since(began)}
+	return result{w, event.Outcome(w.Header().Get("Breakwater-Outcome")), time.Since(began)}
 }
 
 func (r *rig) ask(body string) result { return r.serve(post(r.Context(), "/", body)) }
@@ -145,7 +147,7 @@ func (r *rig) begin(req *http.Request) <-chan result {
 
 func (r *rig) beginAsking(body string) <-chan result { return r.begin(post(r.Context(), "/", body)) }
 
-func (r *rig) check(got result, want Outcome) result {
+func (r *rig) check(got result, want event.Outcome) result {
 	r.Helper()
 	if got.outcome != want {
 		r.Fatalf("outcome %s, want %s: HTTP %d %.200s", got.outcome, want, got.Code, got.Body)
@@ -154,7 +156,7 @@ func (r *rig) check(got result, want Outcome) result {
 }
 
 // expect reviews a token once for each outcome.
-func (r *rig) expect(token string, outcomes ...Outcome) {
+func (r *rig) expect(token string, outcomes ...event.Outcome) {
 	r.Helper()
 	for _, want := range outcomes {
 		r.check(r.ask(tokenReview(token)), want)
@@ -168,7 +170,7 @@ func (r *rig) expectCalls(token string, want int) {
 	}
 }
 
-func (r *rig) status() WebhookStatus { return r.proxy.Status()[0] }
+func (r *rig) status() status.Webhook { return r.proxy.Status()[0] }
 
 func (r *rig) logged(snippet string) int { return r.logs.FilterMessageSnippet(snippet).Len() }
 

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 func TestSentinelPassesAFullGate(t *testing.T) {
@@ -97,14 +98,14 @@ func TestPanicCostsOneReview(t *testing.T) {
 
 		inRequest := post(r.Context(), "/", "{}")
 		inRequest.Body = io.NopCloser(panickingReader{})
-		r.check(r.serve(inRequest), OutcomeInternalError)
+		r.check(r.serve(inRequest), event.InternalError)
 
 		r.hook.set(replies(quick, 200, `{"status":{"denied":true}}`))
 		first, merged := r.beginAsking(accessReview("ann")), r.beginAsking(accessReview("ann"))
-		r.check(<-first, OutcomeInternalError)
-		r.check(<-merged, OutcomeInternalError)
+		r.check(<-first, event.InternalError)
+		r.check(<-merged, event.InternalError)
 
-		r.check(r.ask(accessReview("ann")), OutcomeDenied)
+		r.check(r.ask(accessReview("ann")), event.Denied)
 		r.expectNothingHeld()
 		panics := r.logs.FilterMessageSnippet("panic").All()
 		if len(panics) != 2 || strings.Contains(fmt.Sprint(panics), marker) {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 func TestStaleAllowEndsAtItsBound(t *testing.T) {
@@ -11,15 +13,15 @@ func TestStaleAllowEndsAtItsBound(t *testing.T) {
 		r.start("cache: {allowTTL: 10s, staleFor: 1m}")
 		bound := time.Now().Add(70 * time.Second) // from the sending, not the reply
 		r.hook.set(allows(2 * time.Second))
-		r.expect("ann", OutcomeAllowed)
+		r.expect("ann", event.Allowed)
 		r.hook.set(replies(0, 503, ""))
 		pass(time.Until(bound) - time.Millisecond)
-		r.expect("ann", OutcomeStaleAllow)
+		r.expect("ann", event.StaleAllow)
 		if got := r.status().Cache.StaleRunsOut; !got.Equal(bound) {
 			r.Errorf("status says stale use ends at %s, want %s", got, bound)
 		}
 		pass(time.Millisecond)
-		r.expect("ann", OutcomeUpstreamError)
+		r.expect("ann", event.UpstreamError)
 	})
 }
 
@@ -36,7 +38,7 @@ func TestStaleAllowShortensTheWait(t *testing.T) {
 			{"a call that is already late is not waited for", "ann", 0},
 			{"the wait for a slot is halved", "bob", time.Second},
 		} {
-			if got := r.check(r.ask(tokenReview(step.token)), OutcomeStaleAllow); got.took != step.want {
+			if got := r.check(r.ask(tokenReview(step.token)), event.StaleAllow); got.took != step.want {
 				r.Errorf("%s: took %s, want %s", step.why, got.took, step.want)
 			}
 			pass(time.Millisecond)
@@ -45,31 +47,31 @@ func TestStaleAllowShortensTheWait(t *testing.T) {
 }
 
 func TestJWTExpiryEndsFreshAndStaleUse(t *testing.T) {
-	for lifetime, before := range map[time.Duration]Outcome{10 * time.Second: OutcomeCachedAllow, expired: OutcomeStaleAllow} {
+	for lifetime, before := range map[time.Duration]event.Outcome{10 * time.Second: event.CachedAllow, expired: event.StaleAllow} {
 		onFakeTime(t, func(r *rig) {
 			r.start()
 			expiry := time.Now().Add(lifetime)
 			token := jwt(fmt.Sprintf(`{"exp":%d}`, expiry.Unix()), "sig")
-			r.expect(token, OutcomeAllowed)
+			r.expect(token, event.Allowed)
 			r.hook.set(replies(0, 503, ""))
 			pass(time.Until(expiry) - time.Millisecond)
 			r.expect(token, before)
 			pass(time.Millisecond)
-			r.expect(token, OutcomeUpstreamError)
+			r.expect(token, event.UpstreamError)
 
 			// The claim is unverified: it never overrules the webhook.
 			r.hook.set(allows(quick))
-			r.expect(token, OutcomeAllowed, OutcomeAllowed)
+			r.expect(token, event.Allowed, event.Allowed)
 		})
 	}
 }
 
 func TestAccessAllowIsStaleOnlyIfAskedFor(t *testing.T) {
-	for staleFor, want := range map[string]Outcome{"0s": OutcomeUpstreamError, "5m": OutcomeStaleAllow} {
+	for staleFor, want := range map[string]event.Outcome{"0s": event.UpstreamError, "5m": event.StaleAllow} {
 		onFakeTime(t, func(r *rig) {
 			r.start("authorization: {staleFor: " + staleFor + "}")
 			r.hook.set(replies(quick, 200, `{"status":{"allowed":true}}`))
-			r.check(r.ask(accessReview("ann")), OutcomeAllowed)
+			r.check(r.ask(accessReview("ann")), event.Allowed)
 			r.hook.set(broken())
 			pass(expired)
 			r.check(r.ask(accessReview("ann")), want)

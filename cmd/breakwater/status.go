@@ -17,8 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/breakwater/breakwater/proxy"
-	"github.com/breakwater/breakwater/proxy/server"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const (
@@ -30,12 +29,12 @@ const (
 // statusReport is /status with the verdicts brought to the front.
 type statusReport struct {
 	Verdicts []verdict `json:"verdicts"`
-	server.Status
+	status.Page
 }
 
 type verdict struct {
 	Webhook string `json:"webhook"`
-	proxy.Verdict
+	status.Diagnosis
 }
 
 // view is how to print a report.
@@ -122,37 +121,37 @@ func statusEndpoints(cmd *cobra.Command, file, address, socket string) ([]adminE
 	return endpoints, nil
 }
 
-func fetchStatus(ctx context.Context, endpoints []adminEndpoint) (server.Status, error) {
+func fetchStatus(ctx context.Context, endpoints []adminEndpoint) (status.Page, error) {
 	var failures []error
 	for _, endpoint := range endpoints {
 		ctx, cancel := context.WithTimeout(ctx, statusTimeout)
-		status, err := callAdmin[server.Status](ctx, endpoint, http.MethodGet, "/status", nil)
+		page, err := callAdmin[status.Page](ctx, endpoint, http.MethodGet, "/status", nil)
 		cancel()
-		if err == nil && len(status.Webhooks) == 0 {
+		if err == nil && len(page.Webhooks) == 0 {
 			err = endpoint.foreign()
 		}
 		if err == nil {
-			return status, nil
+			return page, nil
 		}
 		failures = append(failures, err)
 	}
-	return server.Status{}, errors.Join(failures...)
+	return status.Page{}, errors.Join(failures...)
 }
 
 func showStatus(ctx context.Context, out io.Writer, endpoints []adminEndpoint, how view) error {
-	status, err := fetchStatus(ctx, endpoints)
+	page, err := fetchStatus(ctx, endpoints)
 	if err != nil {
 		return err
 	}
 	now := time.Now()
-	report := statusReport{Status: status}
-	for _, w := range status.Webhooks {
-		report.Verdicts = append(report.Verdicts, verdict{w.Name, w.Verdict})
+	report := statusReport{Page: page}
+	for _, w := range page.Webhooks {
+		report.Verdicts = append(report.Verdicts, verdict{w.Name, w.Diagnosis})
 	}
 	if how.format == outputJSON {
 		return writeJSON(out, report, how.indent)
 	}
-	_, err = io.WriteString(out, renderStatus(status, how, now))
+	_, err = io.WriteString(out, renderStatus(page, how, now))
 	return err
 }
 

@@ -7,11 +7,11 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // renderPeers writes nothing if peers are off.
-func renderPeers(out io.Writer, s *proxy.PeersStatus, now time.Time) {
+func renderPeers(out io.Writer, s *status.Peers, now time.Time) {
 	if s == nil {
 		return
 	}

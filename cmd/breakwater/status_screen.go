@@ -8,15 +8,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy"
-	"github.com/breakwater/breakwater/proxy/server"
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/status"
+	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
 // maxReloadLines keeps a config with many mistakes from pushing the verdict off the screen.
 const maxReloadLines = 3
 
 // renderStatus puts what needs doing first, and the evidence under it.
-func renderStatus(report server.Status, how view, now time.Time) string {
+func renderStatus(report status.Page, how view, now time.Time) string {
 	var b strings.Builder
 	for _, w := range report.Webhooks {
 		renderVerdict(&b, w, now)
@@ -24,7 +25,7 @@ func renderStatus(report server.Status, how view, now time.Time) string {
 	if report.Draining {
 		fmt.Fprintln(&b, "DRAINING: this process is shutting down.")
 	}
-	if h := report.Handshakes; h.Failed > 0 && !slices.ContainsFunc(report.Webhooks, func(w proxy.WebhookStatus) bool { return w.Verdict.Trouble == "handshakes" }) {
+	if h := report.Handshakes; h.Failed > 0 && !slices.ContainsFunc(report.Webhooks, func(w status.Webhook) bool { return w.Diagnosis.Trouble == "handshakes" }) {
 		writeWrapped(&b, "TLS: ", fmt.Sprintf("%s failed in the last minute. The latest: %s", count(h.Failed, "handshake"), h.LastCause))
 	}
 	if a := report.Audit; a != nil && (a.Lost > 0 || a.Error != "") {
@@ -59,8 +60,8 @@ func renderStatus(report server.Status, how view, now time.Time) string {
 	return b.String()
 }
 
-func renderVerdict(out io.Writer, w proxy.WebhookStatus, now time.Time) {
-	v := w.Verdict
+func renderVerdict(out io.Writer, w status.Webhook, now time.Time) {
+	v := w.Diagnosis
 	if v.Trouble == "" {
 		v.Headline, v.Detail = "no verdict", "The running process is older than this command. Its own binary has the verdict."
 	}
@@ -81,10 +82,10 @@ func renderVerdict(out io.Writer, w proxy.WebhookStatus, now time.Time) {
 }
 
 // renderConditions gives one line to all that hold, and its own to each that does not.
-func renderConditions(out io.Writer, conditions []proxy.Condition, now time.Time) {
+func renderConditions(out io.Writer, conditions []health.Condition, now time.Time) {
 	var passing []string
 	for _, c := range conditions {
-		if c.Status == proxy.ConditionTrue {
+		if c.Status == health.True {
 			passing = append(passing, string(c.Type))
 		}
 	}
@@ -92,13 +93,13 @@ func renderConditions(out io.Writer, conditions []proxy.Condition, now time.Time
 		writeWrapped(out, "  True         ", strings.Join(passing, ", "))
 	}
 	for _, c := range conditions {
-		if c.Status != proxy.ConditionTrue {
+		if c.Status != health.True {
 			writeWrapped(out, fmt.Sprintf("  %-12s ", printable(string(c.Status))), fmt.Sprintf("%s, for %s (%s): %s", c.Type, age(now, c.Since), c.Reason, c.Message))
 		}
 	}
 }
 
-func renderLoad(out io.Writer, w proxy.WebhookStatus) {
+func renderLoad(out io.Writer, w status.Webhook) {
 	recent := w.Recent
 	renderSlots(out, w)
 	fmt.Fprintf(out, "  Calls        %s/s", perSecond(recent.Calls, recent.Seconds))
@@ -111,7 +112,7 @@ func renderLoad(out io.Writer, w proxy.WebhookStatus) {
 	}
 }
 
-func renderSlots(out io.Writer, w proxy.WebhookStatus) {
+func renderSlots(out io.Writer, w status.Webhook) {
 	slots := w.Slots
 	// Not "9 of 8": stalled calls, and those of observe mode, may pass the working limit.
 	text := fmt.Sprintf("%d in use", slots.InUse)
@@ -128,14 +129,14 @@ func renderSlots(out io.Writer, w proxy.WebhookStatus) {
 	writeWrapped(out, "  Slots        ", text)
 	for _, r := range w.Replicas {
 		state := string(r.State)
-		if r.State != proxy.ReplicaInService {
+		if !r.State.Is(breaker.InService) {
 			state = fmt.Sprintf("%s (%s)", strings.ToUpper(state), r.Reason)
 		}
 		writeWrapped(out, "  Replica      ", fmt.Sprintf("%s %s: %d in use, %d of %d failed", r.Address, state, r.InUse, r.Failures, r.Calls))
 	}
 }
 
-func renderCache(out io.Writer, c proxy.CacheStatus) {
+func renderCache(out io.Writer, c status.Cache) {
 	const mebibyte = 1 << 20
 	text := fmt.Sprintf("%s, %s; allows take %.1f of %.0f MiB", count(c.Allows, "allow"), count(c.Denials, "denial"),
 		float64(c.AllowBytes)/mebibyte, float64(c.MaxBytes)/mebibyte)
@@ -149,7 +150,7 @@ func renderCache(out io.Writer, c proxy.CacheStatus) {
 	writeWrapped(out, "  Cache        ", text)
 }
 
-func renderObserved(out io.Writer, w proxy.WebhookStatus) {
+func renderObserved(out io.Writer, w status.Webhook) {
 	seen := w.Observed
 	fmt.Fprintf(out, "\n  Of %s observed, had it been enforcing:\n", count(seen.Reviews, "review"))
 	row := func(n uint64, what, advice string) {

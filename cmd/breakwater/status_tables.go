@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/breakwater/breakwater/proxy"
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // The flows and the busiest callers share the columns that follow their names.
@@ -19,31 +21,8 @@ const (
 	maxRules  = 3
 )
 
-// rates are counts of reviews, in the order of the columns.
-type rates struct{ passed, cached, denied, stale, failed, shed uint64 }
-
-func ratesOf(outcomes map[proxy.Outcome]uint64) (r rates) {
-	for outcome, n := range outcomes {
-		switch outcome {
-		case proxy.OutcomeAllowed, proxy.OutcomeNoOpinion, proxy.OutcomeForwarded:
-			r.passed += n
-		case proxy.OutcomeCachedAllow, proxy.OutcomeCachedNoOpinion:
-			r.cached += n
-		case proxy.OutcomeDenied, proxy.OutcomeCachedDenial, proxy.OutcomeRefused:
-			r.denied += n
-		case proxy.OutcomeStaleAllow:
-			r.stale += n
-		case proxy.OutcomeDeadline, proxy.OutcomeCircuitOpen, proxy.OutcomeUpstreamError, proxy.OutcomeUnbelievedDenial:
-			r.failed += n
-		case proxy.OutcomeQueueFull, proxy.OutcomeQueueTimeout, proxy.OutcomeRateLimited, proxy.OutcomeAtCapacity:
-			r.shed += n
-		}
-	}
-	return r
-}
-
-func (r rates) cells(seconds float64) (cells []string) {
-	for _, n := range []uint64{r.passed, r.cached, r.denied, r.stale, r.failed, r.shed} {
+func rates(r status.Summary, seconds float64) (cells []string) {
+	for _, n := range []uint64{r.Passed, r.Cached, r.Denied, r.Stale, r.Failed, r.Shed} {
 		cells = append(cells, perSecond(n, seconds))
 	}
 	return cells
@@ -57,37 +36,37 @@ func writeRow(out io.Writer, name string, cells ...string) {
 	fmt.Fprintln(out, strings.TrimRight(row, " "))
 }
 
-func renderLanes(out io.Writer, w proxy.WebhookStatus) {
+func renderLanes(out io.Writer, w status.Webhook) {
 	const columns = "%-10s %-9s %-5v %v"
 	writeRow(out, "", fmt.Sprintf("reviews/s in the last %.0fs", max(w.Recent.Seconds, 1)))
 	writeRow(out, fmt.Sprintf(columns, "FLOW", "CIRCUIT", "SLOTS", "QUEUED"), "PASSED", "CACHED", "DENIED", "STALE", "FAILED", "SHED")
 	// A verdict with advice needs the room that unused flows would take.
-	crowded := w.Verdict.Next != ""
+	crowded := w.Diagnosis.Next != ""
 	for _, lane := range w.Lanes {
-		if crowded && len(lane.Outcomes)+lane.InUse+lane.Queued == 0 && lane.Circuit == proxy.CircuitClosed {
+		if crowded && len(lane.Outcomes)+lane.InUse+lane.Queued == 0 && lane.Circuit.Is(breaker.Closed) {
 			continue
 		}
 		name := string(lane.Flow)
-		if lane.Kind != proxy.KindTokenReview {
+		if !lane.Kind.Is(review.TokenReview) {
 			name = strings.ToLower(strings.TrimPrefix(strings.TrimSuffix(string(lane.Kind), "Review"), "Subject"))
-			if lane.Flow != proxy.FlowKnown {
+			if !lane.Flow.Is(breaker.Known) {
 				name += "*"
 			}
 		}
-		writeRow(out, printable(fmt.Sprintf(columns, name, lane.Circuit, lane.InUse, lane.Queued)), ratesOf(lane.Outcomes).cells(w.Recent.Seconds)...)
+		writeRow(out, printable(fmt.Sprintf(columns, name, lane.Circuit, lane.InUse, lane.Queued)), rates(lane.Outcomes.Summary(), w.Recent.Seconds)...)
 	}
 }
 
 // renderBusiest lists every caller, or else the few with the most reviews that did not pass.
-func renderBusiest(out io.Writer, w proxy.WebhookStatus, all bool) {
+func renderBusiest(out io.Writer, w status.Webhook, all bool) {
 	b := w.Busiest
 	if b == nil {
-		if all || w.Verdict.Trouble == "flood" || w.Verdict.Trouble == "sources" {
+		if all || w.Diagnosis.Trouble == "flood" || w.Diagnosis.Trouble == "sources" {
 			fmt.Fprintln(out, "  To see who is busiest, ask over admin.socket: use --config or --socket.")
 		}
 		return
 	}
-	label := func(what string, callers []proxy.Caller) []proxy.Caller {
+	label := func(what string, callers []status.Caller) []status.Caller {
 		for i, c := range callers {
 			callers[i].Name = printable(cmp.Or(string(c.By), what) + " " + c.Name)
 		}
@@ -95,7 +74,7 @@ func renderBusiest(out io.Writer, w proxy.WebhookStatus, all bool) {
 	}
 	rows := slices.Concat(label("", slices.Clone(b.Families)), label("user", slices.Clone(b.Users)), label("path", slices.Clone(b.Paths)))
 	if !all {
-		slices.SortStableFunc(rows, func(a, b proxy.Caller) int {
+		slices.SortStableFunc(rows, func(a, b status.Caller) int {
 			return cmp.Or(cmp.Compare(b.Total()-b.Passed, a.Total()-a.Passed), cmp.Compare(b.Passed, a.Passed))
 		})
 		rows = rows[:min(len(rows), briefRows)]
@@ -115,14 +94,14 @@ func renderBusiest(out io.Writer, w proxy.WebhookStatus, all bool) {
 		} else if len(name) > nameWidth {
 			name = slices.Concat(name[:nameWidth/2-1], []rune("..."), name[len(name)-nameWidth/2+1:])
 		}
-		cells := rates{passed: c.Passed, denied: c.Denied + c.Refused, stale: c.Stale, failed: c.Failed, shed: c.Shed}.cells(b.Seconds)
+		cells := rates(status.Summary{Passed: c.Passed, Denied: c.Denied + c.Refused, Stale: c.Stale, Failed: c.Failed, Shed: c.Shed}, b.Seconds)
 		cells[1] = "-" // a hit is not read, so nobody knows whose it is
 		writeRow(out, string(name), cells...)
 	}
 }
 
 // renderRules prints each rule whole on one line, so that it can be copied.
-func renderRules(out io.Writer, busiest *proxy.Busiest) (offered bool) {
+func renderRules(out io.Writer, busiest *status.Busiest) (offered bool) {
 	if busiest == nil {
 		return false
 	}

@@ -9,8 +9,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/breakwater/breakwater/proxy"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
+	"github.com/breakwater/breakwater/proxy/status"
+	"github.com/breakwater/breakwater/proxy/status/diagnosis"
 )
 
 const (
@@ -18,22 +19,9 @@ const (
 	maxScrapes        = 8
 )
 
-// Status is the /status page.
-type Status struct {
-	Version  string                `json:"version"`
-	Started  time.Time             `json:"started"`
-	Draining bool                  `json:"draining"`
-	Reload   ReloadStatus          `json:"reload"`
-	Webhooks []proxy.WebhookStatus `json:"webhooks"`
-	// Handshakes are those of the review listener, which every webhook shares.
-	Handshakes HandshakeStatus    `json:"handshakes"`
-	Audit      *proxy.AuditStatus `json:"audit,omitempty"`
-	Peers      *proxy.PeersStatus `json:"peers,omitempty"`
-}
-
 // status has names from requests only if asked, since the admin address is open to anyone.
-func (s *server) status(withNames bool) Status {
-	page := Status{
+func (s *server) status(withNames bool) status.Page {
+	page := status.Page{
 		Version: s.Version, Started: s.started, Draining: s.drain.begun.Load(), Reload: *s.reloads.last.Load(),
 		Webhooks: s.proxy.Status(), Handshakes: s.handshakeStatus(), Audit: s.proxy.Audit(), Peers: s.proxy.Peers(),
 	}
@@ -45,7 +33,7 @@ func (s *server) status(withNames bool) Status {
 	}
 	for i := range page.Webhooks {
 		w := &page.Webhooks[i]
-		w.Verdict = w.Verdict.WithHandshakes(uint64(page.Handshakes.Failed), reviews, page.Handshakes.LastCause)
+		w.Diagnosis = diagnosis.WithHandshakes(w.Diagnosis, uint64(page.Handshakes.Failed), reviews, page.Handshakes.LastCause)
 		if withNames {
 			w.Busiest = s.proxy.Busiest(w.Name)
 		}
@@ -80,7 +68,7 @@ func (s *server) adminServer(guarded bool) *http.Server {
 	}
 }
 
-func writeJSON[T Status | PurgeResult](w http.ResponseWriter, page T) {
+func writeJSON[T status.Page | PurgeResult](w http.ResponseWriter, page T) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(page) // a caller that has left cannot be told
 }

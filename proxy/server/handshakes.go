@@ -5,23 +5,14 @@ import (
 	"sync"
 	"time"
 	"unicode"
+
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const (
 	handshakeWindow = 60 // seconds
 	maxCause        = 200
 )
-
-// HandshakeStatus is the TLS handshakes that failed on the review listener. A
-// port check, which connects and hangs up, is not among them.
-type HandshakeStatus struct {
-	// Failed counts the last minute.
-	Failed int `json:"failed"`
-	// LastCause and LastAt describe the latest failure, however long ago. A cause
-	// that starts with "remote error" is the caller's verdict on this listener.
-	LastCause string    `json:"lastCause,omitempty"`
-	LastAt    time.Time `json:"lastAt,omitzero"`
-}
 
 // handshakeLog keeps a count for each second of the window.
 type handshakeLog struct {
@@ -30,7 +21,7 @@ type handshakeLog struct {
 		unix   int64
 		failed int
 	}
-	last HandshakeStatus
+	last status.Handshakes
 }
 
 func (l *handshakeLog) record(now time.Time, cause string) {
@@ -48,19 +39,19 @@ func (l *handshakeLog) record(now time.Time, cause string) {
 		second.unix, second.failed = now.Unix(), 0
 	}
 	second.failed++
-	l.last = HandshakeStatus{LastCause: cause, LastAt: now}
+	l.last = status.Handshakes{LastCause: cause, LastAt: now}
 }
 
-func (l *handshakeLog) status(now time.Time) HandshakeStatus {
+func (l *handshakeLog) status(now time.Time) status.Handshakes {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	status := l.last
+	recent := l.last
 	for _, second := range l.seconds {
 		if now.Unix()-second.unix < handshakeWindow {
-			status.Failed += second.failed
+			recent.Failed += second.failed
 		}
 	}
-	return status
+	return recent
 }
 
-func (s *server) handshakeStatus() HandshakeStatus { return s.handshakes.status(time.Now()) }
+func (s *server) handshakeStatus() status.Handshakes { return s.handshakes.status(time.Now()) }

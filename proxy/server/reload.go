@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const (
@@ -14,26 +16,18 @@ const (
 	retryEvery = 5 * time.Second
 )
 
-// ReloadStatus is how the last attempt to load the files went.
-type ReloadStatus struct {
-	// OK is false while the files on disk are not the ones serving.
-	OK    bool      `json:"ok"`
-	At    time.Time `json:"at"`
-	Error string    `json:"error,omitempty"`
-}
-
 type reloads struct {
 	files               watched
-	last                atomic.Pointer[ReloadStatus]
+	last                atomic.Pointer[status.Reload]
 	successes, failures atomic.Uint64
 }
 
 func (r *reloads) record(err error) {
-	status := ReloadStatus{OK: err == nil, At: time.Now()}
+	last := status.Reload{OK: err == nil, At: time.Now()}
 	if err != nil {
-		status.Error = err.Error()
+		last.Error = err.Error()
 	}
-	r.last.Store(&status)
+	r.last.Store(&last)
 }
 
 // watch is the one goroutine that reloads, whatever the trigger.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 func (s *server) expectLive(t *testing.T, after time.Duration, want int) {
@@ -91,7 +92,7 @@ func TestFullProxyIsLive(t *testing.T) {
 			outcomes <- w.Header().Get("Breakwater-Outcome")
 		})
 	}
-	if got := <-outcomes; got != string(proxy.OutcomeQueueFull) {
+	if got := <-outcomes; got != string(event.QueueFull) {
 		t.Fatalf("the first reply is %s, so the proxy is not full", got)
 	}
 

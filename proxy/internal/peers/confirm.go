@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const (
@@ -60,16 +62,16 @@ func (g *Group) receipts(serial uint64) *Receipts {
 	profile, _ := g.store.Profile()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	status := g.status()
-	receipts := &Receipts{Peers: []Receipt{}, Error: status.Error}
-	for _, peer := range status.Peers {
+	known := g.status()
+	receipts := &Receipts{Peers: []Receipt{}, Error: known.Error}
+	for _, peer := range known.Peers {
 		r, l := Receipt{Address: peer.Address, Detail: peer.Detail}, g.links[peer.Address]
 		switch taken := l != nil && l.taken.Run == profile.Run && l.taken.Tombstones >= serial; {
 		case taken && l.unsaved:
 			r.Detail = "it has purged its memory, but can neither rewrite nor remove its state file"
 		case taken:
 			r.Confirmed, r.Detail = true, ""
-		case peer.State == Connected:
+		case peer.State == status.Connected:
 			r.Detail, r.awaited = "it did not confirm in time", true
 		}
 		receipts.Peers = append(receipts.Peers, r)

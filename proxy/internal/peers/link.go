@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 var (
@@ -24,7 +25,7 @@ type link struct {
 	stop    context.CancelFunc
 	news    signal
 
-	peer Peer
+	peer status.Peer
 	// alias marks an address at which another peer answers, or this instance does.
 	// genuine is set once one has answered that goes by this address.
 	alias, genuine bool
@@ -115,8 +116,8 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 			at.caughtUp = upsets + 1
 		}
 	}
-	g.answered(l, !piece.MoreTombstones, Peer{
-		Address: l.address, State: Connected, LastHeard: answered, CatchingUp: more,
+	g.answered(l, !piece.MoreTombstones, status.Peer{
+		Address: l.address, State: status.Connected, LastHeard: answered, CatchingUp: more,
 		ClockSkewSeconds: got.Piece.skew(asked, answered).Seconds(), Disagrees: profile.Disagreements(piece.From),
 	})
 	g.record(got.From, effects)

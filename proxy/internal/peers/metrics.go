@@ -6,6 +6,7 @@ import (
 
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // Traffic counts what has passed between this instance and its peers.
@@ -29,9 +30,9 @@ func (g *Group) Collect(w metrics.Writer) {
 	if g == nil {
 		return
 	}
-	status, states := g.Status(), map[State]float64{}
+	now, states := g.Status(), map[status.PeerState]float64{}
 	var skew, disagreeing float64
-	for _, peer := range status.Peers {
+	for _, peer := range now.Peers {
 		states[peer.State]++
 		skew = max(skew, math.Abs(peer.ClockSkewSeconds))
 		if len(peer.Disagrees) > 0 {
@@ -39,10 +40,10 @@ func (g *Group) Collect(w metrics.Writer) {
 		}
 	}
 	peers := w.Gauge("peers", "Other instances, by how the last exchange with each went.", "state")
-	for _, state := range []State{Connected, Unreachable, WrongKey, Incompatible} {
+	for _, state := range []status.PeerState{status.Connected, status.Unreachable, status.WrongKey, status.Incompatible} {
 		peers.Set(states[state], string(state))
 	}
-	w.Gauge("peers_listening", "0 while peers.address cannot be opened.").SetBool(status.Error == "")
+	w.Gauge("peers_listening", "0 while peers.address cannot be opened.").SetBool(now.Error == "")
 	w.Gauge("peers_disagreeing", "Peers that differ from this instance about a webhook.").Set(disagreeing)
 	w.Gauge("peers_clock_skew_seconds", "The largest difference between this clock and a peer's.").Set(skew)
 

@@ -11,20 +11,21 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // Probe greets each listed peer, without a port of its own and without joining.
 // It leaves out this instance, which need not be running.
-func Probe(ctx context.Context, settings Settings, profile store.Profile, timeout time.Duration) ([]Peer, error) {
+func Probe(ctx context.Context, settings Settings, profile store.Profile, timeout time.Duration) ([]status.Peer, error) {
 	bind, self, err := ownAddress(ctx, settings.Address)
 	if err != nil {
 		return nil, err
 	}
-	var peers []Peer
+	var peers []status.Peer
 	for _, entry := range settings.Join {
 		addresses, err := resolve(ctx, entry, self)
 		if err != nil {
-			peers = append(peers, Peer{Address: entry, State: Unreachable, Detail: err.Error()})
+			peers = append(peers, status.Peer{Address: entry, State: status.Unreachable, Detail: err.Error()})
 		}
 		for _, address := range addresses {
 			if address == netip.AddrPortFrom(self, bind.Port()).String() {
@@ -33,11 +34,11 @@ func Probe(ctx context.Context, settings Settings, profile store.Profile, timeou
 			asked := time.Now()
 			got, err := greet(ctx, address, settings.Keys, timeout)
 			if err != nil {
-				peers = append(peers, Peer{Address: address, State: stateAfter(err), Detail: err.Error()})
+				peers = append(peers, status.Peer{Address: address, State: stateAfter(err), Detail: err.Error()})
 				continue
 			}
-			peers = append(peers, Peer{
-				Address: address, State: Connected, LastHeard: time.Now(),
+			peers = append(peers, status.Peer{
+				Address: address, State: status.Connected, LastHeard: time.Now(),
 				ClockSkewSeconds: got.skew(asked, time.Now()).Seconds(), Disagrees: profile.Disagreements(got.Profile),
 			})
 		}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const resolveEvery = 5 * time.Second
@@ -65,7 +67,7 @@ func (g *Group) updateRoster(ctx context.Context, network Network) {
 	}
 	others := 0
 	for address, l := range g.links {
-		if !slices.Contains(wanted, address) && (l.alias || l.peer.State != Connected && time.Since(l.peer.LastHeard) > life) {
+		if !slices.Contains(wanted, address) && (l.alias || l.peer.State != status.Connected && time.Since(l.peer.LastHeard) > life) {
 			l.stop()
 			delete(g.links, address)
 		} else if !l.alias {

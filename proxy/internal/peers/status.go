@@ -4,99 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"net/netip"
 	"slices"
-	"strings"
-	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/breakwater/breakwater/proxy/status"
 )
-
-// MaxSkew is the difference between clocks that is worth telling of.
-const MaxSkew = 5 * time.Second
-
-// State is how the last exchange with a peer went.
-type State string
-
-// The states.
-const (
-	Connected    State = "connected"
-	Unreachable  State = "unreachable"
-	WrongKey     State = "wrong_key"
-	Incompatible State = "incompatible"
-)
-
-// Status is the peers' part of the /status page.
-type Status struct {
-	// Address is this instance's own.
-	Address string `json:"address"`
-	// Error says why its port is not open.
-	Error string `json:"error,omitempty"`
-	Peers []Peer `json:"peers"`
-}
-
-// Peer is another instance, or a name in peers.join that has never resolved.
-type Peer struct {
-	Address string `json:"address"`
-	State   State  `json:"state"`
-	// Detail says why it is not connected.
-	Detail    string    `json:"detail,omitempty"`
-	LastHeard time.Time `json:"lastHeard,omitzero"`
-	// CatchingUp means that it holds more than this instance has taken yet.
-	CatchingUp bool `json:"catchingUp,omitempty"`
-	// ClockSkewSeconds is how far its clock is ahead.
-	ClockSkewSeconds float64 `json:"clockSkewSeconds"`
-	// Disagrees names the webhooks whose allows are not shared with it, since
-	// only one of the two has them, or their path or upstream differs.
-	Disagrees []string `json:"disagrees,omitempty"`
-}
-
-// Problem is something about a peer that needs the operator.
-type Problem struct{ Message, Remedy string }
-
-// Problems returns what is wrong with a peer.
-func (p Peer) Problems() (problems []Problem) {
-	add := func(remedy, format string, args ...any) {
-		problems = append(problems, Problem{p.Address + " " + fmt.Sprintf(format, args...), remedy})
-	}
-	switch p.State {
-	case Unreachable:
-		add("start it, or open the peers' port between the two, both ways, for TCP and UDP", "cannot be reached: %s", p.Detail)
-	case WrongKey:
-		add("give both the same peers.keyFile", "has the wrong key: %s", p.Detail)
-	case Incompatible:
-		add("run the same release on both", "cannot be understood: %s", p.Detail)
-	case Connected:
-	}
-	if math.Abs(p.ClockSkewSeconds) > MaxSkew.Seconds() {
-		add("set both clocks by NTP: a token's expiry and the state file depend on them", "has a clock that is off from this one by %+.0f s", p.ClockSkewSeconds)
-	}
-	if len(p.Disagrees) > 0 {
-		add("give each webhook the same name, path and upstream on both, or the same upstream.identity",
-			"disagrees about %s, and shares no allows for that", strings.Join(p.Disagrees, ", "))
-	}
-	return problems
-}
-
-// Problems returns a sentence for each thing that needs the operator.
-func (s *Status) Problems() (sentences []string) {
-	if s == nil {
-		return nil
-	}
-	if s.Error != "" {
-		sentences = append(sentences, "This instance cannot listen for peers: "+s.Error+".")
-	}
-	for _, peer := range s.Peers {
-		for _, p := range peer.Problems() {
-			sentences = append(sentences, "Peer "+p.Message+"; "+p.Remedy+".")
-		}
-	}
-	return sentences
-}
 
 // Status describes the peers, in order of address.
-func (g *Group) Status() *Status {
+func (g *Group) Status() *status.Peers {
 	if g == nil {
 		return nil
 	}
@@ -105,15 +22,15 @@ func (g *Group) Status() *Status {
 	return g.status()
 }
 
-func (g *Group) status() *Status {
-	s := &Status{Address: g.settings.Address, Peers: []Peer{}}
+func (g *Group) status() *status.Peers {
+	s := &status.Peers{Address: g.settings.Address, Peers: []status.Peer{}}
 	if g.network != nil {
 		s.Address = g.network.Address()
 	} else {
 		s.Error = cmp.Or(g.failure, errors.New("its port is not open yet")).Error()
 	}
 	shown := map[string]bool{s.Address: true}
-	show := func(p Peer) {
+	show := func(p status.Peer) {
 		if !shown[p.Address] {
 			shown[p.Address], s.Peers = true, append(s.Peers, p)
 		}
@@ -126,30 +43,30 @@ func (g *Group) status() *Status {
 	for _, entry := range g.settings.Join {
 		listed := g.listed[entry]
 		if listed.addresses == nil {
-			show(Peer{Address: entry, State: Unreachable, Detail: cmp.Or(listed.err, errUntried).Error()})
+			show(status.Peer{Address: entry, State: status.Unreachable, Detail: cmp.Or(listed.err, errUntried).Error()})
 		}
 		for _, address := range listed.addresses {
 			show(untried(address))
 		}
 	}
-	slices.SortFunc(s.Peers, func(a, b Peer) int { return cmp.Compare(a.Address, b.Address) })
+	slices.SortFunc(s.Peers, func(a, b status.Peer) int { return cmp.Compare(a.Address, b.Address) })
 	return s
 }
 
 var errUntried = errors.New("it has not answered yet")
 
-func untried(address string) Peer {
-	return Peer{Address: address, State: Unreachable, Detail: errUntried.Error()}
+func untried(address string) status.Peer {
+	return status.Peer{Address: address, State: status.Unreachable, Detail: errUntried.Error()}
 }
 
-func stateAfter(err error) State {
+func stateAfter(err error) status.PeerState {
 	switch {
 	case errors.Is(err, ErrWrongKey):
-		return WrongKey
+		return status.WrongKey
 	case errors.Is(err, errIncompatible), errors.Is(err, errMalformed):
-		return Incompatible
+		return status.Incompatible
 	default:
-		return Unreachable
+		return status.Unreachable
 	}
 }
 
@@ -160,7 +77,7 @@ func (g *Group) failed(l *link, err error) {
 	if state != l.peer.State || l.peer.Detail == errUntried.Error() {
 		g.log.Warn("out of touch with a peer", zap.String("peer", l.address), zap.String("state", string(state)), zap.Error(err))
 	}
-	l.peer, l.alias = Peer{Address: l.address, State: state, Detail: err.Error(), LastHeard: l.peer.LastHeard}, false
+	l.peer, l.alias = status.Peer{Address: l.address, State: state, Detail: err.Error(), LastHeard: l.peer.LastHeard}, false
 }
 
 // answeredByAnother lets only a name lead to an instance by an address that is not
@@ -185,10 +102,10 @@ func (g *Group) answeredByAnother(l *link, other string) error {
 	return nil
 }
 
-func (g *Group) answered(l *link, heard bool, peer Peer) {
+func (g *Group) answered(l *link, heard bool, peer status.Peer) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if l.peer.State != Connected {
+	if l.peer.State != status.Connected {
 		g.log.Info("in touch with a peer", zap.String("peer", l.address))
 	}
 	if len(peer.Disagrees) > 0 && !slices.Equal(peer.Disagrees, l.peer.Disagrees) {

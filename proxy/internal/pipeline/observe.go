@@ -15,9 +15,9 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/shadow"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/status/health"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
@@ -118,7 +118,7 @@ func (o *observation) rewrite(r *httputil.ProxyRequest) {
 // RoundTrip makes the call for ReverseProxy.
 func (o *observation) RoundTrip(r *http.Request) (*http.Response, error) {
 	c, recorder := o.newCall(nil, o.hasStale), o.Stats
-	seen, run := stats.Observed{Reviews: 1}, o.predict(c)
+	seen, run := status.Observed{Reviews: 1}, o.predict(c)
 	if o.hit {
 		seen.CacheHits = 1
 	}
@@ -126,7 +126,7 @@ func (o *observation) RoundTrip(r *http.Request) (*http.Response, error) {
 		recorder.Observe(seen)
 	}
 	c.Relay, c.Unread = r, !o.parsed
-	c.OnLate = func(string) { recorder.Observe(stats.Observed{OverDeadline: 1}) }
+	c.OnLate = func(string) { recorder.Observe(status.Observed{OverDeadline: 1}) }
 	if o.question != nil {
 		c.OnSend = o.question.sending
 	}
@@ -151,7 +151,7 @@ func (o *observation) predict(c call.Call) *shadow.Run {
 		return nil
 	}
 	if !o.parsed || o.hit {
-		o.Stats.Observe(stats.Observed{WouldFail: 1})
+		o.Stats.Observe(status.Observed{WouldFail: 1})
 		return nil
 	}
 	var key cache.Key
@@ -166,7 +166,7 @@ func (o *observation) compare(res call.Result) {
 		was, is := o.cached.Answer, res.Answer
 		switch {
 		case was.Verdict != is.Verdict || was.Verdict == review.Allow && !bytes.Equal(was.Body, is.Body):
-			o.Stats.Observe(stats.Observed{CacheDisagreed: 1})
+			o.Stats.Observe(status.Observed{CacheDisagreed: 1})
 		case was.Verdict == review.Allow:
 			return // enforce mode would not have asked, so the entry is not renewed
 		default:

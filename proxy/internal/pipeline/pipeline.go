@@ -23,6 +23,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/match"
 	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // Parts are the pieces of one webhook that outlive a reload. None is shared with
@@ -59,7 +60,7 @@ func (p *Parts) Touch() {
 	p.Verdicts.Stats()
 	p.Canary.Armed()
 	p.Caller.Health.Conditions()
-	p.Stats.Observe(stats.Observed{})
+	p.Stats.Observe(status.Observed{})
 }
 
 // Pipeline is one webhook as of one reload. It never changes, and a request keeps

@@ -5,65 +5,34 @@
 // so it is looked for before lateness is held against the webhook, but after the
 // signs that no flood could cause.
 //
-// A verdict is served on the open admin address, so it never names a caller.
+// A diagnosis is served on the open admin address, so it never names a caller.
 package diagnosis
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
-// Trouble is where to look first.
-type Trouble string
-
-// The troubles.
-const (
-	None       Trouble = "none"
-	Idle       Trouble = "idle"
-	Webhook    Trouble = "webhook"
-	Replica    Trouble = "replica"
-	Sources    Trouble = "sources"
-	Credential Trouble = "credential"
-	Denials    Trouble = "denials"
-	NewTokens  Trouble = "new_tokens"
-	Flood      Trouble = "flood"
-	Limits     Trouble = "limits"
-	Handshakes Trouble = "handshakes"
-	Callers    Trouble = "callers"
-	Setup      Trouble = "setup"
-	Bug        Trouble = "bug"
-)
-
-func (t Trouble) headline() string {
-	return map[Trouble]string{
-		None:       "OK",
-		Idle:       "OK, but idle",
-		Webhook:    "THE WEBHOOK is in trouble",
-		Replica:    "A REPLICA is in trouble",
-		Sources:    "SOME REVIEWS keep failing at the webhook",
-		Credential: "OUR CREDENTIAL seems to be refused",
-		Denials:    "EVERY TOKEN is being denied",
-		NewTokens:  "NEW TOKENS are being denied",
-		Flood:      "A FLOOD of bad tokens",
-		Limits:     "OUR LIMITS are turning reviews away",
-		Handshakes: "TLS HANDSHAKES with callers are failing",
-		Callers:    "CALLERS are sending bad requests",
-		Setup:      "Serving, but NEEDS ATTENTION",
-		Bug:        "A BUG in Breakwater",
+func headline(t status.Trouble) string {
+	return map[status.Trouble]string{
+		status.TroubleNone:       "OK",
+		status.TroubleIdle:       "OK, but idle",
+		status.TroubleWebhook:    "THE WEBHOOK is in trouble",
+		status.TroubleReplica:    "A REPLICA is in trouble",
+		status.TroubleSources:    "SOME REVIEWS keep failing at the webhook",
+		status.TroubleCredential: "OUR CREDENTIAL seems to be refused",
+		status.TroubleDenials:    "EVERY TOKEN is being denied",
+		status.TroubleNewTokens:  "NEW TOKENS are being denied",
+		status.TroubleFlood:      "A FLOOD of bad tokens",
+		status.TroubleLimits:     "OUR LIMITS are turning reviews away",
+		status.TroubleHandshakes: "TLS HANDSHAKES with callers are failing",
+		status.TroubleCallers:    "CALLERS are sending bad requests",
+		status.TroubleSetup:      "Serving, but NEEDS ATTENTION",
+		status.TroubleBug:        "A BUG in Breakwater",
 	}[t]
-}
-
-// Verdict is the reading of one webhook.
-type Verdict struct {
-	Trouble  Trouble `json:"trouble"`
-	Headline string  `json:"headline"`
-	Detail   string  `json:"detail"`
-	Next     string  `json:"next,omitempty"`
-	// Enforcing is set in observe mode.
-	Enforcing *Forecast `json:"enforcing,omitempty"`
 }
 
 // handful is how many of anything it takes to be more than chance.
@@ -71,8 +40,8 @@ const handful = 5
 
 const tryDoctor = "Run breakwater doctor, and read the webhook's own log."
 
-// Judge returns the verdict on a webhook.
-func Judge(s *stats.Snapshot) Verdict {
+// Judge returns the diagnosis on a webhook.
+func Judge(s *stats.Snapshot) status.Diagnosis {
 	v := trafficOf(s).judge()
 	if s.Observing {
 		v.Enforcing = forecast(s.Observed)
@@ -80,45 +49,40 @@ func Judge(s *stats.Snapshot) Verdict {
 	return v
 }
 
-func (t *traffic) judge() Verdict {
-	for _, rule := range []func() Verdict{t.replicas, t.outage, t.denyingEveryone, t.flood, t.fewSources, t.failures, t.nobodyPasses, t.sheds, t.faults} {
+func (t *traffic) judge() status.Diagnosis {
+	for _, rule := range []func() status.Diagnosis{t.replicas, t.outage, t.denyingEveryone, t.flood, t.fewSources, t.failures, t.nobodyPasses, t.sheds, t.faults} {
 		if v := rule(); v.Trouble != "" {
 			return v
 		}
 	}
 	switch {
 	case t.all.total == 0 && t.Gate.InUse == 0:
-		return say(Idle, "If there should be some, run doctor with --apiserver-manifest.", "No review arrived in %s.", t.window())
+		return say(status.TroubleIdle, "If there should be some, run doctor with --apiserver-manifest.", "No review arrived in %s.", t.window())
 	case t.Observing:
-		return say(None, "", "%s in %s, only observed: nothing is protected yet.", count(t.all.total, "review"), t.window())
+		return say(status.TroubleNone, "", "%s in %s, only observed: nothing is protected yet.", count(t.all.total, "review"), t.window())
 	default:
-		return say(None, "", "%s in %s; %d failed and none was shed.", count(t.all.total, "review"), t.window(), t.all.failed)
+		return say(status.TroubleNone, "", "%s in %s; %d failed and none was shed.", count(t.all.total, "review"), t.window(), t.all.failed)
 	}
-}
-
-// BlamesWebhook reports whether good tokens may be failing at the webhook.
-func (v Verdict) BlamesWebhook() bool {
-	return slices.Contains([]Trouble{Webhook, Replica, Credential, Denials, NewTokens}, v.Trouble)
 }
 
 // WithHandshakes weighs the listener's failed handshakes, which belong to no
 // webhook, against the reviews that did arrive for any.
-func (v Verdict) WithHandshakes(failed, reviews uint64, cause string) Verdict {
-	if failed <= reviews || v.Trouble != Idle && (v.Trouble != None || failed < handful) {
+func WithHandshakes(v status.Diagnosis, failed, reviews uint64, cause string) status.Diagnosis {
+	if failed <= reviews || v.Trouble != status.TroubleIdle && (v.Trouble != status.TroubleNone || failed < handful) {
 		return v
 	}
 	next := "Check the caller's client certificate and TLS version against listen.tls."
 	if strings.HasPrefix(cause, "remote error") {
 		next = "The caller rejects our certificate. Check its caBundle or kubeconfig CA, and the names in the certificate."
 	}
-	blamed := say(Handshakes, next, "In the last minute %s failed and %s arrived. The latest failure: %s.",
+	blamed := say(status.TroubleHandshakes, next, "In the last minute %s failed and %s arrived. The latest failure: %s.",
 		count(failed, "handshake"), count(reviews, "review"), cause)
 	blamed.Enforcing = v.Enforcing
 	return blamed
 }
 
-func say(what Trouble, next, format string, args ...any) Verdict {
-	return Verdict{Trouble: what, Headline: what.headline(), Detail: fmt.Sprintf(format, args...), Next: next}
+func say(what status.Trouble, next, format string, args ...any) status.Diagnosis {
+	return status.Diagnosis{Trouble: what, Headline: headline(what), Detail: fmt.Sprintf(format, args...), Next: next}
 }
 
 func count[N int | uint64](n N, noun string) string {

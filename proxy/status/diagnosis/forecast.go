@@ -3,24 +3,8 @@ package diagnosis
 import (
 	"fmt"
 
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/status"
 )
-
-// Safety says whether to switch from observing to enforcing.
-type Safety string
-
-// The answers.
-const (
-	Safe     Safety = "safe"
-	Unsafe   Safety = "unsafe"
-	TooEarly Safety = "too_early"
-)
-
-// Forecast is what observe mode expects of enforcing with the same settings.
-type Forecast struct {
-	Safety Safety `json:"safety"`
-	Detail string `json:"detail"`
-}
 
 const (
 	// enoughReviews is the smallest sample that is called safe.
@@ -29,7 +13,7 @@ const (
 	tolerated = 1000
 )
 
-func forecast(seen stats.Observed) *Forecast {
+func forecast(seen status.Observed) *status.Forecast {
 	lost := fmt.Sprintf("Of %s, it would have failed %d that the webhook answered", count(seen.Reviews, "review"), seen.WouldFailMore)
 	switch {
 	case seen.WouldFailMore*tolerated > seen.Reviews:
@@ -40,11 +24,11 @@ func forecast(seen stats.Observed) *Forecast {
 		case 2*seen.OverDeadline >= seen.WouldFailMore:
 			advice = "Raise the deadline"
 		}
-		return &Forecast{Unsafe, fmt.Sprintf("NOT SAFE to enforce. %s (%.1f%%). %s.",
+		return &status.Forecast{Safety: status.Unsafe, Detail: fmt.Sprintf("NOT SAFE to enforce. %s (%.1f%%). %s.",
 			lost, 100*float64(seen.WouldFailMore)/float64(max(seen.Reviews, 1)), advice)}
 	case seen.Reviews+seen.WouldFailMore < enoughReviews+seen.WouldFail: // one that fails either way shows nothing
-		return &Forecast{TooEarly, fmt.Sprintf("TOO EARLY to say whether it is safe to enforce: that takes %d reviews that the webhook answers.", enoughReviews)}
+		return &status.Forecast{Safety: status.TooEarly, Detail: fmt.Sprintf("TOO EARLY to say whether it is safe to enforce: that takes %d reviews that the webhook answers.", enoughReviews)}
 	default:
-		return &Forecast{Safe, fmt.Sprintf("SAFE to enforce, for the load seen so far. %s.", lost)}
+		return &status.Forecast{Safety: status.Safe, Detail: fmt.Sprintf("SAFE to enforce, for the load seen so far. %s.", lost)}
 	}
 }

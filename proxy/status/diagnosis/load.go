@@ -5,6 +5,7 @@ import (
 
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // The rules that blame the callers, or Breakwater.
@@ -26,9 +27,9 @@ func (t *traffic) notAFlood() bool {
 	return goodOnesToo || fewKeepFailing || fewKeepTrying
 }
 
-func (t *traffic) flood() Verdict {
+func (t *traffic) flood() status.Diagnosis {
 	if t.notAFlood() {
-		return Verdict{}
+		return status.Diagnosis{}
 	}
 	// A token that stalls is never denied. It counts as junk only if the webhook is
 	// seen to allow others since, and none of its kind: good tokens also stall in a rush.
@@ -57,7 +58,7 @@ func (t *traffic) flood() Verdict {
 	junk, shed = junk+shedJunk, shed-shedJunk
 	crowding := t.strangers.shed+t.strangers.failed >= handful
 	if junk < handful || junk <= t.strangers.answered || junk+shed < floodMinimum || !crowding && float64(junk) < floodRate*t.seconds() {
-		return Verdict{}
+		return status.Diagnosis{}
 	}
 	harm := "Known users are being served."
 	switch {
@@ -68,18 +69,18 @@ func (t *traffic) flood() Verdict {
 	}
 	const findSender = "Find the sender by the 401s in kube-apiserver's audit log."
 	if refused := t.outcomes[event.Refused]; 10*refused >= 9*junk && !crowding {
-		return say(Flood, findSender, "Refuse rules kept %s from the webhook in %s. %s", count(refused, "review"), t.window(), harm)
+		return say(status.TroubleFlood, findSender, "Refuse rules kept %s from the webhook in %s. %s", count(refused, "review"), t.window(), harm)
 	}
-	return say(Flood, findSender+" If the tokens share an issuer or prefix, add a refuse rule.",
+	return say(status.TroubleFlood, findSender+" If the tokens share an issuer or prefix, add a refuse rule.",
 		"Of %s of unknown tokens in %s, %d were denied, %d stalled or failed, and %d were shed. %s",
 		count(t.strangers.total, "review"), t.window(), t.strangers.denied, t.strangers.failed, t.strangers.shed, harm)
 }
 
-func (t *traffic) sheds() Verdict {
+func (t *traffic) sheds() status.Diagnosis {
 	if t.all.shed == 0 {
-		return Verdict{}
+		return status.Diagnosis{}
 	}
-	return say(Limits, t.limitAdvice(), "The webhook answers in time, but we shed %s in %s.", count(t.all.shed, "review"), t.window())
+	return say(status.TroubleLimits, t.limitAdvice(), "The webhook answers in time, but we shed %s in %s.", count(t.all.shed, "review"), t.window())
 }
 
 func (t *traffic) limitAdvice() string {
@@ -103,18 +104,18 @@ func (t *traffic) limitAdvice() string {
 	}
 }
 
-func (t *traffic) faults() Verdict {
+func (t *traffic) faults() status.Diagnosis {
 	if n := t.outcomes[event.InternalError]; n > 0 {
-		return say(Bug, "The log has the stack.", "%s hit an internal error in %s.", count(n, "review"), t.window())
+		return say(status.TroubleBug, "The log has the stack.", "%s hit an internal error in %s.", count(n, "review"), t.window())
 	}
 	for _, c := range t.Conditions {
 		if c.Failing() && stats.OurSetup(c) {
-			return say(Setup, "", "%s.", c.Message)
+			return say(status.TroubleSetup, "", "%s.", c.Message)
 		}
 	}
 	if t.all.malformed*2 > t.all.total {
-		return say(Callers, "See what is calling the listener, and that it sends JSON reviews.",
+		return say(status.TroubleCallers, "See what is calling the listener, and that it sends JSON reviews.",
 			"%d of %s in %s could not be read as reviews.", t.all.malformed, count(t.all.total, "request"), t.window())
 	}
-	return Verdict{}
+	return status.Diagnosis{}
 }

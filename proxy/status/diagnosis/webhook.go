@@ -10,6 +10,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
@@ -35,7 +36,7 @@ func (t *traffic) callCounts() string {
 
 // replicas comes first, since each trial call at a sick replica fails a condition.
 // It gives way if the others are not coping either.
-func (t *traffic) replicas() Verdict {
+func (t *traffic) replicas() status.Diagnosis {
 	var out []string
 	for _, r := range t.Replicas() {
 		if r.State == breaker.LeftOut {
@@ -43,64 +44,64 @@ func (t *traffic) replicas() Verdict {
 		}
 	}
 	if len(out) == 0 || t.DeniesEveryone() {
-		return Verdict{}
+		return status.Diagnosis{}
 	}
 	if flood := t.flood(); flood.Trouble != "" || t.all.suffers() {
 		return flood
 	}
-	return say(Replica, "Read its log. It is taken back by itself once it answers.",
+	return say(status.TroubleReplica, "Read its log. It is taken back by itself once it answers.",
 		"No longer using %d of %s: %s. In %s, %s went without an answer and %d were shed.",
 		len(out), count(len(t.Replicas()), "replica"), strings.Join(out, ", "), t.window(), count(t.all.failed, "review"), t.all.shed)
 }
 
 // outage finds the signs that no flood could cause. The Answers condition is not
 // one of them, since stalling junk fails it too.
-func (t *traffic) outage() Verdict {
+func (t *traffic) outage() status.Diagnosis {
 	for _, c := range t.Conditions {
 		if c.Failing() && c.Type != health.Answers && !stats.OurSetup(c) {
 			if c.Type == health.CanaryPasses && t.credentialRefused() {
 				break
 			}
-			return say(Webhook, tryDoctor, "%s.", c.Message)
+			return say(status.TroubleWebhook, tryDoctor, "%s.", c.Message)
 		}
 	}
 	// An idle lane's circuit stays open however long ago the webhook recovered.
 	if slices.ContainsFunc(t.Gate.Lanes, func(l breaker.LaneSnapshot) bool {
 		return l.Flow == breaker.Known && l.State != breaker.Closed && t.busy[l.Lane]
 	}) && t.Callers.FailingPaths == 0 {
-		return say(Webhook, tryDoctor, "It fails even for known users. %s", t.callCounts())
+		return say(status.TroubleWebhook, tryDoctor, "It fails even for known users. %s", t.callCounts())
 	}
-	return Verdict{}
+	return status.Diagnosis{}
 }
 
 // denyingEveryone needs a sign that the denied tokens were good ones.
-func (t *traffic) denyingEveryone() Verdict {
+func (t *traffic) denyingEveryone() status.Diagnosis {
 	const next = "Unless they were revoked, its backend is down. A canary would keep them in."
 	streak := t.Callers.Streak
 	switch {
 	case t.everyCallUnauthorized():
-		return say(Credential, renewCredential,
+		return say(status.TroubleCredential, renewCredential,
 			"The webhook answers every review with HTTP 401 or 403, as it would if it did not accept Breakwater itself. %s", t.callCounts())
 	case t.credentialRefused():
-		return say(Credential, renewCredential,
+		return say(status.TroubleCredential, renewCredential,
 			"The webhook allows nobody. It answered %s in a row with HTTP 401 or 403 and no review, as it would if it did not accept Breakwater itself.",
 			count(streak.Tokens, "token"))
 	case t.DeniesEveryone() && streak.Known == 0 && t.known.cached > 0:
-		return say(NewTokens, tryGoodToken,
+		return say(status.TroubleNewTokens, tryGoodToken,
 			"The webhook has denied %s in a row, which may only have expired. Known users are served from the cache, and none has been denied.",
 			count(streak.Lookalikes, "token"))
 	case t.DeniesEveryone() && streak.Known == 0:
-		return say(Webhook, "Check with breakwater doctor --token-stdin that a good token passes. If not, its backend is down.",
+		return say(status.TroubleWebhook, "Check with breakwater doctor --token-stdin that a good token passes. If not, its backend is down.",
 			"It has denied %s in a row that look like those it allowed before.", count(streak.Lookalikes, "token"))
 	case t.DeniesEveryone():
-		return say(Webhook, next, "It has denied %s in a row, %d of which it had allowed before.", count(streak.Tokens, "token"), streak.Known)
+		return say(status.TroubleWebhook, next, "It has denied %s in a row, %d of which it had allowed before.", count(streak.Tokens, "token"), streak.Known)
 	case t.Callers.Overturned >= handful:
-		return say(Webhook, "If it calls kube-apiserver with a token of its own, set callback.tokenFile. "+tryDoctor,
+		return say(status.TroubleWebhook, "If it calls kube-apiserver with a token of its own, set callback.tokenFile. "+tryDoctor,
 			"It denied %s and then allowed them, so its denials cannot be trusted.", count(t.Callers.Overturned, "token"))
 	case t.known.denied >= handful && t.known.denied > t.known.answered:
-		return say(Webhook, next, "In %s it denied %s that it had allowed before.", t.window(), count(t.known.denied, "token"))
+		return say(status.TroubleWebhook, next, "In %s it denied %s that it had allowed before.", t.window(), count(t.known.denied, "token"))
 	}
-	return Verdict{}
+	return status.Diagnosis{}
 }
 
 func (t *traffic) credentialRefused() bool {
@@ -113,51 +114,51 @@ func (t *traffic) everyCallUnauthorized() bool {
 	answers := t.condition(health.Answers)
 	lasting := answers.Status == health.False || t.calls.Failed >= handful && t.calls.Failed == t.calls.Took.Count
 	return t.HasCredentials && lasting && slices.ContainsFunc([]review.StatusError{http.StatusUnauthorized, http.StatusForbidden},
-		func(status review.StatusError) bool { return answers.Message == status.Error() })
+		func(code review.StatusError) bool { return answers.Message == code.Error() })
 }
 
 // nobodyPasses is all that can be said when no good token has been seen: bad
 // tokens at a healthy webhook look the same as good ones at a broken one.
-func (t *traffic) nobodyPasses() Verdict {
+func (t *traffic) nobodyPasses() status.Diagnosis {
 	if !t.Denying() || t.Callers.Allowing || t.known.cached > 0 || t.Callers.Streak.Tokens < 3 {
-		return Verdict{}
+		return status.Diagnosis{}
 	}
-	return say(Denials, tryGoodToken,
+	return say(status.TroubleDenials, tryGoodToken,
 		"The webhook has denied %s in a row, and has allowed none lately.", count(t.Callers.Streak.Tokens, "token"))
 }
 
-func (t *traffic) fewSources() Verdict {
+func (t *traffic) fewSources() status.Diagnosis {
 	const next = "See who is among the busiest, and look for them in the webhook's own log."
 	switch e := t.Callers; {
 	case t.all.failed == 0:
 	case e.FailingPaths > 0:
-		return say(Sources, next, "The failures are all on %s, and other paths are answered. %s", count(e.FailingPaths, "path"), t.callCounts())
+		return say(status.TroubleSources, next, "The failures are all on %s, and other paths are answered. %s", count(e.FailingPaths, "path"), t.callCounts())
 	case e.FailingSources > 0:
-		return say(Sources, next, "The failures are all for %s, and others are answered. %s", count(e.FailingSources, "caller"), t.callCounts())
+		return say(status.TroubleSources, next, "The failures are all for %s, and others are answered. %s", count(e.FailingSources, "caller"), t.callCounts())
 	}
-	return Verdict{}
+	return status.Diagnosis{}
 }
 
 // failures passes over a blip, and over faults too rare to explain the sheds.
-func (t *traffic) failures() Verdict {
+func (t *traffic) failures() status.Diagnosis {
 	sick, calls := t.calls.Late+t.calls.Failed, t.calls.Took.Count
 	if t.all.shed > 0 && t.slotsHeldByStalls() {
-		return say(Webhook, "Look for a hung worker or replica; a higher cap would only feed it. "+tryDoctor,
+		return say(status.TroubleWebhook, "Look for a hung worker or replica; a higher cap would only feed it. "+tryDoctor,
 			"Calls that hang hold the slots, so we shed %s. %s", count(t.all.shed, "review"), t.callCounts())
 	}
 	worst := max(sick, t.all.failed)
 	blip := (worst < handful && worst*100 <= calls || worst*500 <= calls) && !t.known.suffers() && !t.otherKinds.suffers()
 	if blip || t.all.failed < t.all.shed && sick*10 < calls {
-		return Verdict{}
+		return status.Diagnosis{}
 	}
 	detail := t.callCounts()
 	if t.condition(health.Answers).Status == health.True {
 		detail += " The latest call was answered."
 	}
 	if address := t.soleFailingReplica(); address != "" {
-		return say(Replica, "Read its log. It is left out by itself if it keeps failing.", "The failures were at %s, which is in use. %s", address, detail)
+		return say(status.TroubleReplica, "Read its log. It is left out by itself if it keeps failing.", "The failures were at %s, which is in use. %s", address, detail)
 	}
-	return say(Webhook, tryDoctor, "%s", detail)
+	return say(status.TroubleWebhook, tryDoctor, "%s", detail)
 }
 
 // soleFailingReplica returns the one of several replicas that had nine in ten of

@@ -40,13 +40,14 @@ const grace = 10 * time.Second
 
 // Condition is one aspect of health.
 type Condition struct {
-	Type            Type
-	Status          Status
-	Reason, Message string
+	Type    Type   `json:"type"`
+	Status  Status `json:"status"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
 	// Since is when Status last changed.
-	Since time.Time
+	Since time.Time `json:"since"`
 	// Failures counts every failure, whatever the status.
-	Failures uint64
+	Failures uint64 `json:"-"`
 }
 
 // Tracker holds one webhook's conditions. It is safe for concurrent use.

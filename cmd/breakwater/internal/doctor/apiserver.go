@@ -59,7 +59,7 @@ func findCallers(options Options, r reporter) (*process, []caller) {
 		case errors.Is(err, errWebhookConfig):
 			files = append([]string{options.APIServer}, files...)
 		case err != nil:
-			r.add(Fail, "manifest", err.Error(), "on a kubeadm node it is /etc/kubernetes/manifests/kube-apiserver.yaml; docs/diagnose.md lists the others")
+			r.add(Fail, "manifest", err.Error(), "on a kubeadm node it is /etc/kubernetes/manifests/kube-apiserver.yaml; docs/doctor.md lists the others")
 			return p, nil
 		default:
 			p = read

@@ -103,7 +103,7 @@ func (p *process) readObjects(file string, data []byte, program string) error {
 	if err != nil {
 		return err
 	}
-	problem := fmt.Errorf("%s is not of kind Pod, nor any other that doctor reads (docs/diagnose.md)", file)
+	problem := fmt.Errorf("%s is not of kind Pod, nor any other that doctor reads (docs/doctor.md)", file)
 	for _, o := range objects {
 		switch o.Kind {
 		case "Pod", "Deployment", "StatefulSet", "DaemonSet":

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
@@ -16,7 +16,7 @@ func (c *Caller) acquire(ctx context.Context, call *Call, req breaker.Request) (
 	if call.Relay != nil {
 		slot, overCap := c.Gate.Force(req)
 		if overCap {
-			c.Stats.Observe(stats.Observed{OverCap: 1})
+			c.Stats.Observe(status.Observed{OverCap: 1})
 		}
 		return slot, nil
 	}

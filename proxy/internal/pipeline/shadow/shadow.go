@@ -17,6 +17,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
@@ -131,7 +132,7 @@ func (r *Run) predict(fails bool) {
 		return
 	}
 	if r.predicted, r.fails = true, fails; fails && !r.fallsBack {
-		r.gate.stats.Observe(stats.Observed{WouldFail: 1})
+		r.gate.stats.Observe(status.Observed{WouldFail: 1})
 	}
 	select {
 	case <-r.ended:
@@ -144,7 +145,7 @@ func (r *Run) predict(fails bool) {
 func (r *Run) settle() {
 	// A bad token's bearer gets a 401 either way.
 	if r.fails && !r.fallsBack && r.answered() && r.said != breaker.Denied {
-		r.gate.stats.Observe(stats.Observed{WouldFailMore: 1})
+		r.gate.stats.Observe(status.Observed{WouldFailMore: 1})
 	}
 	if r.retried {
 		r.gate.mu.Lock()

@@ -129,7 +129,7 @@ func TestAMissingDirectoryShowsAtOnceAndHeals(t *testing.T) {
 		file = filepath.Join(file+".d", "audit.log")
 		trail.Configure(file)
 		synctest.Wait()
-		if trail.Status().Problem == nil || Check(file) == nil {
+		if trail.Status().Error == "" || Check(file) == nil {
 			t.Error("no problem is reported")
 		}
 		trail.Request("auth", stale("lost"))
@@ -140,7 +140,7 @@ func TestAMissingDirectoryShowsAtOnceAndHeals(t *testing.T) {
 		if text := read(t, file); !strings.Contains(text, `"kept"`) || !strings.Contains(text, `"event":"lines_lost","lines":1}`) {
 			t.Errorf("the trail is %s", text)
 		}
-		if s := trail.Status(); s.Problem != nil || s.Written != 1 || s.Lost != 1 {
+		if s := trail.Status(); s.Error != "" || s.Written != 1 || s.Lost != 1 {
 			t.Errorf("status is %+v", s)
 		}
 	})
@@ -179,7 +179,7 @@ func TestALineCutShortByAFullDiskIsLost(t *testing.T) {
 		trail.Configure("audit.log")
 		trail.Request("auth", stale("ann"))
 		trail.Close()
-		if s := trail.Status(); s.Lost != 1 || s.Written != 0 || s.Problem == nil {
+		if s := trail.Status(); s.Lost != 1 || s.Written != 0 || s.Error == "" {
 			t.Errorf("status is %+v", s)
 		}
 	})

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const (
@@ -102,20 +103,18 @@ func (t *Trail) add(l line, room int) {
 	}
 }
 
-// Status is the state of the trail.
-type Status struct {
-	// File is empty when the trail is off.
-	File          string
-	Written, Lost uint64
-	// Problem is why the last attempt to open or write the file failed, if it did.
-	Problem error
-}
-
-// Status returns the state of the trail.
-func (t *Trail) Status() Status {
+// Status is nil while the trail is off.
+func (t *Trail) Status() *status.Audit {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return Status{t.file, t.written.Load(), t.lost.Load(), t.problem}
+	if t.file == "" {
+		return nil
+	}
+	state := &status.Audit{Written: t.written.Load(), Lost: t.lost.Load()}
+	if t.problem != nil {
+		state.Error = t.problem.Error()
+	}
+	return state
 }
 
 // Collect publishes the trail's metrics.

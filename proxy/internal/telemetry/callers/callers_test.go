@@ -14,6 +14,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const secret = "Zk3vQ8rT1mXw7LpB5nYc2HdJ9sGa4EuF"
@@ -55,7 +56,7 @@ func TestTheBusiestStandOutOfACrowdAndLapse(t *testing.T) {
 			l.tokens(1, "", user, event.Denied)
 		}
 		b := l.Busiest(true)
-		if b.Users[0] != (Row{Name: "crawler", Tally: Tally{Shed: 500}}) || b.Paths[0].Name != "/crawler" || b.Families[0].Denied != 500 {
+		if b.Users[0] != (status.Caller{Name: "crawler", Tally: status.Tally{Shed: 500}}) || b.Paths[0].Name != "/crawler" || b.Families[0].Denied != 500 {
 			t.Errorf("got %+v", b)
 		}
 		if n := max(len(l.users.rows), len(l.paths.rows), len(l.families.rows)); n > maxRows || len(b.Users) != maxListed {

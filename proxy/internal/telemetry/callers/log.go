@@ -14,6 +14,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const (
@@ -53,7 +54,7 @@ func New(tracker *family.Tracker) *Log {
 // Request takes note of a request that has been answered. A cache hit takes no lock.
 func (l *Log) Request(e *event.Request) {
 	one, token := tallyOf(e), e.Review.Token.Reveal()
-	if one == (Tally{}) || e.Review.Kind == review.Unknown || e.Review.Kind == review.TokenReview && token == "" {
+	if one == (status.Tally{}) || e.Review.Kind == review.Unknown || e.Review.Kind == review.TokenReview && token == "" {
 		return
 	}
 	user := userOf(e)
@@ -80,7 +81,7 @@ func (l *Log) Request(e *event.Request) {
 	}
 }
 
-func (l *Log) noteToken(e *event.Request, one Tally, token uint64, now time.Time) {
+func (l *Log) noteToken(e *event.Request, one status.Tally, token uint64, now time.Time) {
 	f, known := family.Of(e.Review.Token, e.Claims), e.Flow == breaker.Known
 	key := l.tracker.Key(f)
 	l.families.count(key, one, func() family.Name { return family.NewName(f, e.Review.Token) }).Saw(token)
@@ -116,7 +117,7 @@ func userOf(e *event.Request) string {
 }
 
 // tallyOf is zero for a cache hit and for bad input.
-func tallyOf(e *event.Request) (one Tally) {
+func tallyOf(e *event.Request) (one status.Tally) {
 	switch o := e.Outcome; {
 	case o == event.Denied, o == event.Forwarded && e.Answer.Verdict == review.Deny:
 		one.Denied = 1

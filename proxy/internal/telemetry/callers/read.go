@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 // Evidence is what the log knows that names nobody.
 type Evidence struct {
 	// Unproven is the recent reviews of the families that have never passed.
-	Unproven Tally
+	Unproven status.Tally
 	Streak   Streak
 	// Allowing means that the webhook has lately allowed a token.
 	Allowing bool
@@ -55,7 +56,7 @@ func (l *Log) Evidence() Evidence {
 	e.Unproven = l.families.rest.sum()
 	for i := range l.families.rows {
 		if r := &l.families.rows[i]; !l.tracker.History(r.key).Passed {
-			e.Unproven.add(r.counts.sum())
+			e.Unproven.Add(r.counts.sum())
 		}
 	}
 	return e
@@ -63,51 +64,31 @@ func (l *Log) Evidence() Evidence {
 
 func (l *Log) allowing(now time.Time) bool { return now.Sub(l.streak.LastAllow) < allowMemory }
 
-// Busiest names who sent the most reviews that missed the cache, busiest first.
-// The names come from requests, so they are for the admin socket only.
-type Busiest struct {
-	Seconds  float64 `json:"seconds"`
-	Families []Row   `json:"families"`
-	Users    []Row   `json:"users"`
-	// Paths are those of admission reviews, and of other kinds that are never cached.
-	Paths []Row `json:"paths"`
-}
-
-// Row is one family, user or path.
-type Row struct {
-	// By is set for a family.
-	By   family.By `json:"by,omitempty"`
-	Name string    `json:"name"`
-	Tally
-	// Refuse is a rule, in YAML, for a family that has never passed while others do.
-	Refuse string `json:"refuse,omitempty"`
-}
-
 // Busiest reads the log. It offers rules only if the webhook is sound, since one
 // in trouble fails good tokens too.
-func (l *Log) Busiest(sound bool) Busiest {
+func (l *Log) Busiest(sound bool) status.Busiest {
 	now := time.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.age(now)
-	return Busiest{
+	return status.Busiest{
 		Seconds:  min(now.Sub(l.began), now.Sub(l.spanBegan)+(spans-1)*span).Seconds(),
 		Families: top(l.familyRows(sound && l.allowing(now))), Users: top(named(&l.users)), Paths: top(named(&l.paths)),
 	}
 }
 
 // familyRows merges the families that can only be shown by their shape.
-func (l *Log) familyRows(withRules bool) (rows []Row) {
+func (l *Log) familyRows(withRules bool) (rows []status.Caller) {
 	for i := range l.families.rows {
 		r := &l.families.rows[i]
 		by, name, exact := r.name.Show()
-		shown := Row{By: by, Name: name, Tally: r.counts.sum()}
+		shown := status.Caller{By: by, Name: name, Tally: r.counts.sum()}
 		if exact && typable(name) && r.name.Tokens() >= family.Many && shown.Denied+shown.Failed >= minAsked && shown.Refused == 0 &&
 			withRules && !l.tracker.History(r.key).Passed {
 			shown.Refuse = fmt.Sprintf("{%s: %+q}", by, name)
 		}
-		if same := slices.IndexFunc(rows, func(r Row) bool { return r.By == by && r.Name == name }); same >= 0 {
-			rows[same].add(shown.Tally)
+		if same := slices.IndexFunc(rows, func(r status.Caller) bool { return r.By == by && r.Name == name }); same >= 0 {
+			rows[same].Add(shown.Tally)
 		} else {
 			rows = append(rows, shown)
 		}
@@ -120,14 +101,16 @@ func typable(text string) bool {
 	return text == strings.TrimSpace(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
 }
 
-func named(t *table[uint64, string]) (rows []Row) {
+func named(t *table[uint64, string]) (rows []status.Caller) {
 	for i := range t.rows {
-		rows = append(rows, Row{Name: t.rows[i].name, Tally: t.rows[i].counts.sum()})
+		rows = append(rows, status.Caller{Name: t.rows[i].name, Tally: t.rows[i].counts.sum()})
 	}
 	return rows
 }
 
-func top(rows []Row) []Row {
-	slices.SortFunc(rows, func(a, b Row) int { return cmp.Or(cmp.Compare(b.Total(), a.Total()), cmp.Compare(a.Name, b.Name)) })
-	return append([]Row{}, rows[:min(len(rows), maxListed)]...)
+func top(rows []status.Caller) []status.Caller {
+	slices.SortFunc(rows, func(a, b status.Caller) int {
+		return cmp.Or(cmp.Compare(b.Total(), a.Total()), cmp.Compare(a.Name, b.Name))
+	})
+	return append([]status.Caller{}, rows[:min(len(rows), maxListed)]...)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // record is how the webhook has lately treated tokens that there is reason to think good.
@@ -20,7 +21,7 @@ type record struct {
 	overturnedAt time.Time
 }
 
-func (r *record) note(e *event.Request, one Tally, token uint64, familyPassed bool, now time.Time) {
+func (r *record) note(e *event.Request, one status.Tally, token uint64, familyPassed bool, now time.Time) {
 	if one.Failed+one.Shed > 0 {
 		if now.Sub(r.lastFailure) > spans*span {
 			r.firstFailure = now

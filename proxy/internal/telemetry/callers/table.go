@@ -3,6 +3,8 @@ package callers
 import (
 	"slices"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const (
@@ -12,43 +14,19 @@ const (
 	span  = 10 * time.Second
 )
 
-// Tally counts reviews by how they ended.
-type Tally struct {
-	Passed uint64 `json:"passed"`
-	// Denied is by the webhook, and Refused by a rule.
-	Denied  uint64 `json:"denied"`
-	Refused uint64 `json:"refused"`
-	Stale   uint64 `json:"stale"`
-	// Failed is the webhook's doing, and Shed is ours.
-	Failed uint64 `json:"failed"`
-	Shed   uint64 `json:"shed"`
-}
-
-// Total is the number of reviews.
-func (t Tally) Total() uint64 { return t.Passed + t.Denied + t.Refused + t.Stale + t.Failed + t.Shed }
-
-func (t *Tally) add(more Tally) {
-	t.Passed += more.Passed
-	t.Denied += more.Denied
-	t.Refused += more.Refused
-	t.Stale += more.Stale
-	t.Failed += more.Failed
-	t.Shed += more.Shed
-}
-
 // recent is a tally for each span, newest first.
-type recent [spans]Tally
+type recent [spans]status.Tally
 
-func (r *recent) sum() (sum Tally) {
+func (r *recent) sum() (sum status.Tally) {
 	for _, t := range r {
-		sum.add(t)
+		sum.Add(t)
 	}
 	return sum
 }
 
 func (r *recent) age() {
 	copy(r[1:], r[:])
-	r[0] = Tally{}
+	r[0] = status.Tally{}
 }
 
 // table counts the busiest of any number of keys in fixed space, by the
@@ -69,10 +47,10 @@ type row[K comparable, N any] struct {
 }
 
 // count adds a review to a key's row. name is called only for a new row.
-func (t *table[K, N]) count(key K, review Tally, name func() N) *N {
+func (t *table[K, N]) count(key K, review status.Tally, name func() N) *N {
 	r := t.find(key, name)
 	r.weight++
-	r.counts[0].add(review)
+	r.counts[0].Add(review)
 	return &r.name
 }
 
@@ -92,7 +70,7 @@ func (t *table[K, N]) find(key K, name func() N) *row[K, N] {
 		return &t.rows[len(t.rows)-1]
 	}
 	for i, counts := range lightest.counts {
-		t.rest[i].add(counts)
+		t.rest[i].Add(counts)
 	}
 	*lightest = row[K, N]{key: key, name: name(), weight: lightest.weight}
 	return lightest

@@ -10,6 +10,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
@@ -97,7 +98,7 @@ func (s *Snapshot) collectLoad(w metrics.Writer) {
 	w.Gauge("held_requests", "Requests being read or waiting for an answer.").Set(float64(s.HeldRequests))
 	w.Gauge("held_bytes", "Bytes of large bodies and replies in memory.").Set(float64(s.HeldBytes))
 	w.Gauge("observing", "1 in observe mode.").SetBool(s.Observing)
-	s.Now.Observed.collect(w)
+	collectObserved(w, s.Now.Observed)
 }
 
 func (s *Snapshot) collectReplicas(w metrics.Writer) {
@@ -148,8 +149,8 @@ func (s *Snapshot) collectHealth(w metrics.Writer) {
 	failed := w.Counter("condition_failures_total", "Each failure, before any condition turns.", "condition")
 	for _, c := range s.Conditions {
 		failed.Set(float64(c.Failures), string(c.Type))
-		for _, status := range []health.Status{health.True, health.Progressing, health.False, health.Unknown} {
-			condition.SetBool(c.Status == status, string(c.Type), string(status))
+		for _, state := range []health.Status{health.True, health.Progressing, health.False, health.Unknown} {
+			condition.SetBool(c.Status == state, string(c.Type), string(state))
 		}
 	}
 	for _, c := range s.Certificates {
@@ -157,4 +158,15 @@ func (s *Snapshot) collectHealth(w metrics.Writer) {
 			certificateExpiry(w).Set(float64(c.NotAfter.Unix()), c.Role)
 		}
 	}
+}
+
+func collectObserved(w metrics.Writer, o status.Observed) {
+	observed := w.Counter("observed_total", "What enforce mode would have done.", "event")
+	observed.Set(float64(o.Reviews), "review")
+	observed.Set(float64(o.OverCap), "over_cap")
+	observed.Set(float64(o.OverDeadline), "over_deadline")
+	observed.Set(float64(o.CacheHits), "cache_hit")
+	observed.Set(float64(o.CacheDisagreed), "cache_disagreed")
+	observed.Set(float64(o.WouldFail), "would_fail")
+	observed.Set(float64(o.WouldFailMore), "would_fail_more")
 }

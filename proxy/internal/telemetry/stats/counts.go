@@ -7,6 +7,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // Counts are a webhook's totals at one moment.
@@ -17,7 +18,7 @@ type Counts struct {
 	Stale    map[event.Outcome]uint64
 	Calls    [review.KindCount]Calls
 	Waits    [breaker.FlowCount]metrics.Reading
-	Observed Observed
+	Observed status.Observed
 	// ReplicaFailures is by address. Only a Mark has it; a Snapshot has the gate's own.
 	ReplicaFailures map[string]uint64
 }
@@ -36,8 +37,8 @@ type Calls struct {
 }
 
 // OutcomesSince counts, by outcome, the reviews since then that match.
-func (c *Counts) OutcomesSince(then *Counts, matches func(Labels) bool) map[event.Outcome]uint64 {
-	outcomes := map[event.Outcome]uint64{}
+func (c *Counts) OutcomesSince(then *Counts, matches func(Labels) bool) status.Outcomes {
+	outcomes := status.Outcomes{}
 	for labels, n := range c.Reviews {
 		if n -= then.Reviews[labels]; n > 0 && matches(labels) {
 			outcomes[labels.Outcome] += n

@@ -16,6 +16,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const (
@@ -39,7 +40,7 @@ type Recorder struct {
 	past []Counts
 	// observed counts from the last change of settings.
 	settings config.Webhook
-	observed Observed
+	observed status.Observed
 	// These are when a stale allow last stood in for a failure, and for a call that went on.
 	lastRescue, lastRefresh time.Time
 }
@@ -64,7 +65,7 @@ func (r *Recorder) Configure(settings config.Webhook) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !reflect.DeepEqual(settings, r.settings) {
-		r.settings, r.observed = settings, Observed{}
+		r.settings, r.observed = settings, status.Observed{}
 	}
 }
 
@@ -112,11 +113,11 @@ func (r *Recorder) Retried(kind review.Kind) {
 }
 
 // Observe adds to the counts of observe mode.
-func (r *Recorder) Observe(more Observed) {
+func (r *Recorder) Observe(more status.Observed) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.now.Observed.add(more)
-	r.observed.add(more)
+	r.now.Observed.Add(more)
+	r.observed.Add(more)
 }
 
 // Read fills in the recorder's part of a snapshot, after the cache's and the conditions.

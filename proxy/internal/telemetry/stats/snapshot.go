@@ -7,6 +7,7 @@ import (
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/callers"
+	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
@@ -17,7 +18,7 @@ type Snapshot struct {
 	Now, Then Counts
 	Callers   callers.Evidence
 	// Observed counts from the last change of settings.
-	Observed Observed
+	Observed status.Observed
 
 	Observing bool
 	Deadline  time.Duration

@@ -1,65 +1,38 @@
-package proxy
+package status
 
 import (
 	"time"
 
+	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/callers"
-	"github.com/breakwater/breakwater/proxy/status/diagnosis"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
-// WebhookStatus is one webhook's part of the /status page.
-type WebhookStatus struct {
+// Webhook is one webhook's part of the /status page.
+type Webhook struct {
 	Name string      `json:"name"`
 	Path string      `json:"path"`
 	Mode config.Mode `json:"mode"`
 	// Upstream is the webhook's URL without credentials or query.
-	Upstream   string      `json:"upstream"`
-	Conditions []Condition `json:"conditions"`
-	Slots      SlotStatus  `json:"slots"`
+	Upstream   string             `json:"upstream"`
+	Conditions []health.Condition `json:"conditions"`
+	Slots      Slots              `json:"slots"`
 	// Replicas is empty unless upstream.replicas is set.
-	Replicas []ReplicaStatus `json:"replicas,omitempty"`
+	Replicas []Replica `json:"replicas,omitempty"`
 	// Lanes holds the four token flows, then each other kind that has been seen.
-	Lanes  []LaneStatus `json:"lanes"`
-	Cache  CacheStatus  `json:"cache"`
-	Recent Recent       `json:"recent"`
+	Lanes  []Lane `json:"lanes"`
+	Cache  Cache  `json:"cache"`
+	Recent Recent `json:"recent"`
 	// Observed is set in observe mode.
-	Observed *Observed `json:"observed,omitempty"`
-	Verdict  Verdict   `json:"verdict"`
+	Observed  *Observed `json:"observed,omitempty"`
+	Diagnosis Diagnosis `json:"verdict"`
 	// Busiest is served on the admin socket only.
 	Busiest *Busiest `json:"busiest,omitempty"`
 }
 
-type (
-	// Verdict says where the trouble is, if there is any.
-	Verdict = diagnosis.Verdict
-	// Busiest names the token families, users and paths with the most reviews.
-	Busiest = callers.Busiest
-	// Caller is one of them.
-	Caller = callers.Row
-)
-
-// AuditStatus is the state of the audit trail.
-type AuditStatus struct {
-	// Written and Lost count lines since the process started.
-	Written uint64 `json:"written"`
-	Lost    uint64 `json:"lost"`
-	// Error is why the last attempt to open or write the file failed, if it did.
-	Error string `json:"error,omitempty"`
-}
-
-// Condition is one aspect of a webhook's health.
-type Condition struct {
-	Type    ConditionType   `json:"type"`
-	Status  ConditionStatus `json:"status"`
-	Reason  string          `json:"reason"`
-	Message string          `json:"message"`
-	// Since is when Status last changed.
-	Since time.Time `json:"since"`
-}
-
-// SlotStatus is the use of the concurrency cap.
-type SlotStatus struct {
+// Slots is the use of the concurrency cap.
+type Slots struct {
 	// Limit is maxConcurrent, WorkingLimit the limit in force, and GrowTo the most
 	// that it may become. Each is summed over the replicas.
 	Limit        int `json:"limit"`
@@ -76,10 +49,10 @@ type SlotStatus struct {
 	Peak int `json:"peak"`
 }
 
-// ReplicaStatus is one of the addresses that calls are spread over.
-type ReplicaStatus struct {
-	Address string       `json:"address"`
-	State   ReplicaState `json:"state"`
+// Replica is one of the addresses that calls are spread over.
+type Replica struct {
+	Address string                     `json:"address"`
+	State   Word[breaker.ReplicaState] `json:"state"`
 	// Reason is why it was left out.
 	Reason       string `json:"reason,omitempty"`
 	WorkingLimit int    `json:"workingLimit"`
@@ -90,19 +63,19 @@ type ReplicaStatus struct {
 	Failures uint64 `json:"failures"`
 }
 
-// LaneStatus is the queue and circuit of one kind and flow.
-type LaneStatus struct {
-	Kind    Kind         `json:"kind"`
-	Flow    Flow         `json:"flow"`
-	InUse   int          `json:"inUse"`
-	Queued  int          `json:"queued"`
-	Circuit CircuitState `json:"circuit"`
+// Lane is the queue and circuit of one kind and flow.
+type Lane struct {
+	Kind    Word[review.Kind]   `json:"kind"`
+	Flow    Word[breaker.Flow]  `json:"flow"`
+	InUse   int                 `json:"inUse"`
+	Queued  int                 `json:"queued"`
+	Circuit Word[breaker.State] `json:"circuit"`
 	// Outcomes counts this lane's reviews over Recent.Seconds.
-	Outcomes map[Outcome]uint64 `json:"outcomes"`
+	Outcomes Outcomes `json:"outcomes"`
 }
 
-// CacheStatus sums the token and access review caches.
-type CacheStatus struct {
+// Cache sums the token and access review caches.
+type Cache struct {
 	Allows  int `json:"allows"`
 	Denials int `json:"denials"`
 	// AllowBytes is the size of the allows for tokens, and MaxBytes their budget.
@@ -117,10 +90,10 @@ type CacheStatus struct {
 
 // Recent covers the last minute or so of traffic.
 type Recent struct {
-	Seconds  float64            `json:"seconds"`
-	Outcomes map[Outcome]uint64 `json:"outcomes"`
+	Seconds  float64  `json:"seconds"`
+	Outcomes Outcomes `json:"outcomes"`
 	// StaleCauses splits the stale_allow outcome by the failure it stood in for.
-	StaleCauses map[Outcome]uint64 `json:"staleCauses"`
+	StaleCauses Outcomes `json:"staleCauses"`
 	// Calls counts the calls that ended; FailedCalls those with no usable reply.
 	Calls       uint64 `json:"calls"`
 	FailedCalls uint64 `json:"failedCalls"`
@@ -144,4 +117,15 @@ type Observed struct {
 	// WouldFailMore those of them that were answered in fact.
 	WouldFail     uint64 `json:"wouldFail"`
 	WouldFailMore uint64 `json:"wouldFailMore"`
+}
+
+// Add counts more.
+func (o *Observed) Add(more Observed) {
+	o.Reviews += more.Reviews
+	o.OverCap += more.OverCap
+	o.OverDeadline += more.OverDeadline
+	o.CacheHits += more.CacheHits
+	o.CacheDisagreed += more.CacheDisagreed
+	o.WouldFail += more.WouldFail
+	o.WouldFailMore += more.WouldFailMore
 }

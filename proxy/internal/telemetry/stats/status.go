@@ -1,0 +1,60 @@
+package stats
+
+import (
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
+)
+
+// Status fills in what was measured of a webhook.
+func (s *Snapshot) Status() status.Webhook {
+	w := status.Webhook{
+		Conditions: s.Conditions,
+		Slots: status.Slots{
+			Limit: s.Gate.Limit, WorkingLimit: s.Gate.WorkingLimit, GrowTo: s.Gate.GrowTo, InUse: s.Gate.InUse,
+			Stalled: s.Gate.Stalled, Demoted: s.Gate.Demoted, Abandoned: s.Gate.Abandoned, Peak: s.Gate.Peak,
+		},
+		Cache: status.Cache{
+			Allows:     s.Tokens.Allows.Entries + s.Access.Allows.Entries,
+			Denials:    s.Tokens.Denials.Entries + s.Access.Denials.Entries,
+			AllowBytes: s.Tokens.Allows.Bytes, MaxBytes: s.Tokens.Allows.MaxBytes, EvictedEarly: s.Tokens.Allows.EarlyEvictions,
+			StaleRunsOut: s.StaleRunsOut,
+		},
+		Recent: recent(&s.Now, &s.Then),
+	}
+	for _, r := range s.Replicas() {
+		w.Replicas = append(w.Replicas, status.Replica{
+			Address: r.Address, State: status.WordFor(r.State), Reason: r.Reason.String(),
+			WorkingLimit: r.WorkingLimit, InUse: r.InUse, Stalled: r.Stalled, Calls: r.Calls, Failures: r.Failures,
+		})
+	}
+	for _, lane := range s.Gate.Lanes {
+		if kind := review.Kind(lane.Class); s.Now.Shows(lane) {
+			w.Lanes = append(w.Lanes, status.Lane{
+				Kind: status.WordFor(kind), Flow: status.WordFor(lane.Flow),
+				InUse: lane.InUse, Queued: lane.Queued, Circuit: status.WordFor(lane.State),
+				Outcomes: s.Now.OutcomesSince(&s.Then, func(l Labels) bool { return l.Kind == kind && l.Flow == lane.Flow }),
+			})
+		}
+	}
+	if s.Observing {
+		w.Observed = &s.Observed
+	}
+	return w
+}
+
+func recent(now, then *Counts) status.Recent {
+	r := status.Recent{
+		Seconds:     now.At.Sub(then.At).Seconds(),
+		Outcomes:    now.OutcomesSince(then, func(Labels) bool { return true }),
+		StaleCauses: status.Outcomes{},
+	}
+	for cause, n := range now.Stale {
+		if n > then.Stale[cause] {
+			r.StaleCauses[cause] = n - then.Stale[cause]
+		}
+	}
+	calls := now.CallsSince(then)
+	r.Calls, r.FailedCalls, r.LateCalls, r.Retries = calls.Took.Count, calls.Failed, calls.Late, calls.Retried
+	r.LatencyP50Seconds, r.LatencyP99Seconds = calls.Took.Quantile(0.5), calls.Took.Quantile(0.99)
+	return r
+}

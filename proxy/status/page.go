@@ -1,0 +1,58 @@
+// Package status holds what the /status page holds. Each part of the proxy fills
+// its own piece, and the status and doctor commands read the whole.
+package status
+
+import (
+	"fmt"
+	"time"
+)
+
+// Page is the /status page.
+type Page struct {
+	Version  string    `json:"version"`
+	Started  time.Time `json:"started"`
+	Draining bool      `json:"draining"`
+	Reload   Reload    `json:"reload"`
+	Webhooks []Webhook `json:"webhooks"`
+	// Handshakes are those of the review listener, which every webhook shares.
+	Handshakes Handshakes `json:"handshakes"`
+	Audit      *Audit     `json:"audit,omitempty"`
+	Peers      *Peers     `json:"peers,omitempty"`
+}
+
+// Reload is how the last attempt to load the files went.
+type Reload struct {
+	// OK is false while the files on disk are not the ones serving.
+	OK    bool      `json:"ok"`
+	At    time.Time `json:"at"`
+	Error string    `json:"error,omitempty"`
+}
+
+// Handshakes is the TLS handshakes that failed on the review listener. A
+// port check, which connects and hangs up, is not among them.
+type Handshakes struct {
+	// Failed counts the last minute.
+	Failed int `json:"failed"`
+	// LastCause and LastAt describe the latest failure, however long ago. A cause
+	// that starts with "remote error" is the caller's complaint about this listener.
+	LastCause string    `json:"lastCause,omitempty"`
+	LastAt    time.Time `json:"lastAt,omitzero"`
+}
+
+// Audit is the state of the audit trail.
+type Audit struct {
+	// Written and Lost count lines since the process started.
+	Written uint64 `json:"written"`
+	Lost    uint64 `json:"lost"`
+	// Error is why the last attempt to open or write the file failed, if it did.
+	Error string `json:"error,omitempty"`
+}
+
+// Word is a value of T, spelt as the page and the metrics spell it.
+type Word[T fmt.Stringer] string
+
+// WordFor spells a value.
+func WordFor[T fmt.Stringer](value T) Word[T] { return Word[T](value.String()) }
+
+// Is reports whether this is the word for a value.
+func (w Word[T]) Is(value T) bool { return w == WordFor(value) }
