@@ -63,17 +63,17 @@ func (d *decoder) adviseUpstream(at string, u Upstream, listen Listen) {
 }
 
 func (d *decoder) adviseTimers(at string, w Webhook, shutdown Shutdown) {
-	if w.Deadline >= apiServerTimeout {
+	if w.Deadline.Value >= apiServerTimeout {
 		d.warn(at+".deadline", "(%s) is not under the %s that kube-apiserver waits, so the caller's own time-out will apply; lower it",
-			formatDuration(w.Deadline), formatDuration(apiServerTimeout))
+			formatDuration(w.Deadline.Value), formatDuration(apiServerTimeout))
 	}
-	if w.Upstream.Timeout == w.Deadline {
-		d.warn(at+".upstream.timeout", "(%s) equals the deadline, so slots are freed while the webhook may still be at work, and no late answer is kept; raise it past the webhook's slowest answer",
+	if w.Upstream.Timeout <= w.Deadline.Value {
+		d.warn(at+".upstream.timeout", "(%s) is no longer than the deadline, so slots are freed while the webhook may still be at work, and no late answer is kept; raise it past the webhook's slowest answer",
 			formatDuration(w.Upstream.Timeout))
 	}
-	if shutdown.Timeout < w.Deadline {
+	if shutdown.Timeout < w.Deadline.Value {
 		d.warn("shutdown.timeout", "(%s) is shorter than the deadline of %s (%s), so a drain can cut reviews off; raise it",
-			formatDuration(shutdown.Timeout), w.Name, formatDuration(w.Deadline))
+			formatDuration(shutdown.Timeout), w.Name, formatDuration(w.Deadline.Value))
 	}
 }
 
@@ -84,8 +84,8 @@ func (d *decoder) adviseCache(at string, w Webhook) {
 	if w.Authorization.AllowTTL > longLifetime {
 		d.warn(at+".authorization.allowTTL", "(%s) keeps a withdrawn permission that long while the webhook is healthy; lower it", formatDuration(w.Authorization.AllowTTL))
 	}
-	if w.Cache.DenyTTL > longLifetime {
-		d.warn(at+".cache.denyTTL", "(%s) locks a user out that long after one wrong denial; lower it", formatDuration(w.Cache.DenyTTL))
+	if w.Cache.DenyTTL.Value > longLifetime {
+		d.warn(at+".cache.denyTTL", "(%s) locks a user out that long after one wrong denial; lower it", formatDuration(w.Cache.DenyTTL.Value))
 	}
 	if w.Cache.StaleAfterSet && w.Cache.StaleFor == 0 {
 		d.warn(at+".cache.staleAfter", "has no effect while cache.staleFor is 0s; raise that")

@@ -12,19 +12,24 @@ import (
 // made absolute. Requests share it without a lock, so it is never changed.
 type Config struct {
 	// File is the absolute path it was read from; empty when made from flags.
-	File   string
-	Listen Listen
-	// Handshake narrows Listen.TLS. It stands apart so that Listen stays comparable.
-	Handshake Handshake
-	Admin     Admin
-	Log       Log
-	Shutdown  Shutdown
-	State     State
-	Audit     Audit
-	Peers     Peers
-	Webhooks  []Webhook
+	File     string
+	Listen   Listen
+	Admin    Admin
+	Log      Log
+	Shutdown Shutdown
+	State    State
+	Audit    Audit
+	Peers    Peers
+	Webhooks []Webhook
 	// Warnings name settings that are valid but probably not what was meant.
 	Warnings []string
+}
+
+// Adaptive is a setting that may be left to Breakwater. With Auto, Value is the
+// figure to start from or fall back on. Without it, Value holds exactly.
+type Adaptive[T comparable] struct {
+	Value T
+	Auto  bool
 }
 
 // Listen is where kube-apiserver sends reviews.
@@ -33,9 +38,8 @@ type Listen struct {
 	// Insecure waives TLS off loopback, and client certificates in front of an
 	// upstream that has credentials.
 	Insecure bool
-	// HTTP1Only is listen.http2 turned off.
-	HTTP1Only bool
-	TLS       ListenTLS
+	HTTP2    bool
+	TLS      ListenTLS
 }
 
 // ListenTLS is off when CertFile is empty.
@@ -43,11 +47,7 @@ type ListenTLS struct {
 	CertFile     string
 	KeyFile      string
 	ClientCAFile string
-}
-
-// Handshake is what the listener demands of a TLS client.
-type Handshake struct {
-	// MinVersion is a crypto/tls version. Zero means TLS 1.2.
+	// MinVersion is a crypto/tls version.
 	MinVersion uint16
 	// CipherSuites are crypto/tls identifiers, for TLS 1.2. Empty means Go's choice.
 	CipherSuites []uint16
@@ -122,10 +122,9 @@ type Webhook struct {
 	Path     string
 	Mode     Mode
 	Upstream Upstream
-	Deadline time.Duration
-	// DeadlineSet is false when Deadline is the default. Admission reviews then
-	// take theirs from the caller.
-	DeadlineSet   bool
+	// Deadline on auto is how long the webhook may allow nobody, for token reviews.
+	// Other kinds then get their caller's time.
+	Deadline      Adaptive[time.Duration]
 	Limits        Limits
 	Breaker       Breaker
 	Cache         Cache
@@ -147,12 +146,10 @@ const (
 
 // Upstream is the real webhook. Exactly one of URL and Kubeconfig is set.
 type Upstream struct {
-	URL        *url.URL
-	Kubeconfig string
-	TLS        UpstreamTLS
-	Timeout    time.Duration
-	// TimeoutSet is true when the operator chose Timeout. No call is then ended sooner.
-	TimeoutSet   bool
+	URL          *url.URL
+	Kubeconfig   string
+	TLS          UpstreamTLS
+	Timeout      time.Duration
 	DenyStatuses []int
 	// Replicas are the addresses to dial in place of the URL's own.
 	Replicas []string
@@ -174,14 +171,12 @@ type UpstreamTLS struct {
 type Limits struct {
 	// MaxConcurrent is where each replica's limit starts, and GrowTo the most that
 	// it may learn. A GrowTo that is no higher means no growth.
-	MaxConcurrent, GrowTo int
+	MaxConcurrent, GrowTo Adaptive[int]
 	MaxQueue              int
-	MaxQueueWait          time.Duration
-	// QueueWaitAdapts is true when the operator left MaxQueueWait unset. A review
-	// may then wait longer, while the webhook is answering and the deadline allows.
-	QueueWaitAdapts bool
-	// MaxBodySize is in bytes. Zero means DefaultMaxBodySize.
-	MaxBodySize int
+	// MaxQueueWait on auto lets a review wait as long as its deadline does.
+	MaxQueueWait Adaptive[time.Duration]
+	// MaxBodySize is in bytes. On auto, no review is lost for its size.
+	MaxBodySize Adaptive[int]
 	// MaxPerSecond is zero when calls are not paced.
 	MaxPerSecond float64
 }
@@ -191,29 +186,23 @@ const DefaultMaxBodySize = 20 << 20
 
 // Breaker says when a circuit opens, and for how long.
 type Breaker struct {
-	Failures int
-	// FailuresAdapts is true when the operator left Failures unset. An error that
-	// comes back fast then opens no circuit.
-	FailuresAdapts bool
-	OpenFor        time.Duration
+	// Failures in a row open a circuit, errors included. On auto, only silence does.
+	Failures Adaptive[int]
+	OpenFor  time.Duration
 }
 
 // Cache holds the lifetimes of token verdicts, and the budgets that token and
 // access verdicts each get.
 type Cache struct {
 	AllowTTL time.Duration
-	DenyTTL  time.Duration
-	// DenyTTLAdapts is true when the operator left DenyTTL unset. A denial that
-	// kube-apiserver would not cache then earns the full time only by repeating.
-	DenyTTLAdapts bool
-	StaleFor      time.Duration
+	// DenyTTL on auto is earned only by repeating, if kube-apiserver would not cache the denial.
+	DenyTTL  Adaptive[time.Duration]
+	StaleFor time.Duration
 	// StaleAfter, if StaleAfterSet, is the longest wait of a caller who has a stale answer.
 	StaleAfter    time.Duration
 	StaleAfterSet bool
-	MaxAllows     int
-	MaxDenials    int
-	// MaxBytes bounds the size of the allows. Zero means 2 KiB for each of MaxAllows.
-	MaxBytes int
+	// MaxBytes bounds the size of the allows. On auto, all three share the process's memory budget.
+	MaxAllows, MaxDenials, MaxBytes Adaptive[int]
 }
 
 // Canary names a token that must always pass. An empty TokenFile means none.
@@ -239,11 +228,9 @@ type RefuseRule struct {
 // Authorization is the policy for SubjectAccessReview.
 type Authorization struct {
 	OnFailure OnFailure
-	// OnFailureSet is false when the operator has not chosen.
-	OnFailureSet bool
-	AllowTTL     time.Duration
-	DenyTTL      time.Duration
-	StaleFor     time.Duration
+	AllowTTL  time.Duration
+	DenyTTL   time.Duration
+	StaleFor  time.Duration
 }
 
 // Admission is the policy for AdmissionReview.
@@ -256,6 +243,9 @@ type OnFailure string
 
 // The failure policies.
 const (
+	// OnFailureAuto refuses a review that Breakwater itself turned away, and gives
+	// an error when the webhook has failed.
+	OnFailureAuto  OnFailure = "auto"
 	OnFailureError OnFailure = "error"
 	OnFailureDeny  OnFailure = "deny"
 )

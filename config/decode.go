@@ -96,7 +96,7 @@ func (d *decoder) decode(v value, path string, key, n *yaml.Node) {
 func (d *decoder) spend(n *yaml.Node) bool {
 	if d.budget--; d.budget == -1 {
 		d.problems = nil
-		d.reportAt(positionOf(n), "the file expands to more than %d values; use fewer aliases", maxValues)
+		d.reportAt(positionOf(n), "", "the file expands to more than %d values; use fewer aliases", maxValues)
 	}
 	return d.budget >= 0
 }
@@ -111,11 +111,11 @@ func (d *decoder) entries(path string, n *yaml.Node, depth int) []entry {
 	for i := 0; i+1 < len(n.Content) && d.spend(n); i += 2 {
 		key, value := resolve(n.Content[i]), n.Content[i+1]
 		if key.Kind != yaml.ScalarNode {
-			d.reportAt(positionOf(key), "a key must be a plain word; look for stray brackets or an unfilled {{ template }}")
+			d.reportAt(positionOf(key), path, "a key must be a plain word; look for stray brackets or an unfilled {{ template }}")
 			continue
 		}
 		if line, again := seen[key.Value]; again {
-			d.reportAt(positionOf(key), "%s is given twice, first on line %d; keep one", child(path, excerpt(key.Value)), line)
+			d.reportAt(positionOf(key), path, "%s is given twice, first on line %d; keep one", child(path, excerpt(key.Value)), line)
 			continue
 		}
 		seen[key.Value] = key.Line
@@ -133,9 +133,9 @@ func (d *decoder) entries(path string, n *yaml.Node, depth int) []entry {
 		case !d.spend(merge):
 			return nil
 		case resolve(merge).Kind != yaml.MappingNode:
-			d.reportAt(positionOf(merge), "%s merges %s; name an anchor on keys and values", child(path, "<<"), describe(resolve(merge)))
+			d.reportAt(positionOf(merge), path, "%s merges %s; name an anchor on keys and values", child(path, "<<"), describe(resolve(merge)))
 		case depth == maxMergeDepth:
-			d.reportAt(positionOf(merge), "%s merges itself, or more than %d deep; write the keys out", child(path, "<<"), maxMergeDepth)
+			d.reportAt(positionOf(merge), path, "%s merges itself, or more than %d deep; write the keys out", child(path, "<<"), maxMergeDepth)
 		default:
 			for _, e := range d.entries(path, resolve(merge), depth+1) {
 				if _, overridden := seen[e.key.Value]; !overridden {

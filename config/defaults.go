@@ -9,16 +9,14 @@ import (
 	"time"
 )
 
-// defaultGrowTo applies only where the operator has set no cap.
-const defaultGrowTo = 256
+func auto[T comparable](value T) Adaptive[T] { return Adaptive[T]{value, true} }
 
 func defaultConfig() *Config {
 	return &Config{
-		Listen:    Listen{Address: "127.0.0.1:9440"},
-		Handshake: Handshake{MinVersion: tls.VersionTLS12},
-		Admin:     Admin{Address: "127.0.0.1:9441"},
-		Log:       Log{Level: LevelInfo, Format: FormatJSON},
-		Shutdown:  Shutdown{Delay: 5 * time.Second, Timeout: 30 * time.Second},
+		Listen:   Listen{Address: "127.0.0.1:9440", HTTP2: true, TLS: ListenTLS{MinVersion: tls.VersionTLS12}},
+		Admin:    Admin{Address: "127.0.0.1:9441"},
+		Log:      Log{Level: LevelInfo, Format: FormatJSON},
+		Shutdown: Shutdown{Delay: 5 * time.Second, Timeout: 30 * time.Second},
 	}
 }
 
@@ -31,18 +29,18 @@ func defaultWebhook() Webhook {
 			DenyStatuses: []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden},
 			Attempts:     5,
 		},
-		Deadline: 3 * time.Second,
+		Deadline: auto(3 * time.Second),
 		Limits: Limits{
-			MaxConcurrent: 8, GrowTo: defaultGrowTo, MaxQueue: maxHeld,
-			MaxQueueWait: 2 * time.Second, QueueWaitAdapts: true, MaxBodySize: DefaultMaxBodySize,
+			MaxConcurrent: auto(8), GrowTo: auto(256), MaxQueue: maxHeld,
+			MaxQueueWait: auto(2 * time.Second), MaxBodySize: auto(DefaultMaxBodySize),
 		},
-		Breaker: Breaker{Failures: 5, FailuresAdapts: true, OpenFor: 2 * time.Second},
+		Breaker: Breaker{Failures: auto(5), OpenFor: 2 * time.Second},
 		Cache: Cache{
-			AllowTTL: time.Minute, DenyTTL: 10 * time.Second, DenyTTLAdapts: true, StaleFor: 10 * time.Minute,
-			MaxAllows: 50_000, MaxDenials: 20_000,
+			AllowTTL: time.Minute, DenyTTL: auto(10 * time.Second), StaleFor: 10 * time.Minute,
+			MaxAllows: auto(50_000), MaxDenials: auto(20_000), MaxBytes: auto(4 << 20),
 		},
-		Authorization: Authorization{OnFailure: OnFailureError, AllowTTL: 30 * time.Second, DenyTTL: 10 * time.Second},
-		Admission:     Admission{OnFailure: OnFailureError},
+		Authorization: Authorization{OnFailure: OnFailureAuto, AllowTTL: 30 * time.Second, DenyTTL: 10 * time.Second},
+		Admission:     Admission{OnFailure: OnFailureAuto},
 	}
 }
 
@@ -50,45 +48,33 @@ func defaultWebhook() Webhook {
 func (d *decoder) deriveDefaults(c *Config) {
 	for i := range c.Webhooks {
 		w := &c.Webhooks[i]
-		d.deriveTimers(element("webhooks", i), w)
-		d.deriveBudgets(element("webhooks", i), w)
+		deriveAuto(w)
+		if !d.has(element("webhooks", i) + ".upstream.timeout") {
+			w.Upstream.Timeout = min(max(w.Upstream.Timeout, 2*w.Deadline.Value), maxWait)
+		}
 		if w.Name == "" {
 			w.Name = nameFor(w.Path, c.Webhooks)
 		}
 		if !d.has("shutdown.timeout") {
-			c.Shutdown.Timeout = max(c.Shutdown.Timeout, w.Deadline)
+			c.Shutdown.Timeout = max(c.Shutdown.Timeout, w.Deadline.Value)
 		}
 	}
 }
 
-// deriveBudgets lets a cap that was set hold exactly, unless growTo was set too.
-func (d *decoder) deriveBudgets(at string, w *Webhook) {
-	capGiven, growthGiven := d.has(at+".limits.maxConcurrent"), d.has(at+".limits.growTo")
-	if capGiven && !growthGiven {
-		w.Limits.GrowTo = w.Limits.MaxConcurrent
+// deriveAuto fits the figures behind auto to those that were set. So a cap that
+// was set holds exactly, unless growTo was set too.
+func deriveAuto(w *Webhook) {
+	limits, cache := &w.Limits, &w.Cache
+	if limits.MaxConcurrent.Auto {
+		limits.MaxConcurrent.Value = min(limits.MaxConcurrent.Value, limits.GrowTo.Value)
+	} else if limits.GrowTo.Auto {
+		limits.GrowTo.Value = limits.MaxConcurrent.Value
 	}
-	if !capGiven {
-		w.Limits.MaxConcurrent = min(w.Limits.MaxConcurrent, w.Limits.GrowTo)
+	if limits.MaxQueueWait.Auto {
+		limits.MaxQueueWait.Value = min(limits.MaxQueueWait.Value, (w.Deadline.Value * 2 / 3).Round(time.Millisecond))
 	}
-	if !d.has(at + ".cache.maxBytes") {
-		w.Cache.MaxBytes = max(4<<20, w.Cache.MaxAllows*(2<<10))
-	}
-}
-
-// deriveTimers keeps maxQueueWait <= deadline <= upstream.timeout wherever a default can.
-func (d *decoder) deriveTimers(at string, w *Webhook) {
-	waitGiven, timeoutGiven := d.has(at+".limits.maxQueueWait"), d.has(at+".upstream.timeout")
-	if !w.DeadlineSet && waitGiven {
-		w.Deadline = min(max(w.Deadline, w.Limits.MaxQueueWait+time.Second), maxWait)
-	}
-	if !w.DeadlineSet && timeoutGiven {
-		w.Deadline = min(w.Deadline, w.Upstream.Timeout)
-	}
-	if !waitGiven {
-		w.Limits.MaxQueueWait = min(w.Limits.MaxQueueWait, (w.Deadline * 2 / 3).Round(time.Millisecond))
-	}
-	if !timeoutGiven {
-		w.Upstream.Timeout = min(max(w.Upstream.Timeout, 2*w.Deadline), maxWait)
+	if cache.MaxBytes.Auto {
+		cache.MaxBytes.Value = max(cache.MaxBytes.Value, cache.MaxAllows.Value*(2<<10))
 	}
 }
 

@@ -19,7 +19,7 @@ const (
 // reported why there is none.
 func (d *decoder) document(data []byte) *yaml.Node {
 	if len(data) > maxFileSize {
-		d.reportAt(position{}, "the file is larger than 1 MiB; check that it is the right one")
+		d.reportAt(position{}, "", "the file is larger than 1 MiB; check that it is the right one")
 		return nil
 	}
 	var root *yaml.Node
@@ -39,20 +39,20 @@ func (d *decoder) document(data []byte) *yaml.Node {
 			continue
 		}
 		if root != nil {
-			d.reportAt(positionOf(doc.Content[0]), "a second YAML document starts here; keep one, with every webhook in its webhooks list")
+			d.reportAt(positionOf(doc.Content[0]), "", "a second YAML document starts here; keep one, with every webhook in its webhooks list")
 			break
 		}
 		root = doc.Content[0]
 	}
 	switch {
 	case root == nil:
-		d.reportAt(position{1, 1}, "the file has no settings; the least it needs is %s", smallestConfig)
+		d.reportAt(position{1, 1}, "", "the file has no settings; the least it needs is %s", smallestConfig)
 	case root.Kind != yaml.MappingNode:
-		d.reportAt(positionOf(root), "the file holds %s, not keys and values; the least it needs is %s", describe(root), smallestConfig)
+		d.reportAt(positionOf(root), "", "the file holds %s, not keys and values; the least it needs is %s", describe(root), smallestConfig)
 	case hasKey(root, "clusters"):
-		d.reportAt(positionOf(root), "this is a kubeconfig, not a Breakwater config; name it in upstream.kubeconfig, or pass it to serve --upstream-kubeconfig")
+		d.reportAt(positionOf(root), "", "this is a kubeconfig, not a Breakwater config; name it in upstream.kubeconfig, or pass it to serve --upstream-kubeconfig")
 	case hasKey(root, "kind") && hasKey(root, "metadata"):
-		d.reportAt(positionOf(root), "this is a Kubernetes manifest, not a Breakwater config; pass the file that holds the webhooks list")
+		d.reportAt(positionOf(root), "", "this is a Kubernetes manifest, not a Breakwater config; pass the file that holds the webhooks list")
 	default:
 		return root
 	}
@@ -62,7 +62,7 @@ func (d *decoder) document(data []byte) *yaml.Node {
 func (d *decoder) reportSyntax(data []byte, err error) {
 	loadErr, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
-		d.reportAt(position{}, "not valid YAML: %v", err)
+		d.reportAt(position{}, "", "not valid YAML: %v", err)
 		return
 	}
 	at := position{loadErr.Mark.Line, loadErr.Mark.Column}
@@ -70,7 +70,7 @@ func (d *decoder) reportSyntax(data []byte, err error) {
 		if at.line == 0 {
 			at = positionAt(data, loadErr.Mark.Index)
 		}
-		d.reportAt(at, "not readable as text: %s; save the file as UTF-8", loadErr.Message)
+		d.reportAt(at, "", "not readable as text: %s; save the file as UTF-8", loadErr.Message)
 		return
 	}
 	line := lineOf(data, at.line)
@@ -90,7 +90,7 @@ func (d *decoder) reportSyntax(data []byte, err error) {
 		at = position{from, loadErr.ContextMark.Column}
 		remedy = "look for a missing colon, quote or bracket from here on"
 	}
-	d.reportAt(at, "not valid YAML: %s; %s", loadErr.Message, remedy)
+	d.reportAt(at, "", "not valid YAML: %s; %s", loadErr.Message, remedy)
 }
 
 func positionAt(data []byte, offset int) position {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -15,16 +14,9 @@ func (c *Config) YAML() ([]byte, error) {
 
 func (s section) encode() *yaml.Node {
 	n := &yaml.Node{Kind: yaml.MappingNode}
-	var unset []string
 	for _, f := range s {
-		// Writing such a default out would choose it, and change what it means.
-		if v, ok := f.value.(tracked); ok && !v.given() {
-			unset = append(unset, "# "+f.key+": "+v.format()+" (not set)")
-			continue
-		}
 		if encoded := f.value.encode(); encoded != nil {
-			n.Content = append(n.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: f.key, HeadComment: strings.Join(unset, "\n")}, encoded)
-			unset = nil
+			n.Content = append(n.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: f.key}, encoded)
 		}
 	}
 	if len(n.Content) == 0 {

@@ -31,7 +31,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		for _, w := range cfg.Webhooks {
-			if w.Limits.MaxQueueWait > w.Deadline || w.Deadline > w.Upstream.Timeout || (w.Upstream.URL == nil) == (w.Upstream.Kubeconfig == "") {
+			if !w.Deadline.Auto && (w.Limits.MaxQueueWait.Value > w.Deadline.Value || w.Deadline.Value > w.Upstream.Timeout) || (w.Upstream.URL == nil) == (w.Upstream.Kubeconfig == "") {
 				t.Fatalf("accepted %+v", w)
 			}
 		}

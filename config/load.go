@@ -32,7 +32,7 @@ func Parse(path string, data []byte) (*Config, error) {
 	}
 	root := d.document(data)
 	if root == nil {
-		return nil, d.err()
+		return nil, d.problems.sorted()
 	}
 	return d.config(root)
 }
@@ -43,15 +43,17 @@ func (d *decoder) config(root *yaml.Node) (*Config, error) {
 	d.given[""] = positionOf(root)
 	configSchema(cfg).decode(d, "", root)
 	if d.budget < 0 {
-		return nil, d.err()
+		return nil, d.problems.sorted()
 	}
 	d.deriveDefaults(cfg)
 	d.validate(cfg)
-	if err := d.err(); err != nil {
-		return nil, err
+	if len(d.problems) > 0 {
+		return nil, d.problems.sorted()
 	}
 	d.advise(cfg)
-	cfg.Warnings = d.lines(d.warnings)
+	for _, warning := range d.warnings.sorted() {
+		cfg.Warnings = append(cfg.Warnings, warning.String())
+	}
 	return cfg, nil
 }
 

@@ -29,6 +29,8 @@ func mustParse(t testing.TB, text string) *Config {
 	return cfg
 }
 
+func exact[T comparable](value T) Adaptive[T] { return Adaptive[T]{Value: value} }
+
 func wantEqual[T any](t testing.TB, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
@@ -40,29 +42,30 @@ func TestFormatV1(t *testing.T) {
 	const s = time.Second
 	legacy := defaultWebhook()
 	legacy.Name, legacy.Upstream.Kubeconfig = "legacy", "/etc/breakwater/webhook.kubeconfig"
-	legacy.Cache.MaxBytes = 50_000 * 2 << 10
+	legacy.Cache.MaxBytes.Value = 50_000 * 2 << 10
 	wantEqual(t, mustParse(t, string(mustRead(t, "testdata/v1.yaml"))), &Config{
-		File:      testFile,
-		Listen:    Listen{Address: "10.0.0.1:8443", Insecure: true, TLS: ListenTLS{"/etc/breakwater/pki/serving.crt", "/etc/breakwater/pki/serving.key", "/etc/kubernetes/pki/ca.crt"}},
-		Handshake: Handshake{MinVersion: tls.VersionTLS12},
-		Admin:     Admin{"[::1]:8081", "/run/breakwater/admin.sock"},
-		Log:       Log{LevelDebug, FormatConsole},
-		Shutdown:  Shutdown{Delay: 7 * s, Timeout: 45 * s},
-		State:     State{"/etc/state"},
+		File: testFile,
+		Listen: Listen{Address: "10.0.0.1:8443", Insecure: true, HTTP2: true, TLS: ListenTLS{
+			"/etc/breakwater/pki/serving.crt", "/etc/breakwater/pki/serving.key", "/etc/kubernetes/pki/ca.crt", tls.VersionTLS12, nil, nil,
+		}},
+		Admin:    Admin{"[::1]:8081", "/run/breakwater/admin.sock"},
+		Log:      Log{LevelDebug, FormatConsole},
+		Shutdown: Shutdown{Delay: 7 * s, Timeout: 45 * s},
+		State:    State{"/etc/state"},
 		Webhooks: []Webhook{{
 			Name: "keystone", Path: "/keystone", Mode: ModeObserve,
 			Upstream: Upstream{
 				URL:     &url.URL{Scheme: "https", Host: "10.0.0.2:8443", Path: "/webhook"},
 				TLS:     UpstreamTLS{"/etc/breakwater/pki/webhook-ca.crt", "/etc/breakwater/pki/client.crt", "/etc/breakwater/pki/client.key", "keystone.example.com"},
-				Timeout: 90 * s, TimeoutSet: true, DenyStatuses: []int{401, 404}, Attempts: 5,
+				Timeout: 90 * s, DenyStatuses: []int{401, 404}, Attempts: 5,
 			},
-			Deadline: 4 * s, DeadlineSet: true,
-			Limits:        Limits{MaxConcurrent: 13, GrowTo: 13, MaxBodySize: 20 << 20, MaxQueue: 64, MaxQueueWait: 1500 * time.Millisecond, MaxPerSecond: 2.5},
-			Breaker:       Breaker{Failures: 3, OpenFor: 6 * s},
-			Cache:         Cache{AllowTTL: 120 * s, DenyTTL: 11 * s, StaleFor: time.Hour, MaxAllows: 1000, MaxDenials: 2000, MaxBytes: 4 << 20},
+			Deadline:      exact(4 * s),
+			Limits:        Limits{MaxConcurrent: exact(13), GrowTo: auto(13), MaxBodySize: auto(20 << 20), MaxQueue: 64, MaxQueueWait: exact(1500 * time.Millisecond), MaxPerSecond: 2.5},
+			Breaker:       Breaker{Failures: exact(3), OpenFor: 6 * s},
+			Cache:         Cache{AllowTTL: 120 * s, DenyTTL: exact(11 * s), StaleFor: time.Hour, MaxAllows: exact(1000), MaxDenials: exact(2000), MaxBytes: auto(4 << 20)},
 			Canary:        Canary{"/etc/breakwater/canary.token"},
 			Refuse:        []RefuseRule{{Issuer: "https://kubernetes.default.svc"}, {Prefix: "0123"}},
-			Authorization: Authorization{OnFailure: OnFailureDeny, OnFailureSet: true, AllowTTL: 31 * s, DenyTTL: 12 * s, StaleFor: 300 * s},
+			Authorization: Authorization{OnFailure: OnFailureDeny, AllowTTL: 31 * s, DenyTTL: 12 * s, StaleFor: 300 * s},
 			Admission:     Admission{OnFailureDeny},
 		}, legacy},
 	})
@@ -71,15 +74,16 @@ func TestFormatV1(t *testing.T) {
 func TestAdditionsToV1(t *testing.T) {
 	cfg := mustParse(t, string(mustRead(t, "testdata/v1-additions.yaml")))
 	w := cfg.Webhooks[0]
-	wantEqual(t, cfg.Listen.HTTP1Only, true)
-	wantEqual(t, cfg.Handshake, Handshake{
+	wantEqual(t, cfg.Listen.HTTP2, false)
+	wantEqual(t, cfg.Listen.TLS, ListenTLS{
+		"/etc/breakwater/serving.crt", "/etc/breakwater/serving.key", "/etc/breakwater/ca.crt",
 		tls.VersionTLS12, []uint16{tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384}, []string{"kube-apiserver"},
 	})
 	wantEqual(t, cfg.Audit.File, AuditStdout)
 	wantEqual(t, cfg.Peers, Peers{"10.0.0.1:9442", []string{"10.0.0.2:9442", "cp3:9442"}, "/etc/breakwater/peers.key"})
 	wantEqual(t, w.Upstream.Replicas, []string{"10.0.0.1:5000", "hook.internal:5000"})
 	wantEqual(t, w.Upstream.Identity, "legacy")
-	wantEqual(t, []int{w.Upstream.Attempts, w.Limits.MaxBodySize, w.Cache.MaxBytes}, []int{2, 1536 << 10, 200e6})
+	wantEqual(t, []int{w.Upstream.Attempts, w.Limits.MaxBodySize.Value, w.Cache.MaxBytes.Value}, []int{2, 1536 << 10, 200e6})
 	wantEqual(t, w.Cache.StaleAfterSet, true)
 	wantEqual(t, w.Callback.TokenFile, "/etc/breakwater/callback.token")
 	wantEqual(t, w.Refuse, []RefuseRule{{User: "mallory"}, {TokenSHA256: "50d858e0985ecc7f60418aaf0cc5ab587f42c2570a884095a9e8ccacd0f6545c"}})
@@ -93,15 +97,17 @@ func TestAdditionsToV1(t *testing.T) {
 
 func TestOnlyAnUnsetCapGrows(t *testing.T) {
 	for limits, want := range map[string][2]int{
-		"{}":                             {8, 256},
-		"{maxConcurrent: 8}":             {8, 8},
-		"{maxConcurrent: 300}":           {300, 300},
-		"{maxConcurrent: 4, growTo: 16}": {4, 16},
-		"{growTo: 16}":                   {8, 16},
-		"{growTo: 3}":                    {3, 3},
+		"{}":                                  {8, 256},
+		"{maxConcurrent: 8}":                  {8, 8},
+		"{maxConcurrent: 300}":                {300, 300},
+		"{maxConcurrent: 4, growTo: 16}":      {4, 16},
+		"{maxConcurrent: 4, growTo: auto}":    {4, 4},
+		"{maxConcurrent: auto, growTo: auto}": {8, 256},
+		"{growTo: 16}":                        {8, 16},
+		"{growTo: 3}":                         {3, 3},
 	} {
 		got := mustParse(t, minimal+"  limits: "+limits).Webhooks[0].Limits
-		wantEqual(t, [2]int{got.MaxConcurrent, got.GrowTo}, want)
+		wantEqual(t, [2]int{got.MaxConcurrent.Value, got.GrowTo.Value}, want)
 	}
 }
 
@@ -114,20 +120,22 @@ func TestDefaults(t *testing.T) {
 	wantEqual(t, mustParse(t, minimal).Warnings, nil)
 }
 
-func TestDefaultsGiveWay(t *testing.T) {
-	for settings, want := range map[string]string{ // maxQueueWait, deadline, upstream.timeout
-		"}, deadline: 300ms":                         "200ms 300ms 1m0s",
-		"}, deadline: 1ms":                           "1ms 1ms 1m0s",
-		"}, deadline: 90s":                           "2s 1m30s 3m0s",
-		"}, limits: {maxQueueWait: 5s}":              "5s 6s 1m0s",
-		"}, limits: {maxQueueWait: 1h}":              "1h0m0s 1h0m0s 1h0m0s",
-		"}, limits: {maxQueueWait: 0s}":              "0s 3s 1m0s",
-		", timeout: 600ms}":                          "400ms 600ms 600ms",
-		", timeout: 5s}, limits: {maxQueueWait: 5s}": "5s 5s 5s",
+func TestTimersGiveWayButAutoStaysAuto(t *testing.T) {
+	const s = time.Second
+	for settings, want := range map[string]struct {
+		deadline Adaptive[time.Duration]
+		timeout  time.Duration
+	}{
+		"}, deadline: 1ms":                           {exact(time.Millisecond), 60 * s},
+		"}, deadline: 3s":                            {exact(3 * s), 60 * s},
+		"}, deadline: 90s":                           {exact(90 * s), 180 * s},
+		"}, limits: {maxQueueWait: 1h}":              {auto(3 * s), 60 * s},
+		", timeout: 1s}":                             {auto(3 * s), s},
+		", timeout: 4s}, limits: {maxQueueWait: 5s}": {auto(3 * s), 4 * s},
 	} {
 		w := mustParse(t, "webhooks: [{upstream: {url: http://127.0.0.1:5000"+settings+"}]").Webhooks[0]
-		if got := w.Limits.MaxQueueWait.String() + " " + w.Deadline.String() + " " + w.Upstream.Timeout.String(); got != want {
-			t.Errorf("%s: got %s, want %s", settings, got, want)
+		if w.Deadline != want.deadline || w.Upstream.Timeout != want.timeout {
+			t.Errorf("%s: got %v and %v, want %v", settings, w.Deadline, w.Upstream.Timeout, want)
 		}
 	}
 }
@@ -153,7 +161,7 @@ func TestMergeKeys(t *testing.T) {
 - path: /second
   limits: {maxQueue: 9, <<: [*limits, {maxConcurrent: 1}]}
   <<: *first`)
-	wantEqual(t, cfg.Webhooks[1].Limits, Limits{MaxConcurrent: 13, GrowTo: 13, MaxQueue: 9, MaxQueueWait: 2 * time.Second, QueueWaitAdapts: true, MaxBodySize: 20 << 20})
+	wantEqual(t, cfg.Webhooks[1].Limits, Limits{MaxConcurrent: exact(13), GrowTo: auto(13), MaxQueue: 9, MaxQueueWait: auto(2 * time.Second), MaxBodySize: auto(20 << 20)})
 	wantEqual(t, cfg.Webhooks[1].Upstream, cfg.Webhooks[0].Upstream)
 }
 

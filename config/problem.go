@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -19,10 +18,51 @@ type position struct{ line, column int }
 
 func positionOf(n *yaml.Node) position { return position{n.Line, n.Column} }
 
-// A problem's text has the form "path what is wrong; what to do".
-type problem struct {
-	position
-	text string
+// A Problem is one mistake, or one warning.
+type Problem struct {
+	// File is as the operator wrote it, and empty for flags.
+	File string `json:"file"`
+	// Line and Column start at 1. They are zero for the file as a whole.
+	Line   int `json:"line"`
+	Column int `json:"column"`
+	// Key holds no text from the file: for an unknown key, it is the section around it.
+	Key Key `json:"key"`
+	// Message has the form "key what is wrong; what to do". It may quote the file.
+	Message string `json:"message"`
+}
+
+func (p Problem) String() string {
+	switch {
+	case p.File == "":
+		return p.Message
+	case p.Line == 0:
+		return p.File + ": " + p.Message
+	default:
+		return fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message)
+	}
+}
+
+// Problems is the error for a config that is not valid, in the file's order.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	var lines []string
+	for _, p := range ps[:min(len(ps), maxReported)] {
+		lines = append(lines, p.String())
+	}
+	if more := len(ps) - maxReported; more > 0 {
+		lines = append(lines, fmt.Sprintf("%s: and %d more problems", ps[0].File, more))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Redacted gives positions and keys but no text from the file, for a reader who may not see it.
+func (ps Problems) Redacted() string {
+	redacted := slices.Clone(ps)
+	for i, p := range ps {
+		redacted[i].Message = cmp.Or(string(p.Key), "the file") + " has a mistake"
+	}
+	return redacted.Error()
 }
 
 // decoder holds what one Parse has learned. Its maps are keyed by a setting's
@@ -37,8 +77,8 @@ type decoder struct {
 	broken map[string]bool
 	budget int
 
-	problems []problem
-	warnings []problem
+	problems Problems
+	warnings Problems
 }
 
 func (d *decoder) has(path string) bool {
@@ -66,46 +106,30 @@ func (d *decoder) locate(path string) position {
 	return d.given[path]
 }
 
-func (d *decoder) reportAt(at position, format string, args ...any) {
-	d.problems = append(d.problems, problem{at, fmt.Sprintf(format, args...)})
+func (d *decoder) problem(at position, path, message string) Problem {
+	if d.file == "" {
+		message = inFlagTerms(message)
+	}
+	return Problem{d.file, at.line, at.column, Key(path), message}
+}
+
+// reportAt is for a mistake that lies within the section at path, and is no one setting's.
+func (d *decoder) reportAt(at position, path, format string, args ...any) {
+	d.problems = append(d.problems, d.problem(at, path, fmt.Sprintf(format, args...)))
 }
 
 func (d *decoder) report(path, format string, args ...any) {
 	d.broken[path] = true
-	d.reportAt(d.locate(path), "%s %s", path, fmt.Sprintf(format, args...))
+	d.reportAt(d.locate(path), path, "%s %s", path, fmt.Sprintf(format, args...))
 }
 
 func (d *decoder) warn(path, format string, args ...any) {
-	d.warnings = append(d.warnings, problem{d.locate(path), path + " " + fmt.Sprintf(format, args...)})
+	d.warnings = append(d.warnings, d.problem(d.locate(path), path, path+" "+fmt.Sprintf(format, args...)))
 }
 
-func (d *decoder) err() error {
-	lines := d.lines(d.problems)
-	if len(lines) == 0 {
-		return nil
-	}
-	if more := len(lines) - maxReported; more > 0 {
-		lines = append(lines[:maxReported], fmt.Sprintf("%s: and %d more problems", d.file, more))
-	}
-	return errors.New(strings.Join(lines, "\n"))
-}
-
-func (d *decoder) lines(problems []problem) []string {
-	slices.SortStableFunc(problems, func(a, b problem) int {
-		return cmp.Or(cmp.Compare(a.line, b.line), cmp.Compare(a.column, b.column))
-	})
-	var lines []string
-	for _, p := range problems {
-		switch {
-		case d.file == "":
-			lines = append(lines, inFlagTerms(p.text))
-		case p.line == 0:
-			lines = append(lines, d.file+": "+p.text)
-		default:
-			lines = append(lines, fmt.Sprintf("%s:%d:%d: %s", d.file, p.line, p.column, p.text))
-		}
-	}
-	return lines
+func (ps Problems) sorted() Problems {
+	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
+	return ps
 }
 
 func child(path, key string) string {

@@ -43,15 +43,28 @@ func (v scalar) decode(d *decoder, path string, n *yaml.Node) {
 	}
 }
 
-// tracked is a setting whose absence means more than its default.
-type tracked struct {
-	scalar
-	// The flag takes the value whenGiven if the setting is in the file.
-	flag      *bool
-	whenGiven bool
+// adaptive takes auto, or whatever kind does between least and most.
+func adaptive[T comparable](p *Adaptive[T], kind func(p *T, least, most T) scalar, least, most T) scalar {
+	exact := kind(&p.Value, least, most)
+	v := exact
+	v.parse = func(d *decoder, s string) error {
+		p.Auto = s == "auto"
+		if p.Auto {
+			return nil
+		}
+		if err := exact.parse(d, s); err != nil {
+			return fmt.Errorf("%w, or use auto", err)
+		}
+		return nil
+	}
+	v.format = func() string {
+		if p.Auto {
+			return "auto"
+		}
+		return exact.format()
+	}
+	return v
 }
-
-func (v tracked) given() bool { return *v.flag == v.whenGiven }
 
 // optional is a setting that is off unless given, and for which zero is a value.
 func optional(v scalar, set *bool) scalar {
@@ -67,11 +80,6 @@ func optional(v scalar, set *bool) scalar {
 			return v.format()
 		},
 	}
-}
-
-func (v tracked) decode(d *decoder, path string, n *yaml.Node) {
-	*v.flag = v.whenGiven
-	v.scalar.decode(d, path, n)
 }
 
 func typed[T any](p *T, parse func(string) (T, error), format func(T) string) scalar {
@@ -139,19 +147,6 @@ func fileOrStdout(p *string) scalar {
 		return asFile(d, s)
 	}
 	return v
-}
-
-// negated is a boolean that is kept as its opposite, so that a zero Config has it on.
-func negated(p *bool) scalar {
-	return scalar{
-		parse: func(d *decoder, s string) error {
-			on := !*p
-			err := boolean(&on).parse(d, s)
-			*p = !on
-			return err
-		},
-		format: func() string { return strconv.FormatBool(!*p) },
-	}
 }
 
 func boolean(p *bool) scalar {

@@ -54,7 +54,7 @@ func parseSHA256(s string) (string, error) {
 
 func (d *decoder) validateHandshake(c *Config) {
 	const suites, names = "listen.tls.cipherSuites", "listen.tls.clientNames"
-	h := c.Handshake
+	h := c.Listen.TLS
 	if !d.sound("listen.tls.certFile", "listen.tls.clientCAFile", "listen.tls.minVersion", suites, names) {
 		return
 	}
@@ -69,7 +69,7 @@ func (d *decoder) validateHandshake(c *Config) {
 		d.report(suites, "has no effect without TLS; add certFile and keyFile")
 	case h.MinVersion == tls.VersionTLS13:
 		d.report(suites, "has no effect with minVersion 1.3, whose suites are fixed; remove it")
-	case !c.Listen.HTTP1Only && !slices.Contains(h.CipherSuites, tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256) &&
+	case c.Listen.HTTP2 && !slices.Contains(h.CipherSuites, tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256) &&
 		!slices.Contains(h.CipherSuites, tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256):
 		d.report(suites, "lacks a suite that HTTP/2 requires; add TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256 or TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, or set listen.http2 to false")
 	}

@@ -11,7 +11,7 @@ import (
 // that one slip is not reported a second time as a missing setting.
 func (d *decoder) reportUnknown(s section, path string, key *yaml.Node) {
 	unknown := func(remedy string) {
-		d.reportAt(positionOf(key), "%s is not a known key; %s", child(path, excerpt(key.Value)), remedy)
+		d.reportAt(positionOf(key), path, "%s is not a known key; %s", child(path, excerpt(key.Value)), remedy)
 	}
 	if len(d.problems) > maxReported {
 		unknown("remove it")

@@ -24,8 +24,8 @@ func (d *decoder) validate(c *Config) {
 		d.validateUnique(at, w, c.Webhooks[:i])
 		d.validateUpstream(at+".upstream", w.Upstream, c)
 		d.validateTimers(at, w)
-		if limits := at + ".limits"; w.Limits.GrowTo < w.Limits.MaxConcurrent && d.sound(limits+".growTo", limits+".maxConcurrent") {
-			d.report(limits+".growTo", "(%d) is below maxConcurrent (%d), where the limit starts; raise it, or remove it for no growth", w.Limits.GrowTo, w.Limits.MaxConcurrent)
+		if limits := at + ".limits"; w.Limits.GrowTo.Value < w.Limits.MaxConcurrent.Value && d.sound(limits+".growTo", limits+".maxConcurrent") {
+			d.report(limits+".growTo", "(%d) is below maxConcurrent (%d), where the limit starts; raise it, or remove it for no growth", w.Limits.GrowTo.Value, w.Limits.MaxConcurrent.Value)
 		}
 		d.validateRefuse(at+".refuse", w.Refuse)
 	}
@@ -119,16 +119,15 @@ func (d *decoder) validateUpstream(at string, u Upstream, c *Config) {
 
 func (d *decoder) validateTimers(at string, w Webhook) {
 	wait, deadline, timeout := at+".limits.maxQueueWait", at+".deadline", at+".upstream.timeout"
-	if w.Limits.MaxQueueWait > w.Deadline && d.sound(wait, deadline, timeout) {
-		limit := "the deadline"
-		if !w.DeadlineSet {
-			limit = "upstream.timeout"
-		}
-		d.report(wait, "(%s) is longer than %s (%s); lower it or raise %s", formatDuration(w.Limits.MaxQueueWait), limit, formatDuration(w.Deadline), limit)
+	if w.Deadline.Auto || !d.sound(deadline) {
+		return
 	}
-	if w.Upstream.Timeout < w.Deadline && d.sound(deadline, timeout) {
-		d.report(timeout, "(%s) is shorter than the deadline (%s), so calls would be dropped while callers still wait; raise it or lower the deadline",
-			formatDuration(w.Upstream.Timeout), formatDuration(w.Deadline))
+	limit := formatDuration(w.Deadline.Value)
+	if w.Limits.MaxQueueWait.Value > w.Deadline.Value && d.sound(wait) {
+		d.report(wait, "(%s) is longer than the deadline (%s); lower it or raise the deadline", formatDuration(w.Limits.MaxQueueWait.Value), limit)
+	}
+	if w.Upstream.Timeout < w.Deadline.Value && d.sound(timeout) {
+		d.report(timeout, "(%s) is shorter than the deadline (%s), so calls would be dropped while callers still wait; raise it or lower the deadline", formatDuration(w.Upstream.Timeout), limit)
 	}
 }
 

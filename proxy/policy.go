@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -39,7 +38,7 @@ func newPolicy(settings config.Webhook, listen config.Listen, env environment) (
 	}
 	pol := &policy{Webhook: settings, target: &call.Target{
 		Client: client, Timeout: settings.Upstream.Timeout, DenyStatuses: settings.Upstream.DenyStatuses,
-		Attempts: settings.Upstream.Attempts, MaxBodySize: cmp.Or(settings.Limits.MaxBodySize, config.DefaultMaxBodySize),
+		Attempts: settings.Upstream.Attempts, MaxBodySize: settings.Limits.MaxBodySize.Value,
 	}}
 	if file := settings.Canary.TokenFile; file != "" {
 		if pol.canaryToken, err = readToken(file); err != nil {

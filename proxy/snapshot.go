@@ -17,7 +17,7 @@ func (r *route) snapshot() *stats.Snapshot {
 	parts := r.webhook.parts
 	s := &stats.Snapshot{
 		Observing:      r.Mode == config.ModeObserve,
-		Deadline:       r.Deadline,
+		Deadline:       r.Deadline.Value,
 		HasCredentials: r.target.Client.HasCredentials,
 		Gate:           parts.Caller.Gate.Snapshot(),
 		HeldRequests:   parts.Budgets.Requests.Used(),

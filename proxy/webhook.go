@@ -66,24 +66,20 @@ func (h *webhook) configure(pol *policy) {
 	h.parts.Shadow.Configure(pol.gateSettings())
 	h.parts.Stats.Configure(pol.Webhook)
 	h.resolver.Configure(pol.Upstream.Replicas)
-	h.parts.Canary.Configure(canary.Settings{Token: pol.canaryToken, Target: pol.target, Path: pol.Path, Deadline: pol.Deadline})
+	h.parts.Canary.Configure(canary.Settings{Token: pol.canaryToken, Target: pol.target, Path: pol.Path, Deadline: pol.Deadline.Value})
 	h.monitor.Configure(monitor.Settings{Target: pol.target, HasCanary: pol.Canary.TokenFile != "", Serving: pol.serving})
 }
 
-// manyCalls is more than any pool of synchronous workers serves.
-const manyCalls = 256
-
 func (pol *policy) gateSettings() breaker.Settings {
 	return breaker.Settings{
-		MaxConcurrent: pol.Limits.MaxConcurrent,
+		MaxConcurrent: pol.Limits.MaxConcurrent.Value,
 		MaxQueue:      pol.Limits.MaxQueue,
 		MaxPerSecond:  pol.Limits.MaxPerSecond,
-		Failures:      pol.Breaker.Failures,
+		Failures:      pol.Breaker.Failures.Value,
 		OpenFor:       pol.Breaker.OpenFor,
-		GrowTo:        pol.Limits.GrowTo,
-		ForgiveErrors: pol.Breaker.FailuresAdapts,
+		GrowTo:        pol.Limits.GrowTo.Value,
+		ForgiveErrors: pol.Breaker.Failures.Auto,
 		Reserve:       pol.Callback.TokenFile != "",
-		// A lower ceiling may be the number of workers, and those go on with a call that is ended.
-		MayHangUp: !pol.Upstream.TimeoutSet && pol.Limits.GrowTo >= manyCalls && pol.Limits.GrowTo > pol.Limits.MaxConcurrent,
+		MayHangUp:     false,
 	}
 }

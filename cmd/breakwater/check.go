@@ -75,8 +75,8 @@ func revocationBounds(webhooks []config.Webhook) string {
 		fmt.Fprintf(&b, "#   %s%s\n", w.Name, when)
 		fmt.Fprintf(&b, "#     tokens: %s = allowTTL %s + staleFor %s\n", tokens.AllowTTL+tokens.StaleFor, tokens.AllowTTL, tokens.StaleFor)
 		fmt.Fprintf(&b, "#     access: %s = allowTTL %s + staleFor %s\n", access.AllowTTL+access.StaleFor, access.AllowTTL, access.StaleFor)
-		if w.Deadline > min(tokens.AllowTTL+tokens.StaleFor, access.AllowTTL+access.StaleFor) {
-			fmt.Fprintf(&b, "#     but never under the deadline, %s, for which equal reviews share a call\n", w.Deadline)
+		if w.Deadline.Value > min(tokens.AllowTTL+tokens.StaleFor, access.AllowTTL+access.StaleFor) {
+			fmt.Fprintf(&b, "#     but never under the deadline, %s, for which equal reviews share a call\n", w.Deadline.Value)
 		}
 	}
 	b.WriteString(`# Add kube-apiserver's own cache: by default 2m10s for tokens and 5m for access.

@@ -20,29 +20,29 @@ webhooks:
   upstream:
     url: http://127.0.0.1:5000
     attempts: 5
-    # timeout: 1m (not set)
+    timeout: 1m
     denyStatuses: [400, 401, 403]
-  # deadline: 3s (not set)
+  deadline: auto
   limits:
-    maxConcurrent: 8
-    growTo: 256
+    maxConcurrent: auto
+    growTo: auto
     maxQueue: 8192
-    # maxQueueWait: 2s (not set)
-    maxBodySize: 20Mi
+    maxQueueWait: auto
+    maxBodySize: auto
   breaker:
-    # failures: 5 (not set)
+    failures: auto
     openFor: 2s
   cache:
     allowTTL: 1m
-    # denyTTL: 10s (not set)
+    denyTTL: auto
     staleFor: 10m
-    maxAllows: 50000
-    maxDenials: 20000
-    maxBytes: 100000Ki
+    maxAllows: auto
+    maxDenials: auto
+    maxBytes: auto
   authorization:
-    # onFailure: error (not set)
+    onFailure: auto
     allowTTL: 30s
     denyTTL: 10s
     staleFor: 0s
   admission:
-    onFailure: error
+    onFailure: auto

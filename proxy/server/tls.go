@@ -18,7 +18,7 @@ import (
 var errClientName = errors.New("the client's certificate has none of the names in listen.tls.clientNames")
 
 func loadTLS(cfg *config.Config) (*tls.Config, error) {
-	files, demands := cfg.Listen.TLS, cfg.Handshake
+	files := cfg.Listen.TLS
 	if files.CertFile == "" {
 		return nil, nil //nolint:nilnil // plain HTTP
 	}
@@ -27,16 +27,16 @@ func loadTLS(cfg *config.Config) (*tls.Config, error) {
 		return nil, fmt.Errorf("listen.tls: certFile %s with keyFile %s: %w", files.CertFile, files.KeyFile, err)
 	}
 	secure := &tls.Config{
-		MinVersion:   max(demands.MinVersion, tls.VersionTLS12),
+		MinVersion:   files.MinVersion,
 		Certificates: []tls.Certificate{pair},
 		NextProtos:   []string{"h2", "http/1.1"},
 		// A resumed session must not outlive the CA that admitted it.
 		SessionTicketsDisabled: true,
 	}
-	if len(demands.CipherSuites) > 0 { // to crypto/tls, an empty list that is not nil means none
-		secure.CipherSuites = demands.CipherSuites
+	if len(files.CipherSuites) > 0 { // to crypto/tls, an empty list that is not nil means none
+		secure.CipherSuites = files.CipherSuites
 	}
-	if cfg.Listen.HTTP1Only {
+	if !cfg.Listen.HTTP2 {
 		secure.NextProtos = []string{"http/1.1"}
 	}
 	if files.ClientCAFile == "" {
@@ -51,7 +51,7 @@ func loadTLS(cfg *config.Config) (*tls.Config, error) {
 		return nil, fmt.Errorf("listen.tls.clientCAFile: %s holds no PEM certificate", files.ClientCAFile)
 	}
 	secure.VerifyConnection = func(state tls.ConnectionState) error {
-		if !hasName(state.PeerCertificates, demands.ClientNames) {
+		if !hasName(state.PeerCertificates, files.ClientNames) {
 			return errClientName
 		}
 		return nil
@@ -83,7 +83,7 @@ func (s *server) greet(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 // admits applies clientNames to a connection that may be older than the list: a
 // busy one never closes by itself, so a name that was removed would stay in.
 func (s *setup) admits(state *tls.ConnectionState) bool {
-	return state == nil || hasName(state.PeerCertificates, s.Handshake.ClientNames)
+	return state == nil || hasName(state.PeerCertificates, s.Listen.TLS.ClientNames)
 }
 
 // outdates reports that a request's connection was made on terms that a reload
@@ -92,7 +92,7 @@ func (s *setup) outdates(r *http.Request) bool {
 	if r.TLS == nil {
 		return false
 	}
-	suites := s.Handshake.CipherSuites
-	return s.Listen.HTTP1Only && r.ProtoMajor > 1 || r.TLS.Version < s.Handshake.MinVersion ||
+	suites := s.Listen.TLS.CipherSuites
+	return !s.Listen.HTTP2 && r.ProtoMajor > 1 || r.TLS.Version < s.Listen.TLS.MinVersion ||
 		r.TLS.Version < tls.VersionTLS13 && len(suites) > 0 && !slices.Contains(suites, r.TLS.CipherSuite)
 }

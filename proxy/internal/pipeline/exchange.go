@@ -135,8 +135,8 @@ func (x *exchange) cache() *cache.Cache { return x.Verdicts.Cache(x.review.Kind)
 // failure. No one caller can shorten it: kube-apiserver passes on a user's own
 // time-out, and a few short ones would open the circuit of a healthy webhook.
 func (x *exchange) lateAfter() time.Duration {
-	if x.review.Kind.Cacheable() || x.config.DeadlineSet || x.timeout <= 0 {
-		return x.config.Deadline
+	if x.review.Kind.Cacheable() || !x.config.Deadline.Auto || x.timeout <= 0 {
+		return x.config.Deadline.Value
 	}
 	longest := &x.longestTimeout[x.review.Kind]
 	for {

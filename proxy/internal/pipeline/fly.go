@@ -43,7 +43,7 @@ func (q *question) fly(f *flight.Flight, c call.Call, body *memory.Payload) (out
 		q.Canary.Learn(q.review.APIVersion, c.Route)
 	}
 	err = q.record(res, func() belief.Canary {
-		overdue := time.AfterFunc(q.config.Deadline-time.Since(res.Sent), func() { f.Overdue.Store(true) })
+		overdue := time.AfterFunc(q.config.Deadline.Value-time.Since(res.Sent), func() { f.Overdue.Store(true) })
 		defer overdue.Stop()
 		return q.Canary.Consult(res.Replica, res.Sent)
 	})

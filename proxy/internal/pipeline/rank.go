@@ -84,7 +84,7 @@ func (x *exchange) lane() breaker.Lane {
 func (x *exchange) newCall(callers *atomic.Int32, hasStale bool) call.Call {
 	req := breaker.Request{
 		Lane: x.lane(), Callers: callers, Reserved: x.isCallback(), Background: x.refreshes && !x.isCallback(),
-		MaxWait: x.config.Limits.MaxQueueWait, Budget: x.config.Deadline, Patient: x.config.Limits.QueueWaitAdapts && !hasStale,
+		MaxWait: x.config.Limits.MaxQueueWait.Value, Budget: x.config.Deadline.Value, Patient: x.config.Limits.MaxQueueWait.Auto && !hasStale,
 	}
 	switch {
 	case !x.review.Kind.Cacheable():

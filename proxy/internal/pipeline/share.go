@@ -88,5 +88,5 @@ func (x *exchange) tooLateFor(sent time.Time) bool {
 		life = x.config.Authorization.AllowTTL + x.config.Authorization.StaleFor
 	}
 	expiry := x.claims.Expiry
-	return x.arrived.Sub(sent) > max(life, x.config.Deadline) || expiry.After(sent) && !expiry.After(x.arrived)
+	return x.arrived.Sub(sent) > max(life, x.config.Deadline.Value) || expiry.After(sent) && !expiry.After(x.arrived)
 }

@@ -87,7 +87,7 @@ func (q *question) record(res call.Result, consult func() belief.Canary) error {
 	switch decision {
 	case belief.Believe:
 		// With no proxy, a stray one would cost its bearer only this request.
-		entry.Brief = q.config.Cache.DenyTTLAdapts && res.Answer.Uncached && !history.Denied && !history.DeniedBriefly
+		entry.Brief = q.config.Cache.DenyTTL.Auto && res.Answer.Uncached && !history.Denied && !history.DeniedBriefly
 		return q.keep(entry, true, res.Late)
 	case belief.Remember:
 		entry.Unbelieved, entry.Answer.Body = true, nil
@@ -119,7 +119,7 @@ func (q *question) weigh(res call.Result, history cache.History, consult func() 
 }
 
 func (q *question) warnOfDenial(answer review.Answer) {
-	if answer.Verdict == review.Deny && !q.config.Authorization.OnFailureSet {
+	if answer.Verdict == review.Deny && q.config.Authorization.OnFailure == config.OnFailureAuto {
 		q.warnDenial.Do(func() {
 			q.Log.Warn("the webhook gives explicit denials, which kube-apiserver skips whenever a review fails or is shed; " +
 				"set authorization.onFailure to " + string(config.OnFailureDeny) + " to fail closed, or to " + string(config.OnFailureError) + " to accept that")

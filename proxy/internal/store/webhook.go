@@ -24,7 +24,7 @@ type Settings struct {
 func SettingsOf(w config.Webhook, identity string) Settings {
 	c, a := w.Cache, w.Authorization
 	tokens := cache.Settings{
-		AllowTTL: c.AllowTTL, DenyTTL: c.DenyTTL, StaleFor: c.StaleFor, MaxAllows: c.MaxAllows, MaxDenials: c.MaxDenials, MaxBytes: c.MaxBytes,
+		AllowTTL: c.AllowTTL, DenyTTL: c.DenyTTL.Value, StaleFor: c.StaleFor, MaxAllows: c.MaxAllows.Value, MaxDenials: c.MaxDenials.Value, MaxBytes: c.MaxBytes.Value,
 	}
 	access := tokens
 	access.AllowTTL, access.DenyTTL, access.StaleFor = a.AllowTTL, a.DenyTTL, a.StaleFor

@@ -120,7 +120,7 @@ func (e *endpoint) examineTrust(cfg *config.Config, r reporter) {
 		}
 	}
 	if clientCA, err := os.ReadFile(listen.ClientCAFile); err == nil {
-		e.examineClientCertificate(clientCA, cfg.Handshake.ClientNames, r)
+		e.examineClientCertificate(clientCA, cfg.Listen.TLS.ClientNames, r)
 	}
 }
 

@@ -15,12 +15,12 @@ type patience struct {
 
 // patience follows the proxy, which answers a little before its caller gives up.
 func (t trial) patience() patience {
-	timeout, own := t.caller.timeout, patience{limit: t.webhook.Deadline, setting: fmt.Sprintf("the deadline (%s)", t.webhook.Deadline)}
+	timeout, own := t.caller.timeout, patience{limit: t.webhook.Deadline.Value, setting: fmt.Sprintf("the deadline (%s)", t.webhook.Deadline.Value)}
 	margin := min(timeout/4, time.Second)
 	if t.caller.review.cached() {
 		margin = min(timeout/20, 250*time.Millisecond)
 	}
-	if (t.caller.review.cached() || t.webhook.DeadlineSet) && own.limit <= timeout-margin {
+	if (t.caller.review.cached() || !t.webhook.Deadline.Auto) && own.limit <= timeout-margin {
 		return own
 	}
 	return patience{timeout - margin, true, fmt.Sprintf("the %s that kube-apiserver's time-out of %s leaves", timeout-margin, timeout)}

@@ -33,7 +33,7 @@ func (t trial) examineAccess(ctx context.Context) {
 		t.reportAnswer("access", "had no opinion on a made-up user", a)
 	default:
 		t.reportAnswer("access", "denied a made-up user", a)
-		if !t.webhook.Authorization.OnFailureSet && !t.caller.failsClosed {
+		if t.webhook.Authorization.OnFailure == config.OnFailureAuto && !t.caller.failsClosed {
 			t.add(Warn, "access", "the webhook gives explicit denials, and in an overload kube-apiserver would skip them and ask its next authorizer",
 				"set authorization.onFailure: deny to fail closed, or error to accept that")
 		}

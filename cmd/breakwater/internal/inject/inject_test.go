@@ -177,7 +177,7 @@ func TestLaterRunChangesOnlyWhatItIsGiven(t *testing.T) {
 	if want := strings.NewReplacer("breakwater:1", "breakwater:2", "mode: observe", "mode: enforce").Replace(first.text); second.text != want {
 		t.Errorf("got\n%s\nwant\n%s", second.text, want)
 	}
-	if hook := second.settings.Webhooks[0]; hook.Limits.MaxConcurrent != 4 || hook.Mode != config.ModeEnforce || second.settings.Log.Level != config.LevelDebug {
+	if hook := second.settings.Webhooks[0]; hook.Limits.MaxConcurrent.Value != 4 || hook.Mode != config.ModeEnforce || second.settings.Log.Level != config.LevelDebug {
 		t.Errorf("got %+v", second.settings)
 	}
 }

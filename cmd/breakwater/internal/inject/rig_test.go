@@ -96,7 +96,7 @@ func injected(t *testing.T, input string, options Options) outcome {
 	}
 	got.settings, err = config.Parse(configDir+"/"+configKey, []byte(data[configKey]))
 	must(t, err)
-	if got.settings.Listen.Address != fmt.Sprint(":", in.webhookPort) || !got.settings.Listen.HTTP1Only {
+	if got.settings.Listen.Address != fmt.Sprint(":", in.webhookPort) || got.settings.Listen.HTTP2 {
 		t.Errorf("the Service leads to %d, and the sidecar has %+v", in.webhookPort, got.settings.Listen)
 	}
 	_, upstream, _ := strings.Cut(data[kubeconfigKey]+data[configKey], "https://127.0.0.1:")
