@@ -1,13 +1,13 @@
 package proxy
 
 import (
-	"crypto/x509"
 	"errors"
 	"fmt"
 
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/peers"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
+	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
 // Plan is a config with every file it names read. Making one can fail; applying
@@ -16,8 +16,8 @@ type Plan struct {
 	// Files are the files that the plan depends on.
 	Files    []string
 	Warnings []string
-	// Serving is the listener's certificate, if any, whose expiry bears on every webhook.
-	Serving *x509.Certificate
+	// Serving is the listener's certificates, whose expiry bears on every webhook.
+	Serving health.Listener
 
 	policies  []*policy
 	env       environment

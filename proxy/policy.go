@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"bytes"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status/health"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
@@ -21,7 +21,7 @@ type policy struct {
 	target                     *call.Target
 	canaryToken, callbackToken review.Token
 	// serving is set when the plan is applied.
-	serving *x509.Certificate
+	serving health.Listener
 }
 
 func newPolicy(settings config.Webhook, listen config.Listen, env environment) (*policy, error) {

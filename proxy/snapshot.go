@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"crypto/x509"
 	"fmt"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
+	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
 // snapshot reads every part of a webhook.
@@ -34,12 +34,12 @@ func (r *route) snapshot() *stats.Snapshot {
 // Collector returns the proxy's metrics.
 func (p *Proxy) Collector() prometheus.Collector {
 	return metrics.Collector(func(out chan<- prometheus.Metric) {
-		var serving *x509.Certificate
+		var serving health.Listener
 		for _, r := range p.current() {
 			r.snapshot().Collect(metrics.NewWriter(out, prometheus.Labels{"webhook": r.Name}))
 			serving = r.serving
 		}
-		stats.CollectUnowned(metrics.NewWriter(out, prometheus.Labels{"webhook": ""}), p.unrouted.Load(), serving)
+		stats.CollectUnowned(metrics.NewWriter(out, prometheus.Labels{"webhook": ""}), p.unrouted.Load(), serving.Certificates())
 		p.peers.Collect(metrics.NewWriter(out, nil))
 		p.audit.Collect(metrics.NewWriter(out, nil))
 		p.verdicts.Collect(metrics.NewWriter(out, nil))

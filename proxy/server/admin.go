@@ -19,10 +19,13 @@ const (
 	maxScrapes        = 8
 )
 
-// status has names from requests only if asked, since the admin address is open to anyone.
-func (s *server) status(withNames bool) status.Page {
+// status has names from requests and text from files only where it is guarded,
+// since the admin address is open to anyone.
+func (s *server) status(guarded bool) status.Page {
+	last := s.reloads.last.Load()
 	page := status.Page{
-		Version: s.Version, Started: s.started, Draining: s.drain.begun.Load(), Reload: *s.reloads.last.Load(),
+		Version: s.Version, Started: s.started, Draining: s.drain.begun.Load(),
+		Config: status.Config{Fingerprint: s.setup.Load().Fingerprint(), AwaitRestart: last.waiting}, Reload: last.status(guarded),
 		Webhooks: s.proxy.Status(), Handshakes: s.handshakeStatus(), Audit: s.proxy.Audit(), Peers: s.proxy.Peers(),
 	}
 	var reviews uint64
@@ -34,7 +37,7 @@ func (s *server) status(withNames bool) status.Page {
 	for i := range page.Webhooks {
 		w := &page.Webhooks[i]
 		w.Diagnosis = diagnosis.WithHandshakes(w.Diagnosis, uint64(page.Handshakes.Failed), reviews, page.Handshakes.LastCause)
-		if withNames {
+		if guarded {
 			w.Busiest = s.proxy.Busiest(w.Name)
 		}
 	}
@@ -76,7 +79,8 @@ func writeJSON[T status.Page | PurgeResult](w http.ResponseWriter, page T) {
 func (s *server) collect(out chan<- prometheus.Metric) {
 	w := metrics.NewWriter(out, nil)
 	w.Gauge("build_info", "Always 1.", "version").Set(1, s.Version)
-	w.Gauge("reload_success", "0 while the files on disk are not the ones serving.").SetBool(s.reloads.last.Load().OK)
+	w.Gauge("config_info", "Always 1.", "fingerprint").Set(1, s.setup.Load().Fingerprint())
+	w.Gauge("reload_success", "0 while the files on disk are not the ones serving.").SetBool(s.reloads.last.Load().status(false).OK)
 	reloads := w.Counter("reloads_total", "Reloads of the config and the files it names.", "result")
 	reloads.Set(float64(s.reloads.successes.Load()), "success")
 	reloads.Set(float64(s.reloads.failures.Load()), "failure")

@@ -32,7 +32,8 @@ func (s *server) awaitCertificate() (stopped bool, err error) {
 		return false, err
 	}
 	var flush func()
-	s.log, _, flush = newLogger(cfg.Log, s.Log)
+	s.logging.Store(&cfg.Log)
+	s.log, flush = newLogger(&s.logging, s.Log)
 	defer flush()
 	defer s.serveUnready(port)()
 

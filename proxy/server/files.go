@@ -1,42 +1,71 @@
 package server
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"io/fs"
 	"maps"
 	"os"
 	"time"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/config/userfile"
 )
 
-// contents maps file names to a hash of each, or to zero for one that cannot be
-// read. Comparing contents sees a write, a rename and a ConfigMap's symlink swap
-// alike, on any filesystem, which watching for events does not.
-type contents map[string][sha256.Size]byte
+// How long a changed file must hold still before it is loaded.
+const (
+	// settle lets a certificate's key follow it.
+	settle = pollEvery
+	// settleShorter is for a file that was written in place and has lost lines, as one
+	// has that is written in pieces. Its first part may well be valid.
+	settleShorter = 5 * time.Second
+	// settleOpen is for a file that its writer has yet to close. Some never do.
+	settleOpen = time.Minute
+)
 
-func hashFile(name string) (sum [sha256.Size]byte, modified time.Time) {
+// version is a file at one moment, or zero for one that cannot be read. Comparing
+// contents sees a write, a rename and a ConfigMap's symlink swap alike, on any
+// filesystem, which watching for events does not.
+type version struct {
+	sum   [sha256.Size]byte
+	lines int
+	info  fs.FileInfo
+}
+
+func readVersion(name string) version {
 	info, err := os.Stat(name)
 	if err != nil || !info.Mode().IsRegular() { // reading a pipe would block
-		return sum, modified
+		return version{}
 	}
-	if data, err := os.ReadFile(name); err == nil {
-		sum = sha256.Sum256(data)
+	data, err := userfile.Read(name, userfile.Document)
+	if err != nil {
+		return version{}
 	}
-	return sum, info.ModTime()
+	return version{sha256.Sum256(data), bytes.Count(data, []byte("\n")), info}
 }
+
+// contents are files by name.
+type contents map[string]version
 
 func (c contents) reread() contents {
 	now := make(contents, len(c))
 	for name := range c {
-		now[name], _ = hashFile(name)
+		now[name] = readVersion(name)
 	}
 	return now
+}
+
+func (c contents) equal(other contents) bool {
+	return maps.EqualFunc(c, other, func(a, b version) bool { return a.sum == b.sum })
 }
 
 // watched follows the files behind the config.
 type watched struct {
 	// tried is how they were at the last attempt to load them; polled, at the last look.
 	tried, polled contents
+	// stillFor is how long they have been as polled.
+	stillFor time.Duration
+	writers  writers
 }
 
 // during loads a setup, and notes which files it rests on and how they were
@@ -57,24 +86,45 @@ func (w *watched) during(load func() (*config.Config, error)) (*setup, error) {
 		if name == "" {
 			continue
 		}
-		sum, known := before[name]
+		was, known := before[name]
 		if !known {
-			if now, modified := hashFile(name); modified.Before(began) || modified.After(time.Now()) {
-				sum = now
+			if now := readVersion(name); now.info != nil && (now.info.ModTime().Before(began) || now.info.ModTime().After(time.Now())) {
+				was = now
 			}
 		}
-		w.tried[name] = sum
+		w.tried[name] = was
+		w.writers.follow(name)
 	}
 	return next, err
 }
 
-// changed reports a change that has held still since the last look. A file that
-// is being written, or a certificate whose key has yet to follow, has not.
-func (w *watched) changed() bool {
+// look must be called every pollEvery.
+func (w *watched) look() {
 	now := w.tried.reread()
-	settled := maps.Equal(now, w.polled)
+	w.stillFor += pollEvery
+	if !now.equal(w.polled) {
+		w.stillFor = 0
+	}
 	w.polled = now
-	return settled && !maps.Equal(now, w.tried)
+	for name := range now {
+		w.writers.follow(name)
+	}
+	w.writers.update()
+}
+
+// changed reports a change that is complete, as far as that can be told.
+func (w *watched) changed() bool {
+	wait := settle
+	for name, now := range w.polled {
+		switch was := w.tried[name]; {
+		case now.sum == was.sum:
+		case w.writers.open(name):
+			wait = max(wait, settleOpen)
+		case now.lines < was.lines && os.SameFile(now.info, was.info):
+			wait = max(wait, settleShorter)
+		}
+	}
+	return w.stillFor >= wait && !w.polled.equal(w.tried)
 }
 
 func filesOf(cfg *config.Config) []string {
@@ -87,4 +137,4 @@ func filesOf(cfg *config.Config) []string {
 }
 
 // untouched reports that the files are as they were at the last attempt.
-func (w *watched) untouched() bool { return maps.Equal(w.tried.reread(), w.tried) }
+func (w *watched) untouched() bool { return w.tried.reread().equal(w.tried) }

@@ -97,7 +97,7 @@ func listenUnix(path string) (net.Listener, error) {
 		}
 	}
 	// A chmod afterwards would leave a moment in which anyone could connect. The
-	// mask is the process's, but nothing else is making files yet.
+	// mask is the process's, but every other file is made for its owner alone too.
 	defer syscall.Umask(syscall.Umask(0o177))
 	return net.Listen("unix", path)
 }

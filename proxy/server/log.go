@@ -6,6 +6,7 @@ import (
 	"log"
 	"net"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -25,13 +26,9 @@ const (
 
 // newLogger returns a logger that never blocks: a full pipe or a stuck disk
 // behind standard error costs log lines, not logins. flush waits for the backlog.
-func newLogger(settings config.Log, out io.Writer) (_ *zap.Logger, _ zap.AtomicLevel, flush func()) {
+func newLogger(settings *atomic.Pointer[config.Log], out io.Writer) (_ *zap.Logger, flush func()) {
 	format := zap.NewProductionEncoderConfig()
 	format.EncodeTime, format.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
-	encoder := zapcore.NewJSONEncoder(format)
-	if settings.Format == config.FormatConsole {
-		encoder = zapcore.NewConsoleEncoder(format)
-	}
 	backlog, flushed := make(backlogWriter, logBacklog), make(chan struct{})
 	go func() {
 		defer close(flushed)
@@ -39,9 +36,17 @@ func newLogger(settings config.Log, out io.Writer) (_ *zap.Logger, _ zap.AtomicL
 			_, _ = out.Write(line)
 		}
 	}()
-	level := zap.NewAtomicLevelAt(zapLevel(settings.Level))
-	core := zapcore.NewCore(encoder, zapcore.AddSync(backlog), level)
-	return zap.New(zapcore.NewSamplerWithOptions(core, time.Second, logBurst, 0)), level, func() {
+	whileChosen := func(name config.LogFormat, encoder zapcore.Encoder) zapcore.Core {
+		return zapcore.NewCore(encoder, zapcore.AddSync(backlog), zap.LevelEnablerFunc(func(level zapcore.Level) bool {
+			now := settings.Load()
+			return now.Format == name && level >= zapLevel(now.Level)
+		}))
+	}
+	core := zapcore.NewTee(
+		whileChosen(config.FormatJSON, zapcore.NewJSONEncoder(format)),
+		whileChosen(config.FormatConsole, zapcore.NewConsoleEncoder(format)),
+	)
+	return zap.New(zapcore.NewSamplerWithOptions(core, time.Second, logBurst, 0)), func() {
 		_, _ = backlog.Write(nil)
 		select {
 		case <-flushed:

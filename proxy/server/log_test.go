@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,10 +12,16 @@ import (
 	"github.com/breakwater/breakwater/config"
 )
 
+func atInfo() *atomic.Pointer[config.Log] {
+	settings := new(atomic.Pointer[config.Log])
+	settings.Store(&config.Log{Level: config.LevelInfo, Format: config.FormatJSON})
+	return settings
+}
+
 func TestStuckOutputCostsLinesNotTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		unread, out := io.Pipe()
-		log, _, flush := newLogger(config.Log{Level: config.LevelInfo, Format: config.FormatJSON}, out)
+		log, flush := newLogger(atInfo(), out)
 		began := time.Now()
 		for i := range 2 * logBacklog {
 			log.Info(fmt.Sprint("line ", i))
@@ -33,7 +40,7 @@ func TestConnectionNoiseStaysOutOfTheLog(t *testing.T) {
 	s := new(server)
 	var flush func()
 	synctest.Test(t, func(*testing.T) {
-		s.log, s.level, flush = newLogger(config.Log{Level: config.LevelInfo, Format: config.FormatJSON}, &out)
+		s.log, flush = newLogger(atInfo(), &out)
 		defer flush()
 		log := s.connectionLog()
 		for range 10 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -37,14 +38,13 @@ func onFakeTime(t *testing.T, test func(*watching)) {
 		w := &watching{T: t, dir: t.TempDir(), url: url, hangUp: make(chan os.Signal)}
 		w.write("v1/config", w.withCap(1))
 		w.must(errors.Join(os.Symlink("v1", w.path("data")), os.Symlink("data/config", w.path("config"))))
-		w.server = &server{log: zap.NewNop(), level: zap.NewAtomicLevel(), Options: Options{
+		w.server = &server{log: zap.NewNop(), Options: Options{
 			Load:   func() (*config.Config, error) { return config.Load(w.path("config")) },
 			Reload: w.hangUp,
 		}}
-		first, err := w.reloads.files.during(w.Load)
+		first, _, err := w.load()
 		w.must(err)
-		w.setup.Store(first)
-		w.reloads.record(nil)
+		w.publish(first, nil)
 		w.proxy = proxy.New(first.plan, "", w.log)
 		defer w.proxy.Close()
 		go w.watch(t.Context())
@@ -126,19 +126,18 @@ func TestFileBeingWrittenIsLeftAlone(t *testing.T) {
 
 func TestFailedReloadKeepsTheLastGoodConfig(t *testing.T) {
 	for cause, spoil := range map[string]func(*watching){
-		"maxConcurent":    func(w *watching) { w.write("config", configText(w.url, "limits: {maxConcurent: 2}")) },
-		"needs a restart": func(w *watching) { w.write("config", w.withCap(2)+"log: {format: console}\n") },
-		"config":          func(w *watching) { w.must(os.Remove(w.path("config"))) },
+		"maxConcurent": func(w *watching) { w.write("config", configText(w.url, "limits: {maxConcurent: 2}")) },
+		"config":       func(w *watching) { w.must(os.Remove(w.path("config"))) },
 	} {
 		t.Run(cause, func(t *testing.T) {
 			onFakeTime(t, func(w *watching) {
 				spoil(w)
 				w.expect(3*retryEvery, tally{1, 0, 1})
-				if last := w.reloads.last.Load(); last.OK || !strings.Contains(last.Error, cause) {
-					w.Errorf("the status is %+v", *last)
+				if last := w.reloads.last.Load().status(true); last.OK || !strings.Contains(last.Error, cause) {
+					w.Errorf("the status is %+v", last)
 				}
 				w.write("config", w.withCap(1))
-				if w.expect(2*pollEvery, tally{1, 1, 1}); !w.reloads.last.Load().OK {
+				if w.expect(2*pollEvery, tally{1, 1, 1}); w.reloads.last.Load().err != nil {
 					w.Error("putting the old file back did not clear the failure")
 				}
 			})
@@ -169,4 +168,61 @@ func TestWriteDuringALoadIsNotMissed(t *testing.T) {
 		w.expect(0, tally{1, 1, 0})
 		w.expect(2*pollEvery, tally{2, 2, 0})
 	})
+}
+
+func TestValidFirstPartOfAFileIsNotApplied(t *testing.T) {
+	const rest = "log: {level: warn}\n"
+	t.Run("its writer has it open", func(t *testing.T) {
+		onFakeTime(t, func(w *watching) {
+			file, err := os.OpenFile(w.path("config"), os.O_WRONLY|os.O_TRUNC, 0)
+			w.must(err)
+			_, err = file.WriteString(w.withCap(2))
+			w.must(err)
+			w.expect(30*time.Second, tally{1, 0, 0})
+			_, err = file.WriteString(rest)
+			w.must(errors.Join(err, file.Close()))
+			w.expect(2*pollEvery, tally{2, 1, 0})
+		})
+	})
+	t.Run("it is written in pieces", func(t *testing.T) {
+		onFakeTime(t, func(w *watching) {
+			w.write("config", w.withCap(2)+rest)
+			w.expect(2*pollEvery, tally{2, 1, 0})
+			w.write("config", w.withCap(3))
+			w.expect(4*time.Second, tally{2, 1, 0})
+			w.write("config", w.withCap(3)+rest)
+			w.expect(2*pollEvery, tally{3, 2, 0})
+			w.write("config", w.withCap(4))
+			w.expect(settleShorter+pollEvery, tally{4, 3, 0})
+		})
+	})
+}
+
+func TestKeyThatNeedsARestartHoldsNothingElseUp(t *testing.T) {
+	onFakeTime(t, func(w *watching) {
+		w.write("config", w.withCap(2)+"admin: {address: '127.0.0.1:1'}\n")
+		w.expect(3*retryEvery, tally{2, 1, 0})
+		if page := w.status(false); page.Reload.OK || !slices.Equal(page.Config.AwaitRestart, []config.Key{"admin.address"}) {
+			w.Errorf("the status is %+v and %+v", page.Reload, page.Config)
+		}
+		w.write("config", w.withCap(2)+"\n")
+		w.expect(2*pollEvery, tally{2, 2, 0})
+		written, err := w.Load()
+		w.must(err)
+		if page := w.status(false); !page.Reload.OK || page.Config.AwaitRestart != nil || page.Config.Fingerprint != written.Fingerprint() {
+			w.Errorf("once it is changed back, the status is %+v and %+v", page.Reload, page.Config)
+		}
+	})
+}
+
+func TestOpenStatusQuotesNoFile(t *testing.T) {
+	for _, settings := range []string{"refuse: [{user: s3cr3t, prefix: s3cr3t}], deadline: s3cr3t", "refuse: [s3cr3t]", "s3cr3t: 1", "canary: {tokenFile: s3cr3t}"} {
+		onFakeTime(t, func(w *watching) {
+			w.write("config", configText(w.url, settings))
+			w.expect(2*pollEvery, tally{1, 0, 1})
+			if open := w.status(false).Reload.Error; open == "" || strings.Contains(open, "s3cr3t") {
+				w.Errorf("%s: the error is %q", settings, open)
+			}
+		})
+	}
 }

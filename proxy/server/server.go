@@ -20,6 +20,7 @@ import (
 
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy"
+	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
 const (
@@ -52,7 +53,7 @@ var ErrInterrupted = errors.New("stopped at once by a second signal")
 type server struct {
 	Options
 	log     *zap.Logger
-	level   zap.AtomicLevel
+	logging atomic.Pointer[config.Log]
 	started time.Time
 	proxy   *proxy.Proxy
 	// setup is the last good one.
@@ -63,6 +64,8 @@ type server struct {
 	handshakeErrors atomic.Uint64
 	handshakes      handshakeLog
 	drain           drain
+	socket          adminSocket
+	callers         health.Callers
 }
 
 // Run serves until it is told to stop and has drained. Errors before it listens
@@ -74,14 +77,13 @@ func Run(opts Options) error {
 			return err
 		}
 	}
-	first, err := s.reloads.files.during(opts.Load)
+	first, _, err := s.load()
 	if err != nil {
 		return err
 	}
-	s.setup.Store(first)
-	s.reloads.record(nil)
+	s.publish(first, nil)
 	var flush func()
-	s.log, s.level, flush = newLogger(first.Log, opts.Log)
+	s.log, flush = newLogger(&s.logging, opts.Log)
 	defer flush()
 	s.warn(first)
 
@@ -116,6 +118,7 @@ func (s *server) serve(ports listeners) error {
 	if ports.control != nil {
 		start(control, ports.control)
 	}
+	s.socket = adminSocket{ports.control, func(port net.Listener) { start(control, port) }}
 	running.Go(func() { s.watch(ctx) })
 	running.Go(func() { s.watchdog.run(ctx, watchdogTick, s.proxy.Sentinel, s.log) })
 
@@ -161,6 +164,7 @@ func (s *server) reviewServer() *http.Server {
 				_ = connOf(r).Close()
 				return
 			}
+			s.callers.Saw(r.RemoteAddr, r.TLS)
 			if s.drain.closing.Load() || now.outdates(r) {
 				w.Header().Set("Connection", "close") // GOAWAY on HTTP/2
 			}

@@ -3,7 +3,6 @@ package server
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/breakwater/breakwater/config"
@@ -41,32 +40,9 @@ func newSetup(cfg *config.Config) (*setup, error) {
 		return nil, err
 	}
 	if secure != nil {
-		plan.Serving = secure.Certificates[0].Leaf
+		plan.Serving.Own = secure.Certificates[0].Leaf
 	}
 	return &setup{cfg, plan, secure}, nil
 }
 
 func (s *setup) warnings() []string { return slices.Concat(s.Warnings, s.plan.Warnings) }
-
-// needsRestart refuses a change to what is fixed at the start. Applying the rest
-// would not do: the config was checked against an address it is not served on.
-func needsRestart(old, next *config.Config) error {
-	var problems []error
-	for _, fixed := range []struct {
-		key     string
-		changed bool
-	}{
-		{"listen.address", old.Listen.Address != next.Listen.Address},
-		{"whether listen.tls is on", (old.Listen.TLS.CertFile == "") != (next.Listen.TLS.CertFile == "")},
-		{"peers.address", old.Peers.Address != next.Peers.Address},
-		{"admin.address", old.Admin.Address != next.Admin.Address},
-		{"admin.socket", old.Admin.Socket != next.Admin.Socket},
-		{"state.dir", old.State.Dir != next.State.Dir},
-		{"log.format", old.Log.Format != next.Log.Format},
-	} {
-		if fixed.changed {
-			problems = append(problems, fmt.Errorf("%s changed, which needs a restart; restart, or change it back", fixed.key))
-		}
-	}
-	return errors.Join(problems...)
-}

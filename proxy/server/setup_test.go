@@ -3,28 +3,39 @@ package server
 import (
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"fmt"
 	"net/url"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/breakwater/breakwater/config"
 )
 
-func TestOnlyThePeersAddressNeedsARestart(t *testing.T) {
-	on := config.Peers{Address: "10.0.0.1:9442", KeyFile: "a"}
-	for name, c := range map[string]struct {
-		old, next config.Peers
-		refused   bool
-	}{
-		"turned on":         {config.Peers{}, on, true},
-		"turned off":        {on, config.Peers{}, true},
-		"moved":             {on, config.Peers{Address: "10.0.0.1:9443", KeyFile: "a"}, true},
-		"new keys and list": {on, config.Peers{Address: on.Address, KeyFile: "b", Join: []string{"cp2:9442"}}, false},
+func TestWhatWaitsForARestart(t *testing.T) {
+	const (
+		peers  = "peers: {address: '10.0.0.1:9442', keyFile: a}"
+		public = "listen: {address: ':9440', tls: {certFile: a, keyFile: b, clientCAFile: c}}"
+	)
+	parse := func(text string) *config.Config {
+		cfg, err := config.Parse("config", []byte(configText("http://127.0.0.1:1", "")+text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return cfg
+	}
+	for _, c := range [][3]string{
+		{"", "log: {format: console}\nadmin: {socket: /a}", "[]"},
+		{"", "state: {dir: a}", "[state.dir]"},
+		{"", peers, "[peers.address peers.keyFile]"},
+		{peers, "", "[peers.address peers.keyFile]"},
+		{peers, "peers: {address: '10.0.0.1:9443', keyFile: b}", "[peers.address]"},
+		{peers, "peers: {address: '10.0.0.1:9442', keyFile: b, join: ['cp2:9442']}", "[]"},
+		{public, "listen: {address: ':9440', tls: {certFile: d, keyFile: e}}", "[]"},
+		{public, "listen: {tls: {certFile: a, keyFile: b}}", "[listen.address listen.tls.clientCAFile]"},
 	} {
-		err := needsRestart(&config.Config{Peers: c.old}, &config.Config{Peers: c.next})
-		if (err != nil) != c.refused || err != nil && !strings.Contains(err.Error(), "peers.address") {
-			t.Errorf("%s: got %v", name, err)
+		next := parse(c[1])
+		if got := fmt.Sprint(config.Diff(servable(parse(c[0]), next), next)); got != c[2] {
+			t.Errorf("from %q to %q: %s wait, want %s", c[0], c[1], got, c[2])
 		}
 	}
 }

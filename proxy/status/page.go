@@ -5,6 +5,8 @@ package status
 import (
 	"fmt"
 	"time"
+
+	"github.com/breakwater/breakwater/config"
 )
 
 // Page is the /status page.
@@ -12,12 +14,21 @@ type Page struct {
 	Version  string    `json:"version"`
 	Started  time.Time `json:"started"`
 	Draining bool      `json:"draining"`
+	Config   Config    `json:"config"`
 	Reload   Reload    `json:"reload"`
 	Webhooks []Webhook `json:"webhooks"`
 	// Handshakes are those of the review listener, which every webhook shares.
 	Handshakes Handshakes `json:"handshakes"`
 	Audit      *Audit     `json:"audit,omitempty"`
 	Peers      *Peers     `json:"peers,omitempty"`
+}
+
+// Config is the config that is running.
+type Config struct {
+	// Fingerprint is the same on nodes that run the same config.
+	Fingerprint string `json:"fingerprint"`
+	// AwaitRestart are the keys whose change in the file has not been applied.
+	AwaitRestart []config.Key `json:"awaitRestart,omitempty"`
 }
 
 // Reload is how the last attempt to load the files went.

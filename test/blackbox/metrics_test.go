@@ -98,7 +98,7 @@ func TestMetricsAreThoseDocumented(t *testing.T) {
 			for _, pair := range series.GetLabel() {
 				label, value := pair.GetName(), pair.GetValue()
 				labels = append(labels, label)
-				if label != "version" && !slices.Contains(values[label], value) && !slices.Contains(quotedWords(row[2]), value) {
+				if label != "version" && label != "fingerprint" && !slices.Contains(values[label], value) && !slices.Contains(quotedWords(row[2]), value) {
 					t.Errorf("%s has the undocumented label %s=%q", name, label, value)
 				}
 			}

@@ -58,12 +58,11 @@ func TestBadFileLeavesTheLastGoodOneServing(t *testing.T) {
 	t.Parallel()
 	hook := healthyHook(t)
 	good, next := capped(hook, 5), capped(hook, 9)
-	for name, c := range map[string]struct{ text, cause string }{
-		"misspelt":       {next + "  dedline: 1s\n", "dedline"},
-		"half-written":   {next[:len(next)-10], harness.ConfigName},
-		"empty":          {"", harness.ConfigName},
-		"missing canary": {next + "  " + withCanary + "\n", "canary.token"},
-		"needs restart":  {next + "log: {format: console}\n", "restart"},
+	for name, c := range map[string]struct{ text, cause, onStatus string }{
+		"misspelt":       {next + "  dedline: 1s\n", "dedline", "has a mistake"},
+		"half-written":   {next[:len(next)-10], harness.ConfigName, harness.ConfigName},
+		"empty":          {"", harness.ConfigName, harness.ConfigName},
+		"missing canary": {next + "  " + withCanary + "\n", "canary.token", "cannot be used"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -72,7 +71,7 @@ func TestBadFileLeavesTheLastGoodOneServing(t *testing.T) {
 			p.Write(harness.Files{harness.ConfigName: []byte(c.text)})
 			awaitMetric(t, p, 0, "breakwater_reload_success")
 			harness.Eventually(t, "/status says so", func() bool { return !p.Status().Reload.OK })
-			contains(t, "/status", p.Status().Reload.Error, c.cause)
+			contains(t, "/status", p.Status().Reload.Error, c.onStatus)
 			awaitLog(t, p, "reload", c.cause)
 			equal(t, "the cap", p.Metric("breakwater_slots_limit"), 5)
 			want(t, p.Token("good-alice"), "allowed")

@@ -1,19 +1,8 @@
 package health
 
-import (
-	"crypto/x509"
-	"fmt"
-	"time"
+import "github.com/breakwater/breakwater/proxy/upstream"
 
-	"github.com/breakwater/breakwater/proxy/upstream"
-)
-
-const (
-	unreachable = "Unreachable"
-	// expiryWarning is the earliest that a certificate counts as expiring. A
-	// short-lived one does only in the last tenth of its life.
-	expiryWarning = 14 * 24 * time.Hour
-)
+const unreachable = "Unreachable"
 
 func stageType(stage upstream.Stage) Type {
 	return [...]Type{Resolves, Connects, Handshakes, Answers}[stage]
@@ -59,51 +48,4 @@ func (t *Tracker) Failed(err *upstream.Error) {
 		t.Forget(stageType(stage), unreachable, "an earlier stage fails")
 	}
 	t.Fail(Answers, unreachable, err.Message)
-}
-
-// Certificate is one certificate on the path of a review.
-type Certificate struct {
-	// Role is its label in metrics.
-	Role string
-	*x509.Certificate
-}
-
-// ServingRole is the role of the listener's certificate.
-const ServingRole = "serving"
-
-// SawCertificate records the webhook's certificate. nil forgets it.
-func (t *Tracker) SawCertificate(c *x509.Certificate) { t.certificate.Store(c) }
-
-// Certificate returns the last certificate that the webhook showed, or nil.
-func (t *Tracker) Certificate() *x509.Certificate { return t.certificate.Load() }
-
-// ExpiresSoon reports whether it is time to renew a certificate.
-func ExpiresSoon(c *x509.Certificate, now time.Time) bool {
-	return c.NotAfter.Sub(now) < min(expiryWarning, c.NotAfter.Sub(c.NotBefore)/10)
-}
-
-// Inspect judges certificates by their dates.
-func (t *Tracker) Inspect(certificates []Certificate, now time.Time) {
-	var first *Certificate
-	for i, c := range certificates {
-		end := c.NotAfter.UTC().Format(time.RFC3339)
-		switch {
-		case !now.Before(c.NotAfter):
-			t.Fail(CertificatesValid, "Expired", fmt.Sprintf("the %s certificate expired at %s; renew it", c.Role, end))
-			return
-		case now.Before(c.NotBefore):
-			t.Fail(CertificatesValid, "NotYetValid", fmt.Sprintf("the %s certificate is not valid yet; check the clocks", c.Role))
-			return
-		case ExpiresSoon(c.Certificate, now):
-			t.Fail(CertificatesValid, "ExpiresSoon", fmt.Sprintf("the %s certificate expires at %s; renew it", c.Role, end))
-			return
-		case first == nil || c.NotAfter.Before(first.NotAfter):
-			first = &certificates[i]
-		}
-	}
-	if first == nil {
-		t.Forget(CertificatesValid, "NoneSeen", "no certificate has been seen yet")
-		return
-	}
-	t.Pass(CertificatesValid, "Valid", fmt.Sprintf("the first to expire is the %s certificate, at %s", first.Role, first.NotAfter.UTC().Format(time.RFC3339)))
 }

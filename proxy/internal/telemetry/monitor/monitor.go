@@ -4,8 +4,6 @@ package monitor
 
 import (
 	"context"
-	"crypto/x509"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -29,8 +27,7 @@ const (
 type Settings struct {
 	Target    *call.Target
 	HasCanary bool
-	// Serving is the listener's certificate, or nil.
-	Serving *x509.Certificate
+	Serving   health.Listener
 }
 
 // Monitor watches one webhook.
@@ -72,7 +69,7 @@ func (s *Settings) conditions() []health.Type {
 		types = append(types, health.Handshakes)
 	}
 	types = append(types, health.Answers)
-	if s.Target.Client.UsesTLS() || s.Serving != nil {
+	if s.Target.Client.UsesTLS() || s.Serving.Own != nil {
 		types = append(types, health.CertificatesValid)
 	}
 	if s.HasCanary {
@@ -110,7 +107,7 @@ func (m *Monitor) Run(ctx context.Context, random func() float64) {
 				idle = 0
 			}
 		}
-		m.health.Inspect(m.Certificates(), time.Now())
+		m.health.Inspect(append(m.Certificates(), m.settings.Load().Serving.Certificates()...), time.Now())
 	}
 }
 
@@ -149,12 +146,10 @@ func (m *Monitor) connect(ctx context.Context, s *Settings) {
 	m.caller.Connect(ctx, s.Target, func() bool { return s.sameUpstream(m.settings.Load()) })
 }
 
-// Certificates are those on the path of this webhook's reviews.
+// Certificates are those between Breakwater and this webhook.
 func (m *Monitor) Certificates() []health.Certificate {
-	s := m.settings.Load()
-	return slices.DeleteFunc([]health.Certificate{
-		{Role: "upstream", Certificate: m.health.Certificate()},
-		{Role: "upstream_client", Certificate: s.Target.Client.Certificate},
-		{Role: health.ServingRole, Certificate: s.Serving},
-	}, func(c health.Certificate) bool { return c.Certificate == nil })
+	return health.Known(
+		health.Certificate{Role: health.Upstream, Certificate: m.health.Certificate()},
+		health.Certificate{Role: health.UpstreamClient, Certificate: m.settings.Load().Target.Client.Certificate},
+	)
 }

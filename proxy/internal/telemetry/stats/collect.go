@@ -1,7 +1,6 @@
 package stats
 
 import (
-	"crypto/x509"
 	"maps"
 	"math"
 
@@ -24,20 +23,21 @@ func (s *Snapshot) Collect(w metrics.Writer) {
 	s.collectHealth(w)
 }
 
-// CollectUnowned publishes the series that belong to no webhook. serving may be nil.
-func CollectUnowned(w metrics.Writer, unrouted uint64, serving *x509.Certificate) {
+// CollectUnowned publishes the series that belong to no webhook.
+func CollectUnowned(w metrics.Writer, unrouted uint64, listener []health.Certificate) {
 	reviewsTotal(w).Set(float64(unrouted), review.Unknown.String(), breaker.New.String(), string(event.NoRoute))
-	if serving != nil {
-		certificateExpiry(w).Set(float64(serving.NotAfter.Unix()), health.ServingRole)
-	}
+	collectCertificates(w, listener)
 }
 
 func reviewsTotal(w metrics.Writer) metrics.Family {
 	return w.Counter("reviews_total", "Requests answered.", "kind", "flow", "outcome")
 }
 
-func certificateExpiry(w metrics.Writer) metrics.Family {
-	return w.Gauge("certificate_expiry_timestamp_seconds", "When a certificate on the path of reviews expires.", "certificate")
+func collectCertificates(w metrics.Writer, certificates []health.Certificate) {
+	expiry := w.Gauge("certificate_expiry_timestamp_seconds", "When a certificate on the path of reviews expires.", "certificate")
+	for _, c := range certificates {
+		expiry.Set(float64(c.NotAfter.Unix()), string(c.Role))
+	}
 }
 
 func (s *Snapshot) collectReviews(w metrics.Writer) {
@@ -153,11 +153,7 @@ func (s *Snapshot) collectHealth(w metrics.Writer) {
 			condition.SetBool(c.Status == state, string(c.Type), string(state))
 		}
 	}
-	for _, c := range s.Certificates {
-		if c.Role != health.ServingRole {
-			certificateExpiry(w).Set(float64(c.NotAfter.Unix()), c.Role)
-		}
-	}
+	collectCertificates(w, s.Certificates)
 }
 
 func collectObserved(w metrics.Writer, o status.Observed) {

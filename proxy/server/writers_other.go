@@ -1,0 +1,11 @@
+//go:build !linux
+
+package server
+
+// writers knows nothing off Linux.
+type writers struct{}
+
+func (writers) follow(string)    {}
+func (writers) update()          {}
+func (writers) open(string) bool { return false }
+func (writers) close()           {}
