@@ -1,0 +1,129 @@
+package process
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coreos/go-systemd/v22/unit"
+)
+
+// service has each key's values in order. An empty one clears those before it.
+type service map[string][]string
+
+func (s service) last(key string) string { return Last(s[key]) }
+
+func (s service) words(key string) []string { return splitWords(strings.Join(s[key], " ")) }
+
+// on reports whether a key is true, or has one of some other values.
+func (s service) on(key string, others ...string) bool {
+	return slices.Contains(append(others, "yes", "true", "on", "1"), strings.ToLower(s.last(key)))
+}
+
+// unitDirs are where systemd looks, the last with the most say.
+func unitDirs() []string {
+	return []string{"/lib/systemd/system", "/usr/lib/systemd/system", "/usr/local/lib/systemd/system", "/run/systemd/system", "/etc/systemd/system"}
+}
+
+// unitFiles returns a unit and then its drop-ins, given any one of them.
+func unitFiles(file string) []string {
+	given := file
+	if main, isDropIn := strings.CutSuffix(filepath.Dir(file), ".service.d"); isDropIn {
+		file = main + ".service"
+	}
+	dirs := []string{filepath.Dir(file)}
+	if slices.Contains(unitDirs(), dirs[0]) {
+		dirs = unitDirs()
+	}
+	files, dropIns := []string{given}, map[string]string{}
+	for _, dir := range dirs {
+		path := filepath.Join(dir, filepath.Base(file))
+		if _, err := os.Stat(path); err == nil {
+			files[0] = path
+		}
+		found, _ := filepath.Glob(path + ".d/*.conf") // An odd name has no drop-ins.
+		for _, dropIn := range found {
+			dropIns[filepath.Base(dropIn)] = dropIn
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(dropIns)) {
+		files = append(files, dropIns[name])
+	}
+	return files
+}
+
+// unitComment also matches between continued lines, where systemd skips it.
+var unitComment = regexp.MustCompile(`(?m)^[ \t]*[#;].*\n?`)
+
+func readService(file string) (service, error) {
+	service := service{}
+	for _, file := range unitFiles(file) {
+		data, err := ReadText(file)
+		if err != nil {
+			return nil, err
+		}
+		data = unitComment.ReplaceAll(data, nil)
+		// The parser refuses a line over 2 KiB, which a list of flags passes, so long lines are folded.
+		options, err := unit.DeserializeOptions(bytes.NewReader(longLine.ReplaceAll(data, []byte("$0\\\n"))))
+		if err != nil {
+			return nil, Invalid(file, "systemd unit", err)
+		}
+		for _, option := range options {
+			if option.Section != "Service" {
+				continue
+			}
+			if service[option.Name] = append(service[option.Name], option.Value); option.Value == "" {
+				delete(service, option.Name)
+			}
+		}
+	}
+	return service, nil
+}
+
+var longLine = regexp.MustCompile(`[^\n]{1000}[^ \n]* `)
+
+func (p *Process) readUnit() error {
+	s, err := readService(p.File)
+	if err != nil {
+		return err
+	}
+	if len(s["ExecStart"]) == 0 {
+		return fmt.Errorf("%s has no ExecStart", p.File)
+	}
+	if err := errors.Join(p.readEnvironment(s.words("Environment"), s["EnvironmentFile"]), p.confineAsUnit(s)); err != nil {
+		return fmt.Errorf("%s: %w", p.File, err)
+	}
+	p.MemoryMax = parseSize(s.last("MemoryMax"))
+	p.setCommand(splitWords(s.last("ExecStart")))
+	return nil
+}
+
+// readEnvironment lets the files override the unit's own lines, as systemd does.
+func (p *Process) readEnvironment(assignments, files []string) error {
+	for _, file := range files {
+		file, optional := strings.CutPrefix(file, "-")
+		data, err := ReadText(file)
+		if optional && (errors.Is(err, fs.ErrNotExist) || strings.Contains(file, "%")) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("its EnvironmentFile: %w", err)
+		}
+		// A value runs to the end of its line, with or without quotes.
+		for _, word := range splitWords(string(data)) {
+			if assignment.MatchString(word) || len(assignments) == 0 {
+				assignments = append(assignments, word)
+			} else {
+				assignments[len(assignments)-1] += " " + word
+			}
+		}
+	}
+	p.SetEnv(assignments)
+	return nil
+}
