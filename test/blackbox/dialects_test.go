@@ -17,7 +17,7 @@ import (
 
 // realWebhook imitates how one real token webhook answers.
 type realWebhook struct {
-	// section is the heading in docs/webhooks.md whose config is used.
+	// section is the heading in docs/webhooks.md or charmed.md whose config is used.
 	section, variant string
 	path             string
 	plainHTTP        bool
@@ -37,7 +37,8 @@ func realWebhooks() []realWebhook {
 	plainAllow := always(fakehook.Text(200, allowed).WithHeader("Content-Type", "text/plain; charset=utf-8"))
 	bareAllow, bareDenial := always(fakehook.Text(200, allowed)), always(fakehook.Text(403, `{"status":{"user":{}}}`))
 	return []realWebhook{
-		{section: "Charmed Kubernetes", path: "/v1", allow: echo, deny: fakehook.Call.Deny,
+		{section: "Since May 2021", variant: "Charmed", path: "/v1", allow: echo, deny: fakehook.Call.Deny},
+		{section: "Before May 2021", variant: "Charmed", path: "/v1beta1", allow: echo, deny: fakehook.Call.Deny,
 			down: func(c fakehook.Call) fakehook.Reply { return c.Deny().After(3500 * time.Millisecond) }},
 		{section: "k8s-keystone-auth", path: "/webhook", allow: echo, deny: withStatus(401, fakehook.Call.Deny)},
 		{section: "aws-iam-authenticator", path: "/authenticate", allow: bareAllow, deny: bareDenial},
@@ -70,7 +71,7 @@ func (w realWebhook) healthy(c fakehook.Call) fakehook.Reply {
 // addresses, and nothing else, changed to those of the test.
 func documentedConfig(t *testing.T, section, upstream string) string {
 	t.Helper()
-	match := regexp.MustCompile("(?s)\n## " + section + "\n.*?```yaml\n(.*?)```").FindStringSubmatch(readDoc(t, "webhooks.md"))
+	match := regexp.MustCompile("(?s)\n## " + section + "\n.*?```yaml\n(.*?)```").FindStringSubmatch(readDoc(t, "webhooks.md") + readDoc(t, "charmed.md"))
 	if match == nil {
 		t.Fatalf("docs/webhooks.md has no config for %s", section)
 	}
@@ -97,6 +98,7 @@ func (w realWebhook) start(t *testing.T) (hook *fakehook.Hook, p *harness.Proxy,
 	options := secured(front, harness.Config{})
 	options.Config = documentedConfig(t, w.section, hook.Address)
 	options.Files["webhook-ca.crt"], options.Files["canary.token"] = back.PEM, []byte(canary)
+	options.Files["callback.token"] = []byte("good-callback")
 	options.Files["webhook.kubeconfig"] = direct.kubeconfig(t)
 	if w.clientCert {
 		through = endpoint{ca: front, client: front.Client("apiserver")}
