@@ -53,6 +53,8 @@ type ListenTLS struct {
 	CipherSuites []uint16
 	// ClientNames are the names that a client certificate may have. Empty means any.
 	ClientNames []string
+	// ServerName is a name that the certificate must be valid for. Empty means any.
+	ServerName string
 }
 
 // Admin is where probes, metrics and status are served.

@@ -31,6 +31,7 @@ func configSchema(c *Config) section {
 			{"tls", section{
 				{"certFile", file(&c.Listen.TLS.CertFile)},
 				{"keyFile", file(&c.Listen.TLS.KeyFile)},
+				{"serverName", text(&c.Listen.TLS.ServerName, parseServerName)},
 				{"clientCAFile", file(&c.Listen.TLS.ClientCAFile)},
 				{"minVersion", tlsVersion(&c.Listen.TLS.MinVersion)},
 				{"cipherSuites", list[uint16]{&c.Listen.TLS.CipherSuites, maxListed, 0, cipherSuite}},

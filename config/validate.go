@@ -39,6 +39,8 @@ func (d *decoder) validateListeners(c *Config) {
 		d.validatePair("listen.tls")
 	case d.has("listen.tls.clientCAFile"):
 		d.report("listen.tls.clientCAFile", "has no effect without TLS; add certFile and keyFile")
+	case d.has("listen.tls.serverName"):
+		d.report("listen.tls.serverName", "has no effect without TLS; add certFile and keyFile")
 	case !isLoopback(host) && !c.Listen.Insecure:
 		d.report("listen.address", "(%s) is not loopback, so tokens would cross the network in the clear; set listen.tls, or listen.insecure", c.Listen.Address)
 	}

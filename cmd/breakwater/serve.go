@@ -18,7 +18,8 @@ func newServeCommand() *cobra.Command {
 	var (
 		file  string
 		flags config.Flags
-		wait  bool
+
+		waitForCertificate, waitForWebhook bool
 	)
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -45,7 +46,10 @@ func newServeCommand() *cobra.Command {
 			if cmd.Flags().Changed("config") {
 				load = func() (*config.Config, error) { return config.Load(file) }
 			}
-			return server.Run(server.Options{Load: load, Version: version, Log: cmd.ErrOrStderr(), Stop: stop, Reload: reload, WaitForCertificate: wait})
+			return server.Run(server.Options{
+				Load: load, Version: version, Log: cmd.ErrOrStderr(), Stop: stop, Reload: reload,
+				WaitForCertificate: waitForCertificate, WaitForWebhook: waitForWebhook,
+			})
 		},
 	}
 	set := cmd.Flags()
@@ -55,7 +59,8 @@ func newServeCommand() *cobra.Command {
 	set.StringVar(&flags.Listen, "listen", "", "with no config file: the `address` for reviews (default 127.0.0.1:9440)")
 	set.StringVar(&flags.AdminListen, "admin-listen", "", "with no config file: the `address` for probes, metrics and status (default 127.0.0.1:9441)")
 	set.BoolVar(&flags.Insecure, "insecure", false, "with no config file: allow plain HTTP off loopback, and an upstream with credentials without client certificates")
-	set.BoolVar(&wait, "wait-for-certificate", false, "while a certificate or key file is missing or empty, wait unready instead of failing")
+	set.BoolVar(&waitForCertificate, "wait-for-certificate", false, "while a certificate or key file is missing, empty or for another name, wait unready instead of failing")
+	set.BoolVar(&waitForWebhook, "wait-for-webhook", false, "stay unready until each webhook has accepted one connection")
 	cmd.MarkFlagsOneRequired("config", "upstream", "upstream-kubeconfig")
 	cmd.MarkFlagsMutuallyExclusive("config", "upstream", "upstream-kubeconfig")
 	for _, name := range []string{"listen", "admin-listen", "insecure"} {

@@ -48,7 +48,7 @@ func (s *server) status(guarded bool) status.Page {
 // /purge and the names of callers.
 func (s *server) adminServer(guarded bool) *http.Server {
 	mux := http.NewServeMux()
-	for _, p := range s.probes() {
+	for _, p := range s.probes(s.reach.checks()...) {
 		p.install(mux)
 	}
 	registry := prometheus.NewRegistry()

@@ -2,10 +2,12 @@ package server
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"time"
 
 	"go.uber.org/zap"
@@ -13,17 +15,17 @@ import (
 	"github.com/breakwater/breakwater/config"
 )
 
-var errNoCertificate = errors.New("waiting for a certificate to be mounted; the log names the file")
+var errNoCertificate = errors.New("waiting for a valid certificate to be mounted; the log names the file and its fault")
 
 // awaitCertificate answers the probes, alive but not ready, until every
-// certificate and key is there. Many webhooks fill their own Secret once they
+// certificate and key is there and the right one. Many webhooks fill their own Secret once they
 // run, and a sidecar that exited meanwhile would be restarted ever more slowly.
 func (s *server) awaitCertificate() (stopped bool, err error) {
 	cfg, err := s.Load()
 	if err != nil {
 		return false, err
 	}
-	file := absentCertificate(cfg)
+	file, fault := awaitedFile(cfg)
 	if file == "" {
 		return false, nil
 	}
@@ -39,10 +41,10 @@ func (s *server) awaitCertificate() (stopped bool, err error) {
 
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
-	for logged := ""; file != ""; file = absentCertificate(cfg) {
-		if file != logged {
-			s.log.Warn("waiting for a certificate file that is missing or empty", zap.String("file", file), zap.Stringer("admin", port.Addr()))
-			logged = file
+	for logged := ""; file != ""; file, fault = awaitedFile(cfg) {
+		if file+fault != logged {
+			s.log.Warn("waiting for a certificate", zap.String("file", file), zap.String("fault", fault), zap.Stringer("admin", port.Addr()))
+			logged = file + fault
 		}
 		select {
 		case <-s.Stop:
@@ -74,17 +76,21 @@ func (s *server) serveUnready(port net.Listener) (stop func()) {
 	}
 }
 
-// absentCertificate names the first TLS file that is missing or empty. Any
-// other fault is left for the start to report.
-func absentCertificate(cfg *config.Config) string {
+// awaitedFile names the first TLS file that is missing, empty or for another
+// name. Any other fault is left for the start to report.
+func awaitedFile(cfg *config.Config) (file, fault string) {
 	names := []string{cfg.Listen.TLS.CertFile, cfg.Listen.TLS.KeyFile, cfg.Listen.TLS.ClientCAFile}
 	for _, hook := range cfg.Webhooks {
 		names = append(names, hook.Upstream.TLS.CAFile, hook.Upstream.TLS.CertFile, hook.Upstream.TLS.KeyFile)
 	}
 	for _, name := range names {
 		if info, err := os.Stat(name); name != "" && (errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0) {
-			return name
+			beside, _ := fs.Glob(os.DirFS(filepath.Dir(name)), "[^.]*") // the pattern is valid
+			return name, fmt.Sprintf("it is missing or empty; its folder holds %q", beside)
 		}
 	}
-	return ""
+	if _, err := loadTLS(cfg); errors.Is(err, ErrWrongCertificate) {
+		return cfg.Listen.TLS.CertFile, err.Error()
+	}
+	return "", ""
 }

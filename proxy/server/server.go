@@ -43,8 +43,10 @@ type Options struct {
 	// The first signal on Stop begins the drain, and the second cuts it short.
 	Stop, Reload <-chan os.Signal
 	// WaitForCertificate has the start wait, alive but not ready, while a
-	// certificate or key that the config names is missing or empty.
+	// certificate or key that the config names is missing, empty or for another name.
 	WaitForCertificate bool
+	// WaitForWebhook has the process serve, but not be ready, until it has reached each webhook once.
+	WaitForWebhook bool
 }
 
 // ErrInterrupted means that a second signal cut the drain short.
@@ -59,6 +61,7 @@ type server struct {
 	// setup is the last good one.
 	setup atomic.Pointer[setup]
 
+	reach           reach
 	reloads         reloads
 	watchdog        watchdog
 	handshakeErrors atomic.Uint64
@@ -72,6 +75,7 @@ type server struct {
 // are returned, not logged.
 func Run(opts Options) error {
 	s := &server{Options: opts, started: time.Now()}
+	s.reach.wanted = opts.WaitForWebhook
 	if opts.WaitForCertificate {
 		if stopped, err := s.awaitCertificate(); stopped || err != nil {
 			return err
@@ -120,6 +124,7 @@ func (s *server) serve(ports listeners) error {
 	}
 	s.socket = adminSocket{ports.control, func(port net.Listener) { start(control, port) }}
 	running.Go(func() { s.watch(ctx) })
+	running.Go(func() { s.reachWebhooks(ctx) })
 	running.Go(func() { s.watchdog.run(ctx, watchdogTick, s.proxy.Sentinel, s.log) })
 
 	s.log.Info("serving", zap.Stringer("listen", ports.reviews.Addr()), zap.Stringer("admin", ports.admin.Addr()), zap.String("version", s.Version))

@@ -26,6 +26,9 @@ func loadTLS(cfg *config.Config) (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listen.tls: certFile %s with keyFile %s: %w", files.CertFile, files.KeyFile, err)
 	}
+	if err := CheckServing(pair.Leaf, files.ServerName); err != nil {
+		return nil, fmt.Errorf("listen.tls.serverName: %s: %w", files.CertFile, err)
+	}
 	secure := &tls.Config{
 		MinVersion:   files.MinVersion,
 		Certificates: []tls.Certificate{pair},
@@ -57,6 +60,30 @@ func loadTLS(cfg *config.Config) (*tls.Config, error) {
 		return nil
 	}
 	return secure, nil
+}
+
+// ErrWrongCertificate is wrapped by the errors of CheckServing.
+var ErrWrongCertificate = errors.New("the certificate is not valid")
+
+// CheckServing refuses a certificate that a caller who dials name would refuse,
+// whatever it trusts. The name may leave off the domain, as a Service's does when
+// its namespace is not known. No name means any certificate.
+func CheckServing(leaf *x509.Certificate, name string) error {
+	named := leaf.VerifyHostname(name) == nil || slices.ContainsFunc(leaf.DNSNames, func(dns string) bool {
+		first, _, _ := strings.Cut(name, ".")
+		return strings.HasPrefix(strings.ToLower(strings.Replace(dns, "*", first, 1)), strings.ToLower(name)+".")
+	})
+	serves := len(leaf.ExtKeyUsage) == 0 || slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageServerAuth) || slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageAny)
+	switch {
+	case name == "" || named && serves:
+		return nil
+	case leaf.IsCA: // one that has the name is a self-signed serving certificate, as openssl makes them
+		return fmt.Errorf("%w for %s: it is a CA", ErrWrongCertificate, name)
+	case !serves:
+		return fmt.Errorf("%w for %s: it is a client's", ErrWrongCertificate, name)
+	default:
+		return fmt.Errorf("%w for %s: it has the names %q and the addresses %v", ErrWrongCertificate, name, leaf.DNSNames, leaf.IPAddresses)
+	}
 }
 
 // hasName matches the leaf's common name, DNS names and URIs. A wildcard in the

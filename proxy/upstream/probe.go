@@ -4,9 +4,14 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net"
 	"net/url"
+	"time"
 )
+
+// refusalWait is many round trips within a cluster.
+const refusalWait = 250 * time.Millisecond
 
 // Address is the host and port that we connect to.
 func (c *Client) Address() string {
@@ -46,8 +51,8 @@ func (c *Client) Probe(ctx context.Context) (Stage, *x509.Certificate, *Error) {
 	if settings.ServerName == "" {
 		settings.ServerName = c.URL.Hostname()
 	}
-	secure := tls.Client(conn, settings)
-	if err := secure.HandshakeContext(ctx); err != nil {
+	secure, err := handshake(ctx, conn, settings)
+	if err != nil {
 		failure := c.Explain(err)
 		if failure.Stage == Review {
 			failure = &Error{Stage: TLS, Reason: "HandshakeFailed", Message: "the TLS handshake with " + c.Address() + " was cut off or timed out"}
@@ -56,4 +61,27 @@ func (c *Client) Probe(ctx context.Context) (Stage, *x509.Certificate, *Error) {
 	}
 	_ = secure.Close()
 	return TLS, secure.ConnectionState().PeerCertificates[0], nil
+}
+
+// handshake also hears a refusal of our certificate, or of our lack of one, which
+// TLS 1.3 sends only after the client is done.
+func handshake(ctx context.Context, conn net.Conn, settings *tls.Config) (*tls.Conn, error) {
+	asked, ours := false, settings.GetClientCertificate
+	settings.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		asked = true
+		if ours == nil {
+			return new(tls.Certificate), nil
+		}
+		return ours(request)
+	}
+	secure := tls.Client(conn, settings)
+	if err := secure.HandshakeContext(ctx); err != nil || !asked {
+		return secure, err
+	}
+	_ = conn.SetReadDeadline(time.Now().Add(refusalWait))
+	_, err := secure.Read(make([]byte, 1))
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+		return secure, err
+	}
+	return secure, nil
 }

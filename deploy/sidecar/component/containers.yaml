@@ -26,6 +26,7 @@
     - serve
     - --config=/etc/breakwater/config/breakwater.yaml
     - --wait-for-certificate
+    - --wait-for-webhook
     env:
     - name: GOMEMLIMIT
       value: 400MiB
