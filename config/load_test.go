@@ -77,7 +77,7 @@ func TestAdditionsToV1(t *testing.T) {
 	wantEqual(t, cfg.Listen.HTTP2, false)
 	wantEqual(t, cfg.Listen.TLS, ListenTLS{
 		"/etc/breakwater/serving.crt", "/etc/breakwater/serving.key", "/etc/breakwater/ca.crt",
-		tls.VersionTLS12, []uint16{tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384}, []string{"kube-apiserver"}, "",
+		tls.VersionTLS12, []uint16{tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384}, []string{"kube-apiserver"}, "gate.guard.svc",
 	})
 	wantEqual(t, cfg.Audit.File, AuditStdout)
 	wantEqual(t, cfg.Peers, Peers{"10.0.0.1:9442", []string{"10.0.0.2:9442", "cp3:9442"}, "/etc/breakwater/peers.key"})

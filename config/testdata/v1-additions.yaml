@@ -9,6 +9,7 @@ listen:
     minVersion: "1.2"
     cipherSuites: [TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305, TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384]
     clientNames: [kube-apiserver]
+    serverName: gate.guard.svc
 audit:
   file: "-"
 peers:
