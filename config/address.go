@@ -36,50 +36,51 @@ func parseRoute(s string) (string, error) {
 	return clean, nil
 }
 
-func parseServerName(s string) (string, error) {
-	if !isHost(s) {
-		return "", errors.New("is not a host name; give the name in the webhook's certificate, with no scheme or port")
-	}
-	return s, nil
+func serverName(p *string) scalar {
+	return text(p, `^[^/:]+$|:.*:`, func(s string) (string, error) {
+		if !isHost(s) {
+			return "", errors.New("is not a host name; give the name in the webhook's certificate, with no scheme or port")
+		}
+		return s, nil
+	})
 }
 
-func address(p *string) scalar {
-	return text(p, func(s string) (string, error) {
-		host, port, err := net.SplitHostPort(s)
-		if err != nil || (host != "" && !isHost(host)) {
-			return "", errors.New(`is not host:port; write it like 127.0.0.1:9440 or "[::1]:9440", with no scheme`)
-		}
-		number, err := strconv.ParseUint(port, 10, 16)
-		if err != nil {
-			return "", errors.New("has no valid port; use a number up to 65535")
-		}
-		return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
-	})
+const addressPattern = `^[^/]*:[0-9]+$`
+
+func address(p *string) scalar { return text(p, addressPattern, parseAddress) }
+
+func parseAddress(s string) (string, error) {
+	host, port, err := net.SplitHostPort(s)
+	if err != nil || (host != "" && !isHost(host)) {
+		return "", errors.New(`is not host:port; write it like 127.0.0.1:9440 or "[::1]:9440", with no scheme`)
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	if err != nil {
+		return "", errors.New("has no valid port; use a number up to 65535")
+	}
+	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
 }
 
 // remoteAddress is an address to dial, so it needs a host and a real port.
 func remoteAddress(p *string) value {
-	v := address(p)
-	asAddress := v.parse
-	v.parse = func(d *decoder, s string) error {
-		if err := asAddress(d, s); err != nil {
-			return err
+	return text(p, addressPattern, func(s string) (string, error) {
+		address, err := parseAddress(s)
+		if host, port := split(address); err == nil && (isWildcard(host) || port == "0") {
+			return "", fmt.Errorf("(%s) cannot be dialled; give a host and a port, like 10.0.0.1:5000", excerpt(s))
 		}
-		if host, port := split(*p); isWildcard(host) || port == "0" {
-			return fmt.Errorf("(%s) cannot be dialled; give a host and a port, like 10.0.0.1:5000", excerpt(s))
-		}
-		return nil
-	}
-	return v
+		return address, err
+	})
 }
 
 func upstreamURL(p **url.URL) scalar {
-	return typed(p, parseURL, func(u *url.URL) string {
+	v := typed(p, parseURL, func(u *url.URL) string {
 		if u == nil {
 			return ""
 		}
 		return u.String()
 	})
+	v.shape.Type, v.shape.Pattern = "string", `^[Hh][Tt][Tt][Pp][Ss]?://(\[[^/]+\]|[^/?#@:]+)(:[0-9]*)?(/[^?#]*)?$`
+	return v
 }
 
 // parseURL never quotes s, nor the error of url.Parse: either may hold a password.

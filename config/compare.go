@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 // A Key is the dotted path of a setting, such as "log.format". A Problem's gives
 // a webhook's place, as in "webhooks[0].deadline", and Diff's gives its name.
 type Key string
+
+var fileKey = regexp.MustCompile(`(File|\.(file|dir|socket|kubeconfig))$`)
 
 // Diff returns the keys whose values differ, sorted. A webhook that only one
 // config has is a single key, "webhooks[NAME]".
@@ -47,7 +50,7 @@ func (c *Config) Fingerprint() string {
 	settings, hash := shared.flatten(), sha256.New()
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		value := settings[key]
-		if strings.HasSuffix(key, "File") || slices.Contains([]string{"dir", "file", "socket", "kubeconfig"}, key[strings.LastIndex(key, ".")+1:]) {
+		if fileKey.MatchString(key) {
 			value = strings.TrimPrefix(value, filepath.Dir(c.File)+"/")
 		}
 		_, _ = fmt.Fprintf(hash, "%s %q\n", key, value)
@@ -75,7 +78,7 @@ func (c *Config) flatten() map[string]string {
 			settings[path] = canonical(n)
 		}
 	}
-	add("", configSchema(c).encode())
+	add("", configKeys(c).encode())
 	return settings
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"go.yaml.in/yaml/v4"
 )
 
@@ -19,11 +20,12 @@ type value interface {
 	decode(d *decoder, path string, n *yaml.Node)
 	// encode returns nil for a setting that is off.
 	encode() *yaml.Node
+	schema() *jsonschema.Schema
 }
 
 type field struct {
-	key   string
-	value value
+	key, description string
+	value            value
 }
 
 // section is a mapping with a fixed set of keys.
@@ -60,8 +62,8 @@ type list[T any] struct {
 	items *[]T
 	max   int
 	// blank is an item with its defaults.
-	blank  T
-	schema func(*T) value
+	blank T
+	item  func(*T) value
 }
 
 func (l list[T]) decode(d *decoder, path string, n *yaml.Node) {
@@ -76,7 +78,7 @@ func (l list[T]) decode(d *decoder, path string, n *yaml.Node) {
 	default:
 		*l.items = slices.Repeat([]T{l.blank}, len(n.Content))
 		for i, item := range n.Content {
-			d.decode(l.schema(&(*l.items)[i]), element(path, i), item, item)
+			d.decode(l.item(&(*l.items)[i]), element(path, i), item, item)
 		}
 	}
 }

@@ -18,10 +18,6 @@ const (
 // document returns the mapping at the top of the file, or nil once it has
 // reported why there is none.
 func (d *decoder) document(data []byte) *yaml.Node {
-	if len(data) > maxFileSize {
-		d.reportAt(position{}, "", "the file is larger than 1 MiB; check that it is the right one")
-		return nil
-	}
 	var root *yaml.Node
 	stream := yaml.NewDecoder(bytes.NewReader(data))
 	for {

@@ -9,7 +9,7 @@ import (
 // YAML returns every setting in effect, defaults included, as a file that loads
 // to the same Config. It holds no secret, since a Config holds none.
 func (c *Config) YAML() ([]byte, error) {
-	return yaml.Dump(configSchema(c).encode(), yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
+	return yaml.Dump(configKeys(c).encode(), yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
 }
 
 func (s section) encode() *yaml.Node {
@@ -31,7 +31,7 @@ func (l list[T]) encode() *yaml.Node {
 	}
 	n := &yaml.Node{Kind: yaml.SequenceNode}
 	for i := range *l.items {
-		n.Content = append(n.Content, l.schema(&(*l.items)[i]).encode())
+		n.Content = append(n.Content, l.item(&(*l.items)[i]).encode())
 	}
 	if !slices.ContainsFunc(n.Content, func(item *yaml.Node) bool { return item.Kind != yaml.ScalarNode }) {
 		n.Style = yaml.FlowStyle

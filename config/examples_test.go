@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"io/fs"
 	"path/filepath"
 	"regexp"
@@ -57,7 +58,7 @@ func configsInFile(t *testing.T, file string) []string {
 }
 
 func TestPublishedExamples(t *testing.T) {
-	count := 0
+	count, schema := 0, compiledSchema(t)
 	for _, root := range []string{"../README.md", "../docs", "../deploy"} {
 		err := filepath.WalkDir(root, func(file string, _ fs.DirEntry, err error) error {
 			if err != nil {
@@ -65,7 +66,8 @@ func TestPublishedExamples(t *testing.T) {
 			}
 			for _, text := range configsInFile(t, file) {
 				count++
-				if _, err := Parse(testFile, []byte(text)); err != nil {
+				_, err := Parse(testFile, []byte(text))
+				if err := errors.Join(err, conforms(schema, text)); err != nil {
 					t.Errorf("%s: %v\nin:\n%s", file, err, text)
 				}
 			}
@@ -95,16 +97,18 @@ func TestEveryKeyIsInTheReferenceAndTheFormatFixture(t *testing.T) {
 			inFixture[regexp.MustCompile(`\d+\]`).ReplaceAllString(path, "]")] = true
 		}
 	}
-	walkSchema("", configSchema(new(Config)), func(path string, f field) {
-		key := child(path, f.key)
-		if !inFixture[key] {
-			t.Errorf("no format fixture has %s", key)
-		}
-		switch f.value.(type) {
-		case section, list[Webhook], list[RefuseRule]:
-		default:
-			if !strings.Contains(reference, "| `"+strings.TrimPrefix(key, "webhooks[].")+"` |") {
-				t.Errorf("docs/configuration.md has no row for %s", key)
+	walkSections("", configKeys(new(Config)), func(path string, s section) {
+		for _, f := range s {
+			key := child(path, f.key)
+			if !inFixture[key] {
+				t.Errorf("no format fixture has %s", key)
+			}
+			switch f.value.(type) {
+			case section, list[Webhook], list[RefuseRule]:
+			default:
+				if !strings.Contains(reference, "| `"+strings.TrimPrefix(key, "webhooks[].")+"` |") {
+					t.Errorf("docs/configuration.md has no row for %s", key)
+				}
 			}
 		}
 	})

@@ -24,15 +24,15 @@ func FromFlags(f Flags) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	upstream := section{{"url", verbatim(&f.Upstream)}, {"kubeconfig", verbatim(&f.UpstreamKubeconfig)}}
+	upstream := section{{"url", "", verbatim(&f.Upstream)}, {"kubeconfig", "", verbatim(&f.UpstreamKubeconfig)}}
 	webhooks := list[section]{
-		items:  &[]section{{{"upstream", upstream}}},
-		schema: func(s *section) value { return *s },
+		items: &[]section{{{"upstream", "", upstream}}},
+		item:  func(s *section) value { return *s },
 	}
 	return d.config(section{
-		{"listen", section{{"address", verbatim(&f.Listen)}, {"insecure", boolean(&f.Insecure)}}},
-		{"admin", section{{"address", verbatim(&f.AdminListen)}}},
-		{"webhooks", webhooks},
+		{"listen", "", section{{"address", "", verbatim(&f.Listen)}, {"insecure", "", boolean(&f.Insecure)}}},
+		{"admin", "", section{{"address", "", verbatim(&f.AdminListen)}}},
+		{"webhooks", "", webhooks},
 	}.encode())
 }
 

@@ -1,52 +1,58 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 
 	"go.yaml.in/yaml/v4"
-)
 
-// maxFileSize is also the most that a ConfigMap can hold.
-const maxFileSize = 1 << 20
+	"github.com/breakwater/breakwater/config/userfile"
+)
 
 // Load reads and parses the config file at path.
 func Load(path string) (*Config, error) {
-	data, err := readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(path, data)
+	source, err := Open(path)
+	return source.Config, err
 }
 
 // Parse reads data as the content of the file at path, which names the file in
-// messages and is where relative paths start. The error has a line a problem.
+// messages and is where relative paths start. A mistake in it gives Problems.
 func Parse(path string, data []byte) (*Config, error) {
+	source, err := parse(path, data)
+	return source.Config, err
+}
+
+// Open is Load for a caller that will point at places in the file.
+func Open(path string) (Source, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return Source{}, err
+	}
+	return parse(path, data)
+}
+
+func parse(path string, data []byte) (Source, error) {
 	d, err := newDecoder(path)
 	if err != nil {
-		return nil, err
+		return Source{}, err
 	}
 	root := d.document(data)
 	if root == nil {
-		return nil, d.problems.sorted()
+		return Source{}, d.problems
 	}
-	return d.config(root)
+	cfg, err := d.config(root)
+	return Source{cfg, d.warnings, d}, err
 }
 
 func (d *decoder) config(root *yaml.Node) (*Config, error) {
 	cfg := defaultConfig()
 	cfg.File = d.absolute
 	d.given[""] = positionOf(root)
-	configSchema(cfg).decode(d, "", root)
-	if d.budget < 0 {
-		return nil, d.problems.sorted()
+	configKeys(cfg).decode(d, "", root)
+	if d.budget >= 0 {
+		d.deriveDefaults(cfg)
+		d.validate(cfg)
 	}
-	d.deriveDefaults(cfg)
-	d.validate(cfg)
 	if len(d.problems) > 0 {
 		return nil, d.problems.sorted()
 	}
@@ -58,7 +64,7 @@ func (d *decoder) config(root *yaml.Node) (*Config, error) {
 }
 
 func newDecoder(path string) (*decoder, error) {
-	d := &decoder{file: path, given: map[string]position{}, broken: map[string]bool{}, budget: maxValues}
+	d := &decoder{file: path, given: map[string]position{}, files: map[string]string{}, broken: map[string]bool{}, budget: maxValues}
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -71,23 +77,10 @@ func newDecoder(path string) (*decoder, error) {
 	return d, nil
 }
 
-// readFile stops one byte past the limit, which is enough for Parse to refuse it.
 func readFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
+	data, err := userfile.Read(path, userfile.Settings)
 	if err != nil {
-		return nil, unreadable(path, err)
-	}
-	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if err != nil {
-		return nil, unreadable(path, err)
+		return nil, fmt.Errorf("cannot read the config: %w", err)
 	}
 	return data, nil
-}
-
-func unreadable(path string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return fmt.Errorf("%s: cannot read the config: %w", path, err)
 }

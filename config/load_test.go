@@ -194,14 +194,19 @@ func TestSpellingsOfOneFile(t *testing.T) {
 }
 
 func TestFilesThatAreNotText(t *testing.T) {
+	t.Chdir(t.TempDir())
 	for text, want := range map[string]string{
-		minimal + "# caf\xe9 au lait\n":        "f.yaml:3:",
-		inUTF16(minimal, binary.LittleEndian):  "save the file as UTF-8",
-		strings.Repeat("#", maxFileSize+1):     "larger than 1 MiB",
-		strings.Repeat("[", 100_000):           "not valid YAML",
-		"{" + strings.Repeat("a, ", 999) + "}": "more problems",
+		strings.Repeat("#", 1<<20+1):                        "f.yaml is larger than 1 MiB",
+		"\ufeff" + minimal + "  refuse: [{user: andr\xe9}]": "f.yaml:3:",
+		minimal + "# caf\xe9 au lait\n":                     "f.yaml:3:",
+		inUTF16(minimal, binary.LittleEndian):               "save the file as UTF-8",
+		strings.Repeat("[", 100_000):                        "not valid YAML",
+		"{" + strings.Repeat("a, ", 999) + "}":              "more problems",
 	} {
-		if _, err := Parse("f.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if err := os.WriteFile("f.yaml", []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Load("f.yaml"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)
 		}
 	}
@@ -221,4 +226,24 @@ func TestLoadKeepsTheFolderOfASymlink(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantEqual(t, []string{cfg.File, cfg.State.Dir}, []string{link, filepath.Join(filepath.Dir(link), "state")})
+}
+
+func TestSizes(t *testing.T) {
+	for text, want := range map[string]int{
+		"1048576": 1 << 20, "2e+06": 2e6, "2000k": 2e6, "2M": 2e6, "1G": 1e9, "1024Ki": 1 << 20, "1.5Mi": 1536 << 10,
+		".5Gi": 512 << 20, "+2Mi": 2 << 20, "1e+01Mi": 10 << 20, "1048576.5": 1<<20 + 1, "32Gi": 32 << 30,
+	} {
+		cfg := mustParse(t, minimal+"  cache: {maxBytes: "+text+"}")
+		wantEqual(t, cfg.Webhooks[0].Cache.MaxBytes, exact(want))
+		printed, err := cfg.YAML()
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantEqual(t, mustParse(t, string(printed)), cfg)
+	}
+	for _, text := range []string{"Mi", "20m", "2000K", "020Mi", "20 Mi", "20MiB", "2000000e", "1e999999999", "1Ei"} {
+		if _, err := Parse(testFile, []byte(minimal+"  cache: {maxBytes: "+text+"}")); err == nil {
+			t.Errorf("%s is taken as a size", text)
+		}
+	}
 }

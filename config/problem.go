@@ -73,6 +73,7 @@ type decoder struct {
 	dir      string
 
 	given map[string]position
+	files map[string]string
 	// broken settings have been reported once, and take no part in cross-checks.
 	broken map[string]bool
 	budget int

@@ -23,7 +23,7 @@ func SalvageAdmin(path string) (Admin, error) {
 	}
 	cfg := defaultConfig()
 	if root != nil {
-		configSchema(cfg).decode(d, "", root)
+		configKeys(cfg).decode(d, "", root)
 	}
 	return cfg.Admin, nil
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -18,28 +19,37 @@ func tlsVersion(p *uint16) scalar {
 		}
 		return 0, fmt.Errorf(`(%s) is not known; use "1.2" or "1.3"`, excerpt(s))
 	}, func(version uint16) string {
-		return strings.TrimPrefix(tls.VersionName(max(version, tls.VersionTLS12)), "TLS ")
+		return strings.TrimPrefix(tls.VersionName(version), "TLS ")
 	})
-	v.isText = true
+	v.isText, v.shape.Enum = true, []any{"1.2", "1.3", 1.2, 1.3}
 	return v
 }
 
 // cipherSuite takes the names that kube-apiserver's --tls-cipher-suites does.
 func cipherSuite(p *uint16) value {
-	return typed(p, func(s string) (uint16, error) {
-		// Kubernetes also spells the ChaCha20 suites without their hash.
-		named := func(c *tls.CipherSuite) bool {
-			return c.Name == s || c.Name == s+"_SHA256" && strings.HasSuffix(s, "POLY1305")
+	secure := suitesByName(tls.CipherSuites())
+	v := typed(p, func(s string) (uint16, error) {
+		if id, ok := secure[s]; ok {
+			return id, nil
 		}
-		secure := tls.CipherSuites()
-		if i := slices.IndexFunc(secure, named); i >= 0 {
-			return secure[i].ID, nil
-		}
-		if slices.ContainsFunc(tls.InsecureCipherSuites(), named) {
+		if _, weak := suitesByName(tls.InsecureCipherSuites())[s]; weak {
 			return 0, fmt.Errorf("(%s) has known weaknesses; remove it", s)
 		}
 		return 0, fmt.Errorf("(%s) is not known; use IANA names, like TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", excerpt(s))
 	}, tls.CipherSuiteName)
+	for _, name := range slices.Sorted(maps.Keys(secure)) {
+		v.shape.Enum = append(v.shape.Enum, name)
+	}
+	return v
+}
+
+func suitesByName(suites []*tls.CipherSuite) map[string]uint16 {
+	ids := map[string]uint16{}
+	for _, suite := range suites {
+		ids[suite.Name] = suite.ID
+		ids[strings.Replace(suite.Name, "POLY1305_SHA256", "POLY1305", 1)] = suite.ID // as Kubernetes also spells it
+	}
+	return ids
 }
 
 func clientName(p *string) value { return verbatim(p) }

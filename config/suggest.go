@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hbollon/go-edlib"
 	"go.yaml.in/yaml/v4"
 )
 
@@ -63,8 +64,8 @@ func under(homes []string) string {
 // homesOf lists the sections that have key, and of those the closest to from.
 func homesOf(key, from string) []string {
 	var homes []string
-	walkSchema("", configSchema(new(Config)), func(path string, f field) {
-		if f.key == key {
+	walkSections("", configKeys(new(Config)), func(path string, s section) {
+		if slices.Contains(s.keys(), key) {
 			homes = append(homes, path)
 		}
 	})
@@ -76,6 +77,20 @@ func homesOf(key, from string) []string {
 	return homes
 }
 
+func walkSections(path string, v value, visit func(path string, s section)) {
+	switch v := v.(type) {
+	case section:
+		visit(path, v)
+		for _, f := range v {
+			walkSections(child(path, f.key), f.value, visit)
+		}
+	case list[Webhook]:
+		walkSections(path+"[]", v.item(&v.blank), visit)
+	case list[RefuseRule]:
+		walkSections(path+"[]", v.item(&v.blank), visit)
+	}
+}
+
 func before(s, separators string) (string, bool) {
 	if i := strings.IndexAny(s, separators); i >= 0 {
 		return s[:i], true
@@ -84,6 +99,7 @@ func before(s, separators string) (string, bool) {
 }
 
 // nearest returns the key within a few edits of word, ignoring case, '_' and '-'.
+// A swap of two neighbours is one edit, since that is the commonest slip.
 func nearest(word string, keys []string) (best string, distance int) {
 	fold := strings.NewReplacer("_", "", "-", "")
 	word = fold.Replace(strings.ToLower(word))
@@ -92,31 +108,9 @@ func nearest(word string, keys []string) (best string, distance int) {
 	}
 	distance = max(1, len(word)/3) + 1
 	for _, key := range keys {
-		if n := editDistance(word, strings.ToLower(key)); n < distance {
+		if n := edlib.OSADamerauLevenshteinDistance(word, strings.ToLower(key)); n < distance {
 			best, distance = key, n
 		}
 	}
 	return best, distance
-}
-
-// editDistance counts a swap of two neighbours as one edit, since that is the commonest slip.
-func editDistance(a, b string) int {
-	cost := make([][]int, len(a)+1)
-	for i := range cost {
-		cost[i] = make([]int, len(b)+1)
-		for j := range cost[i] {
-			switch {
-			case i == 0 || j == 0:
-				cost[i][j] = i + j
-			case a[i-1] == b[j-1]:
-				cost[i][j] = cost[i-1][j-1]
-			default:
-				cost[i][j] = 1 + min(cost[i-1][j], cost[i][j-1], cost[i-1][j-1])
-				if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-					cost[i][j] = min(cost[i][j], 1+cost[i-2][j-2])
-				}
-			}
-		}
-	}
-	return cost[len(a)][len(b)]
 }

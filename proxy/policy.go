@@ -1,14 +1,13 @@
 package proxy
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/config/userfile"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status/health"
@@ -41,12 +40,14 @@ func newPolicy(settings config.Webhook, listen config.Listen, env environment) (
 		Attempts: settings.Upstream.Attempts, MaxBodySize: settings.Limits.MaxBodySize.Value,
 	}}
 	if file := settings.Canary.TokenFile; file != "" {
-		if pol.canaryToken, err = readToken(file); err != nil {
+		pol.canaryToken, err = readToken(file)
+		if err != nil {
 			return nil, fmt.Errorf("canary.tokenFile: %w", err)
 		}
 	}
 	if file := settings.Callback.TokenFile; file != "" {
-		if pol.callbackToken, err = readToken(file); err != nil {
+		pol.callbackToken, err = readToken(file)
+		if err != nil {
 			return nil, fmt.Errorf("callback.tokenFile: %w", err)
 		}
 	}
@@ -59,11 +60,11 @@ func (pol *policy) files() []string {
 }
 
 func readToken(file string) (review.Token, error) {
-	data, err := os.ReadFile(file)
+	data, err := userfile.Read(file, userfile.Secret)
 	if err != nil {
 		return review.Token{}, err
 	}
-	words := strings.Fields(string(bytes.TrimPrefix(data, []byte("\ufeff"))))
+	words := strings.Fields(string(data))
 	if len(words) != 1 || strings.ContainsRune(words[0], 0) {
 		return review.Token{}, fmt.Errorf("%s must hold one token, as UTF-8 text, and nothing else", file)
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,40 +23,97 @@ func newCheckCommand() *cobra.Command {
 		Long: `Validate a config and the files it names, without using the network.
 
 Standard output is a config with every default filled in, and ends with the
-time for which a revoked token can keep working. Warnings go to standard error.`,
+time for which a revoked token can keep working. Warnings go to standard error.
+With -o json it is the problems and warnings, each with its line and key.`,
 		Args: onlyFlags,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := config.Load(file)
-			if err != nil {
-				return err
-			}
-			warnings := cfg.Warnings
-			if !skipFiles {
-				if warnings, err = server.Check(cfg); err != nil {
-					return err
-				}
-			}
-			settings, err := cfg.YAML()
-			if err != nil {
-				return err
-			}
-			if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%s\n%s", settings, revocationBounds(cfg.Webhooks)); err != nil {
-				return err
-			}
-			for _, warning := range warnings {
-				cmd.PrintErrln("warning:", printable(warning))
-			}
-			if strict && len(warnings) > 0 {
-				return fmt.Errorf("%s is valid, but --strict allows no warning", file)
-			}
-			cmd.PrintErrln(file, "is valid")
-			return nil
-		},
+	}
+	output := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, report := checkConfig(file, skipFiles)
+		var err error
+		if *output == outputJSON {
+			err = writeJSON(cmd.OutOrStdout(), report, "  ")
+		} else if report.Valid {
+			err = printSettings(cmd, cfg, report)
+		}
+		switch {
+		case err != nil:
+			return err
+		case !report.Valid:
+			return report.Problems
+		case strict && len(report.Warnings) > 0:
+			return fmt.Errorf("%s is valid, but --strict allows no warning", file)
+		}
+		cmd.PrintErrln(file, "is valid")
+		return nil
 	}
 	requireConfigFlag(cmd, &file)
 	cmd.Flags().BoolVar(&strict, "strict", false, "exit 1 on a warning too")
 	cmd.Flags().BoolVar(&skipFiles, "skip-files", false, "do not open the files that the config names, as in CI")
 	return cmd
+}
+
+// checkReport is the output of check -o json.
+type checkReport struct {
+	Valid       bool            `json:"valid"`
+	Fingerprint string          `json:"fingerprint,omitempty"`
+	Problems    config.Problems `json:"problems"`
+	Warnings    config.Problems `json:"warnings"`
+}
+
+func checkConfig(file string, skipFiles bool) (*config.Config, checkReport) {
+	report := checkReport{Problems: config.Problems{}, Warnings: config.Problems{}}
+	source, err := config.Open(file)
+	if err != nil {
+		if !errors.As(err, &report.Problems) {
+			report.Problems = config.Problems{{File: file, Message: printable(err.Error())}}
+		}
+		return nil, report
+	}
+	report.Fingerprint = source.Config.Fingerprint()
+	report.Warnings = append(report.Warnings, source.Warnings...)
+	if !skipFiles {
+		warnings, err := server.Check(source.Config)
+		for _, warning := range warnings {
+			if !slices.Contains(source.Config.Warnings, warning) {
+				report.Warnings = append(report.Warnings, source.Locate(printable(warning)))
+			}
+		}
+		for _, cause := range unjoin(err) {
+			report.Problems = append(report.Problems, source.Locate(printable(strings.ReplaceAll(cause.Error(), "\n", "; "))))
+		}
+	}
+	report.Valid = len(report.Problems) == 0
+	return source.Config, report
+}
+
+// unjoin undoes errors.Join.
+func unjoin(err error) []error {
+	if err == nil {
+		return nil
+	}
+	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // a join that is wrapped has one cause
+	if !ok {
+		return []error{err}
+	}
+	var causes []error
+	for _, part := range joined.Unwrap() {
+		causes = append(causes, unjoin(part)...)
+	}
+	return causes
+}
+
+func printSettings(cmd *cobra.Command, cfg *config.Config, report checkReport) error {
+	settings, err := cfg.YAML()
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n%s", settings, revocationBounds(cfg.Webhooks))
+	for _, warning := range report.Warnings {
+		cmd.PrintErrln("warning:", printable(warning.String()))
+	}
+	cmd.PrintErrln("fingerprint:", report.Fingerprint)
+	return err
 }
 
 func requireConfigFlag(cmd *cobra.Command, file *string) {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/breakwater/breakwater/config/userfile"
 )
 
 // onlyFlags is cobra.NoArgs without the echo, since a stray argument may be a token.
@@ -25,24 +27,21 @@ func onlyFlags(cmd *cobra.Command, args []string) error {
 
 // readToken takes one token from standard input, without echo at a terminal.
 func readToken(cmd *cobra.Command) (string, error) {
-	const maxToken = 1 << 20
 	var data []byte
 	var err error
 	if fd := int(os.Stdin.Fd()); term.IsTerminal(fd) {
 		data, err = promptForToken(fd, cmd.ErrOrStderr())
 	} else {
-		data, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxToken+1))
+		data, err = userfile.ReadFrom(cmd.InOrStdin(), "standard input", userfile.Secret)
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot read the token: %w", err)
 	}
-	words := strings.Fields(strings.TrimPrefix(string(data), "\ufeff"))
+	words := strings.Fields(string(data))
 	if len(words) == 2 && strings.EqualFold(words[0], "Bearer") {
 		words = words[1:]
 	}
 	switch {
-	case len(data) > maxToken:
-		return "", errors.New("standard input is larger than 1 MiB; give the token alone")
 	case len(words) == 0:
 		return "", errors.New("standard input holds no token")
 	case len(words) > 1 || printable(words[0]) != words[0]:

@@ -50,6 +50,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newServeCommand(),
 		newCheckCommand(),
+		newSchemaCommand(),
 		newDoctorCommand(),
 		newStatusCommand(),
 		newPurgeCommand(),
