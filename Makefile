@@ -23,7 +23,7 @@ REPLAYS := ^Test(OrdinaryDay|Incident|ManyCallsAreLost|ObservingPredictsEnforcin
 LINT := $(STATIC) GOGC=400 GOMEMLIMIT=6GiB golangci-lint run ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test compat e2e lint tools incident faults bench peers soak fuzz clean
+.PHONY: help build demo test compat e2e lint tools worlds incident faults bench peers soak fuzz clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -57,6 +57,9 @@ lint: ## Run golangci-lint on both modules, tests included
 
 tools: ## Install the Kubernetes tools that PATH lacks into .tools/env
 	@$(NEED) etcd kube-apiserver kubeadm kubectl kustomize gunicorn helm opa
+
+worlds: ## Play drawn or named worlds on fake time, beside no proxy (needs only Go)
+	@$(IN_TEST) run ./worlds/survey $(ARGS)
 
 incident: build ## Benchmark the incident through a real kube-apiserver
 	@$(NEED) etcd kube-apiserver gunicorn nginx

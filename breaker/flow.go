@@ -41,6 +41,8 @@ var (
 
 // Settings are a Gate's limits.
 type Settings struct {
+	// Without is a rule to leave out. Only a simulation sets it.
+	Without Rule
 	// MaxConcurrent is where each replica's working limit starts.
 	MaxConcurrent int
 	// MaxQueue bounds each lane's queue.

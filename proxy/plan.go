@@ -30,6 +30,13 @@ func Prepare(cfg *config.Config) (*Plan, error) {
 	return prepare(cfg, realEnvironment())
 }
 
+// PrepareSimulated is Prepare for a proxy in a simulation.
+func PrepareSimulated(cfg *config.Config, s Simulation) (*Plan, error) {
+	env := realEnvironment()
+	env.dial, env.lookup, env.without = s.Dial, s.Lookup, s.Without
+	return prepare(cfg, env)
+}
+
 func prepare(cfg *config.Config, env environment) (*Plan, error) {
 	plan := &Plan{env: env, auditFile: cfg.Audit.File}
 	if err := audit.Check(cfg.Audit.File); err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/config/userfile"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
@@ -19,6 +20,7 @@ type policy struct {
 	config.Webhook
 	target                     *call.Target
 	canaryToken, callbackToken review.Token
+	without                    breaker.Rule
 	// serving is set when the plan is applied.
 	serving health.Listener
 }
@@ -35,7 +37,7 @@ func newPolicy(settings config.Webhook, listen config.Listen, env environment) (
 		return nil, errors.New("the upstream has credentials, which anyone who can reach the listener could use; " +
 			"set listen.tls.clientCAFile (`breakwater init` writes the certificates), or waive this with listen.insecure or --insecure")
 	}
-	pol := &policy{Webhook: settings, target: &call.Target{
+	pol := &policy{Webhook: settings, without: env.without, target: &call.Target{
 		Client: client, Timeout: settings.Upstream.Timeout, DenyStatuses: settings.Upstream.DenyStatuses,
 		Attempts: settings.Upstream.Attempts, MaxBodySize: settings.Limits.MaxBodySize.Value,
 	}}

@@ -72,6 +72,7 @@ func (h *webhook) configure(pol *policy) {
 
 func (pol *policy) gateSettings() breaker.Settings {
 	return breaker.Settings{
+		Without:       pol.without,
 		MaxConcurrent: pol.Limits.MaxConcurrent.Value,
 		MaxQueue:      pol.Limits.MaxQueue,
 		MaxPerSecond:  pol.Limits.MaxPerSecond,

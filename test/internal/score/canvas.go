@@ -17,8 +17,11 @@ const (
 	Faint Colour = "#59636e"
 	Rule  Colour = "#d8dee4"
 	Alarm Colour = "#cf222e"
+	// Ours marks Breakwater, and Theirs any other contender.
+	Ours   Colour = "#0969da"
+	Theirs Colour = "#9aa4af"
 
-	paper, ourBar, theirBar Colour = "#ffffff", "#0969da", "#9aa4af"
+	paper Colour = "#ffffff"
 )
 
 // Margin is the space at each side of a chart, in pixels.
@@ -43,6 +46,16 @@ func (c *Canvas) Rect(x, y, width, height int, colour Colour) {
 	fmt.Fprintf(&c.svg, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/>`+"\n", x, y, width, height, colour)
 }
 
+// Line joins two points.
+func (c *Canvas) Line(x1, y1, x2, y2 int, colour Colour) {
+	fmt.Fprintf(&c.svg, `<line x1="%d" y1="%d" x2="%d" y2="%d" stroke="%s"/>`+"\n", x1, y1, x2, y2, colour)
+}
+
+// Mark draws a dot that others show through, and that tells its name when pointed at.
+func (c *Canvas) Mark(x, y int, colour Colour, name string) {
+	fmt.Fprintf(&c.svg, `<circle cx="%d" cy="%d" r="4" fill="%s" fill-opacity="0.6"><title>%s</title></circle>`+"\n", x, y, colour, html.EscapeString(name))
+}
+
 // Text writes a line that starts at x and stands on y.
 func (c *Canvas) Text(x, y, size int, colour Colour, bold bool, text string) {
 	weight := "normal"
@@ -54,9 +67,9 @@ func (c *Canvas) Text(x, y, size int, colour Colour, bold bool, text string) {
 
 // Bar draws a contender's bar, with its figure at the end.
 func (c *Canvas) Bar(x, y, width, height int, name contender.Name, figure string) {
-	ours, colour := name == contender.Breakwater, theirBar
+	ours, colour := name == contender.Breakwater, Theirs
 	if ours {
-		colour = ourBar
+		colour = Ours
 	}
 	width = max(1, width)
 	c.Rect(x, y, width, height, colour)

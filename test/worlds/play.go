@@ -1,0 +1,94 @@
+package worlds
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Decision is what kube-apiserver makes of a review.
+type Decision int
+
+const (
+	// Undecided is an error or a time-out.
+	Undecided Decision = iota
+	// Granted is an allow.
+	Granted
+	// Rejected is a denial or a rejection, the webhook's or a proxy's own.
+	Rejected
+)
+
+func (d Decision) String() string { return [...]string{"undecided", "granted", "rejected"}[d] }
+
+// AskFunc puts one review through kube-apiserver. ctx ends when its user leaves.
+type AskFunc func(ctx context.Context, r Review) Decision
+
+// Try is one request of a client's.
+type Try struct {
+	Group Group
+	Bad   bool
+	// Arrived is when the client's first try was due. Took counts from At, when this
+	// one was, so that a slow sender hides no delay.
+	Arrived, At, Took time.Duration
+	Decision          Decision
+	// Left means that the user had gone before the decision came.
+	Left bool
+	// First and Last are among the client's tries.
+	First, Last bool
+}
+
+// Served reports whether the user got in.
+func (t Try) Served() bool { return t.Decision == Granted && !t.Left }
+
+// Result is what the clients and the webhook saw.
+type Result struct {
+	World World
+	Tries []Try
+	Calls []Call
+	// Peak is the most calls at the webhook at once, and ReplicaPeak at any one replica.
+	Peak, ReplicaPeak int
+}
+
+// Play starts the world's clock, sends its load, and waits for every client.
+func (h *Webhook) Play(ctx context.Context, ask AskFunc) Result {
+	h.mu.Lock()
+	h.began = time.Now()
+	h.mu.Unlock()
+	arrivals := h.world.arrivals()
+	tries := make([][]Try, len(arrivals))
+	var clients sync.WaitGroup
+	for i, a := range arrivals {
+		sleep(ctx, a.at-h.elapsed())
+		if ctx.Err() != nil {
+			break
+		}
+		clients.Go(func() { tries[i] = h.client(ctx, a, ask) })
+	}
+	clients.Wait()
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	result := Result{World: h.world, Tries: slices.Concat(tries...), Calls: slices.Clone(h.calls), Peak: h.peak}
+	for _, r := range h.replicas {
+		result.ReplicaPeak = max(result.ReplicaPeak, r.peak)
+	}
+	return result
+}
+
+func (h *Webhook) client(ctx context.Context, a arrival, ask AskFunc) (tries []Try) {
+	stream, review, patience := h.world.Streams[a.id.stream], h.world.review(a.id), h.world.Patience()
+	for at := a.at; ; at = h.elapsed() {
+		waiting, leave := context.WithTimeout(ctx, patience)
+		try := Try{Group: stream.Group, Bad: stream.Bad, Arrived: a.at, At: at, First: tries == nil, Decision: ask(waiting, review)}
+		leave()
+		took := h.elapsed() - at
+		try.Took, try.Left = min(took, patience), took > patience
+		try.Last = try.Served() || len(tries)+1 >= stream.Tries || ctx.Err() != nil
+		tries = append(tries, try)
+		if try.Last {
+			return tries
+		}
+		sleep(ctx, stream.Pause)
+	}
+}
