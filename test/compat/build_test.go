@@ -9,29 +9,34 @@ import (
 	"testing"
 )
 
-const (
-	// released is the commit of the last release.
-	released = "1c439be"
-	module   = "github.com/breakwater/breakwater"
-	apidiff  = "golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5"
-)
+// A release is one that users may be running.
+type release struct {
+	commit string
+	// hasPeers is set from the release that added peers, replicas and the audit trail.
+	hasPeers bool
+}
+
+var releases = []release{{commit: "1c439be"}, {commit: "b4dabcb", hasPeers: true}}
 
 // build is one version of Breakwater: its source and its binary.
-type build struct{ source, binary string }
+type build struct {
+	release
+	source, binary string
+}
 
 // edit replaces text in one file of a build's source.
 type edit struct{ file, from, to string }
 
 // buildRelease builds the release from the repository at root, after the edits.
-func buildRelease(t *testing.T, root string, edits ...edit) build {
+func buildRelease(t *testing.T, root string, r release, edits ...edit) build {
 	t.Helper()
-	if exec.Command("git", "-C", root, "cat-file", "-e", released+"^{commit}").Run() != nil {
-		t.Fatalf("git does not find the released commit %s in %s; in a shallow clone, run git fetch --unshallow", released, root)
+	if exec.Command("git", "-C", root, "cat-file", "-e", r.commit+"^{commit}").Run() != nil {
+		t.Fatalf("git does not find the released commit %s in %s; in a shallow clone, run git fetch --unshallow", r.commit, root)
 	}
 	dir := t.TempDir()
-	b := build{source: t.TempDir(), binary: filepath.Join(dir, "breakwater")}
+	b := build{release: r, source: t.TempDir(), binary: filepath.Join(dir, "breakwater")}
 	archive := filepath.Join(dir, "source.tar")
-	run(t, root, "git", "archive", "--output="+archive, released)
+	run(t, root, "git", "archive", "--output="+archive, r.commit)
 	run(t, b.source, "tar", "-xf", archive)
 	for _, e := range edits {
 		path := filepath.Join(b.source, e.file)
@@ -42,23 +47,9 @@ func buildRelease(t *testing.T, root string, edits ...edit) build {
 		}
 		check(t, os.WriteFile(path, bytes.ReplaceAll(text, []byte(e.from), []byte(e.to)), 0o600))
 	}
-	run(t, b.source, "go", "build", "-buildvcs=false", "-o", b.binary, "./cmd/breakwater")
+	// With no profile, no path and no cgo, the dependencies are in the build cache already.
+	run(t, b.source, "env", "CGO_ENABLED=0", "go", "build", "-pgo=off", "-trimpath", "-buildvcs=false", "-o", b.binary, "./cmd/breakwater")
 	return b
-}
-
-// apiBreaks are the incompatible changes in the exported Go API. apidiff exits
-// with 0 whatever it finds, so its lines are the verdict.
-func apiBreaks(t *testing.T, old, next build) []string {
-	t.Helper()
-	dir := t.TempDir()
-	before, after := filepath.Join(dir, "before"), filepath.Join(dir, "after")
-	run(t, old.source, "go", "run", apidiff, "-m", "-w", before, module)
-	run(t, next.source, "go", "run", apidiff, "-m", "-w", after, module)
-	var breaks []string
-	for line := range strings.Lines(run(t, dir, "go", "run", apidiff, "-m", "-incompatible", before, after)) {
-		breaks = append(breaks, "Go API: "+strings.Trim(line, "- \n"))
-	}
-	return breaks
 }
 
 // run returns the standard output of a program that must succeed.

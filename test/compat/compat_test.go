@@ -12,11 +12,11 @@ import (
 func breaks(t *testing.T, old, next build) []string {
 	t.Helper()
 	return slices.Concat(
-		apiBreaks(t, old, next),
 		lost(t, commandLine(t, old), commandLine(t, next)),
 		configBreaks(t, old, next),
-		lost(t, adminInterface(t, old), adminInterface(t, next)),
+		lost(t, adminInterface(t, old.binary, old.release), adminInterface(t, next.binary, old.release)),
 		stateBreaks(t, old, next),
+		initBreaks(t, old, next),
 	)
 }
 
@@ -38,21 +38,26 @@ func lost(t *testing.T, before, after []string) []string {
 func TestCompatibility(t *testing.T) {
 	root, err := harness.Root()
 	check(t, err)
-	release := buildRelease(t, root)
-
-	t.Run("this checkout", func(t *testing.T) {
-		t.Parallel()
-		binary, err := harness.Binary()
-		check(t, err)
-		for _, broken := range breaks(t, release, build{source: root, binary: binary}) {
-			t.Error(broken)
-		}
-	})
+	binary, err := harness.Binary()
+	check(t, err)
+	var built []build
+	for _, r := range releases {
+		built = append(built, buildRelease(t, root, r))
+	}
+	for _, old := range built {
+		t.Run(old.commit, func(t *testing.T) {
+			t.Parallel()
+			for _, broken := range breaks(t, old, build{source: root, binary: binary}) {
+				t.Error(broken)
+			}
+		})
+	}
 
 	t.Run("planted breaks are found", func(t *testing.T) {
 		t.Parallel()
 		planted := map[string]edit{
-			"Go API: ./proxy.SlotStatus":              {"proxy/status.go", "type SlotStatus struct {", "type SlotStatus struct {\nMore []int"},
+			"init: as it was written":                 {"config/schema.go", `"clientCAFile"`, `"callersFile"`},
+			"check's output is refused":               {"config/schema.go", `"openFor"`, `"shutFor"`},
 			"command breakwater version":              {"cmd/breakwater/main.go", "newVersionCommand(),", ""},
 			"flag breakwater check --strict":          {"cmd/breakwater/check.go", `"strict"`, `"harsh"`},
 			"flag breakwater status -w":               {"cmd/breakwater/status.go", `"watch", "w"`, `"watch", ""`},
@@ -67,7 +72,7 @@ func TestCompatibility(t *testing.T) {
 		for _, e := range planted {
 			edits = append(edits, e)
 		}
-		report := strings.Join(breaks(t, release, buildRelease(t, root, edits...)), "\n")
+		report := strings.Join(breaks(t, built[0], buildRelease(t, root, releases[0], edits...)), "\n")
 		for words := range planted {
 			if !strings.Contains(report, words) {
 				t.Errorf("the report lacks %q:\n%s", words, report)

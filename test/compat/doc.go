@@ -1,4 +1,4 @@
-// Package compat compares this checkout with the last release, which it builds
-// from git: the Go API, the command line, the config format, the admin routes,
-// the metrics and the state folder. Additions pass, and losses fail.
+// Package compat compares this checkout with each release, which it builds from
+// git: the command line, the config format, the admin routes, the JSON fields, the
+// metrics, the state folder and init's output. Additions pass, and losses fail.
 package compat

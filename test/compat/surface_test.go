@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/breakwater/breakwater/test/internal/certs"
 	"github.com/breakwater/breakwater/test/internal/fakehook"
+	"github.com/breakwater/breakwater/test/internal/group"
 	"github.com/breakwater/breakwater/test/internal/harness"
 )
 
@@ -46,15 +49,29 @@ func commandLine(t *testing.T, b build, command ...string) []string {
 	return facts
 }
 
-// configBreaks has both builds read old's file of every key. Only the keys that
-// the file sets are compared, since a default may change.
+// configBreaks has both builds read old's files of every key, and what old's check
+// printed of them. Only the keys that a file sets are compared, since a default may change.
 func configBreaks(t *testing.T, old, next build) []string {
 	t.Helper()
-	file := filepath.Join(old.source, "config", "testdata", "v1.yaml")
+	files, err := filepath.Glob(filepath.Join(old.source, "config", "testdata", "v1*.yaml"))
+	if err != nil || len(files) == 0 {
+		t.Fatalf("the release has no file of every key: %v", err)
+	}
+	var breaks []string
+	for _, file := range files {
+		printed := file + ".printed"
+		check(t, os.WriteFile(printed, []byte(run(t, "", old.binary, "check", "--skip-files", "--config", file)), 0o600))
+		breaks = slices.Concat(breaks, valueBreaks(t, old, next, "the release's file", file), valueBreaks(t, old, next, "check's output", printed))
+	}
+	return breaks
+}
+
+func valueBreaks(t *testing.T, old, next build, what, file string) []string {
+	t.Helper()
 	args := []string{"check", "--skip-files", "--config", file}
 	printed, err := try(t, "", next.binary, args...)
 	if err != nil {
-		return []string{"config: the release's file is refused: " + printed}
+		return []string{"config: " + what + " is refused: " + printed}
 	}
 	text, err := os.ReadFile(file)
 	check(t, err)
@@ -90,24 +107,38 @@ func leaves(t *testing.T, document string) map[string]string {
 	return found
 }
 
-// adminInterface has a fact for each route, status key and metric of a build
-// that has seen every kind of review succeed and fail.
-func adminInterface(t *testing.T, b build) []string {
+// adminInterface has a fact for each route, JSON field and metric of a binary that
+// uses what the release could do, and has seen every kind of review succeed and fail.
+func adminInterface(t *testing.T, binary string, r release) []string {
 	t.Helper()
 	hook := fakehook.Start(t, fakehook.Options{}, fakehook.Healthy)
 	ca := certs.NewCA("compat")
 	pair := ca.Server()
-	p := harness.Start(t, harness.Options{
-		Binary: b.binary, Dir: shortDir(t), TLS: ca.ClientConfig(nil),
-		Files: harness.Files{"tls.crt": pair.CertPEM, "tls.key": pair.KeyPEM},
-		Config: harness.Config{
-			Listen: "tls: {certFile: tls.crt, keyFile: tls.key}", Admin: "socket: admin.sock", State: "dir: state",
-			Webhooks: []harness.Webhook{
-				{Name: "enforced", URL: hook.URL, Settings: []string{"path: /a", "deadline: 25s", "cache: {allowTTL: 0s}"}},
-				{Name: "observed", URL: hook.URL, Settings: []string{"path: /b", "mode: observe"}},
-			},
-		}.YAML(),
-	})
+	config := harness.Config{
+		Listen: "tls: {certFile: tls.crt, keyFile: tls.key}", Admin: "socket: admin.sock", State: "dir: state",
+		Webhooks: []harness.Webhook{
+			{Name: "enforced", URL: hook.URL, Settings: []string{"path: /a", "deadline: 25s", "cache: {allowTTL: 0s}", "canary: {tokenFile: canary}"}},
+			{Name: "observed", URL: hook.URL, Settings: []string{"path: /b", "mode: observe"}},
+		},
+	}
+	options := harness.Options{Dir: shortDir(t), Config: config.YAML(), Files: harness.Files{}}
+	if r.hasPeers {
+		g, err := group.New(2)
+		check(t, err)
+		t.Cleanup(g.Remove)
+		peer := g.Options(1, harness.Simple(hook.URL))
+		peer.Binary = binary
+		harness.Start(t, peer)
+		config.Webhooks[0].Upstream = fmt.Sprintf("replicas: [%q]", strings.TrimPrefix(hook.URL, "http://"))
+		options = g.Options(0, config)
+		options.Config += "audit: {file: audit.log}\n"
+	}
+	options.Binary, options.TLS = binary, ca.ClientConfig(nil)
+	maps.Copy(options.Files, harness.Files{"tls.crt": pair.CertPEM, "tls.key": pair.KeyPEM, "canary": []byte("good-canary")})
+	p := harness.Start(t, options)
+	p.Eventually("the peer is connected", func() bool { return !r.hasPeers || group.Connected(p.Process) == 1 })
+	// Doctor's exit code is its finding, and only its fields matter here.
+	report, _ := exec.CommandContext(t.Context(), binary, "doctor", "--config", p.ConfigFile, "-o", "json").Output()
 	for _, script := range []fakehook.Script{fakehook.Healthy, unavailable} {
 		hook.Set(script)
 		for _, review := range [][]byte{harness.TokenReview("good-alice"), harness.AccessReview("alice"), harness.AdmissionReview("uid", 1)} {
@@ -115,7 +146,7 @@ func adminInterface(t *testing.T, b build) []string {
 			p.Post("/b", review)
 		}
 	}
-	return slices.Concat(statusKeys(t, p), metrics(p), routes(t, p))
+	return slices.Concat(fields(t, "status", p.Admin("/status").Body), fields(t, "doctor", report), metrics(p), routes(t, p))
 }
 
 func routes(t *testing.T, p *harness.Proxy) []string {
@@ -148,13 +179,13 @@ func routes(t *testing.T, p *harness.Proxy) []string {
 
 var index = regexp.MustCompile(`\[\d+\]`)
 
-func statusKeys(t *testing.T, p *harness.Proxy) []string {
+func fields(t *testing.T, of string, document []byte) []string {
 	t.Helper()
 	var facts []string
-	for key := range leaves(t, string(p.Admin("/status").Body)) {
+	for key := range leaves(t, string(document)) {
 		// The keys of these two say what happened, and are no part of the format.
 		if !strings.Contains(key, ".outcomes.") && !strings.Contains(key, ".staleCauses.") {
-			facts = append(facts, "status "+index.ReplaceAllString(key, "[]"))
+			facts = append(facts, of+" "+index.ReplaceAllString(key, "[]"))
 		}
 	}
 	return facts
