@@ -49,7 +49,7 @@ func initBreaks(t *testing.T, old, next build) []string {
 		args []string
 	}{
 		{"as it was written", []string{"check", "--config", config}},
-		{"after init refresh", []string{"init", "refresh", "--out", filepath.Join(dir, "out")}},
+		{"after init refresh", slices.Concat([]string{"init", "refresh"}, from)},
 		{"after init --add", slices.Concat([]string{"init", "--add", "--kind", "authorization"}, from)},
 	} {
 		output, err := try(t, dir, next.binary, step.args...)
