@@ -90,17 +90,18 @@ func (d *decoder) decode(v value, path string, key, n *yaml.Node) {
 	if n.Kind == yaml.ScalarNode && !isNull(n) {
 		d.given[path] = positionOf(n)
 	}
-	if d.spend(n) {
+	d.spend(n)
+	if d.budget >= 0 {
 		v.decode(d, path, resolve(n))
 	}
 }
 
-func (d *decoder) spend(n *yaml.Node) bool {
-	if d.budget--; d.budget == -1 {
+func (d *decoder) spend(n *yaml.Node) {
+	d.budget--
+	if d.budget == -1 {
 		d.problems = nil
 		d.reportAt(positionOf(n), "", "the file expands to more than %d values; use fewer aliases", maxValues)
 	}
-	return d.budget >= 0
 }
 
 type entry struct{ key, value *yaml.Node }
@@ -110,7 +111,8 @@ func (d *decoder) entries(path string, n *yaml.Node, depth int) []entry {
 	var entries []entry
 	var merges []*yaml.Node
 	seen := map[string]int{}
-	for i := 0; i+1 < len(n.Content) && d.spend(n); i += 2 {
+	for i := 0; i+1 < len(n.Content) && d.budget >= 0; i += 2 {
+		d.spend(n)
 		key, value := resolve(n.Content[i]), n.Content[i+1]
 		if key.Kind != yaml.ScalarNode {
 			d.reportAt(positionOf(key), path, "a key must be a plain word; look for stray brackets or an unfilled {{ template }}")
@@ -131,8 +133,9 @@ func (d *decoder) entries(path string, n *yaml.Node, depth int) []entry {
 		}
 	}
 	for _, merge := range merges {
+		d.spend(merge)
 		switch {
-		case !d.spend(merge):
+		case d.budget < 0:
 			return nil
 		case resolve(merge).Kind != yaml.MappingNode:
 			d.reportAt(positionOf(merge), path, "%s merges %s; name an anchor on keys and values", child(path, "<<"), describe(resolve(merge)))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -69,13 +70,16 @@ func (d *decoder) reportSyntax(data []byte, err error) {
 		d.reportAt(at, "", "not readable as text: %s; save the file as UTF-8", loadErr.Message)
 		return
 	}
-	line := lineOf(data, at.line)
+	lines := strings.Split(string(data), "\n")
+	line := lines[min(max(at.line, 1), len(lines))-1]
 	remedy := "check the indentation, quotes and brackets here and on the lines above"
 	switch from := loadErr.ContextMark.Line; {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		remedy = "indent with spaces, not tabs"
 	case strings.HasPrefix(line, "```"):
 		remedy = "remove the Markdown fence that was pasted with it"
+	case slices.ContainsFunc(lines, func(l string) bool { return strings.HasPrefix(strings.TrimSpace(l), "//") }):
+		remedy = "start a comment with #, not //"
 	case strings.HasPrefix(loadErr.Message, "unknown anchor"):
 		remedy = "define it with & further up, or quote a value that starts with *"
 	case bytes.Contains(data, []byte(noBreakSpace)):
@@ -92,15 +96,6 @@ func (d *decoder) reportSyntax(data []byte, err error) {
 func positionAt(data []byte, offset int) position {
 	before := data[:min(max(offset, 0), len(data))]
 	return position{bytes.Count(before, []byte("\n")) + 1, len(before) - bytes.LastIndexByte(before, '\n')}
-}
-
-func lineOf(data []byte, number int) string {
-	for line := range bytes.Lines(data) {
-		if number--; number == 0 {
-			return string(line)
-		}
-	}
-	return ""
 }
 
 func hasKey(mapping *yaml.Node, key string) bool {

@@ -49,10 +49,11 @@ func (d *decoder) config(root *yaml.Node) (*Config, error) {
 	cfg.File = d.absolute
 	d.given[""] = positionOf(root)
 	configKeys(cfg).decode(d, "", root)
-	if d.budget >= 0 {
-		d.deriveDefaults(cfg)
-		d.validate(cfg)
+	if d.budget < 0 {
+		return nil, d.problems[:1]
 	}
+	d.deriveDefaults(cfg)
+	d.validate(cfg)
 	if len(d.problems) > 0 {
 		return nil, d.problems.sorted()
 	}

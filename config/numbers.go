@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
@@ -51,7 +52,7 @@ func denyStatus(p *int) value {
 		}
 		return status, err
 	}, strconv.Itoa).numeric("integer", http.StatusBadRequest, http.StatusInternalServerError, decimal.String())
-	v.shape.Not = noneOf(http.StatusTooManyRequests, http.StatusRequestTimeout)
+	v.shape.Not = &jsonschema.Schema{Enum: []any{http.StatusTooManyRequests, http.StatusRequestTimeout}}
 	return v
 }
 
@@ -84,7 +85,7 @@ func duration(p *time.Duration, least, most time.Duration) scalar {
 		return v, nil
 	}, formatDuration).numeric("integer", 0, 0, `^\+?(0|([0-9.]+(ns|us|µs|μs|ms|s|m|h))+)$`) // only 0 needs no unit
 	if least > 0 {
-		v.shape.Not = noneOf(0, "0s")
+		v.shape.Not = &jsonschema.Schema{Enum: []any{0, "0s"}}
 	}
 	return v
 }

@@ -20,14 +20,16 @@ func Schema() *jsonschema.Schema {
 	upstream := webhooks.Items.Properties["upstream"]
 	require(upstream)
 	upstream.OneOf = []*jsonschema.Schema{{Required: []string{"url"}}, {Required: []string{"kubeconfig"}}}
-	upstream.DependencyStrings = map[string][]string{"tls": {"url"}}
+	upstream.DependencySchemas = map[string]*jsonschema.Schema{"kubeconfig": nothingIn("tls")}
 	upstream.Properties["tls"].DependencyStrings = map[string][]string{"certFile": {"keyFile"}, "keyFile": {"certFile"}}
 	upstream.Properties["replicas"].UniqueItems, upstream.Properties["denyStatuses"].UniqueItems = true, true
 	rule := webhooks.Items.Properties["refuse"].Items
 	require(rule)
 	rule.MinProperties, rule.MaxProperties = new(1), new(1)
-	root.Properties["listen"].Properties["tls"].DependencyStrings = map[string][]string{
-		"certFile": {"keyFile"}, "keyFile": {"certFile"}, "serverName": {"certFile"}, "clientCAFile": {"certFile"}, "clientNames": {"clientCAFile"},
+	listener := root.Properties["listen"].Properties["tls"]
+	listener.AnyOf = []*jsonschema.Schema{{Required: []string{"clientCAFile"}}, nothingIn("clientNames")}
+	listener.DependencyStrings = map[string][]string{
+		"certFile": {"keyFile"}, "keyFile": {"certFile"}, "serverName": {"certFile"}, "clientCAFile": {"certFile"},
 	}
 	root.Properties["peers"].DependencyStrings = map[string][]string{"address": {"keyFile"}, "keyFile": {"address"}}
 	return root
@@ -36,7 +38,9 @@ func Schema() *jsonschema.Schema {
 // require forbids a section to be empty, or to lack any of keys.
 func require(s *jsonschema.Schema, keys ...string) { s.Types, s.Required = []string{"object"}, keys }
 
-func noneOf(values ...any) *jsonschema.Schema { return &jsonschema.Schema{Enum: values} }
+func nothingIn(key string) *jsonschema.Schema {
+	return &jsonschema.Schema{Properties: map[string]*jsonschema.Schema{key: {MaxItems: new(0), MaxProperties: new(0)}}}
+}
 
 func (s section) schema() *jsonschema.Schema {
 	object := &jsonschema.Schema{

@@ -40,6 +40,7 @@ func conforms(schema *jsonschema.Resolved, text string) error {
 func TestSchemaAcceptsWhatLoads(t *testing.T) {
 	schema := compiledSchema(t)
 	texts := []string{
+		"listen: {tls: {clientNames: []}}\nwebhooks: [{upstream: {kubeconfig: k, tls: {}}}]",
 		"listen:\nstate: {}\n" + minimal + "  refuse:\n",
 		minimal + `  limits: {maxConcurrent: "13", maxQueue: 1e+03, maxBodySize: 2097152, maxQueueWait: 0}`,
 		minimal + "  refuse: [{prefix: 0123}]\n  cache: {maxBytes: 1.5Gi, denyTTL: 1m30s}",

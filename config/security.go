@@ -68,13 +68,8 @@ func (d *decoder) validateHandshake(c *Config) {
 	if !d.sound("listen.tls.certFile", "listen.tls.clientCAFile", "listen.tls.minVersion", suites, names) {
 		return
 	}
-	for i := range h.CipherSuites {
-		if !d.sound(element(suites, i)) {
-			return
-		}
-	}
 	switch {
-	case len(h.CipherSuites) == 0:
+	case len(h.CipherSuites) == 0 || slices.Contains(h.CipherSuites, 0): // zero is a name that has been reported
 	case c.Listen.TLS.CertFile == "":
 		d.report(suites, "has no effect without TLS; add certFile and keyFile")
 	case h.MinVersion == tls.VersionTLS13:
