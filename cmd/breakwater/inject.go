@@ -3,19 +3,20 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/inject"
+	"github.com/breakwater/breakwater/config/userfile"
 )
 
 func newInjectCommand() *cobra.Command {
 	var (
 		options   inject.Options
 		overrides string
+		confirmed []string
 	)
 	cmd := &cobra.Command{
 		Use:   "inject --service NAME --image IMAGE",
@@ -33,6 +34,9 @@ it again changes nothing. It needs no cluster, and works as a Helm post-renderer
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			for _, fact := range confirmed {
+				options.Confirmed = append(options.Confirmed, inject.Fact(fact))
+			}
 			if err := options.Validate(); err != nil {
 				return usageError{err}
 			}
@@ -40,7 +44,7 @@ it again changes nothing. It needs no cluster, and works as a Helm post-renderer
 				return usageError{errors.New("inject reads manifests from standard input, as in: < webhook.yaml")}
 			}
 			if overrides != "" {
-				if options.Overrides, err = os.ReadFile(overrides); err != nil {
+				if options.Overrides, err = userfile.Read(overrides, userfile.Settings); err != nil {
 					return fmt.Errorf("--overrides: %w", err)
 				}
 			}
@@ -62,25 +66,28 @@ it again changes nothing. It needs no cluster, and works as a Helm post-renderer
 	set.StringVar(&options.CertFile, "cert-file", "", "the certificate's `NAME` in that volume or Secret")
 	set.StringVar(&options.KeyFile, "key-file", "", "the key's `NAME` there")
 	set.StringVar(&options.CAFile, "ca-file", "", "the `NAME` there of a CA with which to verify the webhook on loopback")
-	set.StringVar(&options.ServerName, "server-name", "", "the `NAME` to verify (default SERVICE.NAMESPACE.svc)")
+	set.StringVar(&options.ServerName, "server-name", "", "the `NAME` that the certificate must be valid for (default SERVICE.NAMESPACE.svc)")
 	set.Uint16Var(&options.ListenPort, "listen-port", 0, "the sidecar's `PORT` for reviews (default the first free one from 9440)")
 	set.Uint16Var(&options.AdminPort, "admin-port", 0, "the sidecar's `PORT` for probes and metrics (default the next)")
+	set.Var(&options.Requests, "requests", "the sidecar's resource requests (default cpu=100m,memory=128Mi)")
+	set.Var(&options.Limits, "limits", "the sidecar's resource limits (default memory=512Mi, and cpu=500m if the webhook or a quota limits CPU)")
+	set.StringSliceVar(&confirmed, "confirm", nil, "a `FACT` that a refusal asked for: loopback, no-client-cert, reviews-only, port-open or not-running")
 	_, _ = cmd.MarkFlagRequired("service"), cmd.MarkFlagRequired("image")
 	cmd.MarkFlagsMutuallyExclusive("tls-volume", "tls-secret")
 	return cmd
 }
 
 func runInject(cmd *cobra.Command, options inject.Options) error {
-	manifests, err := io.ReadAll(cmd.InOrStdin())
+	manifests, err := userfile.ReadFrom(cmd.InOrStdin(), "standard input", userfile.Manifests)
 	if err != nil {
-		return fmt.Errorf("cannot read standard input: %w", err)
+		return err
 	}
 	result, err := inject.Run(manifests, options)
 	if err != nil {
 		return err
 	}
-	for _, warning := range result.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", printable(warning))
+	for _, note := range result.Notes {
+		fmt.Fprintln(cmd.ErrOrStderr(), "note:", printable(note))
 	}
 	_, err = cmd.OutOrStdout().Write(result.Manifests)
 	return err

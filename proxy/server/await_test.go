@@ -26,28 +26,28 @@ type awaiting struct {
 	ended chan error
 }
 
-func startAwaiting(t *testing.T) *awaiting {
+func startAwaiting(t *testing.T, serverName string) *awaiting {
 	lines, out := io.Pipe()
 	a := &awaiting{t, t.TempDir(), json.NewDecoder(lines), make(chan os.Signal, 1), make(chan error, 1)}
 	go func() {
 		defer out.Close()
 		a.ended <- Run(Options{WaitForCertificate: true, Log: out, Stop: a.stop, Load: func() (*config.Config, error) {
 			return config.Parse(filepath.Join(a.dir, "config"), []byte(configText("http://127.0.0.1:1", "")+
-				"listen: {address: '127.0.0.1:0', tls: {certFile: tls.crt, keyFile: tls.key}}\nadmin: {address: '127.0.0.1:0'}\nshutdown: {delay: 0s}\n"))
+				"listen: {address: '127.0.0.1:0', tls: {certFile: tls.crt, keyFile: tls.key, serverName: "+serverName+"}}\nadmin: {address: '127.0.0.1:0'}\nshutdown: {delay: 0s}\n"))
 		}})
 	}()
 	return a
 }
 
-// next reads the log up to a line with this message or file, and returns its admin address.
+// next reads the log up to a line with this message, file or fault, and returns its admin address.
 func (a *awaiting) next(mark string) string {
 	a.Helper()
 	for {
-		var line struct{ Msg, File, Admin string }
+		var line struct{ Msg, File, Fault, Admin string }
 		if err := a.log.Decode(&line); err != nil {
 			a.Fatalf("no %q in the log: %v, %v", mark, err, <-a.ended)
 		}
-		if line.Msg == mark || filepath.Base(line.File) == mark {
+		if line.Msg == mark || filepath.Base(line.File) == mark || strings.HasSuffix(line.Fault, mark) {
 			return line.Admin
 		}
 	}
@@ -84,7 +84,8 @@ func (a *awaiting) end() {
 	}
 }
 
-func TestStartWaitsUnreadyForTheCertificate(t *testing.T) {
+// examplePair is httptest's own: a CA that is valid for example.com.
+func examplePair(t *testing.T) (cert, key []byte) {
 	donor := httptest.NewTLSServer(nil)
 	donor.Close()
 	pair := donor.TLS.Certificates[0]
@@ -92,22 +93,36 @@ func TestStartWaitsUnreadyForTheCertificate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
+}
 
-	a := startAwaiting(t)
+func TestStartWaitsUnreadyWhileTheCertificateIsACA(t *testing.T) {
+	cert, key := examplePair(t)
+	a := startAwaiting(t, "gate.guard.svc")
+	defer a.end()
+	a.next("tls.crt")
+	a.write("tls.key", key)
+	a.write("tls.crt", cert)
+	a.expect(a.next("not valid for gate.guard.svc: it is a CA"), "/readyz", http.StatusServiceUnavailable, "[-]certificate failed")
+}
+
+func TestStartWaitsUnreadyForTheCertificate(t *testing.T) {
+	cert, key := examplePair(t)
+	a := startAwaiting(t, "example.com")
 	defer a.end()
 	admin := a.next("tls.crt")
 	a.expect(admin, "/livez", http.StatusOK, "ok")
 	a.expect(admin, "/readyz", http.StatusServiceUnavailable, "[-]certificate failed")
 
 	a.write("tls.key", nil) // a chart's placeholder
-	a.write("tls.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}))
+	a.write("tls.crt", cert)
 	a.next("tls.key")
-	a.write("tls.key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+	a.write("tls.key", key)
 	a.expect(a.next("serving"), "/readyz", http.StatusOK, "ok")
 }
 
 func TestSignalEndsTheWaitForACertificate(t *testing.T) {
-	a := startAwaiting(t)
+	a := startAwaiting(t, "example.com")
 	a.next("tls.crt")
 	a.end()
 }

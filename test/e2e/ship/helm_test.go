@@ -37,7 +37,7 @@ func newHelm(t *testing.T, cluster *kube.Cluster) func(args ...string) string {
 func TestHelmInstallsAChartThroughInject(t *testing.T) {
 	t.Parallel()
 	ca, cluster := certs.NewCA("webhook"), kube.New(t)
-	secret, helm := ca.Server(), newHelm(t, cluster)
+	secret, helm := ca.Issue(certs.Spec{Hosts: []string{"gate-webhook.guard.svc", "127.0.0.1"}}), newHelm(t, cluster)
 	hook := fakehook.Start(t, fakehook.Options{Cert: secret}, fakehook.Healthy)
 	_, port, _ := strings.Cut(hook.Address, ":")
 	kubectl := func(args ...string) string {

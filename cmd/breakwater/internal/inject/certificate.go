@@ -2,168 +2,140 @@ package inject
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
 	slashed "path"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// certificate is what the sidecar serves with. The names are relative to the volume.
+const inMemoryAdvice = "A sidecar cannot serve a certificate that the webhook keeps only in memory. Have the webhook read one from a Secret, as most charts can, " +
+	"or put one for the Service, from the CA that kube-apiserver trusts, in a Secret for --tls-secret"
+
+// trustsCallers is in a flag that may well name a CA beside the serving pair.
+var trustsCallers = regexp.MustCompile(`\b(client )?ca\b`)
+
+// certificate is what the sidecar serves with. The files' names are relative to the volume.
 type certificate struct {
-	volume corev1.Volume
-	// isNew means that the pod does not have the volume yet.
-	isNew     bool
-	cert, key string
-}
-
-var (
-	keyName  = regexp.MustCompile(`(?i)key[^/]*$`)
-	certName = regexp.MustCompile(`(?i)(crt|cer|pem|chain)[^/]*$`)
-	// otherParty is in the name of a file or flag for someone else's certificate.
-	otherParty = regexp.MustCompile(`(?i)(^|[^a-z])(ca|cacerts?|cabundle|cafile|clientca|root|trust(ed)?|client|metrics)([^a-z]|$)`)
-	aboutTLS   = regexp.MustCompile(`(?i)tls|cert|ssl|pki`)
-)
-
-func (o Options) validateFiles() error {
-	for flag, name := range map[string]string{"--cert-file": o.CertFile, "--key-file": o.KeyFile, "--ca-file": o.CAFile} {
-		if name != "" && !fs.ValidPath(name) {
-			return fmt.Errorf("%s %q is not a file's name inside the volume, such as tls.crt", flag, name)
-		}
-	}
-	if o.TLSSecret != "" && len(validation.IsDNS1123Subdomain(o.TLSSecret)) > 0 {
-		return fmt.Errorf("--tls-secret %q is not a Secret's name; it must be in the webhook's namespace", o.TLSSecret)
-	}
-	return nil
+	*volume
+	certFile, keyFile string
 }
 
 func (in *injection) findCertificate() (certificate, error) {
-	source, err := in.chooseSource()
+	v, err := in.chooseVolume()
 	if err != nil {
 		return certificate{}, err
 	}
-	found := certificate{volume: source.Volume, isNew: in.TLSSecret != ""}
-	found.cert, found.key = source.pair()
-	if !source.complete && len(source.pairFiles()) < 2 {
-		found.cert, found.key = cmp.Or(found.cert, slashed.Join(source.folder, corev1.TLSCertKey)), cmp.Or(found.key, slashed.Join(source.folder, corev1.TLSPrivateKeyKey))
+	cert, key := v.pair()
+	cert, key = cmp.Or(in.CertFile, cert), cmp.Or(in.KeyFile, key)
+	if !v.listed && (cert == "" || key == "") {
+		cert, key = cmp.Or(cert, slashed.Join(v.folder, corev1.TLSCertKey)), cmp.Or(key, slashed.Join(v.folder, corev1.TLSPrivateKeyKey))
+		in.note("the manifests do not show the files in %q. The sidecar stays unready until %q and %q are there, and valid for %s; for other names, pass --cert-file and --key-file",
+			v.Name, cert, key, in.serverName())
 	}
-	found.cert, found.key = cmp.Or(in.CertFile, found.cert), cmp.Or(in.KeyFile, found.key)
-	if found.cert == "" || found.key == "" {
-		return found, fmt.Errorf("cannot tell the certificate and key among the files of volume %q (%s); pass --cert-file and --key-file, or --tls-secret",
-			source.Name, list(source.files, func(name string) string { return name }))
+	if cert == "" || key == "" {
+		return certificate{}, fmt.Errorf("cannot tell a serving certificate and its key among the files of %q (%q); pass --cert-file and --key-file, or another --tls-volume or --tls-secret",
+			v.Name, slices.Sorted(maps.Keys(v.files)))
 	}
-	if in.TLSSecret == "" && found.openToSidecar(in.pod) {
-		found.isNew = true
+	if err := in.checkLeaf(v.files[cert]); err != nil {
+		return certificate{}, fmt.Errorf("%q in %q cannot be served: %w; pass another --cert-file, --tls-volume or --tls-secret", cert, v.Name, err)
 	}
-	return found, nil
+	return certificate{v, cert, key}, nil
 }
 
-// chooseSource narrows the webhook's volumes by ever weaker evidence, and stops
-// at the first that tells any of them from the rest.
-func (in *injection) chooseSource() (source, error) {
+func (in *injection) chooseVolume() (*volume, error) {
 	if in.TLSSecret != "" {
-		return in.describe(corev1.Volume{Name: in.TLSSecret, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: in.TLSSecret}}}), nil
+		return in.secretVolume()
 	}
-	var sources []source
-	for _, volume := range in.pod.Volumes {
-		if sources = append(sources, in.describe(volume)); volume.Name == in.TLSVolume {
-			return sources[len(sources)-1], nil
-		}
+	var volumes []*volume
+	for _, v := range in.pod.Volumes {
+		volumes = append(volumes, in.describe(v))
 	}
-	name := func(s source) string { return s.Name }
+	name := func(v *volume) string { return v.Name }
 	if in.TLSVolume != "" {
-		return source{}, fmt.Errorf("%s has no volume %q; pass --tls-volume with one that it has (%s), or --tls-secret", in.workload, in.TLSVolume, list(sources, name))
-	}
-	sources = filter(sources, source.possible)
-	for _, evidence := range []func(source) bool{
-		func(s source) bool { return s.issuedForService },
-		func(s source) bool { return s.inFlags },
-		func(s source) bool {
-			return !otherParty.MatchString(s.Name) && (s.holdsPair() || aboutTLS.MatchString(s.words))
-		},
-	} {
-		if likely := filter(sources, evidence); len(likely) > 0 {
-			sources = likely
-			break
+		if named := filter(volumes, func(v *volume) bool { return v.Name == in.TLSVolume }); len(named) > 0 {
+			return named[0], nil
 		}
+		return nil, fmt.Errorf("%s has no volume %q; pass --tls-volume with one that it has (%s), or --tls-secret", in.workload, in.TLSVolume, list(volumes, name))
 	}
-	switch len(sources) {
-	case 0:
-		return source{}, fmt.Errorf("container %q of %s mounts no certificate; pass --tls-secret with the Secret that holds it, or --tls-volume", in.webhook().Name, in.workload)
-	case 1:
-		return sources[0], nil
-	default:
-		return source{}, fmt.Errorf("the serving certificate of %s could be in any of %s; pass --tls-volume with one of them", in.workload, list(sources, name))
+	volumes = filter(volumes, func(v *volume) bool { return len(v.mounts) > 0 && (len(v.secrets) > 0 || v.inFlags || v.CSI != nil) })
+	toldPath := slices.ContainsFunc(in.certificateFlags(), func(f flag) bool { return slashed.IsAbs(f.value) && aboutTLS.MatchString(wordsOf(f.name)) })
+	// Where the webhook is told to look outweighs all else.
+	likely := filter(volumes, func(v *volume) bool { return v.inFlags })
+	if len(likely) == 0 && !toldPath {
+		likely = filter(volumes, func(v *volume) bool { return in.forService(v) || in.namedForServing(v) })
 	}
+	usable := filter(likely, func(v *volume) bool { return in.doubt(v) == nil })
+	if certain := filter(usable, in.forService); len(certain) > 0 {
+		usable = certain
+	}
+	if len(usable) == 1 {
+		return usable[0], nil
+	} else if len(usable) > 1 {
+		return nil, fmt.Errorf("the serving certificate of %s could be in any of %s; pass --tls-volume with one of them", in.workload, list(usable, name))
+	}
+	var reasons strings.Builder
+	for _, v := range volumes {
+		fmt.Fprintf(&reasons, "\n  volume %q: %v", v.Name, cmp.Or(in.doubt(v), errors.New("nothing shows that the webhook serves with it")))
+	}
+	for _, f := range filter(in.certificateFlags(), func(f flag) bool { return strings.Contains(wordsOf(f.name), "secret") }) {
+		fmt.Fprintf(&reasons, "\n  %q names %q, which may be the Secret", f.name, f.value)
+	}
+	return nil, fmt.Errorf("container %q of %s mounts no certificate that is seen to be the one it serves; pass --tls-secret or --tls-volume with what holds it.%s\n%s",
+		in.webhook().Name, in.workload, &reasons, inMemoryAdvice)
 }
 
-// pairFiles leaves out what is plainly not a serving certificate or its key.
-func (s source) pairFiles() []string {
-	return filter(s.files, func(name string) bool {
-		return (keyName.MatchString(name) || certName.MatchString(name)) && !otherParty.MatchString(name)
+// secretVolume is optional, since the webhook may be what creates the Secret.
+func (in *injection) secretVolume() (*volume, error) {
+	naming := filter(flagsOf(in.webhook()), func(f flag) bool { return f.value == in.TLSSecret && strings.Contains(wordsOf(f.name), "secret") })
+	if len(naming) > 0 && !slices.ContainsFunc(naming, func(f flag) bool { return !otherParty.MatchString(wordsOf(f.name)) }) {
+		return nil, fmt.Errorf("%q of %s shows that Secret %q holds a CA or another party's certificate, not the one that is served. %s", naming[0].name, in.workload, in.TLSSecret, inMemoryAdvice)
+	}
+	v := in.describe(corev1.Volume{VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: in.TLSSecret, Optional: new(true)}}})
+	v.Name = in.TLSSecret
+	return v, nil
+}
+
+// forService reports whether the volume's certificate is known, and is the Service's.
+func (in *injection) forService(v *volume) bool {
+	cert, _ := v.pair()
+	leaf := v.files[cmp.Or(in.CertFile, cert)]
+	return (v.issued || leaf != nil) && in.checkLeaf(leaf) == nil
+}
+
+// namedForServing reports whether the names of the volume and its Secrets speak of TLS, and of nobody else.
+func (in *injection) namedForServing(v *volume) bool {
+	names := v.Name
+	for _, s := range v.secrets {
+		names += " " + s.Name
+	}
+	at := wordsOf(v.mounts[0].MountPath)
+	forOthers := slices.ContainsFunc(flagsOf(in.webhook()), func(f flag) bool {
+		mount, _ := mountOf(in.webhook(), f.value)
+		return mount.Name == v.Name && !in.aboutServing(trustsCallers.ReplaceAllString(wordsOf(f.name), ""))
 	})
+	cert, key := v.pair()
+	return in.aboutServing(names) && (aboutTLS.MatchString(names+at) || cert != "" && key != "") && !forOthers && (!otherParty.MatchString(at) || in.aboutServing(otherParty.FindString(at)))
 }
 
-// pair leaves a name empty unless just one file suits it.
-func (s source) pair() (cert, key string) {
-	pick := func(byFlag, usual string, suits func(string) bool) string {
-		switch names := filter(s.pairFiles(), suits); {
-		case byFlag != "":
-			return byFlag
-		case slices.Contains(names, usual):
-			return usual
-		case len(names) == 1:
-			return names[0]
-		}
-		return ""
-	}
-	return pick(s.flagCert, corev1.TLSCertKey, func(name string) bool { return !keyName.MatchString(name) }),
-		pick(s.flagKey, corev1.TLSPrivateKeyKey, keyName.MatchString)
-}
-
-func (s source) holdsPair() bool {
-	cert, key := s.pair()
-	return cert != "" && key != ""
-}
-
-func (s source) possible() bool {
-	if s.complete && !s.holdsPair() && len(s.pairFiles()) < 2 {
-		return false
-	}
-	return s.mounted && (s.fromSecret || s.inFlags && s.ConfigMap == nil || s.CSI != nil && aboutTLS.MatchString(s.words))
-}
-
-// openToSidecar drops the file modes from the volume, and reports whether they
-// would have kept the sidecar out: a Secret's files belong to root, or to the
-// pod's fsGroup. The sidecar then gets this copy, which only it mounts.
-func (c *certificate) openToSidecar(pod corev1.PodSpec) (wasClosed bool) {
-	if pod.SecurityContext != nil && pod.SecurityContext.FSGroup != nil {
-		return false
-	}
-	c.volume = *c.volume.DeepCopy()
-	open := func(mode **int32) {
-		if *mode != nil && **mode&0o004 == 0 {
-			*mode, wasClosed = nil, true
+// doubt is why a volume is not taken unless the operator names it.
+func (in *injection) doubt(v *volume) error {
+	for _, s := range v.secrets {
+		if s.Optional != nil && *s.Optional && !in.filled(s.Name) {
+			return errors.New("it is optional, and nothing here fills it")
 		}
 	}
-	openItems := func(items []corev1.KeyToPath) {
-		for i := range items {
-			open(&items[i].Mode)
-		}
+	if len(v.secrets) == 0 && in.webhookUser() == 0 {
+		return fmt.Errorf("it is not a Secret, and the webhook has no runAsUser to share, so the sidecar's user %d may be unable to read the key", imageUser)
 	}
-	if secret := c.volume.Secret; secret != nil {
-		open(&secret.DefaultMode)
-		openItems(secret.Items)
-	} else if projected := c.volume.Projected; projected != nil {
-		open(&projected.DefaultMode)
-		for _, part := range projected.Sources {
-			if part.Secret != nil {
-				openItems(part.Secret.Items)
-			}
-		}
+	cert, _ := v.pair()
+	cert = cmp.Or(in.CertFile, cert)
+	if len(v.secrets) == 0 && v.CSI == nil && cert == "" {
+		return errors.New("it is not a Secret, and no flag names a certificate in it")
 	}
-	return wasClosed
+	return in.checkLeaf(v.files[cert])
 }

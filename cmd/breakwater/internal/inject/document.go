@@ -1,148 +1,108 @@
 package inject
 
 import (
-	"encoding/json"
-	"reflect"
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"sigs.k8s.io/yaml"
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v4"
 )
 
-// document is one YAML or JSON document. Each edit is made twice, to its meaning
-// and to its text, and the new text is kept only if it has the new meaning. So a
-// layout that the splicing misjudges, such as an edit to a node that an alias
-// shares, can cost comments but never change what is applied.
+// document is one YAML document or JSON value. It comes out as it went in unless it is edited.
 type document struct {
-	text string
-	// line is where it starts in the input.
+	// separator is the line of dashes before the text, if there is one.
+	separator, text string
+	// indent is that of the dash, for an item that was cut from a List.
+	indent string
+	// line is where the text starts in the input.
 	line int
-	// rewritten means that the layout was lost.
-	rewritten bool
-	// err is the first edit that failed. Later ones do nothing.
-	err error
+	// tree is a document node, which has no content if the text has only comments.
+	tree           *yaml.Node
+	isJSON, edited bool
 }
 
-// tree is decoded JSON.
-type tree = any
+var filledLine = regexp.MustCompile(`.+`)
 
-// path holds keys, and indexes in decimal.
-type path []string
-
-func (p path) to(keys ...string) path { return slices.Concat(p, keys) }
-func (p path) at(index int) path      { return p.to(strconv.Itoa(index)) }
-func (p path) split() (path, string)  { return p[:len(p)-1], p[len(p)-1] }
-
-// in is nil if nothing is there.
-func (p path) in(t tree) tree {
-	for _, step := range p {
-		switch parent := t.(type) {
-		case map[string]tree:
-			t = parent[step]
-		case []tree:
-			t = nil
-			if i, err := strconv.Atoi(step); err == nil && i < len(parent) {
-				t = parent[i]
-			}
-		default:
-			return nil
-		}
-	}
-	return t
+func wrap(root *yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{root}}
 }
 
-func parseTree(text string) (t tree, err error) {
-	raw, err := toJSON(text)
-	if err != nil {
+func parseYAML(text string, aliases *expander) (*yaml.Node, error) {
+	tree := new(yaml.Node)
+	documents := yaml.NewDecoder(strings.NewReader(strings.ReplaceAll(text, "\r\n", "\n")))
+	if err := documents.Decode(tree); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	values := json.NewDecoder(strings.NewReader(string(raw)))
-	values.UseNumber()
-	err = values.Decode(&t)
-	return t, err
-}
-
-func treeOf(value any) tree {
-	t, _ := parseTree(flow(value)) // it has just been encoded
-	return t
-}
-
-func (d *document) parse() (t tree, ok bool) {
-	if d.err == nil {
-		t, d.err = parseTree(d.text)
+	if err := documents.Decode(new(yaml.Node)); err == nil {
+		return nil, errors.New("a second document follows with no line of just --- before it")
+	} else if !errors.Is(err, io.EOF) {
+		return nil, err
 	}
-	return t, d.err == nil
+	return tree, aliases.expand(tree)
 }
 
-// set gives a key a value, and makes the mappings above it if need be.
-func (d *document) set(at path, value any) {
-	whole, ok := d.parse()
-	if !ok || reflect.DeepEqual(at.in(whole), treeOf(value)) {
+// render reads what it wrote back in, so that no fault in writing can change what is applied.
+func (d *document) render() (string, error) {
+	if !d.edited {
+		return d.separator + d.text, nil
+	}
+	var text string
+	if d.isJSON {
+		var out bytes.Buffer
+		if err := writeJSON(jsontext.NewEncoder(&out, jsontext.WithIndent("  "), jsontext.AllowDuplicateNames(true)), d.tree.Content[0]); err != nil {
+			return "", err
+		}
+		text = out.String()
+	} else {
+		out, err := toYAML(d.tree)
+		if err != nil {
+			return "", err
+		}
+		text = string(out)
+		if again, err := parseYAML(text, new(expander)); err != nil || !same(again, d.tree) {
+			return "", errors.New("its layout cannot be written back with the same meaning; pipe it in as JSON")
+		}
+		text = filledLine.ReplaceAllString(text, d.indent+"$0")
+	}
+	if strings.Contains(d.text, "\r\n") {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	return d.separator + text, nil
+}
+
+// editor changes a mapping within a document.
+type editor struct {
+	doc  *document
+	root *yaml.Node
+}
+
+func (e editor) get(at ...string) *yaml.Node { return path(at).in(e.root) }
+
+// set makes the mappings above the value if need be, and keeps the comments of what it replaces.
+func (e editor) set(at path, value *yaml.Node) {
+	old := at.in(e.root)
+	if same(old, value) {
 		return
 	}
-	above, key := at.split()
-	parent, _ := above.in(whole).(map[string]tree)
-	if len(parent) == 0 {
-		d.set(above, map[string]any{key: value})
+	e.doc.edited = true
+	if old.Kind != 0 {
+		old.Kind, old.Style, old.Tag, old.Value, old.Content = value.Kind, value.Style, value.Tag, value.Value, value.Content
 		return
 	}
-	parent[key] = treeOf(value)
-	d.commit(whole, spliceKey(d.text, at, value))
+	above, key := at[:len(at)-1], at[len(at)-1]
+	if len(above) > 0 && (above.in(e.root).Kind != yaml.MappingNode || len(above.in(e.root).Content) == 0) {
+		e.set(above, &yaml.Node{Kind: yaml.MappingNode})
+	}
+	parent := above.in(e.root)
+	parent.Content = append(parent.Content, nodeOf(key), value)
 }
 
 // add appends to a list, which may be absent.
-func (d *document) add(at path, item any) {
-	whole, _ := d.parse()
-	if list, _ := at.in(whole).([]tree); len(list) > 0 {
-		d.insertAfter(at.at(len(list)-1), item)
-	} else {
-		d.set(at, []any{item})
-	}
-}
-
-// insertAfter takes the path of an item, in a list that is a mapping's value.
-func (d *document) insertAfter(at path, item any) {
-	whole, ok := d.parse()
-	if !ok {
-		return
-	}
-	list, index := at.split()
-	above, key := list.split()
-	parent := above.in(whole).(map[string]tree)
-	i, _ := strconv.Atoi(index)
-	parent[key] = slices.Insert(parent[key].([]tree), i+1, treeOf(item))
-	d.commit(whole, spliceItem(d.text, at, item))
-}
-
-func (d *document) commit(want tree, spliced string) {
-	if got, err := parseTree(spliced); err == nil && reflect.DeepEqual(got, want) {
-		d.text = spliced
-		return
-	}
-	text := block(want)
-	if json.Valid([]byte(d.text)) {
-		text = flow(want) + "\n"
-	} else if strings.HasPrefix(d.text, "---") {
-		text = "---\n" + text
-	}
-	d.text, d.rewritten = withLineEndsOf(d.text, text), true
-}
-
-// flow and block encode this package's own values, and so cannot fail.
-func flow(value any) string {
-	data, _ := json.Marshal(value)
-	return string(data)
-}
-
-func block(value any) string {
-	data, _ := yaml.Marshal(value)
-	return string(data)
-}
-
-func withLineEndsOf(model, text string) string {
-	if strings.Contains(model, "\r\n") {
-		return strings.ReplaceAll(text, "\n", "\r\n")
-	}
-	return text
+func (e editor) add(at path, item *yaml.Node) {
+	list := at.in(e.root)
+	e.set(at, &yaml.Node{Kind: yaml.SequenceNode, Style: list.Style & yaml.FlowStyle, Content: append(slices.Clone(list.Content), item)})
 }

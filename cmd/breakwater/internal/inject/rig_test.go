@@ -2,7 +2,6 @@ package inject
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -15,8 +14,8 @@ import (
 )
 
 const (
-	volumeLine = "      - {name: identity, secret: {secretName: gate-id}}\n"
-	mountLine  = "            - {name: identity, mountPath: /id}\n"
+	volumeLine = "      - {name: serving, secret: {secretName: gate-tls}}\n"
+	mountLine  = "            - {name: serving, mountPath: /id}\n"
 	podLine    = "      containers:\n"
 	noArgs     = "args: []"
 	// lastLine is where a case adds documents.
@@ -52,9 +51,9 @@ func run(input string, options Options) (Result, error) {
 
 // outcome is a result as a cluster would follow it.
 type outcome struct {
-	text, warnings string
-	pod            corev1.PodSpec
-	settings       *config.Config
+	text, notes string
+	pod         corev1.PodSpec
+	settings    *config.Config
 	// wiring is: the sidecar's port, the webhook's, the Secret, and the two files.
 	wiring string
 }
@@ -65,11 +64,11 @@ func injected(t *testing.T, input string, options Options) outcome {
 	t.Helper()
 	result, err := run(input, options)
 	must(t, err)
-	got := outcome{text: string(result.Manifests), warnings: strings.Join(result.Warnings, "\n")}
+	got := outcome{text: string(result.Manifests), notes: strings.Join(result.Notes, "\n")}
 	if again, err := run(got.text, options); err != nil || string(again.Manifests) != got.text {
 		t.Fatalf("a second run gave %v\n%s\nafter\n%s", err, again.Manifests, got.text)
 	}
-	parsed, err := parseStream(result.Manifests)
+	parsed, err := parseStream(got.text)
 	must(t, err)
 	in := &injection{Options: options, stream: parsed}
 	in.Service = "gate"
@@ -108,14 +107,12 @@ func injected(t *testing.T, input string, options Options) outcome {
 func configMapData(t *testing.T, in *injection, name string) map[string]string {
 	t.Helper()
 	found := filter(in.objects, func(o *object) bool {
-		return o.Kind == "ConfigMap" && o.Metadata.Name == name && o.Metadata.Namespace == in.workload.Metadata.Namespace
+		return o.kind == "ConfigMap" && o.name == name && o.namespace == in.workload.namespace
 	})
 	if len(found) != 1 {
 		t.Fatalf("%d ConfigMaps are named %s beside the workload", len(found), name)
 	}
-	var made configMap
-	must(t, json.Unmarshal(found[0].raw, &made))
-	return made.Data
+	return stringsOf(found[0].get("data"))
 }
 
 func contains(t *testing.T, text string, parts ...string) {

@@ -1,13 +1,11 @@
 package inject
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
+	"go.yaml.in/yaml/v4"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -47,102 +45,117 @@ type configMap struct {
 
 var firstWebhook = path{"webhooks", "0"}
 
-func (in *injection) newConfigMap(cert certificate, ports ports, delay string) (*configMap, error) {
+func editConfig(text string) (editor, error) {
+	tree, err := parseYAML(text, new(expander))
+	if err != nil || len(tree.Content) == 0 {
+		return editor{root: new(yaml.Node)}, err
+	}
+	return editor{&document{text: text, tree: tree}, tree.Content[0]}, nil
+}
+
+func (in *injection) newConfigMap(cert certificate, ports ports) (*configMap, *config.Config, error) {
 	example, err := deploy.Files.ReadFile("sidecar/example/" + configKey)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	settings, err := editConfig(string(example))
+	if err != nil {
+		return nil, nil, err
 	}
 	made := &configMap{APIVersion: "v1", Kind: "ConfigMap", Data: map[string]string{}}
-	made.Metadata.Namespace = in.workload.Metadata.Namespace
-	made.Metadata.Name = unique(in.workload.Metadata.Name+"-"+sidecarName, validation.DNS1123SubdomainMaxLength, func(name string) bool {
-		return slices.ContainsFunc(in.all("", "ConfigMap"), func(o *object) bool { return o.Metadata.Name == name })
+	made.Metadata.Namespace = in.workload.namespace
+	made.Metadata.Name = unique(in.workload.name+"-"+sidecarName, validation.DNS1123SubdomainMaxLength, func(name string) bool {
+		return slices.ContainsFunc(in.all("", "ConfigMap"), func(o *object) bool { return o.name == name })
 	})
-
-	settings := &document{text: string(example)}
-	settings.set(path{"listen", "address"}, fmt.Sprint(":", ports.listen.ContainerPort))
-	settings.set(path{"listen", "tls", "certFile"}, tlsDir+"/"+cert.cert)
-	settings.set(path{"listen", "tls", "keyFile"}, tlsDir+"/"+cert.key)
-	settings.set(path{"admin", "address"}, fmt.Sprint(":", ports.admin.ContainerPort))
-	settings.set(firstWebhook.to("name"), in.Service)
-	if delay != "" {
-		settings.set(path{"shutdown"}, map[string]string{"delay": delay})
+	for section, port := range map[string]corev1.ContainerPort{"listen": ports.listen, "admin": ports.admin} {
+		settings.get(section, "address").Value = fmt.Sprint(":", port.ContainerPort)
+	}
+	settings.set(path{"listen", "tls", "certFile"}, nodeOf(tlsDir+"/"+cert.certFile))
+	settings.set(path{"listen", "tls", "keyFile"}, nodeOf(tlsDir+"/"+cert.keyFile))
+	settings.set(path{"listen", "tls", "serverName"}, nodeOf(in.serverName()))
+	settings.set(firstWebhook.to("name"), nodeOf(in.Service))
+	if seconds := in.ownSleep(); seconds > 0 {
+		settings.set(path{"shutdown"}, nodeOf(map[string]string{"delay": fmt.Sprint(seconds, "s")}))
 	}
 	url, upstream := fmt.Sprint("https://127.0.0.1:", in.webhookPort), firstWebhook.to("upstream")
 	switch {
 	case in.CAFile == "":
 		made.Data[kubeconfigKey] = fmt.Sprintf(loopbackKubeconfig, url)
-		settings.set(upstream, map[string]string{"kubeconfig": kubeconfigKey})
+		settings.set(upstream, nodeOf(map[string]string{"kubeconfig": kubeconfigKey}))
 	case in.ServerName == "" && in.namespace == "":
-		return nil, errors.New("the manifests give no namespace, so the name in the webhook's certificate is not known; pass --namespace or --server-name")
+		return nil, nil, errors.New("the manifests give no namespace, so the name in the webhook's certificate is not known; pass --namespace or --server-name")
 	default:
-		settings.set(upstream.to("url"), url)
-		settings.set(upstream.to("tls", "caFile"), tlsDir+"/"+in.CAFile)
-		settings.set(upstream.to("tls", "serverName"), cmp.Or(in.ServerName, in.Service+"."+in.namespace+".svc"))
+		settings.set(upstream.to("url"), nodeOf(url))
+		settings.set(upstream.to("tls", "caFile"), nodeOf(tlsDir+"/"+in.CAFile))
+		settings.set(upstream.to("tls", "serverName"), nodeOf(in.serverName()))
 	}
-	err = in.override(settings)
-	made.Data[configKey] = settings.text
-	return made, err
+	text, parsed, err := in.override(settings)
+	made.Data[configKey] = text
+	return made, parsed, err
 }
 
 // updateConfigMap changes only what a flag names, so that edits by hand are kept.
 func (in *injection) updateConfigMap() error {
-	if in.Mode == "" && in.Overrides == nil {
+	if in.Mode == "" && in.Overrides == nil && in.ServerName == "" {
 		return nil
 	}
 	for _, o := range in.all("", "ConfigMap") {
-		var existing configMap
-		mounted := slices.ContainsFunc(in.pod.Volumes, func(v corev1.Volume) bool { return v.ConfigMap != nil && v.ConfigMap.Name == o.Metadata.Name })
-		if mounted && json.Unmarshal(o.raw, &existing) == nil && existing.Data[configKey] != "" {
-			settings := &document{text: existing.Data[configKey]}
-			if _, err := config.Parse(configDir+"/"+configKey, []byte(settings.text)); err != nil {
-				return fmt.Errorf("%s holds a config that is not valid:\n%w", o, err)
-			}
-			err := in.override(settings)
-			o.set(path{"data", configKey}, settings.text)
-			return err
+		text := o.get("data", configKey).Value
+		if text == "" || !slices.ContainsFunc(in.pod.Volumes, func(v corev1.Volume) bool { return v.ConfigMap != nil && v.ConfigMap.Name == o.name }) {
+			continue
 		}
+		_, invalid := config.Parse(configDir+"/"+configKey, []byte(text))
+		settings, err := editConfig(text)
+		if invalid != nil || err != nil {
+			return fmt.Errorf("%s holds a config that is not valid:\n%w", o, errors.Join(invalid, err))
+		}
+		if in.ServerName != "" {
+			settings.set(path{"listen", "tls", "serverName"}, nodeOf(in.ServerName))
+		}
+		text, _, err = in.override(settings)
+		o.set(path{"data", configKey}, nodeOf(text))
+		return err
 	}
-	return fmt.Errorf("%s has the sidecar already, but its ConfigMap is not in the input; pipe that in too, or leave out --mode and --overrides", in.workload)
+	return fmt.Errorf("%s has the sidecar already, but its ConfigMap is not in the input; pipe that in too, or leave out --mode, --overrides and --server-name", in.workload)
 }
 
-func (in *injection) override(settings *document) error {
-	overrides, err := parseTree(toUTF8(in.Overrides))
+func (in *injection) override(settings editor) (string, *config.Config, error) {
+	overrides, err := editConfig(string(in.Overrides))
 	if err != nil {
-		return fmt.Errorf("--overrides: %w", err)
+		return "", nil, fmt.Errorf("--overrides: %w", err)
 	}
-	keys, isMapping := overrides.(map[string]tree)
-	if !isMapping && overrides != nil {
-		return errors.New("--overrides is not a part of a config; write it like webhooks: [{deadline: 5s}]")
+	if root := overrides.root; root.Kind != yaml.MappingNode && root.ShortTag() != nullTag {
+		return "", nil, errors.New("--overrides is not a part of a config; write it like webhooks: [{deadline: 5s}]")
 	}
-	settings.merge(nil, keys)
-	if in.Mode != "" && settings.err == nil {
-		settings.set(firstWebhook.to("mode"), in.Mode)
+	if hooks := overrides.get("webhooks"); hooks.Kind != 0 && (len(hooks.Content) != 1 || hooks.Content[0].Kind != yaml.MappingNode) {
+		return "", nil, errors.New("--overrides must give webhooks one entry, which is laid over the sidecar's")
 	}
-	if settings.err != nil {
-		return settings.err
+	settings.merge(nil, overrides.root)
+	if in.Mode != "" {
+		settings.set(firstWebhook.to("mode"), nodeOf(in.Mode))
 	}
-	if _, err := config.Parse(configDir+"/"+configKey, []byte(settings.text)); err != nil {
-		return fmt.Errorf("the sidecar's config would not be valid; see to --overrides:\n%w", err)
+	text, err := settings.doc.render()
+	if err != nil {
+		return "", nil, fmt.Errorf("--overrides: %w", err)
 	}
-	return nil
+	parsed, err := config.Parse(configDir+"/"+configKey, []byte(text))
+	if err != nil {
+		return "", nil, fmt.Errorf("the sidecar's config would not be valid; see to --overrides and --server-name:\n%w", err)
+	}
+	return text, parsed, nil
 }
 
 // merge lays mappings over each other, key by key. Lists are replaced, except
 // that the one entry of webhooks is merged too.
-func (d *document) merge(at path, keys map[string]tree) {
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		inner, isMapping := keys[key].(map[string]tree)
-		switch {
-		case len(at) == 0 && key == "webhooks":
-			hooks, _ := keys[key].([]tree)
-			if inner, isMapping = (path{"0"}).in(hooks).(map[string]tree); !isMapping || len(hooks) != 1 {
-				d.err = errors.New("--overrides must give webhooks one entry, which is laid over the sidecar's")
-			}
-			d.merge(firstWebhook, inner)
-		case isMapping:
-			d.merge(at.to(key), inner)
+func (e editor) merge(at path, mapping *yaml.Node) {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		switch key, value := pair[0].Value, pair[1]; {
+		case len(at) == 0 && key == "webhooks" && len(value.Content) == 1:
+			e.merge(firstWebhook, value.Content[0])
+		case value.Kind == yaml.MappingNode:
+			e.merge(at.to(key), value)
 		default:
-			d.set(at.to(key), keys[key])
+			e.set(at.to(key), value)
 		}
 	}
 }

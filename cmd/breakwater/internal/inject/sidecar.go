@@ -3,13 +3,13 @@ package inject
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
@@ -61,78 +61,78 @@ func (in *injection) addSidecar(cert certificate, ports ports, configMap string)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(in.pod.InitContainers, func(c corev1.Container) bool { return c.Name == sidecarName }) {
-		return fmt.Errorf("%s has an init container named %s; rename it", in.workload, sidecarName)
-	}
 	sidecar.Image, sidecar.Ports = in.Image, []corev1.ContainerPort{ports.listen, ports.admin}
 	sidecar.LivenessProbe.HTTPGet.Port = intstr.FromString(ports.admin.Name)
 	sidecar.ReadinessProbe.HTTPGet.Port = intstr.FromString(ports.admin.Name)
-	in.chooseUser(sidecar.SecurityContext, cert)
+	// The user is left to the pod or the image where it can be, since OpenShift refuses one of our choosing.
+	pod := cmp.Or(in.pod.SecurityContext, &corev1.PodSecurityContext{})
+	if len(cert.secrets) == 0 && in.webhookUser() != 0 { // the key may be written for that user alone
+		sidecar.SecurityContext.RunAsUser = new(in.webhookUser())
+	} else if pod.RunAsUser != nil && *pod.RunAsUser == 0 {
+		sidecar.SecurityContext.RunAsUser = new(int64(imageUser))
+	}
 
 	// The whole volume is mounted, never a subPath, which would not see renewals.
 	mount := &sidecar.VolumeMounts[slices.IndexFunc(sidecar.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == tlsDir })]
-	if cert.isNew {
-		cert.volume.Name, mount.Name = "breakwater-tls", "breakwater-tls"
-		volumes = append(volumes, cert.volume)
+	own, wasClosed := cert.readableCopy()
+	needsOwn := in.TLSSecret != "" || wasClosed && pod.FSGroup == nil
+	if needsOwn {
+		own.Name, mount.Name = "breakwater-tls", "breakwater-tls"
+		volumes = append(volumes, own)
 	}
 	for _, volume := range volumes {
-		own := &sidecar.VolumeMounts[slices.IndexFunc(sidecar.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })]
+		at := &sidecar.VolumeMounts[slices.IndexFunc(sidecar.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })]
 		volume.Name = unique(volume.Name, validation.DNS1123LabelMaxLength, func(name string) bool {
 			return slices.ContainsFunc(in.pod.Volumes, func(v corev1.Volume) bool { return v.Name == name })
 		})
-		if own.Name = volume.Name; own.MountPath == configDir {
+		at.Name = volume.Name
+		if at.MountPath == configDir {
 			volume.ConfigMap.Name = configMap
 		}
-		in.workload.add(in.podPath.to("volumes"), volume)
+		in.workload.add(in.podPath.to("volumes"), nodeOf(volume))
 	}
-	if !cert.isNew {
-		mount.Name = cert.volume.Name
+	if !needsOwn {
+		mount.Name = cert.Name
 	}
-	in.workload.add(in.podPath.to("containers"), sidecar)
-	return nil
+	in.workload.add(in.podPath.to("containers"), nodeOf(sidecar))
+	in.outliveSidecar()
+	if in.needsCPULimit() {
+		sidecar.Resources.Limits[corev1.ResourceCPU] = resource.MustParse(cpuLimit)
+	}
+	return in.resize(len(in.pod.Containers), sidecar)
 }
 
-// chooseUser leaves the user to the pod or the image where it can, since
-// OpenShift refuses one of our choosing.
-func (in *injection) chooseUser(sidecar *corev1.SecurityContext, cert certificate) {
-	pod := cmp.Or(in.pod.SecurityContext, &corev1.PodSecurityContext{})
-	if pod.RunAsUser != nil && *pod.RunAsUser == 0 {
-		sidecar.RunAsUser = new(int64(imageUser))
-	}
-	if cert.volume.Secret != nil || cert.volume.Projected != nil {
-		return
-	}
-	// The webhook or a driver writes the key, perhaps for its own user alone.
-	switch user := cmp.Or(cmp.Or(in.webhook().SecurityContext, &corev1.SecurityContext{}).RunAsUser, pod.RunAsUser); {
-	case user != nil && *user != 0:
-		sidecar.RunAsUser = user
-	default:
-		in.warn("the sidecar runs as user %d, who must be able to read the key in volume %q", imageUser, cert.volume.Name)
+// webhookUser is zero for root, and if the manifests do not give it.
+func (in *injection) webhookUser() int64 {
+	container, pod := cmp.Or(in.webhook().SecurityContext, &corev1.SecurityContext{}), cmp.Or(in.pod.SecurityContext, &corev1.PodSecurityContext{})
+	return *cmp.Or(container.RunAsUser, pod.RunAsUser, new(int64))
+}
+
+func (in *injection) preStop() *corev1.LifecycleHandler {
+	return cmp.Or(in.webhook().Lifecycle, &corev1.Lifecycle{}).PreStop
+}
+
+// outliveSidecar has the webhook serve for as long as the sidecar takes reviews, unless it has a hook of its own.
+func (in *injection) outliveSidecar() {
+	if in.preStop() == nil {
+		grace := cmp.Or(in.pod.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+		in.workload.set(in.webhookPath().to("lifecycle", "preStop"), nodeOf(corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: webhookSleep}}))
+		in.workload.set(in.podPath.to("terminationGracePeriodSeconds"), nodeOf(*grace+webhookSleep))
 	}
 }
 
 var sleepCommand = regexp.MustCompile(`\bsleep (\d{1,3})s?$`)
 
-// outliveSidecar has the webhook serve for as long as the sidecar takes reviews.
-// A preStop hook of the webhook's own is kept, and the sidecar's shutdown.delay
-// is then returned to suit it.
-func (in *injection) outliveSidecar() (delay string) {
-	hook := cmp.Or(in.webhook().Lifecycle, &corev1.Lifecycle{}).PreStop
-	if hook == nil {
-		grace := cmp.Or(in.pod.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
-		in.workload.set(in.webhookPath().to("lifecycle", "preStop"), corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: webhookSleep}})
-		in.workload.set(in.podPath.to("terminationGracePeriodSeconds"), *grace+webhookSleep)
-		return ""
-	}
-	if hook.Sleep != nil {
-		return strconv.FormatInt(min(hook.Sleep.Seconds, maxDelay), 10) + "s"
-	}
-	if hook.Exec != nil {
+// ownSleep is how long the webhook's own hook sleeps, or zero. The sidecar listens
+// for that long. With another hook it keeps its usual delay: a review that comes
+// after the webhook has stopped would have failed with no sidecar too.
+func (in *injection) ownSleep() (seconds int64) {
+	if hook := in.preStop(); hook != nil && hook.Sleep != nil {
+		seconds = hook.Sleep.Seconds
+	} else if hook != nil && hook.Exec != nil {
 		if match := sleepCommand.FindStringSubmatch(strings.Join(hook.Exec.Command, " ")); match != nil {
-			seconds, _ := strconv.Atoi(match[1]) // three digits
-			return strconv.Itoa(min(seconds, maxDelay)) + "s"
+			seconds, _ = strconv.ParseInt(match[1], 10, 64) // three digits
 		}
 	}
-	in.warn("the webhook keeps its own preStop hook, whose length is not known, so the sidecar stops listening as soon as the pod is deleted; set shutdown.delay to that length with --overrides")
-	return "0s"
+	return min(seconds, maxDelay)
 }

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
+const httpsPort = 443
+
 // target is the way from the Service to the webhook, before any edit.
 type target struct {
 	service     *object
@@ -24,6 +26,8 @@ type target struct {
 	podPath   path
 	podLabels labels.Set
 	pod       corev1.PodSpec
+	// others are the workloads that the Service also selects.
+	others []target
 
 	container int
 	// declared indexes the container's ports. It is -1 for one that is not listed.
@@ -35,34 +39,50 @@ func (t *target) servicePort() corev1.ServicePort { return t.serviceSpec.Ports[t
 func (t *target) webhook() corev1.Container       { return t.pod.Containers[t.container] }
 func (t *target) webhookPath() path               { return t.podPath.to("containers").at(t.container) }
 
+func (t *target) containers() []corev1.Container {
+	return slices.Concat(t.pod.InitContainers, t.pod.Containers)
+}
+
+// webhookPortName is empty if the port has none.
+func (t *target) webhookPortName() string {
+	if t.declared < 0 {
+		return ""
+	}
+	return t.webhook().Ports[t.declared].Name
+}
+
+func (t *target) isWebhookPort(port intstr.IntOrString) bool {
+	return port.IntVal == t.webhookPort || port.StrVal != "" && port.StrVal == t.webhookPortName()
+}
+
 func (in *injection) findTarget() error {
 	for _, step := range []func() error{in.findService, in.findPort, in.findWorkload} {
 		if err := step(); err != nil {
 			return err
 		}
 	}
-	in.namespace = cmp.Or(in.workload.Metadata.Namespace, in.namespace)
+	in.namespace = cmp.Or(in.workload.namespace, in.namespace)
 	return nil
 }
 
 func (in *injection) all(group, kind string) []*object {
-	return filter(in.objects, func(o *object) bool { return o.Kind == kind && o.group() == group && o.inNamespace(in.namespace) })
+	return filter(in.objects, func(o *object) bool { return o.kind == kind && o.group == group && o.inNamespace(in.namespace) })
 }
 
 func (in *injection) findService() (err error) {
 	in.namespace = in.Namespace
 	services := in.all("", "Service")
-	named := filter(services, func(o *object) bool { return o.Metadata.Name == in.Service })
+	named := filter(services, func(o *object) bool { return o.name == in.Service })
 	switch {
 	case len(named) == 0:
 		return fmt.Errorf("there is no Service %q in the input%s; pass --service with one that it has (%s)",
-			in.Service, inside(in.namespace), list(services, func(o *object) string { return o.Metadata.Name }))
+			in.Service, inside(in.namespace), list(services, func(o *object) string { return o.name }))
 	case len(named) > 1:
 		return fmt.Errorf("there are %d Services named %q; pass --namespace with one of %s, or remove the copy",
-			len(named), in.Service, list(named, func(o *object) string { return o.Metadata.Namespace }))
+			len(named), in.Service, list(named, func(o *object) string { return o.namespace }))
 	}
-	in.service, in.namespace = named[0], cmp.Or(named[0].Metadata.Namespace, in.namespace)
-	in.serviceSpec, err = specOf[corev1.ServiceSpec](in.service)
+	in.service, in.namespace = named[0], cmp.Or(named[0].namespace, in.namespace)
+	in.serviceSpec, err = decode[corev1.ServiceSpec](in.service, "spec")
 	switch {
 	case err != nil:
 		return err
@@ -81,7 +101,7 @@ func (in *injection) findPort() error {
 	if want == "" && len(ports) == 1 {
 		want = strconv.Itoa(int(ports[0].Port))
 	}
-	want = cmp.Or(want, "443")
+	want = cmp.Or(want, strconv.Itoa(httpsPort))
 	in.portIndex = slices.IndexFunc(in.serviceSpec.Ports, func(p corev1.ServicePort) bool {
 		return isTCP(p.Protocol) && (p.Name == want || strconv.Itoa(int(p.Port)) == want)
 	})
@@ -104,24 +124,29 @@ func (t *target) selects(selector map[string]string) bool {
 	return len(selector) > 0 && labels.SelectorFromSet(selector).Matches(t.podLabels)
 }
 
-func (in *injection) findWorkload() error {
+func (in *injection) findWorkload() (err error) {
 	var selected []target
 	for _, o := range in.objects {
 		// A chart's test pods often carry the labels of what they test.
-		if !o.inNamespace(in.namespace) || o.Kind == "Pod" && o.Metadata.Annotations["helm.sh/hook"] != nil {
+		if !o.inNamespace(in.namespace) || o.kind == "Pod" && o.get("metadata", "annotations", "helm.sh/hook").Kind != 0 {
 			continue
 		}
 		candidate := in.target
-		if err := candidate.readPod(o); err != nil {
+		if template, runsPods := templates[o.kind]; runsPods {
+			candidate.workload, candidate.podPath = o, template.to("spec")
+			candidate.podLabels = stringsOf(o.get(template.to("metadata", "labels")...))
+		}
+		if !candidate.selects(in.serviceSpec.Selector) {
+			continue
+		}
+		if candidate.pod, err = decode[corev1.PodSpec](o, candidate.podPath...); err != nil {
 			return err
 		}
-		if candidate.selects(in.serviceSpec.Selector) {
-			selected = append(selected, candidate)
-		}
+		selected = append(selected, candidate)
 	}
-	name := func(t target) string { return t.workload.Kind + "/" + t.workload.Metadata.Name }
+	name := func(t target) string { return t.workload.kind + "/" + t.workload.name }
 	chosen := filter(selected, func(t target) bool {
-		return in.Workload == "" || in.Workload == t.workload.Metadata.Name || strings.EqualFold(in.Workload, name(t))
+		return in.Workload == "" || in.Workload == t.workload.name || strings.EqualFold(in.Workload, name(t))
 	})
 	// Pods that lack a named port are not among that port's endpoints.
 	if serving := filter(chosen, func(t target) bool { return t.findContainer("") == nil }); len(serving) > 0 && in.servicePort().TargetPort.StrVal != "" {
@@ -135,27 +160,14 @@ func (in *injection) findWorkload() error {
 		return fmt.Errorf("%s selects %s; pass --workload with one of them", in.service, list(selected, name))
 	}
 	in.target = chosen[0]
+	in.others = filter(selected, func(t target) bool { return t.workload != in.workload })
 	return in.findContainer(in.Container)
 }
 
-// readPod leaves podLabels empty for a kind that runs no server.
-func (t *target) readPod(o *object) (err error) {
-	t.workload = o
-	switch o.Kind {
-	case "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "DeploymentConfig", "Rollout":
-		spec, err := specOf[struct {
-			Template corev1.PodTemplateSpec `json:"template"`
-		}](o)
-		t.podPath, t.podLabels, t.pod = path{"spec", "template", "spec"}, spec.Template.Labels, spec.Template.Spec
-		return err
-	case "Pod":
-		t.podPath, t.podLabels = path{"spec"}, labels.Set{}
-		for key, value := range o.Metadata.Labels {
-			t.podLabels[key] = fmt.Sprint(value)
-		}
-		t.pod, err = specOf[corev1.PodSpec](o)
-	}
-	return err
+// templates says where each kind that runs servers has its pod.
+var templates = map[string]path{
+	"Deployment": {"spec", "template"}, "StatefulSet": {"spec", "template"}, "DaemonSet": {"spec", "template"}, "ReplicaSet": {"spec", "template"},
+	"ReplicationController": {"spec", "template"}, "DeploymentConfig": {"spec", "template"}, "Rollout": {"spec", "template"}, "Pod": {},
 }
 
 // findContainer takes the name of the container to fall back on, if none lists the port.

@@ -33,10 +33,10 @@ spec:
             httpGet:
               port: admit
           volumeMounts:
-            - {name: identity, mountPath: /id}
+            - {name: serving, mountPath: /id}
       # Filled by the issuer.
       volumes:
-      - {name: identity, secret: {secretName: gate-id}}
+      - {name: serving, secret: {secretName: gate-tls}}
 --- # untouched
 apiVersion: v1
 kind: ConfigMap

@@ -1,0 +1,22 @@
+// Package inject adds the sidecar to a stream of Kubernetes manifests.
+//
+// It follows the Service to a workload and a container's port (target.go), refuses
+// what a sidecar would break (obstacles.go) and finds the serving certificate
+// (certificate.go). Then it adds the container and its ConfigMap (sidecar.go,
+// resources.go, settings.go) and leads the port's traffic to it (wiring.go, firewall.go).
+//
+// # Evidence
+//
+// A pod mounts many Secrets, and the wrong one breaks every review. A name counts
+// as evidence only if each of its words is about serving TLS or is one of the
+// webhook's own names: --webhook-cert-path and gate-tls do, and --redis-cert and
+// db-tls do not. So an unknown word leads to a question, never to a guess. What
+// manifests cannot show is checked by the sidecar, which stays unready until its
+// certificate is for the Service and it has reached the webhook.
+//
+// # YAML
+//
+// Each document is parsed into the YAML library's nodes, with aliases expanded.
+// Only a document or List item that is edited is written from its nodes, and is
+// then read back and compared.
+package inject

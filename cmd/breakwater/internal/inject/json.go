@@ -1,0 +1,83 @@
+package inject
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v4"
+	kubeyaml "sigs.k8s.io/yaml"
+)
+
+var literalTags = map[jsontext.Kind]string{'n': nullTag, 't': "!!bool", 'f': "!!bool", '0': "!!int"}
+
+// readJSON takes one value. YAML parsers do not know all of JSON's escapes.
+func readJSON(from *jsontext.Decoder) (*yaml.Node, error) {
+	token, err := from.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	n := &yaml.Node{Kind: yaml.SequenceNode}
+	switch token.Kind() {
+	case '"':
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: stringTag, Style: yaml.DoubleQuotedStyle, Value: token.String()}, nil
+	case '{':
+		n.Kind = yaml.MappingNode
+	case '[':
+	default:
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: literalTags[token.Kind()], Value: token.String()}, nil
+	}
+	for from.PeekKind() != '}' && from.PeekKind() != ']' {
+		child, err := readJSON(from)
+		if err != nil {
+			return nil, err
+		}
+		n.Content = append(n.Content, child)
+	}
+	_, err = from.ReadToken()
+	return n, err
+}
+
+func writeJSON(to *jsontext.Encoder, n *yaml.Node) error {
+	begin, end := jsontext.BeginObject, jsontext.EndObject
+	switch {
+	case n.Tag == stringTag:
+		return to.WriteToken(jsontext.String(n.Value))
+	case n.Kind == yaml.ScalarNode:
+		return to.WriteValue(jsontext.Value(n.Value))
+	case n.Kind == yaml.SequenceNode:
+		begin, end = jsontext.BeginArray, jsontext.EndArray
+	}
+	if err := to.WriteToken(begin); err != nil {
+		return err
+	}
+	for _, child := range n.Content {
+		if err := writeJSON(to, child); err != nil {
+			return err
+		}
+	}
+	return to.WriteToken(end)
+}
+
+// nodeOf takes this package's own values, which always encode.
+func nodeOf[T any](value T) *yaml.Node {
+	data, _ := json.Marshal(value)
+	n, _ := readJSON(jsontext.NewDecoder(bytes.NewReader(data)))
+	unquote(n)
+	return n
+}
+
+// unquote leaves quotes where kubectl needs them, as on "no" and "8443".
+func unquote(n *yaml.Node) {
+	if n.Tag == stringTag {
+		if written, _ := kubeyaml.Marshal(n.Value); strings.Contains(n.Value, "\n") {
+			n.Style = yaml.LiteralStyle
+		} else if string(written) == n.Value+"\n" {
+			n.Style = 0
+		}
+	}
+	for _, child := range n.Content {
+		unquote(child)
+	}
+}

@@ -1,0 +1,163 @@
+package inject
+
+import (
+	"cmp"
+	"crypto/x509"
+	"maps"
+	slashed "path"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// controllerRuntimeDir is where a kubebuilder webhook looks when it has no flag.
+const controllerRuntimeDir = "/tmp/k8s-webhook-server/serving-certs"
+
+var (
+	keyName     = regexp.MustCompile(`(?i)key[^/]*$`)
+	certName    = regexp.MustCompile(`(?i)(crt|cer|pem|chain)[^/]*$`)
+	bareFile    = regexp.MustCompile(`^[^/]+\.(crt|cert?|pem|key)$`)
+	namesFolder = regexp.MustCompile(`dir|folder|path`)
+)
+
+// volume is what the manifests tell of one of the pod's volumes.
+type volume struct {
+	corev1.Volume
+	secrets []corev1.SecretProjection
+	mounts  []corev1.VolumeMount
+	// files are those known to be in it, each with its certificate if that is known too.
+	files map[string]*x509.Certificate
+	// listed means that there are no other files, and issued that an issuer fills it.
+	listed, issued bool
+	// inFlags means that the webhook is told to serve from it. The names are what it is told.
+	inFlags           bool
+	folder, cert, key string
+}
+
+func (in *injection) describe(from corev1.Volume) *volume {
+	v := &volume{Volume: from, files: map[string]*x509.Certificate{}}
+	if s := from.Secret; s != nil {
+		v.secrets = []corev1.SecretProjection{{LocalObjectReference: corev1.LocalObjectReference{Name: s.SecretName}, Items: s.Items, Optional: s.Optional}}
+	}
+	for _, part := range cmp.Or(from.Projected, &corev1.ProjectedVolumeSource{}).Sources {
+		if part.Secret != nil {
+			v.secrets = append(v.secrets, *part.Secret)
+		}
+	}
+	v.listed = len(v.secrets) > 0
+	for _, part := range v.secrets {
+		v.addSecret(in.secretNamed(part.Name), part.Items)
+	}
+	v.mounts = filter(in.webhook().VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == from.Name })
+	for _, mount := range v.mounts {
+		at := slashed.Clean(mount.MountPath)
+		if slashed.Ext(mount.SubPath) != "" {
+			v.files[mount.SubPath] = v.files[mount.SubPath]
+		}
+		v.inFlags = v.inFlags || at == controllerRuntimeDir || slashed.Dir(at) == controllerRuntimeDir
+	}
+	for _, f := range in.certificateFlags() {
+		if mount, rest := mountOf(in.webhook(), f.value); mount.Name == from.Name {
+			v.addFlag(wordsOf(f.name), slashed.Join(mount.SubPath, rest))
+		}
+	}
+	for _, f := range in.certificateFlags() {
+		if v.inFlags && bareFile.MatchString(f.value) { // such as --cert-name, beside --cert-dir
+			v.addFlag(wordsOf(f.name), slashed.Join(v.folder, f.value))
+		}
+	}
+	return v
+}
+
+func (in *injection) certificateFlags() []flag {
+	return filter(in.servingFlags(), func(f flag) bool { return aboutTLS.MatchString(wordsOf(f.name)) || keyName.MatchString(f.name) })
+}
+
+// mountOf returns the innermost mount that holds a file, and the file's path within it.
+func mountOf(container corev1.Container, file string) (found corev1.VolumeMount, rest string) {
+	for _, mount := range container.VolumeMounts {
+		within, under := strings.CutPrefix(slashed.Clean(file)+"/", slashed.Clean(mount.MountPath)+"/")
+		if under && len(mount.MountPath) > len(found.MountPath) {
+			found, rest = mount, within
+		}
+	}
+	return found, rest
+}
+
+func (v *volume) addSecret(s secret, items []corev1.KeyToPath) {
+	v.issued = v.issued || s.issued
+	if len(items) == 0 {
+		keys := slices.Collect(maps.Keys(s.data))
+		if s.issued {
+			keys = append(keys, corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
+		}
+		for _, key := range keys {
+			items = append(items, corev1.KeyToPath{Key: key, Path: key})
+		}
+	}
+	v.listed = v.listed && len(items) > 0
+	for _, item := range items {
+		v.files[item.Path] = s.leafIn(item.Key)
+	}
+}
+
+func (v *volume) addFlag(words, file string) {
+	_, known := v.files[file]
+	// A Secret has folders only where its items make them.
+	couldBeFolder := slashed.Ext(file) == "" && !known && (v.listed || len(v.secrets) == 0)
+	switch {
+	case file == "" || namesFolder.MatchString(words) && couldBeFolder:
+		v.folder = file
+	case keyName.MatchString(words):
+		v.key = file
+	default:
+		v.cert = file
+	}
+	// A key alone may be for signing.
+	v.inFlags = v.inFlags || aboutTLS.MatchString(words)
+}
+
+// pair leaves a name empty unless a flag gives it, or just one known file suits it.
+func (v *volume) pair() (cert, key string) {
+	pick := func(usual string, suits func(string) bool) string {
+		names := filter(slices.Collect(maps.Keys(v.files)), func(name string) bool {
+			return suits(name) && !otherParty.MatchString(wordsOf(name)) && (v.folder == "" || slashed.Dir(name) == v.folder)
+		})
+		if usual = slashed.Join(v.folder, usual); slices.Contains(names, usual) {
+			return usual
+		} else if len(names) == 1 {
+			return names[0]
+		}
+		return ""
+	}
+	return cmp.Or(v.cert, pick(corev1.TLSCertKey, func(name string) bool { return certName.MatchString(name) && !keyName.MatchString(name) })),
+		cmp.Or(v.key, pick(corev1.TLSPrivateKeyKey, keyName.MatchString))
+}
+
+// readableCopy drops the file modes from the volume, and reports whether they
+// would have kept the sidecar out: a Secret's files belong to root, or to the pod's fsGroup.
+func (v *volume) readableCopy() (readable corev1.Volume, wasClosed bool) {
+	readable = *v.DeepCopy()
+	open := func(mode **int32) {
+		if *mode != nil && **mode&0o004 == 0 {
+			*mode, wasClosed = nil, true
+		}
+	}
+	openItems := func(items []corev1.KeyToPath) {
+		for i := range items {
+			open(&items[i].Mode)
+		}
+	}
+	if secret := readable.Secret; secret != nil {
+		open(&secret.DefaultMode)
+		openItems(secret.Items)
+	} else if projected := readable.Projected; projected != nil {
+		open(&projected.DefaultMode)
+		for _, part := range projected.Sources {
+			openItems(cmp.Or(part.Secret, &corev1.SecretProjection{}).Items)
+		}
+	}
+	return readable, wasClosed
+}
