@@ -139,3 +139,29 @@ func FuzzRun(f *testing.F) {
 		}
 	})
 }
+
+// Each value in turn is replaced by one of another shape, in new manifests and in injected ones.
+func TestOddValueIsRefusedOrLosesNothing(t *testing.T) {
+	shapes := []string{"", "[]", "{}", "[~]", "{a: [1]}", "x"}
+	for added, input := range []string{injected(t, sample(t), Options{}).text, sample(t)} {
+		tree, err := parseStream(input)
+		must(t, err)
+		lines := strings.SplitAfter(input, "\n")
+		for i, line := range lines {
+			key, _, found := strings.Cut(line, ":")
+			if !found {
+				continue
+			}
+			indent, end := len(key)-len(strings.TrimLeft(key, " -")), i+1
+			for end < len(lines) && (strings.HasPrefix(lines[end], strings.Repeat(" ", indent+1)) || strings.HasPrefix(lines[end], strings.Repeat(" ", indent)+"- ")) {
+				end++
+			}
+			for _, shape := range []string{shapes[0], shapes[1+i%5]} {
+				odd := strings.Join(lines[:i], "") + key + ": " + shape + "\n" + strings.Join(lines[end:], "")
+				if result, err := run(odd, Options{Mode: "enforce", Limits: amounts(t, "memory=200Mi")}); err == nil && len(meaning(t, string(result.Manifests))) < len(tree.objects)+added {
+					t.Errorf("objects were lost from\n%s", odd)
+				}
+			}
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -155,7 +156,10 @@ func (s *stream) render() (out []byte, err error) {
 	return out, nil
 }
 
-func (o *object) String() string { return fmt.Sprintf("%s %q", o.kind, o.name) }
+// String escapes the kind too, since it comes from the input.
+func (o *object) String() string {
+	return fmt.Sprintf("%s %q", strings.Trim(strconv.Quote(o.kind), `"`), o.name)
+}
 
 // inNamespace counts no namespace as any: Helm and kubectl fill it in later.
 func (o *object) inNamespace(name string) bool {
