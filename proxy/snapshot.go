@@ -6,7 +6,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/status/health"
@@ -16,9 +15,8 @@ import (
 func (r *route) snapshot() *stats.Snapshot {
 	parts := r.webhook.parts
 	s := &stats.Snapshot{
-		Observing:      r.Mode == config.ModeObserve,
-		Deadline:       r.Deadline.Value,
 		HasCredentials: r.target.Client.HasCredentials,
+		CanaryProven:   parts.Canary.Proven(),
 		Gate:           parts.Caller.Gate.Snapshot(),
 		HeldRequests:   parts.Budgets.Requests.Used(),
 		HeldBytes:      parts.Budgets.Bodies.Used() + parts.Budgets.Replies.Used(),

@@ -1,21 +1,16 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/breakwater/breakwater/proxy/status"
 )
@@ -23,16 +18,15 @@ import (
 const (
 	defaultAdminAddress = "127.0.0.1:9441"
 	statusTimeout       = 5 * time.Second
-	clearScreen         = "\x1b[H\x1b[2J"
 )
 
-// statusReport is /status with the verdicts brought to the front.
+// statusReport is /status with the diagnoses brought to the front.
 type statusReport struct {
-	Verdicts []verdict `json:"verdicts"`
+	Diagnoses []namedDiagnosis `json:"verdicts"`
 	status.Page
 }
 
-type verdict struct {
+type namedDiagnosis struct {
 	Webhook string `json:"webhook"`
 	status.Diagnosis
 }
@@ -41,25 +35,27 @@ type verdict struct {
 type view struct {
 	format outputFormat
 	indent string
-	// busiest lists every caller that the process named, not only what fits one screen.
-	busiest bool
+	// details adds every table, and busiest only that of the busiest callers.
+	details, busiest bool
 }
 
 func newStatusCommand() *cobra.Command {
 	var (
 		file, address, socket string
-		watch, busiest        bool
+		watch                 bool
+		how                   view
 		interval              time.Duration
 	)
 	cmd := &cobra.Command{
 		Use:   "status [--config FILE]",
 		Short: "Say what the running process sees, and where the trouble is",
 		Long: `Say whether the trouble is the webhook, a flood of bad tokens or Breakwater's
-own limits. It needs neither kubectl nor a valid config, and with no flag it
+own limits, and who would stay in if the webhook died now.
+It needs neither kubectl nor a valid config, and with no flag it
 asks ` + defaultAdminAddress + `. Only the admin socket, which --config or --socket
 finds, tells who is sending the most reviews.
 
-It exits 0 whenever the process answered, whatever the verdict.`,
+It exits 0 whenever the process answered, whatever the diagnosis.`,
 		Args: onlyFlags,
 	}
 	format := outputFlag(cmd)
@@ -71,7 +67,7 @@ It exits 0 whenever the process answered, whatever the verdict.`,
 		if err != nil {
 			return err
 		}
-		how := view{format: *format, busiest: busiest}
+		how.format = *format
 		if watch {
 			return watchStatus(cmd, endpoints, how, interval)
 		}
@@ -83,7 +79,8 @@ It exits 0 whenever the process answered, whatever the verdict.`,
 	flags.StringVar(&address, "address", "", "the admin `HOST:PORT`, in place of the config's")
 	flags.StringVar(&socket, "socket", "", "the admin socket's `PATH`, in place of the config's")
 	flags.BoolVarP(&watch, "watch", "w", false, "repeat until interrupted; with -o json, one object a line")
-	flags.BoolVar(&busiest, "busiest", false, "list ten each of the busiest token families, users and paths, with their names in full")
+	flags.BoolVar(&how.details, "details", false, "add the tables: conditions, calls, the cache, flows, the busiest callers and peers")
+	flags.BoolVar(&how.busiest, "busiest", false, "list ten each of the busiest token families, users and paths")
 	flags.DurationVar(&interval, "interval", 2*time.Second, "the pause between repeats")
 	cmd.MarkFlagsMutuallyExclusive("address", "socket")
 	return cmd
@@ -146,42 +143,11 @@ func showStatus(ctx context.Context, out io.Writer, endpoints []adminEndpoint, h
 	now := time.Now()
 	report := statusReport{Page: page}
 	for _, w := range page.Webhooks {
-		report.Verdicts = append(report.Verdicts, verdict{w.Name, w.Diagnosis})
+		report.Diagnoses = append(report.Diagnoses, namedDiagnosis{w.Name, w.Diagnosis})
 	}
 	if how.format == outputJSON {
 		return writeJSON(out, report, how.indent)
 	}
 	_, err = io.WriteString(out, renderStatus(page, how, now))
 	return err
-}
-
-// watchStatus outlasts failures, so that it can be left running through a restart.
-func watchStatus(cmd *cobra.Command, endpoints []adminEndpoint, how view, interval time.Duration) error {
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	before := "\n"
-	if term.IsTerminal(int(os.Stdout.Fd())) {
-		before = clearScreen
-	}
-	for {
-		var frame bytes.Buffer
-		if how.format == outputText {
-			fmt.Fprintf(&frame, "%sEvery %s, at %s\n", before, interval, time.Now().Format(time.TimeOnly))
-		}
-		failure := showStatus(ctx, &frame, endpoints, how)
-		if ctx.Err() != nil {
-			return nil
-		}
-		if _, err := frame.WriteTo(cmd.OutOrStdout()); err != nil {
-			return err
-		}
-		if failure != nil {
-			cmd.PrintErrln(failure)
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(interval):
-		}
-	}
 }

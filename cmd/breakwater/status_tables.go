@@ -4,116 +4,74 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
+	"text/tabwriter"
 
-	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status"
 )
 
-// The flows and the busiest callers share the columns that follow their names.
-
-const (
-	nameWidth = 35
-	// briefRows is how many of the busiest callers are listed without --busiest.
-	briefRows = 3
-	maxRules  = 3
-)
-
-func rates(r status.Summary, seconds float64) (cells []string) {
-	for _, n := range []uint64{r.Passed, r.Cached, r.Denied, r.Stale, r.Failed, r.Shed} {
-		cells = append(cells, perSecond(n, seconds))
-	}
-	return cells
+// rateTable has a row for each of several groups of reviews, and a column for each way that they end.
+type rateTable struct {
+	*tabwriter.Writer
+	seconds float64
 }
 
-func writeRow(out io.Writer, name string, cells ...string) {
-	row := fmt.Sprintf("  %-*s", nameWidth, name)
-	for _, cell := range cells {
-		row += fmt.Sprintf(" %-6s", cell)
+// newRateTable takes the headings of the first columns, parted by tabs. The table must be flushed.
+func newRateTable(out io.Writer, headings string, seconds float64) rateTable {
+	fmt.Fprintf(out, "\n  Reviews a second, over the last %.0fs:\n", max(seconds, 1))
+	table := rateTable{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), seconds}
+	fmt.Fprintf(table, "  %s\tPASSED\tCACHED\tDENIED\tSTALE\tFAILED\tSHED\n", headings)
+	return table
+}
+
+func (t rateTable) row(s status.Summary, cells ...string) {
+	for _, n := range []uint64{s.Passed, s.Cached, s.Denied, s.Stale, s.Failed, s.Shed} {
+		cells = append(cells, perSecond(n, t.seconds))
 	}
-	fmt.Fprintln(out, strings.TrimRight(row, " "))
+	for i, cell := range cells {
+		cells[i] = printable(cell)
+	}
+	fmt.Fprintf(t, "  %s\n", strings.Join(cells, "\t"))
 }
 
 func renderLanes(out io.Writer, w status.Webhook) {
-	const columns = "%-10s %-9s %-5v %v"
-	writeRow(out, "", fmt.Sprintf("reviews/s in the last %.0fs", max(w.Recent.Seconds, 1)))
-	writeRow(out, fmt.Sprintf(columns, "FLOW", "CIRCUIT", "SLOTS", "QUEUED"), "PASSED", "CACHED", "DENIED", "STALE", "FAILED", "SHED")
-	// A verdict with advice needs the room that unused flows would take.
-	crowded := w.Diagnosis.Next != ""
+	table := newRateTable(out, "KIND\tFLOW\tCIRCUIT\tQUEUED", w.Recent.Seconds)
 	for _, lane := range w.Lanes {
-		if crowded && len(lane.Outcomes)+lane.InUse+lane.Queued == 0 && lane.Circuit.Is(breaker.Closed) {
-			continue
-		}
-		name := string(lane.Flow)
-		if !lane.Kind.Is(review.TokenReview) {
-			name = strings.ToLower(strings.TrimPrefix(strings.TrimSuffix(string(lane.Kind), "Review"), "Subject"))
-			if !lane.Flow.Is(breaker.Known) {
-				name += "*"
-			}
-		}
-		writeRow(out, printable(fmt.Sprintf(columns, name, lane.Circuit, lane.InUse, lane.Queued)), rates(lane.Outcomes.Summary(), w.Recent.Seconds)...)
+		kind := strings.TrimPrefix(strings.TrimSuffix(string(lane.Kind), "Review"), "Subject")
+		table.row(lane.Outcomes.Summary(), kind, string(lane.Flow), string(lane.Circuit), fmt.Sprint(lane.Queued))
 	}
+	_ = table.Flush() // the caller's writer keeps its own error
 }
 
-// renderBusiest lists every caller, or else the few with the most reviews that did not pass.
-func renderBusiest(out io.Writer, w status.Webhook, all bool) {
+func renderBusiest(out io.Writer, w status.Webhook) {
 	b := w.Busiest
 	if b == nil {
-		if all || w.Diagnosis.Trouble == "flood" || w.Diagnosis.Trouble == "sources" {
-			fmt.Fprintln(out, "  To see who is busiest, ask over admin.socket: use --config or --socket.")
-		}
+		fmt.Fprintln(out, "  To see who is busiest, ask over admin.socket: use --config or --socket.")
 		return
 	}
-	label := func(what string, callers []status.Caller) []status.Caller {
-		for i, c := range callers {
-			callers[i].Name = printable(cmp.Or(string(c.By), what) + " " + c.Name)
+	table := newRateTable(out, "BUSIEST at "+printable(w.Name)+", less cache hits", b.Seconds)
+	list := func(what string, busiest []status.Caller) {
+		for _, c := range busiest {
+			ended := status.Summary{Passed: c.Passed, Denied: c.Denied + c.Refused, Stale: c.Stale, Failed: c.Failed, Shed: c.Shed}
+			table.row(ended, cmp.Or(string(c.By), what)+" "+c.Name)
 		}
-		return callers
 	}
-	rows := slices.Concat(label("", slices.Clone(b.Families)), label("user", slices.Clone(b.Users)), label("path", slices.Clone(b.Paths)))
-	if !all {
-		slices.SortStableFunc(rows, func(a, b status.Caller) int {
-			return cmp.Or(cmp.Compare(b.Total()-b.Passed, a.Total()-a.Passed), cmp.Compare(b.Passed, a.Passed))
-		})
-		rows = rows[:min(len(rows), briefRows)]
-	}
-	switch {
-	case len(rows) == 0:
-	case w.Observed != nil:
-		writeRow(out, "BUSIEST, in reviews/s", "PASSED", "CACHED", "DENIED", "STALE", "FAILED", "SHED")
-	default:
-		writeRow(out, "BUSIEST")
-	}
-	for _, c := range rows {
-		name := []rune(c.Name)
-		if len(name) > nameWidth && all {
-			writeRow(out, c.Name)
-			name = nil
-		} else if len(name) > nameWidth {
-			name = slices.Concat(name[:nameWidth/2-1], []rune("..."), name[len(name)-nameWidth/2+1:])
-		}
-		cells := rates(status.Summary{Passed: c.Passed, Denied: c.Denied + c.Refused, Stale: c.Stale, Failed: c.Failed, Shed: c.Shed}, b.Seconds)
-		cells[1] = "-" // a hit is not read, so nobody knows whose it is
-		writeRow(out, string(name), cells...)
-	}
+	list("family", b.Families)
+	list("user", b.Users)
+	list("path", b.Paths)
+	_ = table.Flush() // the caller's writer keeps its own error
 }
 
-// renderRules prints each rule whole on one line, so that it can be copied.
-func renderRules(out io.Writer, busiest *status.Busiest) (offered bool) {
-	if busiest == nil {
-		return false
+// perSecond never rounds something down to nothing.
+func perSecond(n uint64, seconds float64) string {
+	switch rate := float64(n) / max(seconds, 1); {
+	case n == 0:
+		return "0"
+	case rate < 0.1:
+		return "<0.1"
+	case rate < 10:
+		return fmt.Sprintf("%.1f", rate)
+	default:
+		return fmt.Sprintf("%.0f", rate)
 	}
-	var rules []string
-	for _, c := range busiest.Families {
-		if c.Refuse != "" && len(rules) < maxRules {
-			rules = append(rules, c.Refuse)
-		}
-	}
-	if len(rules) > 0 {
-		writeWrapped(out, "  ", "No token like these has passed since startup. If no user has one, give the webhook this refuse rule, merged with any that it has:")
-		fmt.Fprintf(out, "    refuse: [%s]\n", printable(strings.Join(rules, ", ")))
-	}
-	return len(rules) > 0
 }

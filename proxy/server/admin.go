@@ -28,17 +28,10 @@ func (s *server) status(guarded bool) status.Page {
 		Config: status.Config{Fingerprint: s.setup.Load().Fingerprint(), AwaitRestart: last.waiting}, Reload: last.status(guarded),
 		Webhooks: s.proxy.Status(), Handshakes: s.handshakeStatus(), Audit: s.proxy.Audit(), Peers: s.proxy.Peers(),
 	}
-	var reviews uint64
-	for _, w := range page.Webhooks {
-		for _, n := range w.Recent.Outcomes {
-			reviews += n
-		}
-	}
-	for i := range page.Webhooks {
-		w := &page.Webhooks[i]
-		w.Diagnosis = diagnosis.WithHandshakes(w.Diagnosis, uint64(page.Handshakes.Failed), reviews, page.Handshakes.LastCause)
-		if guarded {
-			w.Busiest = s.proxy.Busiest(w.Name)
+	diagnosis.AddProcess(&page, s.setup.Load().Config)
+	if guarded {
+		for i, w := range page.Webhooks {
+			page.Webhooks[i].Busiest = s.proxy.Busiest(w.Name)
 		}
 	}
 	return page

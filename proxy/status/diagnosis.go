@@ -7,7 +7,9 @@ type Diagnosis struct {
 	Trouble  Trouble `json:"trouble"`
 	Headline string  `json:"headline"`
 	Detail   string  `json:"detail"`
-	Next     string  `json:"next,omitempty"`
+	// Affected says whose reviews went without an answer, if any did.
+	Affected string `json:"affected,omitempty"`
+	Next     string `json:"next,omitempty"`
 	// Enforcing is set in observe mode.
 	Enforcing *Forecast `json:"enforcing,omitempty"`
 }
@@ -32,6 +34,26 @@ const (
 	TroubleSetup      Trouble = "setup"
 	TroubleBug        Trouble = "bug"
 )
+
+// Headline is the trouble in a few words.
+func (t Trouble) Headline() string {
+	return map[Trouble]string{
+		TroubleNone:       "OK",
+		TroubleIdle:       "OK, but idle",
+		TroubleWebhook:    "THE WEBHOOK is in trouble",
+		TroubleReplica:    "A REPLICA is in trouble",
+		TroubleSources:    "SOME REVIEWS keep failing at the webhook",
+		TroubleCredential: "OUR CREDENTIAL seems to be refused",
+		TroubleDenials:    "EVERY TOKEN is being denied",
+		TroubleNewTokens:  "NEW TOKENS are being denied",
+		TroubleFlood:      "A FLOOD of bad tokens",
+		TroubleLimits:     "OUR LIMITS are turning reviews away",
+		TroubleHandshakes: "TLS HANDSHAKES with callers are failing",
+		TroubleCallers:    "CALLERS are sending bad requests",
+		TroubleSetup:      "Serving, but NEEDS ATTENTION",
+		TroubleBug:        "A BUG in Breakwater",
+	}[t]
+}
 
 // BlamesWebhook reports whether good tokens may be failing at the webhook.
 func (d Diagnosis) BlamesWebhook() bool {

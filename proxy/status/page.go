@@ -67,3 +67,12 @@ func WordFor[T fmt.Stringer](value T) Word[T] { return Word[T](value.String()) }
 
 // Is reports whether this is the word for a value.
 func (w Word[T]) Is(value T) bool { return w == WordFor(value) }
+
+// Roughly is a number of seconds to two figures, which is as well as latency is known.
+func Roughly(seconds float64) time.Duration {
+	exact, unit := time.Duration(seconds*float64(time.Second)), time.Microsecond
+	for exact >= 100*unit {
+		unit *= 10
+	}
+	return exact.Round(unit)
+}

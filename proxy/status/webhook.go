@@ -25,8 +25,9 @@ type Webhook struct {
 	Cache  Cache  `json:"cache"`
 	Recent Recent `json:"recent"`
 	// Observed is set in observe mode.
-	Observed  *Observed `json:"observed,omitempty"`
-	Diagnosis Diagnosis `json:"verdict"`
+	Observed   *Observed  `json:"observed,omitempty"`
+	Diagnosis  Diagnosis  `json:"verdict"`
+	Protection Protection `json:"protection"`
 	// Busiest is served on the admin socket only.
 	Busiest *Busiest `json:"busiest,omitempty"`
 }
@@ -101,7 +102,7 @@ type Recent struct {
 	LateCalls uint64 `json:"lateCalls"`
 	// Retries counts the calls that repeated another for the same review.
 	Retries uint64 `json:"retries"`
-	// The webhook's latency, estimated from histogram buckets.
+	// The webhook's latency, to within a tenth.
 	LatencyP50Seconds float64 `json:"latencyP50Seconds"`
 	LatencyP99Seconds float64 `json:"latencyP99Seconds"`
 }

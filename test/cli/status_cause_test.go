@@ -30,7 +30,8 @@ func TestStatusNamesAFloodAndTheRuleThatEndsIt(t *testing.T) {
 	}
 	flood.Wait()
 	result := status(t, p)
-	expect(t, result, 0, "test: A FLOOD", "BUSIEST prefix sha256~", "user alice")
+	expect(t, result, 0, "test: A FLOOD")
+	expect(t, run(t, "", "status", "--config", p.ConfigFile, "--busiest"), 0, "prefix sha256~", "user alice")
 
 	open := run(t, "", "status", "--address", p.AdminURL)
 	expect(t, open, 0, "test: A FLOOD", "ask over admin.socket")
@@ -53,8 +54,7 @@ func TestStatusListsTheBusiestInFull(t *testing.T) {
 	user := "system:serviceaccount:a-namespace-with-a-long-name:crawler"
 	p.Post("/", harness.AccessReview(user))
 	p.Post("/validate%1b%5b2J", harness.AdmissionReview("uid", 1))
-	expect(t, status(t, p), 0, "user system:serv...", `path /validate\x1b[2J`)
-	expect(t, run(t, "", "status", "--config", p.ConfigFile, "--busiest"), 0, "user "+user)
+	expect(t, run(t, "", "status", "--config", p.ConfigFile, "--busiest"), 0, "user "+user, `path /validate\x1b[2J`)
 }
 
 func TestStatusBlamesAWebhookThatDeniesEveryoneAtOnce(t *testing.T) {

@@ -44,7 +44,8 @@ func TestStatusOfAHealthyWebhook(t *testing.T) {
 	expect(t, status(t, p), 0, "test: OK, but idle")
 	wantOutcome(t, p, "good-"+marker, "allowed")
 	wantOutcome(t, p, "bad-"+marker, "denied")
-	expect(t, status(t, p), 0, "test: OK 2 reviews", "0 in use, peak 1; limit 8, up to 256", "1 allow, 1 denial", "known closed", "doubtful closed")
+	expect(t, status(t, p), 0, "test: OK 2 reviews", "If the webhook died now", "no canary", "no state.dir", "No peer")
+	expect(t, run(t, "", "status", "--config", p.ConfigFile, "--details"), 0, "0 in use, peak 1; limit 8, up to 256", "1 allow, 1 denial", "known closed", "doubtful closed")
 
 	result := run(t, "", "status", "--address", p.AdminURL, "-o", "json")
 	var got statusJSON
@@ -114,7 +115,8 @@ func TestStatusReportsWhatWasObserved(t *testing.T) {
 		wantOutcome(t, p, "good-"+marker, "forwarded")
 		harness.Eventually(t, "the review to be counted", func() bool { return p.Metric("breakwater_observed_total", "event=review") == float64(n+1) })
 	}
-	expect(t, status(t, p), 0, "nothing is protected yet", "Of 4 reviews observed", "3 75.0% would have come from the cache")
+	expect(t, status(t, p), 0, "nothing is protected yet", "TOO EARLY", "Nobody would stay in", "Set mode: enforce")
+	expect(t, run(t, "", "status", "--config", p.ConfigFile, "--details"), 0, "Of 4 reviews observed", "3 75.0% would have come from the cache")
 }
 
 func TestStatusWorksWhileTheConfigIsBroken(t *testing.T) {
@@ -147,7 +149,7 @@ func TestStatusOfSomethingElse(t *testing.T) {
 	const evil = `"\u001b]0;x\u0007\u009b\u202e\r"`
 	hostile := answering(200, strings.ReplaceAll(`{"version":E,"reload":{"error":E},"webhooks":[{"name":E,"mode":E,"upstream":E,"path":E,
 		"conditions":[{"type":E,"status":E,"reason":E,"message":E}],"lanes":[{"kind":E,"flow":E,"circuit":E}]}]}`, "E", evil))
-	expect(t, run(t, "", "status", "--address", hostile), 0, `\x1b]0;x`)
+	expect(t, run(t, "", "status", "--address", hostile, "--details"), 0, `\x1b]0;x`)
 	expect(t, run(t, "", "status", "--address", hostile, "-o", "json"), 0, `\u009b\u202e`)
 }
 

@@ -1,12 +1,14 @@
 package diagnosis
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/review"
@@ -14,45 +16,61 @@ import (
 	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
-type outcomes = map[event.Outcome]uint64
+type outcomes = status.Outcomes
 
-// minute describes a webhook's last minute. Each call that ended took 20 ms.
+// minute describes a webhook's last minute. Fresh tokens are of a family that has
+// passed if any of them did, and doubtful ones likewise.
 type minute struct {
+	// settings are the webhook's, in YAML.
+	settings                                    string
 	known, fresh, doubtful, access, staleCauses outcomes
-	knownCircuit                                breaker.State
-	calls, late, failed, retried                uint64
-	abandoned                                   int
-	condition                                   health.Condition
+	// took is how long each call that ended took, if not 20 ms.
+	took                time.Duration
+	calls, late, failed uint64
+	// limit is the working limit, if not 8.
+	limit, overtaken int
+	silence          time.Duration
+	condition        health.Condition
 }
 
-func (m minute) snapshot() *stats.Snapshot {
-	took := metrics.NewHistogram()
+func (m minute) snapshot(t *testing.T) *stats.Snapshot {
+	cfg, err := config.Parse("config", fmt.Appendf(nil, "apiVersion: breakwater/v1\nwebhooks: [{upstream: {url: 'http://127.0.0.1:1'}, %s}]", m.settings))
+	if err != nil {
+		t.Fatal(err)
+	}
+	took, limits := metrics.NewHistogram(), cfg.Webhooks[0].Limits
 	for range m.calls {
-		took.Observe(0.02)
+		took.Observe(cmp.Or(m.took.Seconds(), 0.02))
 	}
 	s := &stats.Snapshot{
 		Now:      stats.Counts{At: time.Time{}.Add(time.Minute), Reviews: map[stats.Labels]uint64{}, Stale: m.staleCauses},
-		Deadline: 3 * time.Second, Conditions: []health.Condition{m.condition},
-		Gate: breaker.Snapshot{Limit: 8, InUse: m.abandoned, Abandoned: m.abandoned, Lanes: []breaker.LaneSnapshot{
-			{Lane: breaker.Lane{Class: breaker.Class(review.TokenReview), Flow: breaker.Known}, State: m.knownCircuit},
-		}},
+		Settings: cfg.Webhooks[0], Conditions: []health.Condition{m.condition},
+		Gate: breaker.Snapshot{
+			Limit: limits.MaxConcurrent.Value, GrowTo: limits.GrowTo.Value, WorkingLimit: cmp.Or(m.limit, 8), InUse: m.overtaken, Stalled: m.overtaken,
+		},
 	}
-	s.Now.Calls[review.TokenReview] = stats.Calls{Took: metrics.Read(took), Late: m.late, Failed: m.failed, Retried: m.retried}
-	add := func(kind review.Kind, flow breaker.Flow, counts outcomes) {
+	s.Callers.Silence = m.silence
+	s.Now.Calls[review.TokenReview] = stats.Calls{Took: metrics.Read(took), Late: m.late, Failed: m.failed}
+	for flow, counts := range map[breaker.Flow]outcomes{breaker.Known: m.known, breaker.New: m.fresh, breaker.Doubtful: m.doubtful} {
 		for outcome, n := range counts {
-			s.Now.Reviews[stats.Labels{Kind: kind, Flow: flow, Outcome: outcome}] = n
+			s.Now.Reviews[stats.Labels{Kind: review.TokenReview, Flow: flow, Outcome: outcome}] = n
 		}
+		sum, family := counts.Summary(), &s.Callers.Unproven
+		if flow == breaker.Known || sum.Passed > 0 {
+			family, s.Callers.Allowing = &s.Callers.Proven, s.Callers.Allowing || sum.Passed > 0
+		}
+		family.Add(status.Tally{Passed: sum.Passed, Denied: sum.Denied, Failed: sum.Failed, Shed: sum.Shed})
 	}
-	add(review.TokenReview, breaker.Known, m.known)
-	add(review.TokenReview, breaker.New, m.fresh)
-	add(review.TokenReview, breaker.Doubtful, m.doubtful)
-	add(review.AccessReview, breaker.Known, m.access)
+	for outcome, n := range m.access {
+		s.Now.Reviews[stats.Labels{Kind: review.AccessReview, Flow: breaker.Known, Outcome: outcome}] = n
+	}
 	return s
 }
 
 func TestJudge(t *testing.T) {
 	nodes := outcomes{"allowed": 1000, "cached_allow": 2000}
 	stalling := outcomes{"deadline": 50, "circuit_open": 1700}
+	answers := health.Condition{Type: health.Answers, Status: health.True}
 	wrongCanary := health.Condition{Type: health.CanaryPasses, Status: health.False, Reason: "NeverPassed"}
 	for name, c := range map[string]struct {
 		minute
@@ -60,10 +78,9 @@ func TestJudge(t *testing.T) {
 		says string
 	}{
 		"nothing":                           {minute{}, status.TroubleIdle, ""},
-		"a circuit left open":               {minute{knownCircuit: breaker.HalfOpen}, status.TroubleIdle, ""},
 		"a few expired tokens":              {minute{known: nodes, fresh: outcomes{"denied": 20}, calls: 1020}, status.TroubleNone, ""},
 		"access denials":                    {minute{access: outcomes{"denied": 900}, calls: 900}, status.TroubleNone, ""},
-		"an outage just begun":              {minute{known: nodes, knownCircuit: breaker.Open, fresh: stalling, calls: 1000, late: 13}, status.TroubleWebhook, "even for known users"},
+		"an outage just begun":              {minute{known: outcomes{"allowed": 1000, "deadline": 9}, silence: 4 * time.Second, fresh: stalling, calls: 1000, late: 13}, status.TroubleWebhook, "stopped answering"},
 		"an outage, cold":                   {minute{fresh: stalling, calls: 50, late: 50}, status.TroubleWebhook, "50 calls ran late"},
 		"an outage behind stale":            {minute{known: outcomes{"stale_allow": 4}, staleCauses: outcomes{"deadline": 4}, access: outcomes{"allowed": 500}, fresh: outcomes{"denied": 99}, late: 4}, status.TroubleWebhook, ""},
 		"everyone denied":                   {minute{known: outcomes{"denied": 100}, doubtful: outcomes{"cached_denial": 3000}, calls: 600}, status.TroubleWebhook, "had allowed before"},
@@ -74,23 +91,23 @@ func TestJudge(t *testing.T) {
 		"stalls at a small cap":             {minute{known: nodes, doubtful: outcomes{"deadline": 1, "queue_timeout": 900}, calls: 1000, late: 1}, status.TroubleFlood, ""},
 		"valid service accounts":            {minute{doubtful: outcomes{"allowed": 90, "denied": 2, "queue_timeout": 900}, calls: 92}, status.TroubleLimits, ""},
 		"one blip":                          {minute{known: nodes, fresh: outcomes{"upstream_error": 1}, calls: 1001, failed: 1}, status.TroubleNone, "1 failed"},
-		"only denials":                      {minute{doubtful: outcomes{"denied": 900}, calls: 900}, status.TroubleFlood, "None was allowed"},
-		"a burst of logins":                 {minute{fresh: outcomes{"allowed": 900, "denied": 60, "queue_full": 400}, calls: 960}, status.TroubleLimits, "maxQueue"},
-		"sheds and one blip":                {minute{fresh: outcomes{"allowed": 900, "upstream_error": 1, "queue_timeout": 400}, calls: 901, failed: 1}, status.TroubleLimits, "maxConcurrent"},
+		"only denials":                      {minute{doubtful: outcomes{"denied": 900}, calls: 900}, status.TroubleFlood, "900 were denied"},
+		"a burst of logins":                 {minute{fresh: outcomes{"allowed": 900, "denied": 60, "queue_full": 400}, calls: 960}, status.TroubleLimits, "we shed 400"},
+		"sheds and one blip":                {minute{fresh: outcomes{"allowed": 900, "upstream_error": 1, "queue_timeout": 400}, calls: 901, failed: 1}, status.TroubleLimits, ""},
 		"sheds behind stale":                {minute{known: outcomes{"allowed": 60, "stale_allow": 90}, staleCauses: outcomes{"rate_limited": 90}, calls: 60}, status.TroubleLimits, "maxPerSecond"},
 		"a wrong canary":                    {minute{known: nodes, condition: wrongCanary}, status.TroubleSetup, ""},
 		"the same, in a flood":              {minute{known: nodes, doubtful: stalling, condition: wrongCanary}, status.TroubleFlood, ""},
 		"not reviews":                       {minute{fresh: outcomes{"bad_request": 9}}, status.TroubleCallers, ""},
-		"a hung replica holds the slots":    {minute{fresh: outcomes{"allowed": 600, "deadline": 8, "queue_timeout": 900}, calls: 600, late: 8}, status.TroubleWebhook, "hold the slots"},
-		"the same, since before the minute": {minute{fresh: outcomes{"allowed": 600, "queue_timeout": 900}, calls: 600, abandoned: 6}, status.TroubleWebhook, "hold the slots"},
+		"a hung replica holds the slots":    {minute{fresh: outcomes{"allowed": 600, "deadline": 8, "queue_timeout": 900}, calls: 600, late: 8, overtaken: 8, condition: answers}, status.TroubleWebhook, "hung worker"},
+		"the same, since before the minute": {minute{fresh: outcomes{"allowed": 600, "queue_timeout": 900}, calls: 600, overtaken: 6, condition: answers}, status.TroubleWebhook, "it has 6 calls unanswered"},
 		"valid nodes start at once":         {minute{fresh: outcomes{"allowed": 100, "deadline": 300, "queue_full": 4000}, calls: 400, late: 300}, status.TroubleWebhook, ""},
 		"a bad token a second":              {minute{known: outcomes{"cached_allow": 9}, fresh: outcomes{"denied": 60}, calls: 60}, status.TroubleNone, ""},
-		"errors that were retried":          {minute{fresh: outcomes{"allowed": 800}, calls: 1000, failed: 200, retried: 200}, status.TroubleWebhook, "retries made up"},
+		"errors that were retried":          {minute{fresh: outcomes{"allowed": 800}, calls: 1000, failed: 200}, status.TroubleWebhook, "200 failed"},
 		"junk that a rule refuses":          {minute{known: nodes, doubtful: outcomes{"refused": 1800}, calls: 1000}, status.TroubleFlood, "Refuse rules kept 1800 reviews"},
-		"an outage behind staleAfter":       {minute{known: outcomes{"stale_allow": 90}, staleCauses: outcomes{"refreshing": 90}, calls: 99, failed: 99, retried: 9}, status.TroubleWebhook, "99 failed."},
+		"an outage behind staleAfter":       {minute{known: outcomes{"stale_allow": 90}, staleCauses: outcomes{"refreshing": 90}, calls: 99, failed: 99}, status.TroubleWebhook, "99 failed."},
 		"a panic":                           {minute{known: nodes, fresh: outcomes{"internal_error": 1}}, status.TroubleBug, ""},
 	} {
-		if got := Judge(c.snapshot()); got.Trouble != c.want || !strings.Contains(got.Detail+got.Next, c.says) {
+		if got := Judge(c.snapshot(t)); got.Trouble != c.want || !strings.Contains(got.Detail+got.Next, c.says) {
 			t.Errorf("%s: got %+v, want %s and %q", name, got, c.want, c.says)
 		}
 	}
@@ -106,7 +123,7 @@ func TestFailuresAtOneReplicaAreNotTheWebhooks(t *testing.T) {
 		"both fail":                    {now: [2]uint64{10, 10}, want: status.TroubleWebhook},
 		"both fail, as one did before": {before: [2]uint64{0, 900}, now: [2]uint64{10, 910}, want: status.TroubleWebhook},
 	} {
-		s := minute{fresh: outcomes{"allowed": 800}, calls: 820, failed: 20, retried: 20}.snapshot()
+		s := minute{fresh: outcomes{"allowed": 800}, calls: 820, failed: 20}.snapshot(t)
 		s.Then.ReplicaFailures = map[string]uint64{"a:1": c.before[0], "b:1": c.before[1]}
 		s.Gate.Replicas = []breaker.ReplicaSnapshot{{Address: "a:1", Failures: c.now[0]}, {Address: "b:1", Failures: c.now[1]}}
 		if got := Judge(s); got.Trouble != c.want || strings.Contains(got.Detail, "b:1") != (c.want == status.TroubleReplica) {
@@ -124,7 +141,7 @@ func TestHandshakesAreBlamedOnlyWhenTheyOutnumberReviews(t *testing.T) {
 		{status.TroubleIdle, 0, 0, status.TroubleIdle}, {status.TroubleIdle, 1, 0, status.TroubleHandshakes}, {status.TroubleIdle, 3, 500, status.TroubleIdle},
 		{status.TroubleNone, 2, 1, status.TroubleNone}, {status.TroubleNone, 90, 10, status.TroubleHandshakes}, {status.TroubleWebhook, 90, 10, status.TroubleWebhook},
 	} {
-		if got := WithHandshakes(status.Diagnosis{Trouble: c.was}, c.failed, c.reviews, "EOF"); got.Trouble != c.want {
+		if got := withHandshakes(status.Diagnosis{Trouble: c.was}, status.Handshakes{Failed: int(c.failed)}, c.reviews); got.Trouble != c.want {
 			t.Errorf("%+v: got %s", c, got.Trouble)
 		}
 	}
@@ -132,18 +149,22 @@ func TestHandshakesAreBlamedOnlyWhenTheyOutnumberReviews(t *testing.T) {
 
 func TestForecast(t *testing.T) {
 	for _, c := range []struct {
-		seen status.Observed
-		want status.Safety
-		says string
+		settings string
+		after    time.Duration
+		seen     status.Observed
+		want     status.Safety
+		says     string
 	}{
-		{status.Observed{}, status.TooEarly, "TOO EARLY"},
-		{status.Observed{Reviews: 99}, status.TooEarly, "100 reviews"},
-		{status.Observed{Reviews: 150, WouldFail: 140}, status.TooEarly, "that the webhook answers"},
-		{status.Observed{Reviews: 5000, WouldFail: 900, WouldFailMore: 5}, status.Safe, "Of 5000 reviews, it would have failed 5 "},
-		{status.Observed{Reviews: 50, WouldFail: 14, WouldFailMore: 14}, status.Unsafe, "(28.0%). Raise or unset limits.maxConcurrent"},
-		{status.Observed{Reviews: 1000, OverDeadline: 50, WouldFail: 50, WouldFailMore: 50}, status.Unsafe, "Raise the deadline"},
+		{"", time.Hour, status.Observed{Reviews: 99}, status.TooEarly, "100 reviews"},
+		{"", 22 * time.Second, status.Observed{Reviews: 5000}, status.TooEarly, "ten minutes"},
+		{"", time.Hour, status.Observed{Reviews: 150, WouldFail: 140}, status.TooEarly, "that the webhook answers"},
+		{"", time.Hour, status.Observed{Reviews: 5000, WouldFail: 900, WouldFailMore: 5}, status.Safe, "Of 5000 reviews in 1h0m0s, it would have failed 5 "},
+		{"limits: {maxConcurrent: 3}", 0, status.Observed{Reviews: 50, WouldFail: 14, WouldFailMore: 14}, status.Unsafe, "(28.0%). Raise limits.maxConcurrent from 3 to 6"},
+		{"deadline: 2s", 0, status.Observed{Reviews: 1000, OverDeadline: 50, WouldFail: 50, WouldFailMore: 50}, status.Unsafe, "raise deadline from 2s to 7s"},
 	} {
-		if got := forecast(c.seen); got.Safety != c.want || !strings.Contains(got.Detail, c.says) {
+		s := minute{settings: "mode: observe, " + c.settings, calls: 50, late: 50, took: 4100 * time.Millisecond}.snapshot(t)
+		s.Observed, s.ObservedSince = c.seen, s.Now.At.Add(-c.after)
+		if got := Judge(s).Enforcing; got.Safety != c.want || !strings.Contains(got.Detail, c.says) {
 			t.Errorf("%+v: got %+v", c.seen, got)
 		}
 	}

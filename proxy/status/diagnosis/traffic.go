@@ -2,105 +2,83 @@ package diagnosis
 
 import (
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/review"
-	"github.com/breakwater/breakwater/proxy/status/health"
+	"github.com/breakwater/breakwater/proxy/status"
 )
-
-// tally groups outcomes by what they say of the webhook and of us.
-type tally struct {
-	total uint64
-	// answered is the webhook's own timely replies, less denials.
-	answered, cached, denied uint64
-	// failed is the webhook's doing, and shed is ours. Each includes the stale
-	// allows that stood in for it.
-	failed, shed uint64
-	malformed    uint64
-}
-
-func (t *tally) add(outcome event.Outcome, n uint64) {
-	switch outcome {
-	case event.Allowed, event.NoOpinion, event.Forwarded:
-		t.answered += n
-	case event.CachedAllow, event.CachedNoOpinion:
-		t.cached += n
-	case event.Denied, event.CachedDenial, event.Refused:
-		t.denied += n
-	case event.BadRequest, event.BadMethod, event.SlowBody, event.TooLarge:
-		t.malformed += n
-	default:
-		if outcome.Failed() {
-			t.failed += n
-		} else if outcome.Shed() {
-			t.shed += n
-		}
-	}
-}
-
-// suffers is true when over a tenth of what needed the webhook did not get its answer.
-func (t tally) suffers() bool { return t.failed*10 > t.answered+t.denied }
 
 // traffic is a webhook's recent reviews, parted by who sent them.
 type traffic struct {
 	*stats.Snapshot
 	calls stats.Calls
-	// outcomes counts a stale allow as the failure that it stood in for.
-	outcomes map[event.Outcome]uint64
-	all      tally
-	// known is tokens with a standing allow, and strangers is all other tokens.
-	known, strangers tally
-	// doubtful is the part of strangers in that flow.
-	doubtful tally
-	// otherKinds come from users who are already authenticated.
-	otherKinds tally
-	// busy has the lanes that had a review.
-	busy map[breaker.Lane]bool
+	// outcomes and all count a stale allow as the failure that it stood in for.
+	outcomes status.Outcomes
+	all      status.Summary
+	// known is tokens with a standing allow, strangers all other tokens, and
+	// otherKinds what is asked about users who are already authenticated.
+	known, strangers, otherKinds status.Summary
+	// good is the good reviews that needed the webhook, counted as all is.
+	good status.Summary
+	// covered is the failures that stale allows stood in for.
+	covered status.Summary
 }
 
 func trafficOf(s *stats.Snapshot) *traffic {
-	t := &traffic{Snapshot: s, calls: s.Now.CallsSince(&s.Then), outcomes: map[event.Outcome]uint64{}, busy: map[breaker.Lane]bool{}}
-	for labels, n := range s.Now.Reviews {
-		if n -= s.Then.Reviews[labels]; n == 0 {
-			continue
-		}
-		into := []*tally{&t.all, &t.strangers}
-		switch {
-		case labels.Kind != review.TokenReview:
-			into[1] = &t.otherKinds
-		case labels.Flow == breaker.Known:
-			into[1] = &t.known
-		case labels.Flow == breaker.Doubtful:
-			into = append(into, &t.doubtful)
-		}
-		for _, tally := range into {
-			tally.total += n
-			tally.add(labels.Outcome, n)
-		}
-		t.outcomes[labels.Outcome] += n
-		t.busy[breaker.Lane{Class: breaker.Class(labels.Kind), Flow: labels.Flow}] = true
+	since := func(matches func(stats.Labels) bool) status.Outcomes { return s.Now.OutcomesSince(&s.Then, matches) }
+	t := &traffic{
+		Snapshot: s, calls: s.Now.CallsSince(&s.Then), outcomes: since(func(stats.Labels) bool { return true }),
+		known:      since(func(l stats.Labels) bool { return l.Kind == review.TokenReview && l.Flow == breaker.Known }).Summary(),
+		strangers:  since(func(l stats.Labels) bool { return l.Kind == review.TokenReview && l.Flow != breaker.Known }).Summary(),
+		otherKinds: since(func(l stats.Labels) bool { return l.Kind != review.TokenReview }).Summary(),
 	}
-	for cause, n := range s.Now.Stale {
-		n -= s.Then.Stale[cause]
-		t.all.add(cause, n)
-		t.known.add(cause, n)
+	causes := s.Now.StaleSince(&s.Then)
+	for cause, n := range causes {
 		t.outcomes[cause] += n
 	}
+	delete(t.outcomes, event.StaleAllow)
+	t.all, t.covered = t.outcomes.Summary(), causes.Summary()
+	proven := s.Callers.Proven
+	t.good = status.Summary{
+		Passed: proven.Passed + t.otherKinds.Passed + t.otherKinds.Denied,
+		Failed: proven.Failed + t.otherKinds.Failed + t.covered.Failed,
+		Shed:   proven.Shed + t.otherKinds.Shed + t.covered.Shed,
+	}
 	return t
+}
+
+// suffers is true when the webhook fails over a tenth of the good reviews, or of those that are not for tokens.
+func (t *traffic) suffers() bool {
+	return t.good.Failed*10 > t.good.Passed || t.otherKinds.Failed*10 > t.otherKinds.Passed+t.otherKinds.Denied
 }
 
 func (t *traffic) seconds() float64 { return max(t.Now.At.Sub(t.Then.At).Seconds(), 1) }
 
 func (t *traffic) window() string { return fmt.Sprintf("the last %.0fs", t.seconds()) }
 
-// condition is zero if the webhook has no such condition.
-func (t *traffic) condition(name health.Type) health.Condition {
-	for _, c := range t.Conditions {
-		if c.Type == name {
-			return c
+// latency is a quantile of the recent calls, to two figures.
+func (t *traffic) latency(q float64) time.Duration { return status.Roughly(t.calls.Took.Quantile(q)) }
+
+// affected leaves out junk, whose bearers get a 401 whatever happens.
+func (t *traffic) affected() string {
+	lockedOut := t.known.Failed + t.known.Shed
+	logins := t.Callers.Proven.Failed + t.Callers.Proven.Shed
+	if !t.Callers.Allowing { // then junk cannot be told from users
+		logins = lockedOut + t.strangers.Failed + t.strangers.Shed
+	}
+	var parts []string
+	add := func(n uint64, noun, fate string) {
+		if n > 0 {
+			parts = append(parts, count(n, noun)+" "+fate)
 		}
 	}
-	return health.Condition{}
+	add(lockedOut, "request", "of known users got a 401")
+	add(logins-min(logins, lockedOut), "new login", "got a 401")
+	add(t.otherKinds.Failed+t.otherKinds.Shed, "access or admission review", "got no answer from the webhook")
+	add(t.covered.Failed+t.covered.Shed, "request", "got in on a stale answer")
+	return strings.Join(parts, "; ")
 }

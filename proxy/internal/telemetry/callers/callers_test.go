@@ -166,6 +166,23 @@ func TestFewSourcesAreBlamedOnlyWhileOthersAreAnswered(t *testing.T) {
 	})
 }
 
+func TestUsersWhoseTokensAreAlwaysNewAreCounted(t *testing.T) {
+	withLog(t, func(t *testing.T, l *Log) {
+		for i := range 6 {
+			once, kept := tokenEvent(fmt.Sprint("a-", i), event.Allowed), tokenEvent(fmt.Sprint("b-", i/2), event.Allowed)
+			once.Answer.User, kept.Answer.User = "ann", "bob"
+			if i%2 == 1 {
+				kept.Flow = breaker.Known
+			}
+			l.Request(once)
+			l.Request(kept)
+		}
+		if got := l.Evidence().AlwaysNew; got != 1 {
+			t.Errorf("%d users are always new", got)
+		}
+	})
+}
+
 func TestAHitTakesNoLock(t *testing.T) {
 	l := New(family.NewTracker())
 	l.mu.Lock()

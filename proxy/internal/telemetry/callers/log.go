@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
@@ -20,6 +22,8 @@ import (
 const (
 	// maxName is the most of a user's name or a path that is kept.
 	maxName = 128
+	// maxLogins is how many users are watched for tokens that are always new.
+	maxLogins = 256
 	// minSecret is how many bytes of a token are too many to guess.
 	minSecret = 16
 )
@@ -40,6 +44,8 @@ type Log struct {
 	record            record
 	logins            Logins
 	failedLogins      ring
+	// newTokens counts, for each of the latest users, the new tokens since one was last seen again.
+	newTokens *simplelru.LRU[uint64, int]
 }
 
 // Logins counts the reviews of tokens that had no standing allow, in the families
@@ -48,7 +54,8 @@ type Logins struct{ Answered, Failed, Shed uint64 }
 
 // New returns an empty log.
 func New(tracker *family.Tracker) *Log {
-	return &Log{tracker: tracker, seed: maphash.MakeSeed(), began: time.Now(), spanBegan: time.Now()}
+	newTokens, _ := simplelru.NewLRU[uint64, int](maxLogins, nil) // fails only for a size below one
+	return &Log{tracker: tracker, newTokens: newTokens, seed: maphash.MakeSeed(), began: time.Now(), spanBegan: time.Now()}
 }
 
 // Request takes note of a request that has been answered. A cache hit takes no lock.
@@ -65,6 +72,9 @@ func (l *Log) Request(e *event.Request) {
 	l.age(now)
 	if user != "" {
 		l.users.count(maphash.String(l.seed, user), one, func() string { return keep(user) })
+	}
+	if user != "" && token != "" && one.Passed > 0 {
+		l.noteLogin(maphash.String(l.seed, user), e.Flow == breaker.Known)
 	}
 	failed := e.Outcome.Failed() || e.Outcome == event.StaleAllow && e.Cause.Failed()
 	answered := one.Passed+one.Denied > 0
@@ -104,6 +114,15 @@ func (l *Log) noteToken(e *event.Request, one status.Tally, token uint64, now ti
 		l.logins.Failed += one.Failed
 		l.logins.Shed += one.Shed
 	}
+}
+
+func (l *Log) noteLogin(user uint64, seenBefore bool) {
+	if seenBefore {
+		l.newTokens.Remove(user)
+		return
+	}
+	n, _ := l.newTokens.Get(user)
+	l.newTokens.Add(user, n+1)
 }
 
 // userOf is empty if the name would give its token away. Some tokens start with

@@ -24,9 +24,11 @@ const (
 
 // Evidence is what the log knows that names nobody.
 type Evidence struct {
-	// Unproven is the recent reviews of the families that have never passed.
-	Unproven status.Tally
-	Streak   Streak
+	// Proven is the recent reviews of the families that have passed, and Unproven of the rest.
+	Proven, Unproven status.Tally
+	// AlwaysNew counts the users whose tokens are each used once.
+	AlwaysNew int
+	Streak    Streak
 	// Allowing means that the webhook has lately allowed a token.
 	Allowing bool
 	// Silence is for how long tokens that look good have come, with no verdict on any token.
@@ -55,8 +57,15 @@ func (l *Log) Evidence() Evidence {
 	// The rest is families too small to keep a row, as made-up ones are.
 	e.Unproven = l.families.rest.sum()
 	for i := range l.families.rows {
-		if r := &l.families.rows[i]; !l.tracker.History(r.key).Passed {
+		if r := &l.families.rows[i]; l.tracker.History(r.key).Passed {
+			e.Proven.Add(r.counts.sum())
+		} else {
 			e.Unproven.Add(r.counts.sum())
+		}
+	}
+	for _, n := range l.newTokens.Values() {
+		if n >= repeats {
+			e.AlwaysNew++
 		}
 	}
 	return e

@@ -1,22 +1,32 @@
 package metrics
 
 import (
+	"slices"
+
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 )
 
-const bucketCount = 16
+// published are the upper bounds that a scrape shows, in seconds. Queries name them.
+func published() []float64 {
+	return []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2, 3, 5, 10, 15, 60}
+}
 
-// bounds are the buckets' upper bounds, in seconds.
-func bounds() [bucketCount]float64 {
-	return [...]float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2, 3, 5, 10, 15, 60}
+// bucketCount takes the bounds from 0.1 ms to over ten minutes.
+const bucketCount = 200
+
+// bounds adds to those a series in which each is 9% above the last, so that a
+// quantile is right to within a tenth.
+func bounds() []float64 {
+	all := append(published(), prometheus.ExponentialBuckets(0.0001, 1.09, bucketCount-len(published()))...)
+	slices.Sort(all)
+	return all
 }
 
 // NewHistogram returns a histogram of seconds. It is never registered: Read gives
 // its values to the scrape and to the status page alike.
 func NewHistogram() prometheus.Histogram {
-	upper := bounds()
-	return prometheus.NewHistogram(prometheus.HistogramOpts{Name: "seconds", Buckets: upper[:]})
+	return prometheus.NewHistogram(prometheus.HistogramOpts{Name: "seconds", Buckets: bounds()})
 }
 
 // Reading is a histogram at one moment. The status page subtracts an earlier one
@@ -38,9 +48,6 @@ func Read(h prometheus.Histogram) Reading {
 	}
 	return r
 }
-
-// Sum is the total of the observations, in seconds.
-func (r Reading) Sum() float64 { return r.sum }
 
 // AddSince adds what now has seen since it was then.
 func (r *Reading) AddSince(now, then Reading) {

@@ -3,7 +3,11 @@
 // that a webhook's series go when it does.
 package metrics
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
 
 // Writer publishes the samples of one scrape.
 type Writer struct {
@@ -60,9 +64,9 @@ func (w Writer) Histogram(name, help string, labels ...string) Histograms {
 
 // Set publishes one histogram.
 func (hs Histograms) Set(h Reading, labels ...string) {
-	buckets := make(map[float64]uint64, bucketCount)
-	for i, upper := range bounds() {
-		buckets[upper] = h.atMost[i]
+	buckets, all := map[float64]uint64{}, bounds()
+	for _, upper := range published() {
+		buckets[upper] = h.atMost[slices.Index(all, upper)]
 	}
 	hs.family.out <- prometheus.MustNewConstHistogram(hs.family.desc, h.Count, h.sum, buckets, labels...)
 }

@@ -18,19 +18,15 @@ func histogramOf(durations ...time.Duration) Reading {
 	return Read(h)
 }
 
-func TestQuantile(t *testing.T) {
-	for name, tc := range map[string]struct {
-		h       Reading
-		q, want float64
-	}{
-		"empty":                {Reading{}, 0.5, 0},
-		"within a bucket":      {histogramOf(1100*time.Millisecond, 2*time.Second), 0.5, 1.5},
-		"the tail":             {histogramOf(0, 0, 0, 12*time.Second), 0.875, 12.5},
-		"past the last bucket": {histogramOf(time.Hour), 0.99, 60},
-	} {
-		if got := tc.h.Quantile(tc.q); math.Abs(got-tc.want) > 1e-9 {
-			t.Errorf("%s: got %g, want %g", name, got, tc.want)
+func TestQuantileIsRightToWithinATenth(t *testing.T) {
+	for want := 150 * time.Microsecond; want < 10*time.Minute; want += want / 7 {
+		got := histogramOf(want/50, want, want, 30*want).Quantile(0.5)
+		if math.Abs(got/want.Seconds()-1) > 0.1 {
+			t.Errorf("calls of %s have a median of %g s", want, got)
 		}
+	}
+	if got := (Reading{}).Quantile(0.5); got != 0 {
+		t.Errorf("no calls have a median of %g s", got)
 	}
 }
 
@@ -62,8 +58,7 @@ breakwater_up{webhook="a"} 1
 
 func TestHistogramMatchesPrometheusOwn(t *testing.T) {
 	durations := []time.Duration{0, time.Millisecond, time.Millisecond + 1, 3 * time.Second, time.Minute, time.Hour}
-	upper := bounds()
-	theirs := prometheus.NewHistogram(prometheus.HistogramOpts{Name: "breakwater_seconds", Help: "Time.", Buckets: upper[:]})
+	theirs := prometheus.NewHistogram(prometheus.HistogramOpts{Name: "breakwater_seconds", Help: "Time.", Buckets: published()})
 	for _, d := range durations {
 		theirs.Observe(d.Seconds())
 	}

@@ -84,10 +84,8 @@ func (t *troubleLog) update(log *zap.Logger, now stats.Counts) {
 	}
 	unwelcome := append(event.Failures(), event.BadRequest, event.TooLarge, event.SlowBody)
 	seen := now.OutcomesSince(&t.before, func(l stats.Labels) bool { return slices.Contains(unwelcome, l.Outcome) })
-	for _, cause := range event.Failures() {
-		if n := now.Stale[cause] - t.before.Stale[cause]; n > 0 {
-			seen[event.StaleAllow] += n
-		}
+	if covered := now.StaleSince(&t.before).Summary(); covered.Failed+covered.Shed > 0 {
+		seen[event.StaleAllow] = covered.Failed + covered.Shed
 	}
 	for outcome, n := range seen {
 		if _, ongoing := t.spells[outcome]; !ongoing {

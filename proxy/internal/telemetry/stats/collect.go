@@ -72,6 +72,11 @@ func (s *Snapshot) collectCalls(w metrics.Writer) {
 		waits.Set(s.Now.Waits[flow], flow.String())
 	}
 	took := w.Histogram("upstream_duration_seconds", "The webhook's latency.", "kind")
+	if lately := s.Now.CallsSince(&s.Then).Took; lately.Count > 0 {
+		latency := w.Gauge("upstream_latency_seconds", "The webhook's latency in the last minute, to within a tenth.", "percentile")
+		latency.Set(lately.Quantile(0.5), "50")
+		latency.Set(lately.Quantile(0.99), "99")
+	}
 	calls := w.Counter("upstream_calls_total", "Calls that ended.", "kind", "result")
 	late := w.Counter("upstream_late_calls_total", "Calls that passed the deadline.", "kind")
 	retries := w.Counter("upstream_retries_total", "Calls that repeated another for the same review.", "kind")
@@ -97,7 +102,7 @@ func (s *Snapshot) collectLoad(w metrics.Writer) {
 	w.Gauge("slots_peak", "The most calls at the webhook at once.").Set(float64(s.Gate.Peak))
 	w.Gauge("held_requests", "Requests being read or waiting for an answer.").Set(float64(s.HeldRequests))
 	w.Gauge("held_bytes", "Bytes of large bodies and replies in memory.").Set(float64(s.HeldBytes))
-	w.Gauge("observing", "1 in observe mode.").SetBool(s.Observing)
+	w.Gauge("observing", "1 in observe mode.").SetBool(s.Observing())
 	collectObserved(w, s.Now.Observed)
 }
 

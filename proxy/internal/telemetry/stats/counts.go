@@ -47,6 +47,17 @@ func (c *Counts) OutcomesSince(then *Counts, matches func(Labels) bool) status.O
 	return outcomes
 }
 
+// StaleSince counts the stale allows since then, by cause.
+func (c *Counts) StaleSince(then *Counts) status.Outcomes {
+	causes := status.Outcomes{}
+	for cause, n := range c.Stale {
+		if n > then.Stale[cause] {
+			causes[cause] = n - then.Stale[cause]
+		}
+	}
+	return causes
+}
+
 // CallsSince adds up the calls of every kind since then.
 func (c *Counts) CallsSince(then *Counts) (sum Calls) {
 	for kind, calls := range c.Calls {
@@ -65,6 +76,11 @@ func (c *Counts) CallsEnded() (n uint64) {
 		n += c.Calls[i].Took.Count
 	}
 	return n
+}
+
+// Saw reports whether any review of a kind has come.
+func (c *Counts) Saw(kind review.Kind) bool {
+	return len(c.OutcomesSince(new(Counts), func(l Labels) bool { return l.Kind == kind })) > 0
 }
 
 // Shows reports whether a lane is worth listing: the token flows always, and

@@ -39,8 +39,9 @@ type Recorder struct {
 	// past holds copies of now, oldest first, back to the start of recentWindow.
 	past []Counts
 	// observed counts from the last change of settings.
-	settings config.Webhook
-	observed status.Observed
+	settings      config.Webhook
+	observed      status.Observed
+	observedSince time.Time
 	// These are when a stale allow last stood in for a failure, and for a call that went on.
 	lastRescue, lastRefresh time.Time
 }
@@ -65,7 +66,7 @@ func (r *Recorder) Configure(settings config.Webhook) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !reflect.DeepEqual(settings, r.settings) {
-		r.settings, r.observed = settings, status.Observed{}
+		r.settings, r.observed, r.observedSince = settings, status.Observed{}, time.Now()
 	}
 }
 
@@ -125,11 +126,12 @@ func (r *Recorder) Read(s *Snapshot) {
 	s.Callers = r.Callers.Evidence()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s.Now, s.Then, s.Observed = r.copy(), r.past[0], r.observed
+	s.Now, s.Then = r.copy(), r.past[0]
+	s.Settings, s.Observed, s.ObservedSince = r.settings, r.observed, r.observedSince
 	// The cache cannot tell why it gave a stale allow. One that is being refreshed will
 	// not run out, unless the webhook is down, which no caller then waits to hear.
 	onlyRefreshes := time.Since(r.lastRefresh) < staleMemory && time.Since(r.lastRescue) >= staleMemory
-	if s.StaleRunsOut.After(s.Now.At) && onlyRefreshes && !s.down() {
+	if s.Observing() || s.StaleRunsOut.After(s.Now.At) && onlyRefreshes && !s.down() {
 		s.StaleRunsOut = time.Time{}
 	}
 }

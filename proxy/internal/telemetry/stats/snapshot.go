@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/callers"
 	"github.com/breakwater/breakwater/proxy/status"
@@ -17,13 +18,15 @@ type Snapshot struct {
 	// Then is the totals at the start of the recent window.
 	Now, Then Counts
 	Callers   callers.Evidence
-	// Observed counts from the last change of settings.
-	Observed status.Observed
+	Settings  config.Webhook
+	// Observed counts from ObservedSince, the last change of settings.
+	Observed      status.Observed
+	ObservedSince time.Time
 
-	Observing bool
-	Deadline  time.Duration
 	// HasCredentials means that Breakwater proves itself to the webhook.
 	HasCredentials bool
+	// CanaryProven means that the canary has passed at some time.
+	CanaryProven bool
 
 	Gate                    breaker.Snapshot
 	HeldRequests, HeldBytes int64
@@ -31,6 +34,19 @@ type Snapshot struct {
 	StaleRunsOut            time.Time
 	Conditions              []health.Condition
 	Certificates            []health.Certificate
+}
+
+// Observing reports whether the webhook is in observe mode.
+func (s *Snapshot) Observing() bool { return s.Settings.Mode == config.ModeObserve }
+
+// Condition is zero if the webhook has no such condition.
+func (s *Snapshot) Condition(name health.Type) health.Condition {
+	for _, c := range s.Conditions {
+		if c.Type == name {
+			return c
+		}
+	}
+	return health.Condition{}
 }
 
 // Replicas returns none unless the config lists some.
@@ -51,8 +67,7 @@ func (s *Snapshot) down() bool {
 // Denying reports whether the webhook's latest verdict on a token is a recent
 // denial, with no canary to show that it could allow one.
 func (s *Snapshot) Denying() bool {
-	return s.Callers.Streak.Tokens > 0 && s.Now.At.Sub(s.Callers.Streak.LastDenial) < recentWindow &&
-		!slices.ContainsFunc(s.Conditions, func(c health.Condition) bool { return c.Type == health.CanaryPasses && c.Status == health.True })
+	return s.Callers.Streak.Tokens > 0 && s.Now.At.Sub(s.Callers.Streak.LastDenial) < recentWindow && s.Condition(health.CanaryPasses).Status != health.True
 }
 
 // DeniesEveryone reports whether those denials are hard to explain by bad tokens.

@@ -36,25 +36,18 @@ func (s *Snapshot) Status() status.Webhook {
 			})
 		}
 	}
-	if s.Observing {
+	if s.Observing() {
 		w.Observed = &s.Observed
 	}
 	return w
 }
 
 func recent(now, then *Counts) status.Recent {
-	r := status.Recent{
-		Seconds:     now.At.Sub(then.At).Seconds(),
-		Outcomes:    now.OutcomesSince(then, func(Labels) bool { return true }),
-		StaleCauses: status.Outcomes{},
-	}
-	for cause, n := range now.Stale {
-		if n > then.Stale[cause] {
-			r.StaleCauses[cause] = n - then.Stale[cause]
-		}
-	}
 	calls := now.CallsSince(then)
-	r.Calls, r.FailedCalls, r.LateCalls, r.Retries = calls.Took.Count, calls.Failed, calls.Late, calls.Retried
-	r.LatencyP50Seconds, r.LatencyP99Seconds = calls.Took.Quantile(0.5), calls.Took.Quantile(0.99)
-	return r
+	return status.Recent{
+		Seconds:  now.At.Sub(then.At).Seconds(),
+		Outcomes: now.OutcomesSince(then, func(Labels) bool { return true }), StaleCauses: now.StaleSince(then),
+		Calls: calls.Took.Count, FailedCalls: calls.Failed, LateCalls: calls.Late, Retries: calls.Retried,
+		LatencyP50Seconds: calls.Took.Quantile(0.5), LatencyP99Seconds: calls.Took.Quantile(0.99),
+	}
 }
