@@ -1,4 +1,5 @@
 # Each alert has an entry in docs/runbook.md and a test in alerts_test.yaml.
+# After a change, run prometheusrule.sh.
 groups:
 - name: breakwater
   rules:
@@ -8,7 +9,7 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: Breakwater on {{ $labels.instance }} does not answer scrapes.
-      runbook: docs/runbook.md#breakwaterdown
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterdown
 
   # Junk opens the circuits of the lower flows by design. A circuit that nobody
   # uses stays half-open, so the flow must also have traffic.
@@ -21,7 +22,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.kind }} calls to {{ $labels.webhook }} from {{ $labels.instance }} keep failing for {{ $labels.flow }} callers."
-      runbook: docs/runbook.md#breakwatercircuitopen
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwatercircuitopen
 
   # A request shed at the door is not read, so it could have been anyone's.
   - alert: BreakwaterUsersShed
@@ -35,7 +36,7 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: Breakwater on {{ $labels.instance }} is turning away real users of {{ $labels.webhook }}.
-      runbook: docs/runbook.md#breakwaterusersshed
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterusersshed
 
   # Errors that come back fast open no circuit, so this counts the reviews themselves.
   - alert: BreakwaterUsersFailing
@@ -47,7 +48,7 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: Over a tenth of known users' {{ $labels.kind }}s fail at {{ $labels.webhook }} from {{ $labels.instance }}.
-      runbook: docs/runbook.md#breakwaterusersfailing
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterusersfailing
 
   # Users whose plugin mints a token for each command are always new, as junk is.
   # This counter has only the token families that real users arrive with.
@@ -60,16 +61,16 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: Over a fifth of new logins to {{ $labels.webhook }} on {{ $labels.instance }} get no verdict.
-      runbook: docs/runbook.md#breakwaterloginsfailing
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterloginsfailing
 
-  # A warning, since bad tokens in a quiet hour can look the same.
+  # Nothing else pages for this: a denial is a healthy reply, and it ends stale answers.
   - alert: BreakwaterDenyingEveryone
     expr: max by (instance, webhook) (breakwater_denying_everyone) == 1
     for: 3m
-    labels: {severity: warning}
+    labels: {severity: critical}
     annotations:
       summary: Tokens that look good are being denied by {{ $labels.webhook }} on {{ $labels.instance }}, and none is allowed.
-      runbook: docs/runbook.md#breakwaterdenyingeveryone
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterdenyingeveryone
 
   # A sick replica may be eased in and left out again by turns. With no calls,
   # one that has recovered has no chance to show it.
@@ -82,7 +83,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Replica {{ $labels.replica }} of {{ $labels.webhook }} is left out by {{ $labels.instance }}.
-      runbook: docs/runbook.md#breakwaterreplicaleftout
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterreplicaleftout
 
   # With cache.staleAfter the cause is "refreshing" even in an outage, since nobody
   # waits for the call to fail. The gauge is infinite while refreshes succeed.
@@ -97,7 +98,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Users of {{ $labels.webhook }} on {{ $labels.instance }} are getting in on old answers.
-      runbook: docs/runbook.md#breakwaterservingstale
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterservingstale
 
   # Half of the default staleFor. The gauge remembers a caller for five minutes,
   # so stale answers must still be going out.
@@ -112,7 +113,7 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: Users of {{ $labels.webhook }} on {{ $labels.instance }} start losing access in {{ $value | humanizeDuration }}.
-      runbook: docs/runbook.md#breakwaterstalerunningout
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterstalerunningout
 
   - alert: BreakwaterConditionFalse
     expr: max by (instance, webhook, condition) (breakwater_condition{status="False"}) == 1
@@ -120,7 +121,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.condition }} is False for {{ $labels.webhook }} on {{ $labels.instance }}."
-      runbook: docs/runbook.md#breakwaterconditionfalse
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterconditionfalse
 
   - alert: BreakwaterHandshakesFailing
     expr: max by (instance) (breakwater_handshakes_failing) > 0
@@ -128,7 +129,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Callers keep failing the TLS handshake with Breakwater on {{ $labels.instance }}.
-      runbook: docs/runbook.md#breakwaterhandshakesfailing
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterhandshakesfailing
 
   # Junk pushes out denials by design. Only an allow that is lost costs a user anything.
   - alert: BreakwaterCacheTooSmall
@@ -137,14 +138,14 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The cache of {{ $labels.webhook }} on {{ $labels.instance }} is dropping allows that an outage would need.
-      runbook: docs/runbook.md#breakwatercachetoosmall
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwatercachetoosmall
 
   - alert: BreakwaterAuditLinesLost
     expr: sum by (instance) (increase(breakwater_audit_lines_total{result="lost"}[10m])) > 0
     labels: {severity: warning}
     annotations:
       summary: Breakwater on {{ $labels.instance }} has lost lines of its audit trail.
-      runbook: docs/runbook.md#breakwaterauditlineslost
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterauditlineslost
 
   # Long enough for a node to reboot.
   - alert: BreakwaterPeersInTrouble
@@ -159,7 +160,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Breakwater on {{ $labels.instance }} cannot share allows and purges with every peer.
-      runbook: docs/runbook.md#breakwaterpeersintrouble
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterpeersintrouble
 
   - alert: BreakwaterReloadFailed
     expr: min by (instance) (breakwater_reload_success) == 0
@@ -167,7 +168,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Breakwater on {{ $labels.instance }} rejected its files, and may not survive a restart.
-      runbook: docs/runbook.md#breakwaterreloadfailed
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterreloadfailed
 
   - alert: BreakwaterCertificateExpiring
     expr: min by (instance, webhook, certificate) (breakwater_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
@@ -175,7 +176,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The {{ $labels.certificate }} certificate on {{ $labels.instance }} has under 14 days left.
-      runbook: docs/runbook.md#breakwatercertificateexpiring
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwatercertificateexpiring
 
   # "unless", since a webhook that never had a review may have no counter yet.
   - alert: BreakwaterNoTraffic
@@ -187,4 +188,4 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: No review for {{ $labels.webhook }} has reached {{ $labels.instance }} in an hour; kube-apiserver may be bypassing it.
-      runbook: docs/runbook.md#breakwaternotraffic
+      runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaternotraffic

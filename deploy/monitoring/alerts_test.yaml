@@ -17,7 +17,7 @@ tests:
     - exp_labels: {severity: critical, job: breakwater, instance: a}
       exp_annotations:
         summary: Breakwater on a does not answer scrapes.
-        runbook: docs/runbook.md#breakwaterdown
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterdown
 
 - name: a circuit that alternates between open and half-open, but not junk's or an idle one
   interval: 30s
@@ -38,7 +38,7 @@ tests:
     - exp_labels: {severity: warning, instance: a, webhook: w, kind: TokenReview, flow: known}
       exp_annotations:
         summary: TokenReview calls to w from a keep failing for known callers.
-        runbook: docs/runbook.md#breakwatercircuitopen
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwatercircuitopen
 
 - name: real users shed or turned away unread, but not junk or one burst
   interval: 30s
@@ -55,11 +55,11 @@ tests:
     - exp_labels: {severity: critical, instance: a, webhook: w}
       exp_annotations:
         summary: Breakwater on a is turning away real users of w.
-        runbook: docs/runbook.md#breakwaterusersshed
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterusersshed
     - exp_labels: {severity: critical, instance: a, webhook: door}
       exp_annotations:
         summary: Breakwater on a is turning away real users of door.
-        runbook: docs/runbook.md#breakwaterusersshed
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterusersshed
 
 - name: an outage warns, then pages with minutes left; a blip does neither
   interval: 30s
@@ -77,7 +77,7 @@ tests:
     - exp_labels: {severity: warning, instance: a, webhook: w}
       exp_annotations:
         summary: Users of w on a are getting in on old answers.
-        runbook: docs/runbook.md#breakwaterservingstale
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterservingstale
   - {eval_time: 5m, alertname: BreakwaterStaleRunningOut}
   - eval_time: 6m
     alertname: BreakwaterStaleRunningOut
@@ -85,7 +85,7 @@ tests:
     - exp_labels: {severity: critical, instance: a, webhook: w}
       exp_annotations:
         summary: Users of w on a start losing access in 4m 0s.
-        runbook: docs/runbook.md#breakwaterstalerunningout
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterstalerunningout
 
 - name: refreshes that fail are an outage too
   interval: 30s
@@ -99,14 +99,14 @@ tests:
     - exp_labels: {severity: warning, instance: a, webhook: w}
       exp_annotations:
         summary: Users of w on a are getting in on old answers.
-        runbook: docs/runbook.md#breakwaterservingstale
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterservingstale
   - eval_time: 6m
     alertname: BreakwaterStaleRunningOut
     exp_alerts:
     - exp_labels: {severity: critical, instance: a, webhook: w}
       exp_annotations:
         summary: Users of w on a start losing access in 4m 0s.
-        runbook: docs/runbook.md#breakwaterstalerunningout
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterstalerunningout
 
 - name: the page goes on once the last stale answer has run out
   interval: 30s
@@ -120,7 +120,7 @@ tests:
     - exp_labels: {severity: critical, instance: a, webhook: w}
       exp_annotations:
         summary: Users of w on a start losing access in 0s.
-        runbook: docs/runbook.md#breakwaterstalerunningout
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterstalerunningout
 
 - name: a False condition, but not a Progressing one
   interval: 30s
@@ -135,7 +135,7 @@ tests:
     - exp_labels: {severity: warning, instance: a, webhook: w, condition: Connects}
       exp_annotations:
         summary: Connects is False for w on a.
-        runbook: docs/runbook.md#breakwaterconditionfalse
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterconditionfalse
 
 - name: a failed reload, but not a typo that was mended
   interval: 1m
@@ -149,7 +149,7 @@ tests:
     - exp_labels: {severity: warning, instance: a}
       exp_annotations:
         summary: Breakwater on a rejected its files, and may not survive a restart.
-        runbook: docs/runbook.md#breakwaterreloadfailed
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterreloadfailed
 
 - name: a certificate with 13 days left, but not one with 15
   interval: 1m
@@ -163,7 +163,7 @@ tests:
     - exp_labels: {severity: warning, instance: a, certificate: serving}
       exp_annotations:
         summary: The serving certificate on a has under 14 days left.
-        runbook: docs/runbook.md#breakwatercertificateexpiring
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwatercertificateexpiring
 
 - name: traffic that stopped or never came, but not a trickle
   interval: 1m
@@ -181,11 +181,11 @@ tests:
     - exp_labels: {severity: warning, instance: a, webhook: stopped}
       exp_annotations:
         summary: No review for stopped has reached a in an hour; kube-apiserver may be bypassing it.
-        runbook: docs/runbook.md#breakwaternotraffic
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaternotraffic
     - exp_labels: {severity: warning, instance: a, webhook: never}
       exp_annotations:
         summary: No review for never has reached a in an hour; kube-apiserver may be bypassing it.
-        runbook: docs/runbook.md#breakwaternotraffic
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaternotraffic
 
 - name: fast errors for known users, but not a few or junk's
   interval: 30s
@@ -203,7 +203,7 @@ tests:
     - exp_labels: {severity: critical, instance: a, webhook: w, kind: AdmissionReview}
       exp_annotations:
         summary: Over a tenth of known users' AdmissionReviews fail at w from a.
-        runbook: docs/runbook.md#breakwaterusersfailing
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterusersfailing
 
 - name: users who are always new fail or are shed, but not junk, a few or one burst
   interval: 30s
@@ -225,11 +225,11 @@ tests:
     - exp_labels: {severity: critical, instance: a, webhook: w}
       exp_annotations:
         summary: Over a fifth of new logins to w on a get no verdict.
-        runbook: docs/runbook.md#breakwaterloginsfailing
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterloginsfailing
     - exp_labels: {severity: critical, instance: a, webhook: busy}
       exp_annotations:
         summary: Over a fifth of new logins to busy on a get no verdict.
-        runbook: docs/runbook.md#breakwaterloginsfailing
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterloginsfailing
 
 - name: everyone denied, but not a run that an allow ends
   interval: 30s
@@ -240,10 +240,10 @@ tests:
   - eval_time: 4m
     alertname: BreakwaterDenyingEveryone
     exp_alerts:
-    - exp_labels: {severity: warning, instance: a, webhook: w}
+    - exp_labels: {severity: critical, instance: a, webhook: w}
       exp_annotations:
         summary: Tokens that look good are being denied by w on a, and none is allowed.
-        runbook: docs/runbook.md#breakwaterdenyingeveryone
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterdenyingeveryone
 
 - name: handshakes that keep failing, but not one scan
   interval: 30s
@@ -257,7 +257,7 @@ tests:
     - exp_labels: {severity: warning, instance: a}
       exp_annotations:
         summary: Callers keep failing the TLS handshake with Breakwater on a.
-        runbook: docs/runbook.md#breakwaterhandshakesfailing
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterhandshakesfailing
 
 - name: allows pushed out, but not denials
   interval: 30s
@@ -271,7 +271,7 @@ tests:
     - exp_labels: {severity: warning, instance: a, webhook: w}
       exp_annotations:
         summary: The cache of w on a is dropping allows that an outage would need.
-        runbook: docs/runbook.md#breakwatercachetoosmall
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwatercachetoosmall
 
 - name: one lost audit line, but not those lost long ago
   interval: 30s
@@ -286,7 +286,7 @@ tests:
     - exp_labels: {severity: warning, instance: a}
       exp_annotations:
         summary: Breakwater on a has lost lines of its audit trail.
-        runbook: docs/runbook.md#breakwaterauditlineslost
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterauditlineslost
 
 - name: a replica that is left out again and again, but not for a restart or while idle
   interval: 30s
@@ -305,7 +305,7 @@ tests:
     - exp_labels: {severity: warning, instance: a, webhook: w, replica: sick}
       exp_annotations:
         summary: Replica sick of w is left out by a.
-        runbook: docs/runbook.md#breakwaterreplicaleftout
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterreplicaleftout
 
 - name: each trouble with peers, but not a reboot
   interval: 30s
@@ -326,16 +326,16 @@ tests:
     - exp_labels: {severity: warning, instance: a-deaf}
       exp_annotations:
         summary: Breakwater on a-deaf cannot share allows and purges with every peer.
-        runbook: docs/runbook.md#breakwaterpeersintrouble
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterpeersintrouble
     - exp_labels: {severity: warning, instance: a-disagreeing}
       exp_annotations:
         summary: Breakwater on a-disagreeing cannot share allows and purges with every peer.
-        runbook: docs/runbook.md#breakwaterpeersintrouble
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterpeersintrouble
     - exp_labels: {severity: warning, instance: a-skewed}
       exp_annotations:
         summary: Breakwater on a-skewed cannot share allows and purges with every peer.
-        runbook: docs/runbook.md#breakwaterpeersintrouble
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterpeersintrouble
     - exp_labels: {severity: warning, instance: a-wrong-key}
       exp_annotations:
         summary: Breakwater on a-wrong-key cannot share allows and purges with every peer.
-        runbook: docs/runbook.md#breakwaterpeersintrouble
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterpeersintrouble

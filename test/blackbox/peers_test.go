@@ -86,7 +86,7 @@ func TestPurgeSaysWhichPeersConfirmedAndReachesTheRestLater(t *testing.T) {
 	command(t, all[0], 0, []string{"purge", "--user", "0"}, "Purged 1 allow", g.Addresses[1]+" confirmed", g.Addresses[2]+" confirmed")
 	all[2].Kill()
 	command(t, all[0], 1, []string{"purge", "--user", "1"}, g.Addresses[1]+" confirmed", g.Addresses[2]+" did NOT confirm", "told when it returns")
-	command(t, all[0], anyCode, []string{"status"}, g.Addresses[1]+" connected", g.Addresses[2]+" unreachable")
+	command(t, all[0], anyCode, []string{"status", "--details"}, g.Addresses[1]+" connected", g.Addresses[2]+" unreachable")
 
 	all[0].Kill()
 	all[2] = harness.Start(t, g.Options(2, peerConfig(hook)))

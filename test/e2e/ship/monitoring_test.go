@@ -21,7 +21,9 @@ import (
 
 type alert struct {
 	Alert, Expr string
-	Annotations struct{ Runbook string }
+	Annotations struct {
+		Runbook string `json:"runbook_url" yaml:"runbook_url"`
+	}
 }
 
 func alerts(t *testing.T) []alert {
@@ -39,7 +41,7 @@ func TestEachAlertHasAUnitTestAndARunbookEntry(t *testing.T) {
 		if !regexp.MustCompile(`alertname: ` + rule.Alert + `\s+exp_alerts:`).MatchString(tests) {
 			t.Errorf("no unit test sees %s fire", rule.Alert)
 		}
-		if !strings.Contains(runbook, "\n## "+rule.Alert+"\n") || rule.Annotations.Runbook != "docs/runbook.md#"+strings.ToLower(rule.Alert) {
+		if !strings.Contains(runbook, "\n## "+rule.Alert+"\n") || !strings.HasSuffix(rule.Annotations.Runbook, "/docs/runbook.md#"+strings.ToLower(rule.Alert)) {
 			t.Errorf("%s does not lead to an entry in the runbook", rule.Alert)
 		}
 	}
