@@ -10,8 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/doctor"
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 func newDoctorCommand() *cobra.Command {
@@ -47,7 +50,14 @@ It exits 0 if no check failed, 1 if one did, and 2 on a mistake in the command.`
 			if err != nil {
 				return err
 			}
-			options.GoodToken = func() string { return token }
+			options.GoodToken = new(review.NewToken(token))
+		}
+		options.Status = func() (status.Page, error) {
+			endpoints, err := statusEndpoints(cmd, file, "", "")
+			if err != nil {
+				return status.Page{}, err
+			}
+			return fetchStatus(cmd.Context(), endpoints)
 		}
 		report := doctorReport{out: cmd.OutOrStdout(), format: *format}
 		options.Expected = examineCopies(cfg, report.add)
@@ -57,9 +67,10 @@ It exits 0 if no check failed, 1 if one did, and 2 on a mistake in the command.`
 	requireConfigFlag(cmd, &file)
 	flags := cmd.Flags()
 	flags.BoolVar(&tokenStdin, "token-stdin", false, "also try the token on standard input, which should be allowed")
-	flags.StringVar(&options.APIServer, "apiserver-manifest", "", "also check kube-apiserver, from the `FILE` of its flags: a Pod, a kubeadm, k3s or RKE2 config, a unit or a snap's args")
+	flags.StringVar(&options.APIServer, "apiserver-manifest", "", "also check kube-apiserver, from the `FILE` of its flags: a Pod, a kubeadm, k3s or RKE2 config, a unit, a snap's args or /proc/PID")
+	flags.StringVar(&options.Patches, "kubeadm-patches", "", "also check kube-apiserver as kubeadm makes it with the patches in `DIR`; give its config as --apiserver-manifest")
 	flags.StringArrayVar(&options.WebhookConfigs, "webhook-config", nil, "also check the Validating- or MutatingWebhookConfigurations in `FILE`; may be repeated")
-	flags.StringVar(&options.Manifest, "breakwater-manifest", "", "the pod or unit `FILE` that runs Breakwater (default: where init's steps put it)")
+	flags.StringVar(&options.Manifest, "breakwater-manifest", "", "the pod or unit `FILE` that runs Breakwater, or none (default: the one installed, else the running process, else init's)")
 	flags.StringVar(&options.Webhook, "webhook", "", "try only the webhook with this `NAME`")
 	flags.StringVar((*string)(&options.Review), "review", "", "the `KIND` to send: token, access, admission, image, audit or none (default: what the webhook is known to get, else token)")
 	flags.StringVar(&options.Path, "path", "", "the `PATH` that kube-apiserver calls, for a webhook that serves several")
@@ -74,7 +85,7 @@ func validateDoctor(cfg *config.Config, options doctor.Options, tokenStdin bool)
 		names = append(names, w.Name)
 	}
 	switch {
-	case !slices.Contains([]doctor.Review{"", doctor.ReviewToken, doctor.ReviewAccess, doctor.ReviewAdmission, doctor.ReviewImage, doctor.ReviewAudit, doctor.ReviewNone}, options.Review):
+	case !slices.Contains([]distro.Review{"", distro.ReviewToken, distro.ReviewAccess, distro.ReviewAdmission, distro.ReviewImage, distro.ReviewAudit, distro.ReviewNone}, options.Review):
 		return errors.New("--review takes admission, image, audit, token, access or none")
 	case options.Path != "" && !strings.HasPrefix(options.Path, "/"):
 		return errors.New("--path must start with /")
@@ -82,7 +93,7 @@ func validateDoctor(cfg *config.Config, options doctor.Options, tokenStdin bool)
 		return fmt.Errorf("--webhook names none of the config's: %s", strings.Join(names, ", "))
 	case tokenStdin && options.Webhook == "" && len(names) > 1:
 		return fmt.Errorf("a token must go only to its own webhook; add --webhook with one of: %s", strings.Join(names, ", "))
-	case tokenStdin && options.Review != "" && options.Review != doctor.ReviewToken:
+	case tokenStdin && options.Review != "" && options.Review != distro.ReviewToken:
 		return errors.New("--token-stdin needs --review token")
 	}
 	return requirePositive("timeout", options.Timeout)

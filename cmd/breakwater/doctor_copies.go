@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/doctor"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/setup"
 	"github.com/breakwater/breakwater/config"
@@ -14,7 +15,7 @@ import (
 
 // examineCopies compares the credentials that init copied with their originals,
 // if init wrote this config, and returns what it set each webhook up as.
-func examineCopies(cfg *config.Config, report func(doctor.Finding)) map[string]doctor.Review {
+func examineCopies(cfg *config.Config, report func(doctor.Finding)) map[string]distro.Review {
 	dir, fromInit := strings.CutSuffix(cfg.File, filepath.FromSlash("/proxy/breakwater.yaml"))
 	if !fromInit || !setup.Wrote(dir) {
 		return nil

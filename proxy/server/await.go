@@ -89,7 +89,7 @@ func awaitedFile(cfg *config.Config) (file, fault string) {
 			return name, fmt.Sprintf("it is missing or empty; its folder holds %q", beside)
 		}
 	}
-	if _, err := loadTLS(cfg); errors.Is(err, ErrWrongCertificate) {
+	if _, err := LoadTLS(cfg); errors.Is(err, ErrWrongCertificate) {
 		return cfg.Listen.TLS.CertFile, err.Error()
 	}
 	return "", ""

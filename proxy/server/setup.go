@@ -31,7 +31,7 @@ func Check(cfg *config.Config) (warnings []string, err error) {
 
 func newSetup(cfg *config.Config) (*setup, error) {
 	plan, planErr := proxy.Prepare(cfg)
-	secure, tlsErr := loadTLS(cfg)
+	secure, tlsErr := LoadTLS(cfg)
 	var stateErr error
 	if cfg.State.Dir != "" {
 		stateErr = state.Dir(cfg.State.Dir).Check()

@@ -17,7 +17,8 @@ import (
 // It leaves out the name, which would reach the open status page.
 var errClientName = errors.New("the client's certificate has none of the names in listen.tls.clientNames")
 
-func loadTLS(cfg *config.Config) (*tls.Config, error) {
+// LoadTLS returns the listener's settings, or nil for plain HTTP.
+func LoadTLS(cfg *config.Config) (*tls.Config, error) {
 	files := cfg.Listen.TLS
 	if files.CertFile == "" {
 		return nil, nil //nolint:nilnil // plain HTTP

@@ -38,8 +38,13 @@ type Server struct {
 func Unknown() *Server { return &Server{Process: process.New("")} }
 
 // Read takes a pod, a kubeadm, k3s or RKE2 config, a unit, a file of flags or
-// /proc/PID. patches, unless empty, stands for kubeadm's --patches.
+// /proc/PID. patches, unless empty, stands for kubeadm's --patches, and with no file
+// applies to kubeadm's defaults.
 func Read(file, patches string) (*Server, error) {
+	if file == "" {
+		s := &Server{Process: process.New(patches)}
+		return s, s.readKubeadm(nil, patches)
+	}
 	file, err := filepath.Abs(file)
 	if err != nil {
 		return nil, err

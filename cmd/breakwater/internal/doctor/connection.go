@@ -2,70 +2,87 @@ package doctor
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
-	"time"
 
+	core "k8s.io/api/core/v1"
+
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/server"
-	"github.com/breakwater/breakwater/proxy/status/health"
+	"github.com/breakwater/breakwater/config/userfile"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
-func examineFiles(cfg *config.Config, r reporter) {
-	warnings, err := server.Check(cfg)
-	if err != nil {
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			r.add(Fail, "files", line, "")
+// resolveReplicas returns each distinct address that the list leads to.
+func (x exam) resolveReplicas(ctx context.Context, replicas []string) (addresses []string) {
+	for _, replica := range replicas {
+		host, port, _ := net.SplitHostPort(replica) // The config has checked it.
+		lookup, cancel := context.WithTimeout(ctx, x.Timeout)
+		ips, err := net.DefaultResolver.LookupHost(lookup, host)
+		cancel()
+		if err != nil {
+			x.reportLookup(fmt.Sprintf("cannot resolve the replica %s: %v", replica, err), "check the name, or use an IP address")
+		} else if net.ParseIP(host) == nil {
+			x.ok("dns", "%s resolves to %v", replica, ips)
 		}
-	} else {
-		r.ok("files", "the config and every file it names load")
+		for _, ip := range ips {
+			addresses = append(addresses, net.JoinHostPort(ip, port))
+		}
 	}
-	for _, warning := range warnings {
-		r.add(Warn, "settings", warning, "")
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
+
+// reportLookup knows that a name may be one that only the pod's resolver has.
+func (x exam) reportLookup(message, remedy string) {
+	if x.own.Pod != nil && x.own.Pod.DNSPolicy == core.DNSClusterFirstWithHostNet {
+		remedy = "Breakwater's pod uses cluster DNS and this host does not; run doctor inside the pod, with kubectl exec or crictl exec"
 	}
-	if pair, err := tls.LoadX509KeyPair(cfg.Listen.TLS.CertFile, cfg.Listen.TLS.KeyFile); err == nil {
-		examineExpiry("the serving certificate", pair.Leaf, r)
-	}
-	if cfg.Admin.Socket == "" {
-		r.add(Note, "purge", "with no admin.socket, a revoked token cannot be purged", "")
-	}
+	x.add(Fail, "dns", message, remedy)
 }
 
 // examineConnection reports whether a review could be sent.
-func (w *webhookExam) examineConnection(ctx context.Context, client *upstream.Client, byName bool, r reporter) bool {
-	ctx, cancel := context.WithTimeout(ctx, w.options.Timeout)
+func (x exam) examineConnection(ctx context.Context, client *upstream.Client) bool {
+	ctx, cancel := context.WithTimeout(ctx, x.Timeout)
 	defer cancel()
 	_, certificate, failure := client.Probe(ctx)
 	passed := func(stage upstream.Stage) bool { return failure == nil || failure.Stage > stage }
-
-	if host, _, _ := net.SplitHostPort(client.Address()); byName && net.ParseIP(host) != nil {
-		r.ok("dns", "%s needs no lookup", host)
-	} else if byName && passed(upstream.DNS) {
-		r.ok("dns", "%s resolves", host)
+	if !passed(upstream.DNS) {
+		x.reportLookup(explain(failure))
+		return false
+	}
+	if host, _, _ := net.SplitHostPort(client.Address()); net.ParseIP(host) == nil {
+		x.ok("dns", "%s resolves", host)
 	}
 	if passed(upstream.TCP) {
-		r.ok("tcp", "connected to %s", client.Address())
+		x.ok("tcp", "connected to %s", client.Address())
 	}
 	if failure != nil {
-		if message, remedy := explain(failure); failure.Stage == upstream.DNS {
-			w.reportLookup(message, remedy, r)
-		} else {
-			r.add(Fail, stageName(failure.Stage), message, remedy)
-		}
+		message, remedy := explain(failure)
+		x.add(Fail, [...]string{upstream.TCP: "tcp", upstream.TLS: "tls", upstream.Review: "review"}[failure.Stage], message, remedy)
 		return false
 	}
 	if certificate != nil {
-		r.ok("tls", "the handshake succeeded")
-		examineExpiry("the webhook's certificate", certificate, r)
+		x.ok("tls", "the handshake succeeded")
+		x.examineExpiry("the webhook's certificate", certificate)
 	}
 	if client.Certificate != nil {
-		examineExpiry("our client certificate", client.Certificate, r)
+		x.examineExpiry("our client certificate", client.Certificate)
 	}
 	return true
+}
+
+// examineRoots warns when doctor trusts the webhook by roots that the pod lacks.
+func (x exam) examineRoots(settings config.Upstream) {
+	if _, err := x.own.HostPath(distro.SystemRoots); err == nil || settings.TLS.CAFile != "" {
+		return
+	}
+	k, err := readKubeconfig(settings.Kubeconfig, userfile.Read)
+	if err != nil || !k.Cluster.InsecureSkipTLSVerify && k.Cluster.CertificateAuthority == "" && len(k.Cluster.CertificateAuthorityData) == 0 {
+		x.add(Warn, "tls", "the webhook is verified by this node's CA roots, but Breakwater's pod has only those of its image", "mount "+distro.SystemRoots+" in the pod, or name the webhook's CA")
+	}
 }
 
 // explain parts an upstream error into what happened and what to do.
@@ -74,22 +91,4 @@ func explain(failure *upstream.Error) (message, remedy string) {
 		return failure.Message[:i], failure.Message[i+2:]
 	}
 	return failure.Message, ""
-}
-
-func stageName(stage upstream.Stage) string {
-	return [...]string{upstream.DNS: "dns", upstream.TCP: "tcp", upstream.TLS: "tls", upstream.Review: "review"}[stage]
-}
-
-func examineExpiry(what string, certificate *x509.Certificate, r reporter) {
-	until := certificate.NotAfter.UTC().Format(time.RFC3339)
-	switch now := time.Now(); {
-	case now.After(certificate.NotAfter):
-		r.add(Fail, "expiry", fmt.Sprintf("%s expired at %s", what, until), "replace it")
-	case now.Before(certificate.NotBefore):
-		r.add(Fail, "expiry", fmt.Sprintf("%s is not valid before %s", what, certificate.NotBefore.UTC().Format(time.RFC3339)), "check this host's clock")
-	case health.ExpiresSoon(certificate, now):
-		r.add(Warn, "expiry", fmt.Sprintf("%s expires at %s", what, until), "renew it before then")
-	default:
-		r.ok("expiry", "%s is valid until %s", what, until)
-	}
 }

@@ -1,14 +1,23 @@
-// Package doctor tries a configuration against the real webhook, stage by
-// stage, and against kube-apiserver's own settings, and says what to change.
-// It needs no running Breakwater, and makes one call at a time.
+// Package doctor tries a configuration against the real webhook, stage by stage,
+// against kube-apiserver's own settings and against the sandbox that it runs in, and
+// says what to change. It needs no running Breakwater, and makes one call at a time.
+// What it was asked to check and could not is a failure, which names the flag to add.
 package doctor
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/server"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // Result is how one check came out.
@@ -34,79 +43,107 @@ type Finding struct {
 	Remedy  string `json:"remedy,omitempty"`
 }
 
-// Review is the kind of review that a webhook is tried with.
-type Review string
-
-// The kinds of trial. ReviewNone stops after TLS.
-const (
-	ReviewToken     Review = "token"
-	ReviewAccess    Review = "access"
-	ReviewAdmission Review = "admission"
-	ReviewImage     Review = "image"
-	ReviewAudit     Review = "audit"
-	ReviewNone      Review = "none"
-)
-
-func (r Review) cached() bool { return r == ReviewToken || r == ReviewAccess }
-
 // Options say what to examine.
 type Options struct {
 	// Webhook names the only one to try; empty means all.
 	Webhook string
 	// Review, if empty, is what kube-apiserver sends to each webhook, or else
-	// the webhook's entry in Expected, or else ReviewToken.
-	Review   Review
-	Expected map[string]Review
+	// the webhook's entry in Expected, or else a token.
+	Review   distro.Review
+	Expected map[string]distro.Review
 	// Path is the one to call, for a webhook that serves several. Empty means
 	// those that kube-apiserver calls, or else the webhook's own.
 	Path string
-	// GoodToken, if set, returns a token that the webhook should allow. It is a
-	// function so that printing Options cannot reveal it.
-	GoodToken func() string
-	// APIServer is the path of kube-apiserver's manifest, or of a file of its flags.
-	APIServer string
+	// GoodToken, if set, is one that the webhook should allow.
+	GoodToken *review.Token
+	// APIServer is the file that gives kube-apiserver its flags, and Patches kubeadm's folder of them.
+	APIServer, Patches string
 	// WebhookConfigs are files of Validating- or MutatingWebhookConfigurations.
 	WebhookConfigs []string
-	// Manifest is the pod or systemd unit that runs Breakwater. If empty, it is
-	// looked for where init's steps put it.
+	// Manifest is the pod or unit that runs Breakwater, or NoManifest. If empty, it is looked for.
 	Manifest string
+	// Status asks the Breakwater that serves this config.
+	Status func() (status.Page, error)
 	// Timeout bounds each step.
 	Timeout time.Duration
 }
 
-// Run hands each finding to report as soon as it is made.
-func Run(ctx context.Context, cfg *config.Config, options Options, report func(Finding)) {
-	examineFiles(cfg, reporter{"config", report})
-	own := examineOwnAccess(cfg, options.Manifest, reporter{"config", report})
-	var callers []caller
-	if options.APIServer != "" || len(options.WebhookConfigs) > 0 {
-		callers = examineAPIServer(cfg, options, reporter{"kube-apiserver", report})
-	}
-	examinePeers(ctx, cfg, options, reporter{"peers", report})
-	if options.Path != "" && options.Webhook == "" {
-		w, routed := route(cfg.Webhooks, options.Path)
-		if options.Webhook = w.Name; !routed {
-			reporter{"config", report}.add(Fail, "path", "no webhook has the path "+options.Path, "")
-			return
-		}
-	}
-	for _, w := range cfg.Webhooks {
-		if options.Webhook == "" || options.Webhook == w.Name {
-			exam := webhookExam{reporter{"webhook " + w.Name, report}, options, cfg.Listen, w, callersOf(w, callers, options), own}
-			exam.run(ctx)
-		}
-	}
-}
+// exam is one run, as it stands at one subject.
+type exam struct {
+	Options
+	cfg *config.Config
+	// own is how Breakwater runs, and api how kube-apiserver does.
+	own *process.Process
+	api *apiserver.Server
+	// listener is nil for plain HTTP, or if its files do not load.
+	listener *tls.Config
 
-type reporter struct {
 	subject string
 	report  func(Finding)
 }
 
-func (r reporter) add(result Result, check, message, remedy string) {
-	r.report(Finding{r.subject, check, result, message, remedy})
+// Run hands each finding to report as soon as it is made.
+func Run(ctx context.Context, cfg *config.Config, options Options, report func(Finding)) {
+	x := exam{Options: options, cfg: cfg, api: apiserver.Unknown(), subject: "config", report: report}
+	x.listener, _ = server.LoadTLS(cfg) // examineFiles reports the error.
+	running := findRunning(cfg)
+	x.examineFiles()
+	x.own = x.findOwn(running)
+	x.examineSandbox()
+	x.examineMemory()
+	x.examineRunning(ctx, running)
+	var callers []caller
+	if x.APIServer != "" || x.Patches != "" || len(x.WebhookConfigs) > 0 {
+		x.api, callers = x.about("kube-apiserver").examineAPIServer()
+	}
+	x.about("peers").examinePeers(ctx)
+	if x.Path != "" && x.Webhook == "" {
+		w, routed := route(cfg.Webhooks, x.Path)
+		if !routed {
+			x.add(Fail, "path", "no webhook has the path "+x.Path, "")
+			return
+		}
+		x.Webhook = w.Name
+	}
+	for _, w := range cfg.Webhooks {
+		if x.Webhook == "" || x.Webhook == w.Name {
+			x.about("webhook "+w.Name).examineWebhook(ctx, w, x.callersOf(w, callers))
+		}
+	}
 }
 
-func (r reporter) ok(check, format string, args ...any) {
-	r.add(OK, check, fmt.Sprintf(format, args...), "")
+func (x exam) about(subject string) exam {
+	x.subject = subject
+	return x
+}
+
+func (x exam) add(result Result, check, message, remedy string) {
+	x.report(Finding{x.subject, check, result, message, remedy})
+}
+
+func (x exam) ok(check, format string, args ...any) {
+	x.add(OK, check, fmt.Sprintf(format, args...), "")
+}
+
+func (x exam) examineFiles() {
+	warnings, err := server.Check(x.cfg)
+	if err != nil {
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			x.add(Fail, "files", line, "")
+		}
+	} else {
+		x.ok("files", "the config and every file it names load")
+	}
+	for _, warning := range warnings {
+		x.add(Warn, "settings", warning, "")
+	}
+	if x.listener != nil {
+		x.examineServing(x.listener.Certificates[0].Leaf)
+	}
+	if x.APIServer == "" && len(x.Expected) > 0 {
+		x.examineIssued()
+	}
+	if x.cfg.Admin.Socket == "" {
+		x.add(Note, "purge", "with no admin.socket, a revoked token cannot be purged", "")
+	}
 }

@@ -5,81 +5,100 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
-	"sigs.k8s.io/yaml"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
-// proxyFunc returns the host of the proxy that a URL is reached through, or "".
-type proxyFunc func(*url.URL) string
-
-// proxyOf applies the proxy variables as client-go does. Loopback is never proxied.
-func proxyOf(getenv func(string) string) proxyFunc {
-	either := func(name string) string { return cmp.Or(getenv(name), getenv(strings.ToLower(name))) }
-	choose := (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}).ProxyFunc()
-	return func(target *url.URL) string {
-		if proxy, err := choose(target); err == nil && proxy != nil {
-			return proxy.Host // The rest may hold a password.
-		}
-		return ""
+// proxyFor applies the proxy variables as client-go does, and returns the host of the
+// proxy that a URL is reached through, or "". Loopback is never proxied.
+func proxyFor(target *url.URL, env map[string]string) string {
+	either := func(name string) string { return cmp.Or(env[name], env[strings.ToLower(name)]) }
+	settings := httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}
+	if through, err := settings.ProxyFunc()(target); err == nil && through != nil {
+		return through.Host // The rest may hold a password.
 	}
+	return ""
 }
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-// arrives adds what only this host knows to what the config alone can tell.
-func arrives(u *url.URL, listen config.Listen) bool {
+func listensEverywhere(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
+
+// leadsHere adds what only this host knows to what the config alone can tell. A sidecar is
+// reached through a Service: it listens on every address, and is meant for the name that is called.
+func (x exam) leadsHere(e endpoint) bool {
+	listen := x.cfg.Listen
 	host, port, _ := net.SplitHostPort(listen.Address)
-	if listen.Receives(u) {
-		return true
-	}
-	if !listensEverywhere(host) {
-		return false
+	switch {
+	case listen.Receives(e.URL) || !listensEverywhere(host):
+		return listen.Receives(e.URL)
+	case e.isService():
+		return listen.TLS.ServerName == e.URL.Hostname() || x.listener != nil && x.listener.Certificates[0].Leaf.VerifyHostname(e.URL.Hostname()) == nil
 	}
 	own, _ := net.InterfaceAddrs() // with none, the answer is no
 	return slices.ContainsFunc(own, func(a net.Addr) bool {
 		network, ok := a.(*net.IPNet)
-		return ok && config.Listen{Address: net.JoinHostPort(network.IP.String(), port)}.Receives(u)
+		return ok && config.Listen{Address: net.JoinHostPort(network.IP.String(), port)}.Receives(e.URL)
 	})
 }
 
-func listensEverywhere(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
-
 // examineDetours finds what would take kube-apiserver's calls somewhere else first.
-func (p *process) examineDetours(c *caller, e *endpoint, r reporter) {
-	host := e.url.Hostname()
-	if p.pod != nil && !p.pod.HostNetwork && isLoopback(host) {
-		r.add(Warn, "kubeconfig", "the pod is not on the host's network, so "+host+" is its own loopback", "set hostNetwork, unless Breakwater runs in that pod")
+func (x exam) examineDetours(c caller, e endpoint) {
+	host := e.URL.Hostname()
+	if pod := x.api.Pod; pod != nil && !pod.HostNetwork && isLoopback(host) {
+		x.add(Warn, "kubeconfig", "the pod is not on the host's network, so "+host+" is its own loopback", "set hostNetwork, unless Breakwater runs in that pod")
 	}
-	if e.cluster.ProxyURL != "" {
+	if e.Cluster.ProxyURL != "" {
 		result := Warn
-		if proxy, err := url.Parse(e.cluster.ProxyURL); err != nil || isLoopback(host) && !isLoopback(proxy.Hostname()) {
+		if through, err := url.Parse(e.Cluster.ProxyURL); err != nil || isLoopback(host) && !isLoopback(through.Hostname()) {
 			result = Fail
 		}
-		r.add(result, "proxy", c.source+" has a proxy-url, so its reviews go there and not straight to Breakwater", "remove it")
-	} else if proxy := c.proxy(e.url); proxy != "" {
-		r.add(Fail, "proxy", fmt.Sprintf("its proxy variables send these reviews to %s and not straight to Breakwater", proxy), "add "+host+" to its NO_PROXY")
+		x.add(result, "proxy", c.Source+" has a proxy-url, so its reviews go there and not straight to Breakwater", "remove it")
+	} else if through := proxyFor(e.URL, x.api.Env); through != "" {
+		x.add(Fail, "proxy", fmt.Sprintf("its proxy variables send these reviews to %s and not straight to Breakwater", through), "add "+host+" to its NO_PROXY")
 	}
-	file := p.flags["egress-selector-config-file"]
-	if file == "" || e.service {
+	file := x.api.Flags["egress-selector-config-file"]
+	if file == "" || e.isService() {
 		return
 	}
-	var egress struct {
+	egress, err := apiserver.Decode[struct {
 		EgressSelections []struct {
 			Name       string
 			Connection struct{ ProxyProtocol string }
 		}
-	}
-	if err := p.readYAML(file, "EgressSelectorConfiguration", func(data []byte) error { return yaml.Unmarshal(data, &egress) }); err != nil {
-		p.reportUnreadable("proxy", err, r)
+	}](x.api, file, "EgressSelectorConfiguration")
+	if err != nil {
+		x.reportUnreadable("proxy", err)
 	}
 	for _, selection := range egress.EgressSelections {
 		if name := strings.ToLower(selection.Name); (name == "controlplane" || name == "master") && selection.Connection.ProxyProtocol != "Direct" {
-			r.add(Warn, "proxy", "its egress selector sends webhook calls through a tunnel, whose far end may not reach "+e.url.Host, "make the controlplane selection Direct")
+			x.add(Warn, "proxy", "its egress selector sends webhook calls through a tunnel, whose far end may not reach "+e.URL.Host, "make the controlplane selection Direct")
 		}
 	}
+}
+
+// examineProxy points out a proxy that kube-apiserver would use for the webhook,
+// and that Breakwater will not.
+func (x exam) examineProxy(client *upstream.Client, connected bool) {
+	whose, through := "kube-apiserver's", proxyFor(client.URL, x.api.Env)
+	if shell := process.New(""); through == "" {
+		shell.SetEnv(os.Environ())
+		whose, through = "this shell's", proxyFor(client.URL, shell.Env)
+	}
+	if host, _, _ := net.SplitHostPort(client.Address()); through == "" || host != client.URL.Hostname() {
+		return
+	}
+	result, message := Warn, fmt.Sprintf("%s proxy variables send calls for the webhook through %s, but Breakwater ignores them and connects directly", whose, through)
+	if connected {
+		result, message = Note, message+", which works"
+	}
+	x.add(result, "proxy", message, "to use that proxy, set proxy-url in the webhook's kubeconfig")
 }

@@ -4,83 +4,26 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
-// findManifest looks for the pod or unit that serves this config: one that is
-// installed, or else the one that init wrote beside it.
-func findManifest(cfg *config.Config) string {
-	beside := filepath.Dir(filepath.Dir(cfg.File))
-	for _, file := range []string{
-		"/etc/kubernetes/manifests/breakwater-pod.yaml",
-		"/var/lib/rancher/rke2/agent/pod-manifests/breakwater-pod.yaml",
-		"/var/lib/rancher/k3s/agent/pod-manifests/breakwater-pod.yaml",
-		"/etc/systemd/system/breakwater.service",
-		filepath.Join(beside, "breakwater-pod.yaml"),
-		filepath.Join(beside, "breakwater.service"),
-	} {
-		if data, err := os.ReadFile(file); err == nil && cfg.File != "" &&
-			slices.ContainsFunc(splitWords(string(data)), func(word string) bool { return word == cfg.File || word == "--config="+cfg.File }) {
-			return file
-		}
-	}
-	return ""
+// need is one thing that Breakwater does with a path.
+type need struct {
+	what, path string
+	access     process.Access
 }
 
-// examineOwnAccess judges the config's files as the user and the mounts that
-// Breakwater runs with, since doctor itself is usually root on the host. It
-// returns nil if it does not know them.
-func examineOwnAccess(cfg *config.Config, manifest string, r reporter) *process {
-	if manifest = cmp.Or(manifest, findManifest(cfg)); manifest == "" {
-		return nil
-	}
-	p, err := readProcess(manifest, "breakwater")
-	if err != nil {
-		r.add(Fail, "access", err.Error(), "")
-		return nil
-	}
-	// A manifest may mount the config's folder under another name.
-	seenAs := func(file string) string {
-		if inside, err := filepath.Rel(filepath.Dir(cfg.File), file); err == nil && filepath.IsLocal(inside) && p.flags["config"] != "" {
-			return filepath.Join(filepath.Dir(p.flags["config"]), inside)
-		}
-		return file
-	}
-	sound := true
-	try := func(file string, need permission, verb string) {
-		_, err := p.locate(seenAs(file), need)
-		// A file that is missing on the host too has been reported, and Breakwater makes its own folders.
-		if _, onHost := os.Stat(file); err == nil || errors.Is(err, errNotOnHost) || errors.Is(onHost, fs.ErrNotExist) && (need == mayRead || errors.Is(err, fs.ErrNotExist)) {
-			return
-		}
-		remedy := "keep it in " + filepath.Dir(cfg.File) + "; after a renewal, use breakwater init refresh and not cp"
-		if closed, ok := errors.AsType[closedError](err); ok && closed.at == closed.name {
-			remedy = fmt.Sprintf("chown %d %s", closed.user.uid, closed.at)
-		} else if need != mayRead {
-			remedy = "give Breakwater that folder in " + manifest
-		}
-		sound = false
-		r.add(Fail, "access", fmt.Sprintf("run by %s, Breakwater could not %s a file: %v", manifest, verb, err), remedy)
-	}
-	for _, file := range filesRead(cfg) {
-		try(file, mayRead, "read")
-	}
-	for _, dir := range foldersWritten(cfg) {
-		try(dir, mayWrite|mayEnter, "write")
-	}
-	if sound {
-		r.ok("access", "the user and mounts of %s reach every file", manifest)
-	}
-	return p
-}
-
-func filesRead(cfg *config.Config) []string {
+func needsOf(cfg *config.Config) []need {
 	files := []string{cfg.File, cfg.Listen.TLS.CertFile, cfg.Listen.TLS.KeyFile, cfg.Listen.TLS.ClientCAFile, cfg.Peers.KeyFile}
 	for _, w := range cfg.Webhooks {
 		files = append(files, w.Canary.TokenFile, w.Callback.TokenFile)
@@ -89,36 +32,107 @@ func filesRead(cfg *config.Config) []string {
 			client.Close()
 		}
 	}
-	return distinct(files)
-}
-
-func foldersWritten(cfg *config.Config) []string {
-	dirs := []string{cfg.State.Dir}
-	for _, file := range []string{cfg.Admin.Socket, cfg.Audit.File} {
-		if filepath.IsAbs(file) {
-			dirs = append(dirs, filepath.Dir(file))
+	needs := []need{
+		{"write state.dir", cfg.State.Dir, process.MayWrite | process.MayEnter},
+		{"make admin.socket", filepath.Dir(cfg.Admin.Socket), process.MayWrite | process.MayEnter},
+		{"write audit.file", cfg.Audit.File, process.MayWrite},
+	}
+	slices.Sort(files)
+	for _, file := range slices.Compact(files) {
+		if _, err := os.Stat(file); err == nil { // One that is missing for everyone has been reported.
+			needs = append(needs, need{"read a file", file, process.MayRead})
 		}
 	}
-	return distinct(dirs)
+	return slices.DeleteFunc(needs, func(n need) bool { return !filepath.IsAbs(n.path) }) // What is off has no path.
 }
 
-func distinct(names []string) []string {
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
-}
-
-// examineRoots warns when doctor trusts the webhook by roots that the pod lacks.
-func (p *process) examineRoots(settings config.Upstream, client *upstream.Client, r reporter) {
-	if p == nil || !client.UsesTLS() || settings.TLS.CAFile != "" {
-		return
-	}
-	if _, err := p.hostPath(systemRoots); err == nil {
-		return
-	}
-	if settings.Kubeconfig != "" {
-		if e, err := newProcess().readEndpoint(settings.Kubeconfig); err != nil || e.cluster.InsecureSkipTLSVerify || len(e.cluster.CertificateAuthorityData) > 0 {
-			return
+// familiesOf says why Breakwater needs each kind of socket that it does.
+func familiesOf(cfg *config.Config) map[process.Family]string {
+	families := map[process.Family]string{}
+	addresses := []string{cfg.Listen.Address, cfg.Admin.Address, cfg.Peers.Address}
+	for _, w := range cfg.Webhooks {
+		if client, err := upstream.New(w.Upstream, nil); err == nil {
+			addresses = append(append(addresses, client.Address()), w.Upstream.Replicas...)
+			client.Close()
 		}
 	}
-	r.add(Warn, "tls", "the webhook is verified by this node's CA roots, but Breakwater's pod has only those of its image", "mount "+systemRoots+" in the pod, or name the webhook's CA")
+	for _, address := range slices.Concat(addresses, cfg.Peers.Join) {
+		if strings.HasPrefix(address, "[") {
+			families[process.IPv6] = address
+		} else if address != "" {
+			families[process.IPv4] = address
+		}
+	}
+	if cfg.Admin.Socket != "" {
+		families[process.Unix] = "admin.socket"
+	}
+	if host, _, err := net.SplitHostPort(cfg.Peers.Address); err == nil && listensEverywhere(host) {
+		families[process.Netlink] = "peers.address with no IP address, since it lists this host's"
+	}
+	return families
+}
+
+// examineSandbox judges all that Breakwater opens by its own user, mounts and limits,
+// since doctor itself is usually root on the host.
+func (x exam) examineSandbox() {
+	sound := x.own.File != ""
+	fail := func(problem, remedy string) {
+		sound = false
+		if x.Manifest == "" && !strings.HasPrefix(x.own.File, "/proc/") {
+			remedy += "; if it runs some other way, pass --breakwater-manifest with that file, or " + NoManifest
+		}
+		x.add(Fail, "access", fmt.Sprintf("run by %s, Breakwater could not %s", cmp.Or(x.own.File, "root"), problem), remedy)
+	}
+	for _, n := range needsOf(x.cfg) {
+		// A manifest may mount the config's folder under another name.
+		if inside, err := filepath.Rel(filepath.Dir(x.cfg.File), n.path); err == nil && filepath.IsLocal(inside) && x.own.Flags["config"] != "" {
+			n.path = filepath.Join(filepath.Dir(x.own.Abs(x.own.Flags["config"])), inside)
+		}
+		_, err := x.own.Locate(n.path, n.access)
+		problem := fmt.Sprintf("%s: %v", n.what, err)
+		switch closed, isClosed := errors.AsType[process.ClosedError](err); {
+		case err == nil, errors.Is(err, process.ErrNotOnHost):
+		case isClosed:
+			fail(problem, fmt.Sprintf("give user %d access to %s, or use another folder", closed.UID, closed.At))
+		case errors.Is(err, process.ErrNoVolume):
+			fail(problem, "make that folder, owned by Breakwater's user")
+		case n.access == process.MayRead:
+			fail(problem, "keep it in "+filepath.Dir(x.cfg.File)+"; after a renewal, use breakwater init refresh and not cp")
+		default:
+			fail(problem, "put it in a folder that Breakwater may write, such as its state folder, or add a writable mount, ReadWritePaths or RuntimeDirectory")
+		}
+	}
+	families := familiesOf(x.cfg)
+	for _, family := range slices.Sorted(maps.Keys(families)) {
+		if !x.own.MayOpen(family) {
+			fail(fmt.Sprintf("open an %s socket, which it needs for %s", family, families[family]), fmt.Sprintf("allow %s in RestrictAddressFamilies, with no PrivateNetwork", family))
+		}
+	}
+	if sound {
+		x.ok("access", "run by %s, Breakwater can open every file and socket", x.own.File)
+	}
+}
+
+// examineMemory adds up the sizes that are set, since those on auto fit by themselves.
+func (x exam) examineMemory() {
+	limit, most := memory.Limit(cmp.Or(x.own.GoMemoryLimit(), int64(memory.OfContainer(x.own.MemoryMax)))), memory.Limit(x.own.MemoryMax)
+	var set memory.Limit
+	var keys []string
+	for _, w := range x.cfg.Webhooks {
+		for key, size := range map[string]config.Adaptive[int]{"cache.maxBytes": w.Cache.MaxBytes, "limits.maxBodySize": w.Limits.MaxBodySize} {
+			if !size.Auto {
+				set, keys = set+memory.Limit(size.Value), append(keys, fmt.Sprintf("webhooks[%s].%s", w.Name, key))
+			}
+		}
+	}
+	slices.Sort(keys)
+	sum, remedy := fmt.Sprintf("%s can take %s", strings.Join(keys, " and "), set), "use auto, or give it more memory in "+x.own.File
+	switch room := memory.Limit(limit.Caches() + limit.Held()); {
+	case most > 0 && limit > most:
+		x.add(Fail, "memory", fmt.Sprintf("GOMEMLIMIT is %s, but it is killed at %s", limit, most), fmt.Sprintf("remove GOMEMLIMIT from %s, or lower it to %s", x.own.File, memory.OfContainer(int64(most))))
+	case most > 0 && set > limit:
+		x.add(Fail, "memory", fmt.Sprintf("%s, but it is killed at %s", sum, most), remedy)
+	case limit > 0 && set > room:
+		x.add(Warn, "memory", fmt.Sprintf("%s, but of its %s only %s is for verdicts and bodies", sum, limit, room), remedy)
+	}
 }

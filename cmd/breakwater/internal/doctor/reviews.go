@@ -14,12 +14,15 @@ import (
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
+const admissionV1 = review.APIVersion("admission.k8s.io/v1")
+
 func (t trial) examineAccess(ctx context.Context) {
-	a := t.ask(ctx, review.Review{Kind: review.AccessReview, APIVersion: t.caller.version}, sampleAccess(t.caller.version))
-	if t.caller.source == "" && a.err != nil && !errors.Is(a.err, errTimeLimit) {
+	a := t.ask(ctx, review.Review{Kind: review.AccessReview, APIVersion: t.caller.Version}, sampleAccess(t.caller.Version))
+	if t.caller.Source == "" && a.err != nil && !errors.Is(a.err, errTimeLimit) {
 		// With no manifest, kube-apiserver's version is a guess.
-		if v1 := t.ask(ctx, review.Review{Kind: review.AccessReview, APIVersion: review.AccessV1}, sampleAccess(review.AccessV1)); v1.err == nil {
-			t.add(Note, "access", fmt.Sprintf("the webhook works with %s but not with %s", review.AccessV1, t.caller.version), "pass --apiserver-manifest to see that kube-apiserver sends v1")
+		v1 := t.ask(ctx, review.Review{Kind: review.AccessReview, APIVersion: review.AccessV1}, sampleAccess(review.AccessV1))
+		if v1.err == nil {
+			t.add(Note, "access", fmt.Sprintf("the webhook works with %s but not with %s", review.AccessV1, t.caller.Version), "pass --apiserver-manifest to see that kube-apiserver sends v1")
 			a = v1
 		}
 	}
@@ -33,10 +36,6 @@ func (t trial) examineAccess(ctx context.Context) {
 		t.reportAnswer("access", "had no opinion on a made-up user", a)
 	default:
 		t.reportAnswer("access", "denied a made-up user", a)
-		if t.webhook.Authorization.OnFailure == config.OnFailureAuto && !t.caller.failsClosed {
-			t.add(Warn, "access", "the webhook gives explicit denials, and in an overload kube-apiserver would skip them and ask its next authorizer",
-				"set authorization.onFailure: deny to fail closed, or error to accept that")
-		}
 	}
 }
 
@@ -44,10 +43,14 @@ func (t trial) examineAccess(ctx context.Context) {
 // effects, and holds the reply to the rules that kube-apiserver would.
 func (t trial) examineAdmission(ctx context.Context) {
 	s := sampleAdmission(t.caller)
-	a := t.ask(ctx, review.Review{Kind: review.AdmissionReview, APIVersion: t.caller.version}, s.body)
+	a := t.ask(ctx, review.Review{Kind: review.AdmissionReview, APIVersion: t.caller.Version}, s.body)
 	status, _ := errors.AsType[review.StatusError](a.err)
 	if s.guessed && (status == http.StatusBadRequest || status == http.StatusUnprocessableEntity) {
-		t.add(Warn, "admission", fmt.Sprintf("%v to a made-up %s, which may be no object that it takes", a.err, s.kind), "try a real one with kubectl create --dry-run=server")
+		result, remedy := Warn, "try a real one with kubectl create --dry-run=server"
+		if t.caller.Registration == nil {
+			result, remedy = Fail, "pass --webhook-config, whose rules say which it takes"
+		}
+		t.add(result, "admission", fmt.Sprintf("%v to a made-up %s, which may be no object that it takes", a.err, s.kind), remedy)
 		return
 	}
 	if a.err != nil {
@@ -55,7 +58,7 @@ func (t trial) examineAdmission(ctx context.Context) {
 		return
 	}
 	var reply admission.AdmissionReview
-	switch strict := t.caller.version == admissionV1; {
+	switch strict := t.caller.Version == admissionV1; {
 	case kjson.UnmarshalCaseSensitivePreserveInts(a.Body, &reply) != nil || reply.Response == nil:
 		t.reportNoVerdict("admission", errors.New("the webhook's reply is not an AdmissionReview with a response"))
 	case strict && (reply.Kind != "AdmissionReview" || reply.APIVersion != string(admissionV1)):
@@ -68,7 +71,7 @@ func (t trial) examineAdmission(ctx context.Context) {
 }
 
 func (t trial) examineImage(ctx context.Context) {
-	a := t.ask(ctx, review.Review{Kind: review.Other}, sampleImage(t.caller.version))
+	a := t.ask(ctx, review.Review{Kind: review.Other}, sampleImage(t.caller.Version))
 	var reply imagepolicy.ImageReview
 	if a.err == nil && (kjson.UnmarshalCaseSensitivePreserveInts(a.Body, &reply) != nil || reply.Kind != "" && reply.Kind != "ImageReview") {
 		a.err = review.ErrNotAReview
@@ -83,15 +86,16 @@ func (t trial) examineImage(ctx context.Context) {
 func (t trial) reportPolicy(check string, allowed bool, what string, a attempt) {
 	verdict := map[bool]string{true: "admitted", false: "rejected"}[allowed]
 	t.reportAnswer(check, fmt.Sprintf("%s %s at %s", verdict, what, t.client.Target(t.route()).Path), a)
-	if t.caller.source != "" && !t.caller.failsClosed && t.webhook.Admission.OnFailure != config.OnFailureDeny {
-		t.add(Note, check, "on an error kube-apiserver admits the object, so an overload skips this policy", "set admission.onFailure: deny if it must hold")
+	if t.caller.Source != "" && !t.caller.FailsClosed && t.webhook.Admission.OnFailure == config.OnFailureError {
+		t.add(Note, check, "on an error kube-apiserver admits the object, so an overload skips this policy", "remove admission.onFailure: error if it must hold")
 	}
 }
 
 // examineAudit sends a batch with no events, so nothing false enters the audit log.
 func (t trial) examineAudit(ctx context.Context) {
-	body := fmt.Appendf(nil, `{"kind":"EventList","apiVersion":%q,"metadata":{},"items":[]}`, t.caller.version)
-	if a := t.ask(ctx, review.Review{Kind: review.Other}, body); a.err != nil {
+	body := fmt.Appendf(nil, `{"kind":"EventList","apiVersion":%q,"metadata":{},"items":[]}`, t.caller.Version)
+	a := t.ask(ctx, review.Review{Kind: review.Other}, body)
+	if a.err != nil {
 		t.reportNoVerdict("audit", a.err)
 	} else {
 		t.reportAnswer("audit", "took an empty batch", a)

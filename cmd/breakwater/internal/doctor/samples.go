@@ -90,8 +90,8 @@ func subjectOf(rules []admissionregistration.RuleWithOperations) (resource meta.
 
 func sampleAdmission(c caller) admissionSample {
 	var rules []admissionregistration.RuleWithOperations
-	if c.registered != nil {
-		rules = c.registered.Rules
+	if c.Registration != nil {
+		rules = c.Registration.Rules
 	}
 	resource, operation := subjectOf(rules)
 	known, ok := sampleObjects()[resource.Resource]
@@ -102,7 +102,7 @@ func sampleAdmission(c caller) admissionSample {
 	}
 	id := make([]byte, 16)
 	_, _ = rand.Read(id) // It never fails.
-	s := admissionSample{uid: types.UID(fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])), kind: known[0], guessed: !ok || c.registered == nil}
+	s := admissionSample{uid: types.UID(fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])), kind: known[0], guessed: !ok || c.Registration == nil}
 
 	namespace := `"namespace":"default",`
 	if s.kind == "Namespace" {
@@ -123,6 +123,6 @@ func sampleAdmission(c caller) admissionSample {
 	s.body = fmt.Appendf(nil, `{"kind":"AdmissionReview","apiVersion":%q,"request":{"uid":%q,"kind":%s,"resource":%s,"requestKind":%[3]s,"requestResource":%[4]s,`+
 		`"name":%[5]q,%[6]s"operation":%[7]q,"userInfo":{"username":%[5]q,"groups":["system:authenticated"]},"object":%[8]s,"oldObject":%[9]s,`+
 		`"dryRun":true,"options":{"kind":%[10]q,"apiVersion":"meta.k8s.io/v1","dryRun":["All"]}}}`,
-		c.version, s.uid, kind, plural, sampleName, namespace, operation, current, old, options)
+		c.Version, s.uid, kind, plural, sampleName, namespace, operation, current, old, options)
 	return s
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/breakwater/breakwater/proxy/match"
+	"github.com/breakwater/breakwater/config/userfile"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
@@ -21,22 +21,31 @@ func (t trial) askToken(ctx context.Context, version review.APIVersion, token re
 
 // examineTokens asks about a made-up token, the operator's good one and the
 // canary. Only an allow shows that a denial was about the token and not about us.
-func (t trial) examineTokens(ctx context.Context, goodToken func() string) {
-	madeUp := review.NewToken("breakwater-doctor-" + rand.Text())
-	denial := t.askToken(ctx, t.caller.version, madeUp)
+func (t trial) examineTokens(ctx context.Context) {
+	denial := t.askToken(ctx, t.caller.Version, madeUpToken())
 	status, byStatus := errors.AsType[review.StatusError](denial.err)
-	if denial.err != nil && !byStatus {
-		t.reportNoDenial(ctx, madeUp, denial.err)
-		return
+	// Anything but a review in this version may mean that the webhook speaks only the other.
+	var other attempt
+	if byStatus || errors.Is(denial.err, review.ErrWrongKind) || denial.Status >= http.StatusBadRequest {
+		other = t.askToken(ctx, t.otherVersion(), madeUpToken())
 	}
-	if !byStatus {
+	switch {
+	case denial.allowed() || other.allowed():
+		t.reportOpen()
+	case errors.Is(denial.err, review.ErrWrongKind) && other.err == nil:
+		t.reportVersion("bad token")
+		t.caller.Version = t.otherVersion()
+		t.reportDenial(other)
+	case denial.err == nil:
 		t.reportDenial(denial)
+	case !byStatus:
+		t.reportNoVerdict("bad token", denial.err)
+		return
 	}
 
 	tried, allowed := false, false
-	if goodToken != nil {
-		token := review.NewToken(goodToken())
-		tried, allowed = true, t.examineGood(ctx, "good token", token)
+	if t.GoodToken != nil {
+		tried, allowed = true, t.examineGood(ctx, "good token", *t.GoodToken)
 	}
 	if token, ok := tokenIn(t.webhook.Callback.TokenFile); ok {
 		tried, allowed = true, t.examineGood(ctx, "callback", token) || allowed
@@ -51,7 +60,7 @@ func (t trial) examineTokens(ctx context.Context, goodToken func() string) {
 
 	switch {
 	case !byStatus && denial.Status >= http.StatusInternalServerError && !tried:
-		t.add(Warn, "good token", "none was tried, and a webhook that is down answers 500 too", "set a canary, or pipe a good token to --token-stdin")
+		t.add(Fail, "good token", "none was tried, and a webhook that is down answers 500 too", "set a canary, or pipe a good token to --token-stdin")
 	case byStatus && allowed:
 		t.reportUnlistedStatus(status)
 	case byStatus:
@@ -63,15 +72,18 @@ func (t trial) examineTokens(ctx context.Context, goodToken func() string) {
 
 // tokenIn passes over a file that does not load, which has been reported with the config's files.
 func tokenIn(file string) (review.Token, bool) {
-	data, err := readText(file)
+	data, err := userfile.Read(file, userfile.Secret)
 	return review.NewToken(strings.TrimSpace(string(data))), err == nil
 }
 
+func madeUpToken() review.Token { return review.NewToken("breakwater-doctor-" + rand.Text()) }
+
+// reportOpen is for an allow in either version, since one flag changes kube-apiserver's.
+func (t trial) reportOpen() {
+	t.add(Fail, "bad token", "the webhook ALLOWED a made-up token, so anyone can log in", "check the webhook and its URL before anything else")
+}
+
 func (t trial) reportDenial(a attempt) {
-	if a.allowed() {
-		t.add(Fail, "bad token", "the webhook ALLOWED a made-up token, so anyone can log in", "check the webhook and its URL before anything else")
-		return
-	}
 	message := fmt.Sprintf("denied in %s with %s", rounded(a.took), denialForm(a.Reply))
 	if a.echoed {
 		message += "; it echoes the token, which enforce mode removes"
@@ -107,16 +119,8 @@ func (t trial) reportUnlistedStatus(status review.StatusError) {
 	t.add(Fail, "bad token", message, remedy)
 }
 
-func (t trial) reportNoDenial(ctx context.Context, madeUp review.Token, err error) {
-	if errors.Is(err, review.ErrWrongKind) && t.askToken(ctx, t.otherVersion(), madeUp).err == nil {
-		t.reportVersion("bad token")
-		return
-	}
-	t.reportNoVerdict("bad token", err)
-}
-
 func (t trial) otherVersion() review.APIVersion {
-	if t.caller.version == review.TokenV1 {
+	if t.caller.Version == review.TokenV1 {
 		return review.TokenV1beta1
 	}
 	return review.TokenV1
@@ -125,47 +129,10 @@ func (t trial) otherVersion() review.APIVersion {
 // reportVersion is a failure only where we know which version kube-apiserver sends.
 func (t trial) reportVersion(check string) {
 	result := Fail
-	if t.caller.source == "" {
+	if t.caller.Source == "" {
 		result = Warn
 	}
 	_, version, _ := strings.Cut(string(t.otherVersion()), "/")
-	t.add(result, check, fmt.Sprintf("the webhook works with %s but not with %s", t.otherVersion(), t.caller.version),
+	t.add(result, check, fmt.Sprintf("the webhook works with %s but not with %s", t.otherVersion(), t.caller.Version),
 		"kube-apiserver needs --authentication-token-webhook-version="+version+"; pass --apiserver-manifest to try that version")
-}
-
-// examineGood reports whether the webhook allowed a token that it should.
-func (t trial) examineGood(ctx context.Context, check string, token review.Token) bool {
-	a := t.askToken(ctx, t.caller.version, token)
-	_, byStatus := errors.AsType[review.StatusError](a.err)
-	expiry := token.Claims().Expiry
-	if check != "canary" {
-		defer t.examineRules(check, token, a.User)
-	}
-	switch {
-	case a.allowed() && a.User == "":
-		t.add(Warn, check, "allowed, but with no user name", "the webhook must set status.user.username")
-	case a.allowed():
-		t.reportAnswer(check, fmt.Sprintf("allowed as %.100q", strings.ReplaceAll(a.User, token.Reveal(), "[redacted]")), a)
-	case !expiry.IsZero() && expiry.Before(time.Now()):
-		t.add(Fail, check, "it is a JWT that expired at "+expiry.UTC().Format(time.RFC3339), "use a current one")
-	case (a.err == nil || byStatus) && !t.late(a) && t.askToken(ctx, t.otherVersion(), token).allowed():
-		t.reportVersion(check)
-	case a.err != nil:
-		t.reportNoVerdict(check, a.err)
-	default:
-		remedy := "check the token; if it is good, the webhook's backend is down"
-		if a.Status >= http.StatusBadRequest {
-			remedy += ", or the webhook refuses our credentials"
-		}
-		t.add(Fail, check, fmt.Sprintf("denied in %s with %s", rounded(a.took), denialForm(a.Reply)), remedy)
-	}
-	return a.allowed()
-}
-
-func (t trial) examineRules(check string, good review.Token, user string) {
-	for i, rule := range t.webhook.Refuse {
-		if match.Rule(rule, good, good.Claims()) || rule.User != "" && rule.User == user {
-			t.add(Fail, check, fmt.Sprintf("refuse[%d] matches it, so Breakwater would deny it", i), "narrow or remove that rule")
-		}
-	}
 }

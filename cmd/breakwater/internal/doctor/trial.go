@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/upstream"
@@ -25,11 +26,10 @@ var (
 
 // trial puts reviews to one webhook, with the proxy's own client and reader.
 type trial struct {
-	reporter
+	exam
 	client  *upstream.Client
 	webhook config.Webhook
 	caller  caller
-	timeout time.Duration
 }
 
 // attempt is one call. It has a verdict exactly when err is nil.
@@ -44,18 +44,19 @@ type attempt struct {
 func (a attempt) allowed() bool { return a.err == nil && a.Verdict == review.Allow }
 
 func (t trial) route() upstream.Route {
-	return upstream.Route{Path: t.caller.path, Query: fmt.Sprintf("timeout=%ds", (t.caller.timeout+time.Second-1)/time.Second), Authorization: t.caller.authorization.header()}
+	return upstream.Route{Path: t.caller.path, Query: fmt.Sprintf("timeout=%ds", (t.caller.Timeout+time.Second-1)/time.Second), Authorization: *t.caller.authorization}
 }
 
 func (t trial) ask(ctx context.Context, asked review.Review, body []byte) attempt {
-	ctx, cancel := context.WithTimeout(ctx, t.timeout)
+	timeout := min(t.Timeout, t.webhook.Upstream.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	start := time.Now()
 	reply, err := t.call(ctx, body)
 	a := attempt{err: err, took: time.Since(start)}
 	if err != nil {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			a.err = fmt.Errorf("%w within %s", errTimeLimit, t.timeout)
+			a.err = fmt.Errorf("%w within %s", errTimeLimit, timeout)
 		}
 		return a
 	}
@@ -109,10 +110,10 @@ func (t trial) reportNoVerdict(check string, err error) {
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status/100 == 3:
 		message += " at " + t.client.Target(t.route()).Path
 		remedy = "put the webhook's exact path in the upstream URL"
-		if t.client.URL.Path == "" && t.caller.source == "" {
+		if t.client.URL.Path == "" && t.caller.Source == "" {
 			remedy = "the upstream URL has no path, so kube-apiserver's is used; pass that with --path, or pass --apiserver-manifest or --webhook-config"
 		}
-	case (status == http.StatusUnauthorized || status == http.StatusForbidden) && t.caller.review != ReviewToken:
+	case (status == http.StatusUnauthorized || status == http.StatusForbidden) && t.caller.Review != distro.ReviewToken:
 		remedy = "check the credentials that the webhook wants from its caller"
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		remedy = fmt.Sprintf("check the credentials that the webhook wants from its caller; if this is how it denies a token, add %d to upstream.denyStatuses", status)

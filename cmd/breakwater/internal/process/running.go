@@ -47,17 +47,21 @@ func readRunning(pid int) (*Process, error) {
 	return p, err
 }
 
-// Running returns the processes of this host that have a word in their command, and
-// that this one may see into.
+// Running returns the processes of this host that have a word in their command. Of
+// one that we may not see into, only the command is known, and File is empty.
 func Running(word string) (found []*Process) {
 	all, _ := procfs.AllProcs() // With no /proc, none is known.
 	for _, proc := range all {
-		if command, _ := proc.CmdLine(); !slices.Contains(command, word) {
+		command, _ := proc.CmdLine()
+		if !slices.Contains(command, word) {
 			continue
 		}
-		if p, err := readRunning(proc.PID); err == nil {
-			found = append(found, p)
+		p, err := readRunning(proc.PID)
+		if err != nil {
+			p = New("")
+			p.setCommand(command)
 		}
+		found = append(found, p)
 	}
 	return found
 }

@@ -1,6 +1,6 @@
 package setup
 
-import "github.com/breakwater/breakwater/cmd/breakwater/internal/doctor"
+import "github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 
 // Kind is what kube-apiserver uses a webhook for.
 type Kind string
@@ -18,10 +18,10 @@ const (
 func Kinds() []Kind { return []Kind{Authentication, Authorization, Admission, ImagePolicy, Audit} }
 
 // Review is how doctor tries a webhook of this kind.
-func (k Kind) Review() doctor.Review {
-	return map[Kind]doctor.Review{
-		Authentication: doctor.ReviewToken, Authorization: doctor.ReviewAccess,
-		Admission: doctor.ReviewAdmission, ImagePolicy: doctor.ReviewImage, Audit: doctor.ReviewAudit,
+func (k Kind) Review() distro.Review {
+	return map[Kind]distro.Review{
+		Authentication: distro.ReviewToken, Authorization: distro.ReviewAccess,
+		Admission: distro.ReviewAdmission, ImagePolicy: distro.ReviewImage, Audit: distro.ReviewAudit,
 	}[k]
 }
 

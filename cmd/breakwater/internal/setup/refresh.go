@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/doctor"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/config"
 )
 
@@ -45,8 +45,8 @@ func Wrote(dir string) bool {
 }
 
 // Reviews says what each webhook was set up to be sent.
-func (f *Folder) Reviews() map[string]doctor.Review {
-	reviews := map[string]doctor.Review{}
+func (f *Folder) Reviews() map[string]distro.Review {
+	reviews := map[string]distro.Review{}
 	for _, entry := range f.plan.record.Webhooks {
 		reviews[entry.Name] = entry.Kind.Review()
 	}

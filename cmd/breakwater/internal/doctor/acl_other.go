@@ -1,5 +1,0 @@
-//go:build !linux
-
-package doctor
-
-func readACL(string) []byte { return nil }

@@ -1,0 +1,110 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	core "k8s.io/api/core/v1"
+
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/config"
+)
+
+// What kube-apiserver and the kubelet remember, with no setting on our side of it.
+const (
+	// outerTokenTTL is kube-apiserver's second, fixed cache, in front of every token authenticator.
+	outerTokenTTL = 10 * time.Second
+	// A kubelet's own API asks kube-apiserver, and by default keeps its allows this long.
+	kubeletTokenTTL  = 2 * time.Minute
+	kubeletAccessTTL = 5 * time.Minute
+
+	// longTokenTTL is where kube-apiserver's own cache starts to undo a purge.
+	longTokenTTL = time.Minute
+)
+
+// examineFlags finds the combinations on which kube-apiserver exits, or that have no effect.
+func (x exam) examineFlags(all []apiserver.Webhook) {
+	const needsMode = "add Webhook to --authorization-mode"
+	flags := x.api.Flags
+	sends := func(kind distro.Review) bool {
+		return slices.ContainsFunc(all, func(w apiserver.Webhook) bool { return w.Review == kind })
+	}
+	if sends(distro.ReviewAudit) && flags["audit-policy-file"] == "" {
+		x.add(Warn, "manifest", "it has an audit webhook but no --audit-policy-file, so it records no event", "")
+	}
+	if sends(distro.ReviewImage) && !x.api.Lists("enable-admission-plugins", apiserver.ImagePolicyPlugin) {
+		x.add(Warn, "manifest", apiserver.ImagePolicyPlugin+" is configured but not enabled, so no image is checked", "add it to --enable-admission-plugins")
+	}
+	style := x.api.Distribution.Style
+	switch hasFile, listed := flags[distro.Authorization.Webhook().KubeconfigFlag] != "", x.api.Lists("authorization-mode", "Webhook"); {
+	case flags[distro.AuthorizationConfigFlag] != "":
+		for _, flag := range slices.Sorted(maps.Keys(flags)) {
+			if flag == "authorization-mode" || strings.HasPrefix(flag, "authorization-webhook-") {
+				x.add(Fail, "manifest", "it would not start with both --authorization-config and --"+flag, "remove the second, and make that setting in the file")
+			}
+		}
+	case hasFile && flags["authorization-mode"] == "" && (style == distro.Patches || style == distro.DropIns):
+		x.add(Warn, "manifest", "this config sets no --authorization-mode, and the default has no Webhook", "unless a patch or the command line sets it, "+needsMode)
+	case hasFile && !listed:
+		x.add(Fail, "manifest", "it would not start with an authorization webhook that --authorization-mode leaves out", needsMode)
+	case !hasFile && listed:
+		x.add(Fail, "manifest", "it would not start with Webhook in --authorization-mode and no webhook", "set --authorization-webhook-config-file")
+	}
+}
+
+// examineCaches adds up how long each cache on the way keeps an allow.
+func (x exam) examineCaches(w config.Webhook, c caller) {
+	what, fresh, stale, theirs, kubelet := "a withdrawn permission", w.Authorization.AllowTTL, w.Authorization.StaleFor, c.AllowTTL, kubeletAccessTTL
+	parts := fmt.Sprintf("its own cache (%s)", c.AllowTTL)
+	if c.Review == distro.ReviewToken {
+		what, fresh, stale, theirs, kubelet = "a revoked token", w.Cache.AllowTTL, w.Cache.StaleFor, c.AllowTTL+outerTokenTTL, kubeletTokenTTL
+		parts = fmt.Sprintf("its own caches (%s + %s)", c.AllowTTL, outerTokenTTL)
+		x.examineTokenTTL(c.AllowTTL, fresh+stale)
+	} else if c.Review != distro.ReviewAccess {
+		return
+	} else if c.AllowTTL == 0 && fresh+stale > 0 {
+		x.add(Warn, "cache ttl", fmt.Sprintf("its cache for this authorizer is off, but we keep an allow for %s", fresh+stale), "set authorization.allowTTL and staleFor to 0s, if every request must be asked about")
+	}
+	message := fmt.Sprintf("%s can work for at most %s: allowTTL (%s) + staleFor (%s) + %s. After a purge, %s. A kubelet's own API remembers for %s more, which makes %s there. Open watches outlive all of these",
+		what, fresh+stale+theirs, fresh, stale, parts, theirs, kubelet, fresh+stale+theirs+kubelet)
+	if w.Mode == config.ModeObserve {
+		message = fmt.Sprintf("%s while observing; once enforcing, %s", theirs, message)
+	}
+	x.add(Note, "revocation", message, "")
+}
+
+func (x exam) examineTokenTTL(ttl, kept time.Duration) {
+	switch {
+	case kept > 0 && ttl >= kept:
+		x.add(Warn, "cache ttl", fmt.Sprintf("it asks about a token every %s, but we keep an allow only for %s, so in an outage there is none to fall back on", ttl, kept),
+			"lower --authentication-token-webhook-cache-ttl, or raise cache.staleFor")
+	case ttl > longTokenTTL:
+		x.add(Warn, "cache ttl", fmt.Sprintf("it caches verdicts for %s, which no purge can clear", ttl), "set --authentication-token-webhook-cache-ttl=30s and let Breakwater's cache carry the load")
+	default:
+		x.ok("cache ttl", "it caches verdicts for %s", ttl)
+	}
+}
+
+// examineShutdown compares our delay with the time for which kube-apiserver goes
+// on taking requests, each of which may need a review.
+func (x exam) examineShutdown() {
+	ours := x.cfg.Shutdown
+	theirs, err := x.api.Duration("shutdown-delay-duration", 0)
+	if pod := x.api.Pod; pod != nil {
+		theirs = min(theirs, time.Duration(*cmp.Or(pod.TerminationGracePeriodSeconds, new(int64(core.DefaultTerminationGracePeriodSeconds))))*time.Second)
+	}
+	switch {
+	case err != nil:
+		x.add(Fail, "shutdown", err.Error(), "")
+	case theirs > 0 && ours.Delay <= theirs:
+		x.add(Warn, "shutdown", fmt.Sprintf("it takes requests for %s after SIGTERM, but our listener closes after %s", theirs, ours.Delay),
+			fmt.Sprintf("raise shutdown.delay to %s and our grace period with it, unless systemd stops kube-apiserver first", theirs+5*time.Second))
+	case x.api.File != "":
+		x.ok("shutdown", "it takes requests for %s after SIGTERM and we for %s; our grace period must be over %s", theirs, ours.Delay, ours.Delay+ours.Timeout)
+	}
+}

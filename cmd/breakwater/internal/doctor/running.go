@@ -1,0 +1,111 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
+	"github.com/breakwater/breakwater/config"
+)
+
+// NoManifest is the Options.Manifest of a Breakwater that has no pod or unit.
+const NoManifest = "none"
+
+// reloadTime is well over what a running Breakwater takes to notice a new file.
+const reloadTime = 3 * time.Second
+
+// serves reports whether a process's --config is this very file, under whichever name.
+func serves(p *process.Process, cfg *config.Config) bool {
+	onHost, _ := p.HostPath(p.Flags["config"]) // One that is not there is not the same.
+	theirs, theirErr := os.Stat(onHost)
+	ours, ourErr := os.Stat(cfg.File)
+	return theirErr == nil && ourErr == nil && os.SameFile(theirs, ours)
+}
+
+func findRunning(cfg *config.Config) *process.Process {
+	for _, p := range process.Running("serve") {
+		if serves(p, cfg) {
+			return p
+		}
+	}
+	return nil
+}
+
+// findOwn returns how Breakwater runs: by a pod or unit that is installed, or else as it
+// does now, or else by what init wrote beside the config. If that is unknown, File is empty.
+func (x exam) findOwn(running *process.Process) *process.Process {
+	if x.Manifest == NoManifest {
+		return process.New("")
+	} else if x.Manifest != "" {
+		p, err := process.Read(x.Manifest, "breakwater")
+		if err != nil {
+			x.add(Fail, "access", err.Error(), "")
+			return process.New("")
+		}
+		return p
+	}
+	const pod, unit = "/breakwater-pod.yaml", "/breakwater.service"
+	files := []string{"/etc/systemd/system" + unit}
+	for _, d := range distro.All() {
+		files = append(files, d.ManifestDir+pod)
+	}
+	if beside := filepath.Dir(filepath.Dir(x.cfg.File)); running == nil {
+		files = append(files, beside+pod, beside+unit)
+	}
+	for _, file := range files {
+		p, err := process.Read(file, "breakwater")
+		if p != nil && p.Flags["config"] == x.cfg.File || err == nil && serves(p, x.cfg) {
+			if err != nil {
+				x.add(Fail, "access", err.Error(), "")
+			}
+			return p
+		}
+	}
+	if running == nil || running.File == "" {
+		x.add(Note, "access", "no pod, unit or process was found for this config, so its files were read as you", "name one with --breakwater-manifest")
+		return process.New("")
+	}
+	return running
+}
+
+// examineRunning fails while the process that serves this file serves something else.
+func (x exam) examineRunning(ctx context.Context, running *process.Process) {
+	if running == nil {
+		x.add(Note, "running", "no Breakwater on this host serves this file", "")
+		return
+	}
+	page, err := x.Status()
+	if file, statErr := os.Stat(x.cfg.File); statErr == nil {
+		for err == nil && ctx.Err() == nil && page.Reload.At.Before(file.ModTime()) && time.Since(file.ModTime()).Abs() < reloadTime {
+			time.Sleep(reloadTime / 20)
+			page, err = x.Status()
+		}
+	}
+	switch ours := x.cfg.Fingerprint(); {
+	case err != nil:
+		x.add(Fail, "running", "a Breakwater serves this file, but could not be asked what it has loaded: "+err.Error(), "if admin.address has changed, restart it; if its port is 0, set admin.socket")
+	case len(page.Config.AwaitRestart) > 0:
+		x.add(Fail, "running", fmt.Sprintf("the change to %s is not in force", strings.Trim(fmt.Sprint(page.Config.AwaitRestart), "[]")), "restart Breakwater, or undo that change")
+	case !page.Reload.OK:
+		x.add(Fail, "running", "it still runs an earlier config: "+page.Reload.Error, "")
+	case page.Config.Fingerprint == "":
+		x.add(Warn, "running", "it is an older release, which does not say what it has loaded", "upgrade it")
+	case page.Config.Fingerprint != ours:
+		x.add(Fail, "running", fmt.Sprintf("it runs config %s, and this file is %s", page.Config.Fingerprint, ours), "send it SIGHUP and read its log; check that it is the same release as this command")
+	default:
+		x.ok("running", "it runs this file, config %s", ours)
+	}
+	// Only it has seen what its callers really present.
+	for _, w := range page.Webhooks {
+		for _, c := range w.Conditions {
+			if result, found := map[string]Result{"Expired": Fail, "ExpiresSoon": Warn}[c.Reason]; found {
+				x.add(result, "expiry", fmt.Sprintf("webhook %s reports that %s", w.Name, c.Message), "")
+			}
+		}
+	}
+}
