@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/breakwater/breakwater/test/internal/certs"
 	"github.com/breakwater/breakwater/test/internal/fakehook"
@@ -38,7 +39,9 @@ func TestDoctorChecksKubeAPIServer(t *testing.T) {
 	)
 	ca, stranger := certs.NewCA("ours"), certs.NewCA("stranger")
 	serving, clientPair, strangerPair := ca.Server(), ca.Client("kube-apiserver"), stranger.Client("kube-apiserver")
+	ending := ca.Issue(certs.Spec{Name: "kube-apiserver", NotAfter: time.Now().Add(30 * time.Minute)})
 	files := harness.Files{
+		"ending.crt": ending.CertPEM, "ending.key": ending.KeyPEM,
 		"ca.crt": ca.PEM, "tls.crt": serving.CertPEM, "tls.key": serving.KeyPEM, "client.crt": clientPair.CertPEM, "client.key": clientPair.KeyPEM,
 		"stranger-ca.crt": stranger.PEM, "stranger.crt": strangerPair.CertPEM, "stranger.key": strangerPair.KeyPEM,
 		"authz.yaml": []byte(`authorizers:
@@ -67,7 +70,10 @@ func TestDoctorChecksKubeAPIServer(t *testing.T) {
 		"no client":     {user: "token: " + marker, code: 1, want: "client certificate: it has none"},
 		"wrong client":  {user: "client-certificate: stranger.crt, client-key: stranger.key", code: 1, want: "unknown authority"},
 		"bad file":      {user: "token: [" + marker + "]", code: 1, want: "not a valid kubeconfig"},
-		"authorizer":    {flags: "--authorization-config=/etc/hook/authz.yaml", want: "a withdrawn permission can work for at most 1m30s"},
+		"authorizer":    {flags: "--authorization-config=/etc/hook/authz.yaml", want: "at most 1m30s: allowTTL (30s) + staleFor (0s) + its own cache (1m0s). After a purge, 1m0s. A kubelet's own API remembers for 5m0s more, which makes 6m30s"},
+		"uncached":      {flags: "--authorization-mode=Webhook --authorization-webhook-config-file=/etc/hook/kubeconfig --authorization-webhook-cache-authorized-ttl=0", code: 1, want: "its cache for this authorizer is off"},
+		"no mode":       {flags: "--authorization-webhook-config-file=/etc/hook/kubeconfig", code: 1, want: "FAIL manifest it would not start"},
+		"client expiry": {user: "client-certificate: ending.crt, client-key: ending.key", code: 1, want: "WARN expiry its client certificate"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -95,6 +95,8 @@ func TestDoctorFollowsEachWayToAWebhook(t *testing.T) {
 		"inline.yaml": []byte("plugins: [{name: ImagePolicyWebhook, configuration: " + image + "}]"),
 		"path.yaml":   []byte("plugins: [{name: ImagePolicyWebhook, path: old.yaml}]"),
 		"users":       []byte("users: [{name: '127.0.0.1:9440', user: {" + user + "}}]"),
+		"static.yaml": []byte("plugins: [{name: MutatingAdmissionWebhook, configuration: {kubeConfigFile: /etc/hook/users, staticManifestsDir: /etc/hook/static}}]"),
+		"astray.yaml": []byte("plugins: [{name: ValidatingAdmissionWebhook, configuration: {staticManifestsDir: /etc/static}}]"),
 		"users.yaml":  []byte("plugins: [{name: MutatingAdmissionWebhook, configuration: {kubeConfigFile: /etc/hook/users}}]"),
 		"short.yaml":  []byte("authorizers: [{webhook: {timeout: 100ms, subjectAccessReviewVersion: v1, connectionInfo: {kubeConfigFile: /etc/hook/kubeconfig}}}]"),
 	}
@@ -104,11 +106,13 @@ func TestDoctorFollowsEachWayToAWebhook(t *testing.T) {
 		code       int
 		want       string
 	}{
-		"image, old form":   {imageFlags + "old.yaml", false, 0, "an overload skips this policy"},
+		"image, old form":   {imageFlags + "old.yaml", false, 0, "rejected a made-up image"},
 		"image, inline":     {imageFlags + "inline.yaml", false, 0, "sends image reviews here"},
 		"image, by path":    {imageFlags + "path.yaml", false, 0, "sends image reviews here"},
 		"audit":             {"--audit-webhook-config-file=/etc/hook/kubeconfig", false, 0, "no --audit-policy-file"},
 		"admission":         {"--admission-control-config-file=/etc/hook/users.yaml", true, 0, "a dry run of a Deployment at /mutate"},
+		"static manifests":  {"--admission-control-config-file=/etc/hook/static.yaml", false, 0, "a dry run of a Deployment at /mutate"},
+		"static, unmounted": {"--admission-control-config-file=/etc/hook/astray.yaml", false, 1, "/etc/static is in no hostPath volume"},
 		"admission, no key": {"--v=2", true, 1, "a user called 127.0.0.1:9440"},
 		"short time-out":    {"--authorization-config=/etc/hook/short.yaml", false, 1, "past the 95ms that kube-apiserver's time-out of 100ms leaves"},
 		"mode leaves it":    {accessFlags + "--authorization-mode=RBAC", false, 1, "add Webhook to --authorization-mode"},
@@ -120,14 +124,14 @@ func TestDoctorFollowsEachWayToAWebhook(t *testing.T) {
 			hook := fakehook.Start(t, fakehook.Options{}, func(c fakehook.Call) fakehook.Reply { return fakehook.Healthy(c).After(100 * time.Millisecond) })
 			file := configFile(t, "listen: {tls: {certFile: tls.crt, keyFile: tls.key, clientCAFile: ca.crt}}\nwebhooks: [{deadline: 20s, upstream: {url: "+hook.URL+"}}]", files)
 			dir := filepath.Dir(file)
-			write(t, dir, harness.Files{"pod.yaml": manifest(dir, c.flags), "registered.yaml": fmt.Appendf(nil, `kind: MutatingWebhookConfiguration
+			write(t, dir, harness.Files{"pod.yaml": manifest(dir, c.flags), "static/registered.yaml": fmt.Appendf(nil, `kind: MutatingWebhookConfiguration
 webhooks:
 - name: policy.example.com
   clientConfig: {url: "https://127.0.0.1:9440/mutate", caBundle: %s}
   rules: [{operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments]}]`, base64.StdEncoding.EncodeToString(ca.PEM))})
 			args := []string{"doctor", "--config", file, "--apiserver-manifest", dir + "/pod.yaml"}
 			if c.registered {
-				args = append(args, "--webhook-config", dir+"/registered.yaml")
+				args = append(args, "--webhook-config", dir+"/static/registered.yaml")
 			}
 			expect(t, run(t, "", args...), c.code, c.want)
 		})

@@ -28,11 +28,33 @@ func denying(deny fakehook.Script) fakehook.Script {
 	}
 }
 
+const tokenV1 = "authentication.k8s.io/v1"
+
+func allowAll(c fakehook.Call) fakehook.Reply { return c.Allow("anyone") }
+
+// inV1 replies in v1, whichever version it was asked in.
+func inV1(script fakehook.Script) fakehook.Script {
+	return func(c fakehook.Call) fakehook.Reply {
+		c.APIVersion = tokenV1
+		return script(c)
+	}
+}
+
+func onlyV1(script, otherwise fakehook.Script) fakehook.Script {
+	return func(c fakehook.Call) fakehook.Reply {
+		if c.APIVersion == tokenV1 {
+			return script(c)
+		}
+		return otherwise(c)
+	}
+}
+
 func TestDoctorLearnsHowAWebhookAnswers(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		script   fakehook.Script
 		settings string
+		upstream string
 		args     string
 		code     int
 		want     []string
@@ -57,19 +79,20 @@ func TestDoctorLearnsHowAWebhookAnswers(t *testing.T) {
 			want: []string{"ALLOWED a made-up token", `"\x1b[2J[redacted]"`}},
 		"slow": {script: func(c fakehook.Call) fakehook.Reply { return named(c).After(50 * time.Millisecond) },
 			settings: "deadline: 10ms", args: "--token-stdin --strict", code: 1, want: []string{"past the deadline (10ms)", "0 failures, 2 warnings"}},
-		"v1 only": {script: func(c fakehook.Call) fakehook.Reply {
-			if c.APIVersion != "authentication.k8s.io/v1" {
-				return fakehook.Text(http.StatusBadRequest, "")
-			}
-			return named(c)
-		}, args: "--token-stdin", want: []string{"--authentication-token-webhook-version=v1;"}},
+		"v1 only": {script: onlyV1(named, always(http.StatusBadRequest, "")), args: "--token-stdin", want: []string{"--authentication-token-webhook-version=v1;"}},
 		"refused by a rule": {script: named, settings: "refuse: [{issuer: other}, {prefix: alice-}]", args: "--token-stdin", code: 1,
 			want: []string{"refuse[1] matches it"}},
 		"canary":        {script: named, settings: "canary: {tokenFile: good}", want: []string{`ok canary allowed as "alice"`}},
 		"broken canary": {script: named, settings: "canary: {tokenFile: bad}", code: 1, want: []string{"FAIL canary denied"}},
 		"authorizer that denies": {script: func(c fakehook.Call) fakehook.Reply { return c.Answer(`{"allowed":false,"denied":true}`) },
-			args: "--review access", want: []string{"WARN access", "authorization.onFailure"}},
-		"admission": {script: fakehook.Broken, args: "--review none", want: []string{"ok tcp", "a wrong path would go unseen", "Passed"}},
+			args: "--review access --strict", want: []string{"ok access denied a made-up user"}},
+		"open, replying in v1":   {script: inV1(allowAll), code: 1, want: []string{"ALLOWED a made-up token"}},
+		"open, in v1 only":       {script: onlyV1(allowAll, always(400, "")), code: 1, want: []string{"ALLOWED a made-up token"}},
+		"open, 404 but for v1":   {script: onlyV1(allowAll, always(404, "")), args: "--token-stdin", code: 1, want: []string{"ALLOWED a made-up token"}},
+		"open, denying v1beta1":  {script: onlyV1(allowAll, fakehook.Call.Deny), args: "--token-stdin", code: 1, want: []string{"ALLOWED a made-up token"}},
+		"sound, replying in v1":  {script: inV1(named), args: "--token-stdin", want: []string{"webhook-version=v1;", `allowed as "alice"`}},
+		"always 500, and listed": {script: always(500, ""), upstream: "denyStatuses: [500]", code: 1, want: []string{"pipe a good token to --token-stdin"}},
+		"admission":              {script: fakehook.Broken, args: "--review none", want: []string{"ok tcp", "a wrong path would go unseen", "Passed"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -78,6 +101,7 @@ func TestDoctorLearnsHowAWebhookAnswers(t *testing.T) {
 				c.settings = "deadline: 20s"
 			}
 			config := withSocket(hook.URL, c.settings)
+			config.Webhooks[0].Upstream = c.upstream
 			config.Shutdown = "timeout: 30s"
 			file := configFile(t, config.YAML(), harness.Files{"good": []byte(goodToken + "\n"), "bad": []byte(marker)})
 			expect(t, run(t, goodToken+"\n", append([]string{"doctor", "--config", file}, strings.Fields(c.args)...)...), c.code, c.want...)

@@ -53,3 +53,23 @@ func TestRKE2MountsOnlyWhatAFlagOrAnExtraMountNames(t *testing.T) {
 		}
 	}
 }
+
+func TestRKE2AlwaysHasAnAdmissionConfig(t *testing.T) {
+	for text, want := range map[string]string{
+		"token: x":                               "/etc/rancher/rke2/rke2-pss.yaml",
+		"pod-security-admission-config-file: /a": "/a",
+		"kube-apiserver-arg: [admission-control-config-file=/b]\npod-security-admission-config-file: /a": "/b",
+	} {
+		s, err := Read(testtree.Write(t, map[string]string{"rke2/config.yaml": text})+"/rke2/config.yaml", "")
+		if err != nil || s.Flags["admission-control-config-file"] != want {
+			t.Errorf("%q: got %+v, %v", text, s, err)
+		}
+	}
+}
+
+func TestAPatchThatCountsFlagsIsNotGuessedAt(t *testing.T) {
+	dir := testtree.Write(t, map[string]string{"kube-apiserver+json.yaml": "[{op: remove, path: /spec/containers/0/command/1}]"})
+	if _, err := Read("", dir); !errors.Is(err, errByIndex) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -72,19 +72,16 @@ func (p *Process) readWorkload(data []byte, program string) error {
 			continue
 		}
 		var workload struct {
-			Spec struct {
-				core.PodSpec
-				Template struct{ Spec core.PodSpec }
-			}
+			Spec struct{ Template core.PodTemplateSpec }
 		}
-		if err := yaml.Unmarshal(o.JSON, &workload); err != nil {
+		err := yaml.Unmarshal(o.JSON, &workload)
+		if o.Kind == "Pod" {
+			err = yaml.Unmarshal(o.JSON, &workload.Spec.Template)
+		}
+		if err != nil {
 			return Invalid(p.File, o.Kind+" manifest", err)
 		}
-		pod := &workload.Spec.Template.Spec
-		if o.Kind == "Pod" {
-			pod = &workload.Spec.PodSpec
-		}
-		found := p.SetPod(pod, program)
+		found := p.SetPod(&workload.Spec.Template.Spec, program)
 		if found {
 			return nil
 		}

@@ -37,3 +37,42 @@ func TestAnACLEntryGrantsItsUser(t *testing.T) {
 		}
 	}
 }
+
+func TestHardeningDecidesWhatMayBeWritten(t *testing.T) {
+	const strict = "ProtectSystem=strict\n"
+	for _, c := range []struct {
+		unit, path string
+		want       error
+	}{
+		{"", "DIR/new/deep", nil},
+		{strict, "DIR/new/deep", ErrReadOnly},
+		{strict + "ReadWritePaths=-DIR/data", "DIR/data/new", nil},
+		{strict + "ReadWritePaths=DIR/data", "DIR/database", ErrReadOnly},
+		{strict + "ReadWritePaths=DIR/data", "DIR/data/out/new", ErrReadOnly},
+		{strict + "ReadWritePaths=DIR/data", "DIR/in/new", nil},
+		{strict + "ReadWritePaths=DIR/data\nReadWritePaths=", "DIR/data", ErrReadOnly},
+		{strict + "BindPaths=DIR/data:/nowhere/state", "/nowhere/state/new", nil},
+		{"DynamicUser=yes\nStateDirectory=absent", "/var/lib/absent/state", nil},
+		{"DynamicUser=yes", "/var/lib/absent", ErrReadOnly},
+		{"ProtectSystem=full", "/etc/absent", ErrReadOnly},
+		{"ReadWritePaths=DIR\nReadOnlyPaths=DIR/data", "DIR/data/new", ErrReadOnly},
+		{"InaccessiblePaths=DIR\nReadWritePaths=DIR/data", "DIR/data", ErrHidden},
+		{"ProtectHome=yes", "/home/state", ErrHidden},
+	} {
+		dir := testtree.Write(t, map[string]string{"data/file": "", "a.service": "[Service]\nExecStart=a\n" + c.unit})
+		p, err := Read(dir+"/a.service", "a")
+		if err := errors.Join(err, os.Symlink("..", dir+"/data/out"), os.Symlink(dir+"/data", dir+"/in")); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := p.Locate(strings.ReplaceAll(c.path, "DIR", dir), MayWrite|MayEnter); !errors.Is(err, c.want) {
+			t.Errorf("%s under %q: got %v, want %v", c.path, c.unit, err, c.want)
+		}
+	}
+}
+
+func TestAFolderIsMadeOnlyWhereItsUserMayWrite(t *testing.T) {
+	s := Sandbox{Mounts: []Mount{{Inside: "/", Host: testtree.Write(t, map[string]string{"closed/file": ""})}}, user: &account{uid: 54321}}
+	if _, err := s.Locate("/closed/new/deep", MayWrite); !errors.As(err, new(ClosedError)) {
+		t.Errorf("got %v", err)
+	}
+}
