@@ -12,13 +12,18 @@ const (
 	// usual is how long a healthy webhook takes, unless a world says otherwise.
 	usual = 100 * time.Millisecond
 	quick = 10 * time.Millisecond
+
+	// ShortAllowTTL lets a short world reach stale answers.
+	ShortAllowTTL = 5 * time.Second
+	// pastCaches is when neither that nor kube-apiserver's cache holds an allow any more.
+	pastCaches = 15 * time.Second
 )
 
 // Sets names the sets that the named worlds come in.
-const Sets = "hard, incident"
+const Sets = "ordinary, hard, incident, variants"
 
 func sets() map[string][]World {
-	return map[string][]World{"hard": hardWorlds(), "incident": incidentWorlds()}
+	return map[string][]World{"ordinary": ordinaryWorlds(), "hard": hardWorlds(), "incident": incidentWorlds(), "variants": incidentVariants()}
 }
 
 // Named returns the worlds that a list selects. Its words, separated by commas,
@@ -68,6 +73,19 @@ func noneFail(more ...Target) []Target { return append([]Target{Users.Failing().
 func levelWithNoProxy(more ...Target) []Target {
 	return append([]Target{Users.Failing().level(0.5)}, more...)
 }
+
+func shortAllowTTL() Settings {
+	return Settings{Webhook: []string{fmt.Sprintf("cache: {allowTTL: %v}", ShortAllowTTL)}}
+}
+
+func (w World) capped(calls int) World {
+	w.Name, w.Story, w.Settings.MaxConcurrent = w.Name+"-cap", fmt.Sprintf("%s, with a cap of %d", w.Story, calls), calls
+	w.Targets = slices.Concat(w.Targets, []Target{PeakCalls().atMost(float64(calls))})
+	return w
+}
+
+// twice is one client that asks at the start, and again when the caches have forgotten it.
+func twice(g Group) Stream { return Stream{Group: g, Count: 2, Pool: 1, To: 2 * pastCaches} }
 
 func atOnce(n int) Stream { return Stream{Group: Users, Count: n} }
 

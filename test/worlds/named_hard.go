@@ -43,8 +43,8 @@ func hardWorlds() []World {
 		all[i].Targets, all[i].Premises = levelWithNoProxy(), noneFail()
 	}
 	return append(all, World{
-		Name: "quota-burst", Story: "a quota of 20 a second that answers 429, and 100 logins in a second",
-		Median: usual, Quota: Quota{PerSecond: 20, Burst: 20}, Streams: []Stream{steady(Users, 5, 20), steady(Users, 100, 1).after(5 * s)},
+		Name: "quota-burst", Story: "a quota of 20 a second that answers 429, and 130 logins in a second",
+		Median: usual, Quota: Quota{PerSecond: 20, Burst: 20}, Streams: []Stream{steady(Users, 5, 20), steady(Users, 130, 1).after(5 * s)},
 		Targets: levelWithNoProxy(), Premises: []Target{Users.Failing().between(1, 15)},
 	}, World{
 		Name: "one-worker", Story: "one worker at 500 ms, and twice the logins that it can serve",

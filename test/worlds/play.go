@@ -55,34 +55,41 @@ func (h *Webhook) Play(ctx context.Context, ask AskFunc) Result {
 	h.mu.Lock()
 	h.began = time.Now()
 	h.mu.Unlock()
-	arrivals := h.world.arrivals()
-	tries := make([][]Try, len(arrivals))
-	var clients sync.WaitGroup
-	for i, a := range arrivals {
-		sleep(ctx, a.at-h.elapsed())
-		if ctx.Err() != nil {
-			break
-		}
-		clients.Go(func() { tries[i] = h.client(ctx, a, ask) })
-	}
-	clients.Wait()
+	tries := h.world.Load(ctx, ask)
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	result := Result{World: h.world, Tries: slices.Concat(tries...), Calls: slices.Clone(h.calls), Peak: h.peak}
+	result := Result{World: h.world, Tries: tries, Calls: slices.Clone(h.calls), Peak: h.peak}
 	for _, r := range h.replicas {
 		result.ReplicaPeak = max(result.ReplicaPeak, r.peak)
 	}
 	return result
 }
 
-func (h *Webhook) client(ctx context.Context, a arrival, ask AskFunc) (tries []Try) {
-	stream, review, patience := h.world.Streams[a.id.stream], h.world.review(a.id), h.world.Patience()
-	for at := a.at; ; at = h.elapsed() {
+// Load is the clients' half of Play, for a caller that brings a webhook of its own.
+func (w World) Load(ctx context.Context, ask AskFunc) []Try {
+	began, arrivals := time.Now(), w.arrivals()
+	tries := make([][]Try, len(arrivals))
+	var clients sync.WaitGroup
+	for i, a := range arrivals {
+		sleep(ctx, a.at-time.Since(began))
+		if ctx.Err() != nil {
+			break
+		}
+		clients.Go(func() { tries[i] = w.client(ctx, began, a, ask) })
+	}
+	clients.Wait()
+	return slices.Concat(tries...)
+}
+
+func (w World) client(ctx context.Context, began time.Time, a arrival, ask AskFunc) (tries []Try) {
+	review, patience := w.review(a.id), w.Patience()
+	stream := review.Stream
+	for at := a.at; ; at = time.Since(began) {
 		waiting, leave := context.WithTimeout(ctx, patience)
 		try := Try{Group: stream.Group, Bad: stream.Bad, Arrived: a.at, At: at, First: tries == nil, Decision: ask(waiting, review)}
 		leave()
-		took := h.elapsed() - at
+		took := time.Since(began) - at
 		try.Took, try.Left = min(took, patience), took > patience
 		try.Last = try.Served() || len(tries)+1 >= stream.Tries || ctx.Err() != nil
 		tries = append(tries, try)

@@ -111,7 +111,7 @@ func (h *Webhook) handle(w http.ResponseWriter, req *http.Request) {
 	if found {
 		reply = h.answer(over.replica, id)
 	} else {
-		reply = h.answerCheck(over.replica)
+		reply = h.answerCheck(over.replica, len(body) > 0)
 	}
 	switch reply {
 	case Allow, Deny:
@@ -132,11 +132,14 @@ func (h *Webhook) handle(w http.ResponseWriter, req *http.Request) {
 
 // answerCheck answers what is not one of the world's reviews, such as a health check.
 // That shares a fault of the whole replica, but sees nothing wrong with false denials.
-func (h *Webhook) answerCheck(r *replica) Reply {
+func (h *Webhook) answerCheck(r *replica, isReview bool) Reply {
 	fault := h.fault(r, func(f Fault) bool { return f.Group == "" && f.Share == 0 && f.Attempt == 0 && f.Reply != Deny })
 	h.suffer(fault)
 	if fault.Reply != 0 {
 		return fault.Reply
+	}
+	if isReview {
+		h.work(r, h.world.Median)
 	}
 	return Allow
 }

@@ -90,19 +90,19 @@ func (s *simulation) url(address string) string {
 }
 
 func (s *simulation) throughProxies(c Contender) func(context.Context, Review) response {
-	settings, addresses := s.Settings.with(c.Settings), []string{s.hook.Address}
+	settings, addresses := s.Settings.With(c.Settings), []string{s.hook.Address}
 	if s.Layout == Sidecars {
 		addresses = s.hook.Addresses
 	}
 	if s.Layout == Listed {
-		settings = settings.with(Listing(s.hook.Addresses))
+		settings = settings.With(Listing(s.hook.Addresses))
 	}
 	if s.ca != nil {
 		file := filepath.Join(s.TempDir(), "ca.crt")
 		if err := os.WriteFile(file, s.ca.PEM, 0o600); err != nil {
 			s.Fatal(err)
 		}
-		settings = settings.with(Settings{Upstream: []string{fmt.Sprintf("tls: {caFile: %q}", file)}})
+		settings = settings.With(Settings{Upstream: []string{fmt.Sprintf("tls: {caFile: %q}", file)}})
 	}
 	var proxies []*proxy.Proxy
 	for _, address := range addresses {

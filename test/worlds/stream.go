@@ -62,6 +62,7 @@ type Review struct {
 	// Name must reach the webhook, in the token or as the object's name.
 	Name              string
 	Token, User, Path string
+	Stream            *Stream
 
 	id reviewID
 }
@@ -82,8 +83,8 @@ func findReview(body []byte) (id reviewID, found bool) {
 }
 
 func (w World) review(id reviewID) Review {
-	s := w.Streams[id.stream]
-	r := Review{id: id, Name: fmt.Sprintf("zq%02d%07d", id.stream, id.number), User: s.User, Path: "/"}
+	s := &w.Streams[id.stream]
+	r := Review{id: id, Stream: s, Name: fmt.Sprintf("zq%02d%07d", id.stream, id.number), User: s.User, Path: "/"}
 	if r.User == "" {
 		r.User = "user-" + strconv.Itoa(id.number%100)
 	}

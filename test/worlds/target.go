@@ -77,7 +77,8 @@ func (g Group) Failing() Measure {
 	return g.percent("failed", func(t Try) bool { return t.First }, Try.failed)
 }
 
-func (g Group) neverIn() Measure {
+// NeverIn is the percentage that is not served on any try.
+func (g Group) NeverIn() Measure {
 	return g.percent("failed on every try", func(t Try) bool { return t.Last }, Try.failed)
 }
 
@@ -123,8 +124,8 @@ func PeakCalls() Measure {
 	return Measure{"peak calls at a replica", func(r Result) float64 { return float64(r.ReplicaPeak) }}
 }
 
-// recovery counts a user who came during the outage, and is let in after it.
-func recovery() Measure {
+// Recovery counts a user who came during the outage, and is let in after it.
+func Recovery() Measure {
 	return Measure{"logins are back after (s)", func(r Result) float64 {
 		first := math.Inf(1)
 		for _, t := range r.Tries {

@@ -3,6 +3,9 @@ package worlds
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -101,10 +104,8 @@ func (h *Webhook) answer(r *replica, id reviewID) Reply {
 }
 
 func (h *Webhook) dice(id reviewID, attempt int) *rand.Rand {
-	// PCG needs its seeds mixed, or neighbours would draw alike.
-	const golden = 0x9e3779b97f4a7c15
-	key := (uint64(id.stream)<<56 | uint64(attempt)<<32 | uint64(id.number)) * golden
-	return rand.New(rand.NewPCG(h.world.Seed^key>>29, key))
+	seed := sha256.Sum256(fmt.Append(nil, h.world.Seed, id.stream, id.number, attempt))
+	return rand.New(rand.NewPCG(binary.BigEndian.Uint64(seed[:]), binary.BigEndian.Uint64(seed[8:])))
 }
 
 // fault is the first that is in force at a replica and strikes, or else the zero Fault.

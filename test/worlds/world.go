@@ -139,7 +139,8 @@ type Settings struct {
 	Webhook, Upstream []string
 }
 
-func (s Settings) with(more Settings) Settings {
+// With adds more settings to these.
+func (s Settings) With(more Settings) Settings {
 	return Settings{
 		Observe: s.Observe || more.Observe, MaxConcurrent: cmp.Or(more.MaxConcurrent, s.MaxConcurrent),
 		Webhook: slices.Concat(s.Webhook, more.Webhook), Upstream: slices.Concat(s.Upstream, more.Upstream),
@@ -163,6 +164,15 @@ func (w World) Lasts() (last time.Duration) {
 		last = max(last, s.From, s.To)
 	}
 	return last
+}
+
+// PeakRate is the most arrivals in any one second.
+func (w World) PeakRate() int {
+	perSecond := make([]int, w.Lasts()/time.Second+1)
+	for _, a := range w.arrivals() {
+		perSecond[min(int(a.at/time.Second), len(perSecond)-1)]++
+	}
+	return slices.Max(perSecond)
 }
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
