@@ -23,7 +23,7 @@ const (
 const Sets = "ordinary, hard, incident, variants"
 
 func sets() map[string][]World {
-	return map[string][]World{"ordinary": ordinaryWorlds(), "hard": hardWorlds(), "incident": incidentWorlds(), "variants": incidentVariants()}
+	return map[string][]World{"ordinary": ordinaryWorlds(), "hard": hardWorlds(), "incident": Incident(), "variants": incidentVariants()}
 }
 
 // Named returns the worlds that a list selects. Its words, separated by commas,

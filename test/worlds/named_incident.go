@@ -47,8 +47,8 @@ func floodOf(name, story string, look Look, cost time.Duration, logins Target) W
 	return w
 }
 
-// incidentWorlds are the incident's three scenarios.
-func incidentWorlds() []World {
+// Incident returns the incident's three scenarios.
+func Incident() []World {
 	return []World{
 		outageOf("outage", incidentLasts),
 		floodOf("accounts", "service account tokens", ServiceAccount, IncidentStall, Users.Failing().atMost(2)),
@@ -58,7 +58,7 @@ func incidentWorlds() []World {
 
 // incidentVariants are the same under other settings and timings.
 func incidentVariants() (all []World) {
-	for _, w := range incidentWorlds() {
+	for _, w := range Incident() {
 		// The burst raises the limit just before the trouble, and its own peak is no fault.
 		primed := w
 		primed.Name, primed.Story = w.Name+"-after-burst", w.Story+", just after 200 logins at once"
