@@ -19,12 +19,14 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
 	"github.com/breakwater/breakwater/proxy/match"
+	"github.com/breakwater/breakwater/proxy/memory"
 )
 
 // Proxy is the handler for reviews.
 type Proxy struct {
 	log      *zap.Logger
 	work     *background.Group
+	held     *memory.Pool
 	verdicts *store.Store
 	audit    *audit.Trail
 	// peers is nil if there are none.
@@ -45,7 +47,7 @@ type route struct {
 // New starts a proxy. With a stateDir it brings back the allows saved there, and
 // keeps saving them; a file that cannot be used costs a warning and a cold start.
 func New(plan *Plan, stateDir string, log *zap.Logger) *Proxy {
-	p := &Proxy{log: log, work: background.NewGroup(), verdicts: store.Open(stateDir, plan.env.secret, log), audit: audit.Start(log)}
+	p := &Proxy{log: log, work: background.NewGroup(), held: memory.NewPool(memory.OfProcess()), verdicts: store.Open(stateDir, plan.env.secret, log), audit: audit.Start(log)}
 	p.routes.Store(new([]*route))
 	p.Apply(plan)
 	p.peers = peers.Start(plan.peers, p.verdicts, p.audit, log)
@@ -78,7 +80,7 @@ func (p *Proxy) Apply(plan *Plan) {
 		if known {
 			h.configure(pol)
 		} else {
-			h = startWebhook(pol, remembered[pol.Name], p.audit, p.work, plan.env, p.log)
+			h = startWebhook(pol, remembered[pol.Name], p.audit, p.work, p.held, plan.env, p.log)
 		}
 		routes = append(routes, &route{pol, h, pipeline.New(h.parts, pol.Webhook, pol.target, pol.callbackToken)})
 	}

@@ -123,14 +123,11 @@ func TestImageReviewFailsClosedIfAskedTo(t *testing.T) {
 }
 
 func TestMaxBodySizeHoldsExactly(t *testing.T) {
-	batch := func(size int) string {
-		const head = `{"kind":"EventList","apiVersion":"audit.k8s.io/v1"}`
-		return head + strings.Repeat(" ", size-len(head))
-	}
+	ofSize := func(size int) string { return admissionReview(size - len(admissionReview(0))) }
 	onFakeTime(t, func(r *rig) {
 		r.start("limits: {maxBodySize: 27Mi}")
-		r.check(r.ask(batch(27<<20)), event.Forwarded)
-		r.check(r.ask(batch(27<<20+1)), event.TooLarge)
+		r.check(r.ask(ofSize(27<<20)), event.Forwarded)
+		r.check(r.ask(ofSize(27<<20+1)), event.TooLarge)
 		r.expectNothingHeld()
 	})
 }

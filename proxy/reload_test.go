@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"fmt"
-	"net/http"
 	"testing"
 	"time"
 
@@ -89,14 +88,11 @@ func TestObservedCallsCountOnceEnforcing(t *testing.T) {
 func TestObservingWarmsTheCacheOnlyWithWhatEnforcingWouldSend(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start("mode: observe")
-		put, tenant := post(r.Context(), "/", tokenReview("put")), post(r.Context(), "/", tokenReview("tenant"))
-		put.Method = http.MethodPut
+		tenant := post(r.Context(), "/", tokenReview("tenant"))
 		tenant.Header.Set("X-Tenant", "b")
-		r.check(r.serve(put), event.Forwarded)
 		r.check(r.serve(tenant), event.Forwarded)
 		r.expect("ann", event.Forwarded)
 		r.reload()
-		r.expect("put", event.Allowed)
 		r.expect("tenant", event.Allowed)
 		r.expect("ann", event.CachedAllow)
 	})

@@ -7,9 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
-	"github.com/breakwater/breakwater/proxy/memory"
 )
 
 func TestEqualReviewsShareOneCallAndNoQueue(t *testing.T) {
@@ -119,34 +117,6 @@ func TestJoinerGetsNoAllowThatHasRunOut(t *testing.T) {
 				pass(6 * time.Second)
 				r.expect(token, tc.want)
 				r.expectCalls(token, 2) // the second is still out, so an allow is the first one's
-			})
-		})
-	}
-}
-
-func TestOnFailureDeny(t *testing.T) {
-	const accessDenied, admissionDenied = `"denied":true`, `"uid":"u-1","allowed":false`
-	for name, tc := range map[string]struct {
-		body   string
-		status int
-		holds  string
-	}{
-		"access":             {accessReview("ann"), 200, accessDenied},
-		"oversize access":    {accessReview("ann") + strings.Repeat(" ", memory.MaxCacheable), 200, accessDenied},
-		"admission":          {admissionReview(0), 200, admissionDenied},
-		"oversize admission": {admissionReview(config.DefaultMaxBodySize), 200, admissionDenied},
-		"never a token":      {tokenReview("ann"), 503, "ServiceUnavailable"},
-		"nor junk":           {"junk", 400, "BadRequest"},
-		// It may be a token, whose denial status.error keeps out of kube-apiserver's cache.
-		"too large to name": {strings.Repeat(" ", config.DefaultMaxBodySize+1), 200, `"error":`},
-	} {
-		t.Run(name, func(t *testing.T) {
-			onFakeTime(t, func(r *rig) {
-				r.start("authorization: {onFailure: deny}", "admission: {onFailure: deny}")
-				r.hook.set(broken())
-				if got := r.ask(tc.body); got.Code != tc.status || !strings.Contains(got.Body.String(), tc.holds) {
-					r.Errorf("HTTP %d %s", got.Code, got.Body)
-				}
 			})
 		})
 	}

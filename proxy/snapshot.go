@@ -18,7 +18,7 @@ func (r *route) snapshot() *stats.Snapshot {
 		HasCredentials: r.target.Client.HasCredentials,
 		CanaryProven:   parts.Canary.Proven(),
 		Gate:           parts.Caller.Gate.Snapshot(),
-		HeldRequests:   parts.Budgets.Requests.Used(),
+		HeldRequests:   parts.HeldRequests.Load(),
 		HeldBytes:      parts.Budgets.Bodies.Used() + parts.Budgets.Replies.Used(),
 		Conditions:     parts.Caller.Health.Conditions(),
 		Certificates:   r.webhook.monitor.Certificates(),

@@ -32,11 +32,11 @@ type webhook struct {
 }
 
 // startWebhook is the one place where a webhook's parts are assembled.
-func startWebhook(pol *policy, remembered *store.Webhook, trail *audit.Trail, work *background.Group, env environment, log *zap.Logger) *webhook {
+func startWebhook(pol *policy, remembered *store.Webhook, trail *audit.Trail, work *background.Group, held *memory.Pool, env environment, log *zap.Logger) *webhook {
 	log = log.With(zap.String("webhook", pol.Name))
 	recorder := stats.NewRecorder()
 	parts := &pipeline.Parts{
-		Log: log, Work: work, Budgets: memory.New(), Verdicts: remembered, Stats: recorder,
+		Log: log, Work: work, Budgets: held.Budgets(), Verdicts: remembered, Stats: recorder,
 		Families: recorder.Families, Audit: trail, Seed: maphash.MakeSeed(),
 	}
 	parts.Caller = &call.Caller{

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/server"
 )
 
@@ -73,7 +74,7 @@ func checkConfig(file string, skipFiles bool) (*config.Config, checkReport) {
 	report.Fingerprint = source.Config.Fingerprint()
 	report.Warnings = append(report.Warnings, source.Warnings...)
 	if !skipFiles {
-		warnings, err := server.Check(source.Config)
+		warnings, err := server.Check(source.Config, memory.OfProcess())
 		for _, warning := range warnings {
 			if !slices.Contains(source.Config.Warnings, warning) {
 				report.Warnings = append(report.Warnings, source.Locate(printable(warning)))

@@ -1,70 +1,113 @@
 package memory
 
 import (
+	"context"
 	"errors"
-	"sync/atomic"
-
-	"golang.org/x/sync/semaphore"
+	"slices"
 )
 
-// What one webhook may hold at once.
-const (
-	MaxRequests = 8192
-	// Past MaxStrangers only known users may wait, so that a crowd on one merged
-	// call cannot keep them out.
-	MaxStrangers = 6144
-	MaxBytes     = 64 << 20
+// ErrAtCapacity means that a budget has no room.
+var ErrAtCapacity = errors.New("too many requests or bytes are held at once")
 
-	// A body up to SmallBody is paid for by the request count alone, so that large
-	// admission reviews never crowd out tokens.
-	SmallBody = 16 << 10
-	// MaxCacheable bounds token and access reviews, and their replies.
-	MaxCacheable = 1 << 20
-)
-
-// Each bound has its own error.
-var (
-	ErrAtCapacity = errors.New("too many requests or bytes are held at once")
-	ErrTooLarge   = errors.New("the body is over the size limit")
-)
-
-// Budgets are one webhook's. Replies have their own: requests that fill theirs
-// must still be able to finish.
-type Budgets struct {
-	Requests, Bodies, Replies *Budget
-}
-
-// New returns empty budgets.
-func New() Budgets {
-	return Budgets{NewBudget(MaxRequests), NewBudget(MaxBytes), NewBudget(MaxBytes)}
-}
-
-// Crowded reports that what room is left is kept for known users.
-func (b Budgets) Crowded() bool { return b.Requests.Used() > MaxStrangers }
-
-// Budget is a semaphore that is never waited for, and whose use can be read.
+// Budget is the bytes that one webhook holds for one use.
 type Budget struct {
-	room *semaphore.Weighted
-	used atomic.Int64
+	pool *Pool
+	use  *use
+	used int64
 }
 
-// NewBudget returns an empty budget.
-func NewBudget(size int64) *Budget { return &Budget{room: semaphore.NewWeighted(size)} }
-
-// Take must be paired with Release if it succeeds.
-func (b *Budget) Take(n int64) bool {
-	if !b.room.TryAcquire(n) {
-		return false
-	}
-	b.used.Add(n)
-	return true
-}
-
-// Release gives back what Take took.
-func (b *Budget) Release(n int64) {
-	b.used.Add(-n)
-	b.room.Release(n)
+// Claim is bytes taken from a budget. The zero Claim holds none.
+type Claim struct {
+	budget *Budget
+	size   int64
 }
 
 // Used is how much is taken now.
-func (b *Budget) Used() int64 { return b.used.Load() }
+func (b *Budget) Used() int64 {
+	b.pool.mu.Lock()
+	defer b.pool.mu.Unlock()
+	return b.used
+}
+
+// Over reports whether the budget holds more than a multiple of the room that is left.
+func (b *Budget) Over(multiple int64) bool {
+	b.pool.mu.Lock()
+	defer b.pool.mu.Unlock()
+	return b.used > multiple*b.room()
+}
+
+func (b *Budget) room() int64 { return min(b.pool.free, b.use.ceiling-b.use.used) }
+
+// take adds to a claim that holds own already. A claim that is alone on its budget
+// needs only to fit.
+func (b *Budget) take(size, own int64) bool {
+	left := b.room() - size
+	if left < 0 || b.used-own > b.use.multiple*left {
+		return false
+	}
+	b.add(size)
+	return true
+}
+
+func (b *Budget) add(size int64) {
+	b.used += size
+	b.use.used += size
+	b.pool.free -= size
+}
+
+// Claim returns an empty claim on the budget.
+func (b *Budget) Claim() Claim { return Claim{budget: b} }
+
+// Size is how much the claim holds.
+func (c *Claim) Size() int64 { return c.size }
+
+// Grow raises the claim to a size, or returns ErrAtCapacity. A size past the ceiling
+// counts as the ceiling: a body that limits.maxBodySize admits must fit, if only alone.
+func (c *Claim) Grow(size int64) error {
+	size = min(size, c.budget.use.ceiling)
+	if size <= c.size {
+		return nil
+	}
+	c.budget.pool.mu.Lock()
+	defer c.budget.pool.mu.Unlock()
+	taken := c.budget.take(size-c.size, c.size)
+	if !taken {
+		return ErrAtCapacity
+	}
+	c.size = size
+	return nil
+}
+
+// Await is Grow, waiting for room while ctx lasts. The claim must be empty, since
+// claims that waited while holding room could all be waiting for each other.
+func (c *Claim) Await(ctx context.Context, size int64) error {
+	pool, w := c.budget.pool, &waiter{c.budget, min(size, c.budget.use.ceiling), make(chan struct{})}
+	pool.mu.Lock()
+	pool.waiters = append(pool.waiters, w)
+	pool.grant()
+	pool.mu.Unlock()
+	select {
+	case <-w.granted:
+	case <-ctx.Done():
+	}
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	if i := slices.Index(pool.waiters, w); i >= 0 {
+		pool.waiters = slices.Delete(pool.waiters, i, i+1)
+		return ErrAtCapacity
+	}
+	c.size = w.size
+	return nil
+}
+
+// Release gives back all that the claim holds. It may be called again.
+func (c *Claim) Release() {
+	if c.size == 0 {
+		return
+	}
+	c.budget.pool.mu.Lock()
+	defer c.budget.pool.mu.Unlock()
+	c.budget.add(-c.size)
+	c.size = 0
+	c.budget.pool.grant()
+}

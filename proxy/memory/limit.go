@@ -1,4 +1,3 @@
-// Package memory divides the process's memory limit among what grows with load.
 package memory
 
 import (
@@ -43,11 +42,15 @@ func imposed() (Limit, bool) {
 	return OfContainer(int64(min(size, math.MaxInt64))), err == nil
 }
 
-// Caches is the bytes for all webhooks' verdicts. With Held, it leaves three tenths
+// Caches is the bytes for all webhooks' verdicts. With Held, it leaves a fifth
 // for connections, telemetry and garbage.
-func (l Limit) Caches() int64 { return int64(l) / 100 * 35 }
+func (l Limit) Caches() int64 { return int64(l) / 100 * 50 }
 
 // Held is the bytes for all webhooks' requests, bodies and replies.
-func (l Limit) Held() int64 { return int64(l) / 100 * 35 }
+func (l Limit) Held() int64 { return int64(l) / 100 * 30 }
 
 func (l Limit) String() string { return fmt.Sprintf("%d MiB", l>>20) }
+
+// Connections is how many callers' connections may be open. An idle one takes about
+// 20 KiB, so these take about what the shares leave.
+func (l Limit) Connections() int { return int(l / (80 << 10)) }

@@ -6,71 +6,71 @@ import (
 	"io"
 )
 
+const (
+	// HeadSize is how much of a body or a reply is paid for by its request or its call.
+	HeadSize = 16 << 10
+	// MaxCacheable bounds the reviews whose verdicts are kept, and any TokenReview.
+	MaxCacheable = 1 << 20
+	// Window is the most that can arrive of an HTTP/2 body that is not being read.
+	Window = 64 << 10
+)
+
+// ErrTooLarge means that a body goes on past the limit.
+var ErrTooLarge = errors.New("the body is over the size limit")
+
 // Payload is bytes read from a connection, and what they cost a budget.
 type Payload struct {
-	Data   []byte
-	budget *Budget
-	cost   int64
-}
-
-// Release gives back the cost. It may be called again.
-func (p *Payload) Release() {
-	if p.cost > 0 {
-		p.budget.Release(p.cost)
-		p.cost = 0
-	}
+	Data []byte
+	Claim
 }
 
 // HandOver moves the duty to release to the copy it returns.
 func (p *Payload) HandOver() Payload {
 	moved := *p
-	p.cost = 0
+	p.size = 0
 	return moved
 }
 
-// Read takes in a body of the declared size, or -1 if that is unknown. On an
-// error the payload holds what was read, which is the first bytes even of a body
-// that is refused, and must still be released.
-func (b *Budget) Read(r io.Reader, declared int64, limit int) (Payload, error) {
-	// The spare byte is where the end of the body shows, or the excess.
-	size := min(declared, SmallBody) + 1
-	if declared < 0 {
-		size = 2 << 10
-	}
-	p := Payload{Data: make([]byte, 0, size), budget: b}
-	for {
+// Fill reads on to the end of a body of the declared size, or -1 if that is unknown.
+// On an error the payload holds what was read, and Fill may be called again with a
+// higher limit. Up to HeadSize it needs no Claim.
+func (p *Payload) Fill(r io.Reader, declared int64, limit int) error {
+	for len(p.Data) <= limit {
+		if len(p.Data) == cap(p.Data) {
+			err := p.extend(declared, limit)
+			if err != nil {
+				return err
+			}
+		}
 		n, err := r.Read(p.Data[len(p.Data):cap(p.Data)])
 		p.Data = p.Data[:len(p.Data)+n]
-		switch {
-		case len(p.Data) > limit:
-			return p, ErrTooLarge
-		case errors.Is(err, io.EOF):
-			return p, nil
-		case err != nil:
-			return p, err
-		case len(p.Data) < cap(p.Data):
-			continue
-		case declared > int64(limit):
-			return p, ErrTooLarge
-		}
-		if size = declared; size < int64(len(p.Data)) {
-			size = int64(min(2*len(p.Data), limit))
-		}
-		if err := p.grow(size); err != nil {
-			return p, err
+		if errors.Is(err, io.EOF) && len(p.Data) <= limit {
+			return nil
+		} else if err != nil && !errors.Is(err, io.EOF) {
+			return err
 		}
 	}
+	return ErrTooLarge
 }
 
-func (p *Payload) grow(size int64) error {
-	if size > SmallBody {
-		// A body that limits.maxBodySize admits must fit, if only alone.
-		cost := min(size, MaxBytes)
-		if !p.budget.Take(cost - p.cost) {
-			return ErrAtCapacity
-		}
-		p.cost = cost
+// extend trusts a declared size only once the head has come.
+func (p *Payload) extend(declared int64, limit int) error {
+	size := declared
+	switch held := int64(len(p.Data)); {
+	case declared < held:
+		size = min(max(2*held, 2<<10), int64(limit))
+	case held == 0:
+		size = min(declared, HeadSize)
+	case declared > int64(limit):
+		return ErrTooLarge
 	}
+	if size > HeadSize {
+		err := p.Grow(size)
+		if err != nil {
+			return err
+		}
+	}
+	// The spare byte is where the end of the body shows, or the excess.
 	p.Data = append(make([]byte, 0, size+1), p.Data...)
 	return nil
 }

@@ -3,13 +3,77 @@ package review
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 	"iter"
-	"unicode/utf8"
+	"sync"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// The functions here cut up JSON that is already known to be valid. They keep
-// order, duplicates and unknown fields, which decoding and encoding would not,
-// so kube-apiserver reads from our copy what it would from the original.
+// The functions here cut JSON up. They keep order, duplicates and unknown fields,
+// which decoding and encoding would not, so kube-apiserver reads from our copy what
+// it would from the original.
+
+// lenient takes what kube-apiserver's decoder takes.
+var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// scanner is a decoder of text in memory. They are pooled, since each cache hit needs one.
+type scanner struct {
+	jsontext.Decoder
+	input bytes.Buffer
+}
+
+var scanners = sync.Pool{New: func() any { return new(scanner) }}
+
+func newScanner(text []byte) *scanner {
+	s := scanners.Get().(*scanner)
+	s.reset(text)
+	return s
+}
+
+func (s *scanner) reset(text []byte) {
+	s.input = *bytes.NewBuffer(text)
+	s.Reset(&s.input, lenient)
+}
+
+func (s *scanner) close() {
+	s.reset(nil) // or the pool would keep a token in memory
+	scanners.Put(s)
+}
+
+// span is where a piece of JSON lies in its text.
+type span struct{ start, end int }
+
+func (s span) in(text []byte) []byte { return text[s.start:s.end] }
+
+func (s *scanner) next() (span, error) {
+	value, err := s.ReadValue()
+	end := int(s.InputOffset())
+	return span{end - len(value), end}, err
+}
+
+// scanObject visits the top-level members, until visit returns false. It reports
+// whether it came to the end of one valid object.
+func scanObject(text []byte, visit func(name, value span) bool) bool {
+	s := newScanner(text)
+	defer s.close()
+	open, err := s.ReadToken()
+	if err != nil || open.Kind() != '{' {
+		return false
+	}
+	for s.PeekKind() == '"' {
+		name, nameErr := s.next()
+		value, valueErr := s.next()
+		if nameErr != nil || valueErr != nil || !visit(name, value) {
+			return false
+		}
+	}
+	_, err = s.ReadToken()
+	_, rest := s.ReadToken()
+	return err == nil && errors.Is(rest, io.EOF)
+}
 
 // member is one key and value of an object.
 type member struct {
@@ -19,79 +83,52 @@ type member struct {
 	text []byte
 }
 
-func isObject(valid []byte) bool {
-	return bytes.HasPrefix(bytes.TrimSpace(valid), []byte("{"))
-}
-
 // members yields the top-level members of a valid object.
 func members(object []byte) iter.Seq[member] {
 	return func(yield func(member) bool) {
-		depth, start, colon := 0, 0, 0
-		for i := 0; i < len(object); i++ {
-			switch c := object[i]; {
-			case c == '"':
-				i = stringEnd(object, i) - 1
-			case c == '{' || c == '[':
-				if depth++; depth == 1 {
-					start = i + 1
-				}
-			case depth == 1 && c == ':':
-				colon = i
-			case depth == 1 && (c == ',' || c == '}'):
-				if colon < start || !yield(member{
-					key:   unquote(bytes.TrimSpace(object[start:colon])),
-					value: bytes.TrimSpace(object[colon+1 : i]),
-					text:  bytes.TrimSpace(object[start:i]),
-				}) {
-					return
-				}
-				start = i + 1
-			case c == '}' || c == ']':
-				depth--
-			}
-		}
-	}
-}
-
-// stringEnd returns the index just past the string literal that opens at start.
-func stringEnd(valid []byte, start int) int {
-	for i := start + 1; ; i++ {
-		i += bytes.IndexByte(valid[i:], '"')
-		escapes := i - len(bytes.TrimRight(valid[:i], `\`))
-		if escapes%2 == 0 {
-			return i + 1
-		}
+		scanObject(object, func(name, value span) bool {
+			return yield(member{unquote(name.in(object)), value.in(object), object[name.start:value.end]})
+		})
 	}
 }
 
 // rewriteStrings copies valid JSON, letting rewrite replace each string literal.
 // rewrite returns nil to keep one.
 func rewriteStrings(valid []byte, rewrite func(text string, isKey bool) []byte) []byte {
-	out := make([]byte, 0, len(valid))
+	s := newScanner(valid)
+	defer s.close()
+	out, copied := make([]byte, 0, len(valid)), 0
 	for {
-		start := bytes.IndexByte(valid, '"')
-		if start < 0 {
-			return append(out, valid...)
+		if s.PeekKind() != '"' {
+			_, err := s.ReadToken()
+			if err != nil {
+				return append(out, valid[copied:]...)
+			}
+			continue
 		}
-		end := stringEnd(valid, start)
-		literal := valid[start:end]
-		isKey := bytes.HasPrefix(bytes.TrimLeft(valid[end:], " \t\r\n"), []byte(":"))
-		if changed := rewrite(unquote(literal), isKey); changed != nil {
-			literal = changed
+		literal, _ := s.next()
+		changed := rewrite(unquote(literal.in(valid)), afterName(&s.Decoder))
+		if changed != nil {
+			out = append(append(out, valid[copied:literal.start]...), changed...)
+			copied = literal.end
 		}
-		out = append(append(out, valid[:start]...), literal...)
-		valid = valid[end:]
 	}
 }
 
+// afterName reports whether the string that was just read is a member's name.
+func afterName(dec *jsontext.Decoder) bool {
+	parent, read := dec.StackIndex(dec.StackDepth())
+	return parent == '{' && read%2 == 1
+}
+
+func isValid(data []byte) bool { return jsontext.Value(data).IsValid(lenient) }
+
+func isObject(valid []byte) bool { return jsontext.Value(valid).Kind() == '{' }
+
 // unquote returns the text of a valid string literal.
 func unquote(literal []byte) string {
-	if bytes.IndexByte(literal, '\\') < 0 && utf8.Valid(literal) {
-		return string(literal[1 : len(literal)-1])
-	}
-	var text string
-	_ = json.Unmarshal(literal, &text) // a valid literal always decodes
-	return text
+	text, _ := jsontext.AppendUnquote(make([]byte, 0, 64), literal) // it replaces invalid UTF-8, as kube-apiserver does
+	return string(text)
 }
 
 func appendQuoted(dst []byte, text string) []byte {

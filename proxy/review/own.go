@@ -1,8 +1,6 @@
 package review
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -21,80 +19,38 @@ func Failure(code int, message string) Reply {
 
 // Refusal is a plain denial of a TokenReview, which kube-apiserver caches.
 func (r Review) Refusal() Reply {
-	return Reply{Status: http.StatusOK, ContentType: JSON, Body: append(r.appendHeader(nil), `,"status":{"authenticated":false}}`...)}
-}
-
-// Head is what the first bytes of a body tell: enough to deny a review that is
-// too large to hold. kube-apiserver writes these fields first.
-type Head struct {
-	Review
-	UID string
-}
-
-// Sniff reads as much of a Head as prefix holds.
-func Sniff(prefix []byte) Head {
-	var head Head
-	dec := json.NewDecoder(bytes.NewReader(prefix))
-	var fields func(parent string) bool
-	fields = func(parent string) bool {
-		if open, err := dec.Token(); err != nil || open != json.Delim('{') {
-			return false
-		}
-		for dec.More() {
-			key, err := dec.Token()
-			if err != nil {
-				return false
-			}
-			switch fmt.Sprint(parent, "/", key) {
-			case "/kind":
-				var name string
-				err = dec.Decode(&name)
-				head.Kind, head.Subkind = kindNamed(name), subkindNamed(name)
-			case "/apiVersion":
-				err = dec.Decode(&head.APIVersion)
-			case "/request":
-				if !fields("request") {
-					return false
-				}
-			case "request/uid":
-				err = dec.Decode(&head.UID)
-			default:
-				err = dec.Decode(new(json.RawMessage))
-			}
-			if err != nil || head.Kind != Unknown && head.APIVersion != "" && (head.Kind != AdmissionReview || head.UID != "") {
-				return false
-			}
-		}
-		_, err := dec.Token()
-		return err == nil
-	}
-	fields("")
-	return head
+	return okReply(append(r.appendHeader(nil), `,"status":{"authenticated":false}}`...))
 }
 
 // Denial is an explicit denial of an access, admission or image review. A review of
 // unknown kind gets an access denial that names none, which either version takes.
-func (h Head) Denial(message string) Reply {
-	if h.Subkind == ImageReview {
-		body := appendQuoted([]byte(`{"kind":"ImageReview","apiVersion":`), string(h.APIVersion))
-		body = appendQuoted(append(body, `,"status":{"allowed":false,"reason":`...), message)
-		return Reply{Status: http.StatusOK, ContentType: JSON, Body: append(body, "}}"...)}
+func (r Review) Denial(message string) Reply {
+	quoted := appendQuoted(nil, message)
+	switch {
+	case r.Kind == AdmissionReview:
+		return r.rejection(`"code":503,"reason":"ServiceUnavailable"`, message)
+	case r.Subkind == ImageReview:
+		return okReply(fmt.Appendf(nil, `{"kind":"ImageReview","apiVersion":%s,"status":{"allowed":false,"reason":%s}}`, appendQuoted(nil, string(r.APIVersion)), quoted))
+	case r.Kind == AccessReview && r.APIVersion != "":
+		return okReply(fmt.Appendf(nil, `%s,"status":{"allowed":false,"denied":true,"reason":%s}}`, r.appendHeader(nil), quoted))
+	default:
+		// Should it be a TokenReview after all, the error keeps kube-apiserver from caching a denial.
+		return okReply(fmt.Appendf(nil, `{"status":{"allowed":false,"denied":true,"reason":%[1]s,"error":%[1]s}}`, quoted))
 	}
-	body := []byte("{")
-	if h.Kind != Unknown && h.APIVersion != "" {
-		body = append(h.appendHeader(nil), ',')
-	}
-	if h.Kind == AdmissionReview {
-		body = appendQuoted(append(body, `"response":{"uid":`...), h.UID)
-		body = append(body, `,"allowed":false,"status":{"code":503,"reason":"ServiceUnavailable","message":`...)
-		body = append(appendQuoted(body, message), "}}}"...)
-	} else {
-		body = appendQuoted(append(body, `"status":{"allowed":false,"denied":true,"reason":`...), message)
-		if h.Kind == Unknown {
-			// Should it be a TokenReview after all, this keeps kube-apiserver from caching a denial.
-			body = appendQuoted(append(body, `,"error":`...), message)
-		}
-		body = append(body, "}}"...)
-	}
-	return Reply{Status: http.StatusOK, ContentType: JSON, Body: body}
 }
+
+// Deferral is a Denial that asks the client to try again, where the protocol has a
+// way to: kube-apiserver passes this rejection on as a 429, whatever the failurePolicy.
+func (r Review) Deferral(message string) Reply {
+	if r.Kind != AdmissionReview {
+		return r.Denial(message)
+	}
+	return r.rejection(`"code":429,"reason":"TooManyRequests","details":{"retryAfterSeconds":1}`, message)
+}
+
+func (r Review) rejection(status, message string) Reply {
+	return okReply(fmt.Appendf(nil, `%s,"response":{"uid":%s,"allowed":false,"status":{%s,"message":%s}}}`,
+		r.appendHeader(nil), appendQuoted(nil, r.UID), status, appendQuoted(nil, message)))
+}
+
+func okReply(body []byte) Reply { return Reply{Status: http.StatusOK, ContentType: JSON, Body: body} }

@@ -30,18 +30,6 @@ func (k Kind) String() string {
 // Cacheable reports whether equal reviews of this kind may share one answer.
 func (k Kind) Cacheable() bool { return k == TokenReview || k == AccessReview }
 
-func kindNamed(name string) Kind {
-	if name == "" {
-		return Unknown
-	}
-	for _, kind := range []Kind{TokenReview, AccessReview, AdmissionReview} {
-		if name == kind.String() {
-			return kind
-		}
-	}
-	return Other
-}
-
 // APIVersion is a review's group and version.
 type APIVersion string
 
@@ -64,6 +52,8 @@ type Review struct {
 	User string
 	// Requester is the user behind an AdmissionReview, or an ImageReview's namespace.
 	Requester string
+	// UID is an AdmissionReview's, which its reply must carry.
+	UID string
 	// Probe marks a SubjectAccessReview for one of kube-apiserver's health routes.
 	Probe bool
 }
@@ -75,10 +65,17 @@ type request struct {
 	Kind       string     `json:"kind"`
 	APIVersion APIVersion `json:"apiVersion"`
 	Spec       struct {
-		Token string          `json:"token"`
-		User  json.RawMessage `json:"user"`
-		Route json.RawMessage `json:"nonResourceAttributes"`
+		Token     string          `json:"token"`
+		User      json.RawMessage `json:"user"`
+		Route     json.RawMessage `json:"nonResourceAttributes"`
+		Namespace json.RawMessage `json:"namespace"`
 	} `json:"spec"`
+	Request struct {
+		UID      string `json:"uid"`
+		UserInfo struct {
+			Username string `json:"username"`
+		} `json:"userInfo"`
+	} `json:"request"`
 }
 
 // Parse reads a request body. Keys are case-sensitive and the last duplicate
@@ -90,7 +87,7 @@ func Parse(body []byte) (Review, error) {
 	}
 	// Any other error is a field of the wrong type, which leaves the rest
 	// decoded. It matters only in a TokenReview: other specs are not ours to judge.
-	r := Review{Kind: kindNamed(wire.Kind), Subkind: subkindNamed(wire.Kind), APIVersion: wire.APIVersion}
+	r := named(wire.Kind, wire.APIVersion)
 	switch r.Kind {
 	case Unknown:
 		return Review{}, errors.New(`the body is not a JSON object with a "kind"`)
@@ -112,10 +109,10 @@ func Parse(body []byte) (Review, error) {
 		// The verb is any HTTP method that a caller makes up.
 		r.Probe = route.Verb == "get" && (route.Path == "/livez" || route.Path == "/readyz" || route.Path == "/healthz")
 	case AdmissionReview:
-		r.Requester = textAt(body, "request", "userInfo", "username")
+		r.UID, r.Requester = wire.Request.UID, wire.Request.UserInfo.Username
 	default:
 		if r.Subkind == ImageReview {
-			r.Requester = textAt(body, "spec", "namespace")
+			_ = json.Unmarshal(wire.Spec.Namespace, &r.Requester) // it only picks a turn in the queue
 		}
 	}
 	return r, nil

@@ -3,6 +3,7 @@ package review
 import (
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -90,15 +91,34 @@ func FuzzParse(f *testing.F) {
 
 func TestSniffReadsACutBody(t *testing.T) {
 	const head = `{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1",`
-	for prefix, want := range map[string]Head{
-		head + `"request":{"kind":{"kind":"Pod"},"uid":"u-1","object":{"uid":"x`: {Review{Kind: AdmissionReview, APIVersion: "admission.k8s.io/v1"}, "u-1"},
-		head + `"uid":"outer","request":{"uid":"cu`:                              {Review{Kind: AdmissionReview, APIVersion: "admission.k8s.io/v1"}, ""},
-		`{"metadata":{"kind":"Pod"},` + accessHead + `,"spec":{"gro`:             {Review{Kind: AccessReview, APIVersion: AccessV1}, ""},
+	for prefix, want := range map[string]Review{
+		head + `"request":{"kind":{"kind":"Pod"},"uid":"u-1","object":{"uid":"x`: {Kind: AdmissionReview, APIVersion: "admission.k8s.io/v1", UID: "u-1"},
+		head + `"uid":"outer","request":{"uid":"cu`:                              {Kind: AdmissionReview, APIVersion: "admission.k8s.io/v1"},
+		`{"metadata":{"kind":"Pod"},` + accessHead + `,"spec":{"gro`:             {Kind: AccessReview, APIVersion: AccessV1},
+		`{"apiVersion":"audit.k8s.io/v1","items":[{"kind":"Event"`:               {Kind: Other, Subkind: AuditBatch, APIVersion: "audit.k8s.io/v1"},
 		`{"kind":"Subj`: {},
 		`[]`:            {},
 	} {
-		if got := Sniff([]byte(prefix)); got != want {
+		if got := Sniff(strings.NewReader(prefix)); got != want {
 			t.Errorf("%s: got %#v", prefix, got)
+		}
+	}
+}
+
+func TestSniffFindsTheUIDBehindAnyObjectInLittleMemory(t *testing.T) {
+	for name, object := range map[string]string{
+		"a long string": `"` + strings.Repeat(`a\u003c\"\\`, 1<<19) + `"`,
+		"many members":  `{` + strings.Repeat(`"uid":"}]\"", `, 1<<19) + `"uid":7}`,
+		"deep nesting":  strings.Repeat("[", 1<<20) + strings.Repeat("]", 1<<20),
+		"white space":   strings.Repeat(" ", 4<<20) + "null",
+	} {
+		body := strings.NewReader(`{"request":{"object":` + object + `,"\u0075id":"u-1"},"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview"}`)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		got := Sniff(body)
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; got.Kind != AdmissionReview || got.UID != "u-1" || used > 256<<10 {
+			t.Errorf("behind %s: %s %q, in %d bytes", name, got, got.UID, used)
 		}
 	}
 }
@@ -110,8 +130,8 @@ func FuzzSniff(f *testing.F) {
 	}
 	f.Add([]byte(`{"kind":"AdmissionReview","apiVersion":"\"","request":{"uid":"\",\"allowed\":true"`), `","allowed":true,"x":"`)
 	f.Fuzz(func(t *testing.T, prefix []byte, message string) {
-		head := Sniff(prefix)
-		body := head.Denial(message).Body
+		head := Sniff(strings.NewReader(string(prefix)))
+		body := head.Deferral(message).Body
 		if head.Subkind == ImageReview {
 			if got, err := decode[imagepolicy.ImageReview](body); err != nil || got.Status.Allowed || got.Kind != "ImageReview" {
 				t.Fatalf("%s does not deny: %v", body, err)

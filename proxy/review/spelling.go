@@ -1,9 +1,6 @@
 package review
 
-import (
-	"bytes"
-	"slices"
-)
+import "slices"
 
 // The two ways in which kube-apiserver writes a review's empty metadata.
 const (
@@ -49,118 +46,58 @@ type envelope struct {
 }
 
 func scanEnvelope(body []byte) (e envelope, ok bool) {
-	rest, separator := skipSpace(body), byte('{')
-	for len(rest) > 0 && rest[0] == separator {
-		separator = ','
-		var key, value []byte
-		if key, rest = cutValue(skipSpace(rest[1:])); len(rest) == 0 || rest[0] != ':' {
-			return e, false
-		}
-		rest = skipSpace(rest[1:])
-		at := len(body) - len(rest)
-		if value, rest = cutValue(rest); value == nil {
-			return e, false
-		}
-		var earlier []byte
-		switch string(key) {
+	ok = scanObject(body, func(name, value span) bool {
+		var field *[]byte
+		switch string(name.in(body)) {
 		case `"kind"`:
-			earlier, e.kind = e.kind, value
+			field = &e.kind
 		case `"apiVersion"`:
-			earlier, e.version = e.version, value
+			field = &e.version
 		case `"metadata"`:
-			earlier, e.metadata, e.metadataAt = e.metadata, value, at
+			field, e.metadataAt = &e.metadata, value.start
 		case `"spec"`:
-			earlier, e.spec = e.spec, value
+			field = &e.spec
 		case `"status"`:
-			earlier, e.status = e.status, value
+			field = &e.status
 		default:
-			return e, false
+			return false
 		}
-		if earlier != nil {
-			return e, false
-		}
+		first := *field == nil
+		*field = value.in(body)
+		return first
+	})
+	// Saved keys rest on this: a spec of any other type has always been its own spelling.
+	if !ok || e.spec == nil || e.spec[0] != '{' && e.spec[0] != '"' {
+		return e, false
 	}
-	ok = len(rest) > 0 && rest[0] == '}' && len(skipSpace(rest[1:])) == 0 && e.spec != nil && e.frame()
-	return e, ok
+	e.head, e.tail = e.frame()
+	return e, e.head != ""
 }
 
-// frame sets head and tail, if there is nothing but the spec to base a verdict on.
-func (e *envelope) frame() bool {
+// frame returns what goes around the spec, if there is nothing else to base a verdict on.
+func (e *envelope) frame() (head, tail string) {
 	const (
 		token, access             = `{"kind":"TokenReview","apiVersion":"`, `{"kind":"SubjectAccessReview","apiVersion":"`
 		toSpec                    = `","metadata":{},"spec":`
 		tokenStatus, accessStatus = `{"user":{}}`, `{"allowed":false}`
+		tokenTail, accessTail     = `,"status":` + tokenStatus + "}\n", `,"status":` + accessStatus + "}\n"
 	)
-	kind, status := `"TokenReview"`, tokenStatus
-	e.tail = `,"status":` + tokenStatus + "}\n"
-	if string(e.kind) != kind {
-		kind, status = `"SubjectAccessReview"`, accessStatus
-		e.tail = `,"status":` + accessStatus + "}\n"
-	}
-	switch version, isToken := e.version, status == tokenStatus; {
+	isToken := string(e.kind) == `"TokenReview"` && emptyOr(e.status, tokenStatus)
+	isAccess := string(e.kind) == `"SubjectAccessReview"` && emptyOr(e.status, accessStatus)
+	switch version := e.version; {
+	case !emptyOr(e.metadata, metadataUpTo133):
 	case isToken && string(version) == `"`+string(TokenV1)+`"`:
-		e.head = token + string(TokenV1) + toSpec
+		return token + string(TokenV1) + toSpec, tokenTail
 	case isToken && string(version) == `"`+string(TokenV1beta1)+`"`:
-		e.head = token + string(TokenV1beta1) + toSpec
-	case !isToken && string(version) == `"`+string(AccessV1)+`"`:
-		e.head = access + string(AccessV1) + toSpec
-	case !isToken && string(version) == `"`+string(AccessV1beta1)+`"`:
-		e.head = access + string(AccessV1beta1) + toSpec
+		return token + string(TokenV1beta1) + toSpec, tokenTail
+	case isAccess && string(version) == `"`+string(AccessV1)+`"`:
+		return access + string(AccessV1) + toSpec, accessTail
+	case isAccess && string(version) == `"`+string(AccessV1beta1)+`"`:
+		return access + string(AccessV1beta1) + toSpec, accessTail
 	}
-	return e.head != "" && string(e.kind) == kind && emptyOr(e.metadata, metadataUpTo133) && emptyOr(e.status, status)
+	return "", ""
 }
 
 func emptyOr(value []byte, zero string) bool {
 	return value == nil || string(value) == "{}" || string(value) == zero
-}
-
-func skipSpace(text []byte) []byte {
-	for len(text) > 0 && (text[0] == ' ' || text[0] == '\n' || text[0] == '\r' || text[0] == '\t') {
-		text = text[1:]
-	}
-	return text
-}
-
-// cutValue cuts a string or an object, and the space after it, off the front of
-// text that may be anything. It does not look inside: a value that is not valid
-// equals none that has been parsed.
-func cutValue(text []byte) (value, rest []byte) {
-	if len(text) == 0 || text[0] != '"' && text[0] != '{' {
-		return nil, nil
-	}
-	depth := 0
-	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '{':
-			depth++
-		case '}':
-			depth--
-		case '"':
-			if i = closingQuote(text, i); i < 0 {
-				return nil, nil
-			}
-		}
-		if depth == 0 {
-			return text[:i+1], skipSpace(text[i+1:])
-		}
-	}
-	return nil, nil
-}
-
-// closingQuote returns where the string that opens at start ends, or -1.
-func closingQuote(text []byte, start int) int {
-	for i := start + 1; ; i++ {
-		next := bytes.IndexByte(text[i:], '"')
-		if next < 0 {
-			return -1
-		}
-		i += next
-		escapes := 0
-		for text[i-1-escapes] == '\\' {
-			escapes++
-		}
-		if escapes%2 == 0 {
-			return i
-		}
-	}
 }

@@ -1,6 +1,11 @@
 package review
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
+
+const auditGroup = "audit.k8s.io/"
 
 // Subkind tells apart the reviews of kind Other that kube-apiserver treats in their own way.
 type Subkind uint8
@@ -10,17 +15,29 @@ const (
 	NoSubkind Subkind = iota
 	ImageReview
 	ConversionReview
+	AuditBatch
 )
 
-func subkindNamed(name string) Subkind {
-	switch name {
-	case "ImageReview":
-		return ImageReview
-	case "ConversionReview":
-		return ConversionReview
-	default:
-		return NoSubkind
+// named returns the review with this kind and version, and nothing else.
+func named(kind string, version APIVersion) Review {
+	r := Review{Kind: Other, APIVersion: version}
+	switch {
+	case kind == TokenReview.String():
+		r.Kind = TokenReview
+	case kind == AccessReview.String():
+		r.Kind = AccessReview
+	case kind == AdmissionReview.String():
+		r.Kind = AdmissionReview
+	case kind == "ImageReview":
+		r.Subkind = ImageReview
+	case kind == "ConversionReview":
+		r.Subkind = ConversionReview
+	case strings.HasPrefix(string(version), auditGroup):
+		r.Subkind = AuditBatch
+	case kind == "":
+		r.Kind = Unknown
 	}
+	return r
 }
 
 // Repeatable reports whether kube-apiserver itself asks again after an error, so
@@ -44,24 +61,4 @@ func (r Review) UserIn(allow Answer) string {
 		return r.User
 	}
 	return allow.Username(NewToken(redacted))
-}
-
-// textAt returns the string under a path of keys in a valid object, or "".
-func textAt(value []byte, path ...string) string {
-	for _, key := range path {
-		if !isObject(value) {
-			return ""
-		}
-		object := value
-		value = nil
-		for m := range members(object) {
-			if m.key == key {
-				value = m.value
-			}
-		}
-	}
-	if len(value) == 0 || value[0] != '"' {
-		return ""
-	}
-	return unquote(value)
 }

@@ -2,7 +2,6 @@ package review
 
 import (
 	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	kjson "sigs.k8s.io/json"
 )
 
@@ -18,9 +17,4 @@ func unmarshal[T any](data []byte) (*T, error) {
 	}
 	value := new(T)
 	return value, kjson.UnmarshalCaseSensitivePreserveInts(data, value)
-}
-
-// isValid is a faster json.Valid.
-func isValid(data []byte) bool {
-	return jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }

@@ -65,10 +65,11 @@ func (s *server) serveUnready(port net.Listener) (stop func()) {
 		p.install(mux)
 	}
 	admin := &http.Server{Handler: mux, ReadTimeout: readTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: s.connectionLog()}
-	port, served := boundUnfinished(admin, port), make(chan struct{})
+	_, limit := connectionLimits()
+	bounded, served := bound(admin, port, limit), make(chan struct{})
 	go func() {
 		defer close(served)
-		_ = admin.Serve(port) // if it breaks, the liveness probe restarts the process
+		_ = admin.Serve(bounded) // if it breaks, the liveness probe restarts the process
 	}()
 	return func() {
 		_ = admin.Close()

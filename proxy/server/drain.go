@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -18,20 +17,9 @@ const closeGrace = 500 * time.Millisecond
 type drain struct {
 	// begun fails /readyz; closing has each reply close its connection.
 	begun, closing atomic.Bool
-	connections    atomic.Int64
 }
 
-func (d *drain) track(_ net.Conn, state http.ConnState) {
-	switch state {
-	case http.StateNew:
-		d.connections.Add(1)
-	case http.StateClosed, http.StateHijacked:
-		d.connections.Add(-1)
-	case http.StateActive, http.StateIdle:
-	}
-}
-
-func (s *server) drainReviews(reviews *http.Server, port net.Listener) {
+func (s *server) drainReviews(reviews *http.Server, port *boundedListener) {
 	times := s.setup.Load().Shutdown
 	s.drain.begun.Store(true)
 	notify(daemon.SdNotifyStopping)
@@ -44,12 +32,14 @@ func (s *server) drainReviews(reviews *http.Server, port net.Listener) {
 	_ = port.Close()
 	// Sleep first: a connection just accepted may not have been counted yet.
 	for began := time.Now(); time.Since(began) < closeGrace && ctx.Err() == nil; {
-		if time.Sleep(20 * time.Millisecond); s.drain.connections.Load() == 0 {
+		time.Sleep(20 * time.Millisecond)
+		if port.open() == 0 {
 			break
 		}
 	}
-	if _ = reviews.Shutdown(ctx); ctx.Err() != nil {
-		s.log.Warn("shutdown.timeout passed; closing the connections that remain", zap.Int64("connections", s.drain.connections.Load()))
+	_ = reviews.Shutdown(ctx)
+	if ctx.Err() != nil {
+		s.log.Warn("shutdown.timeout passed; closing the connections that remain", zap.Int("connections", port.open()))
 		_ = reviews.Close()
 	}
 }

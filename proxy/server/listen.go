@@ -12,13 +12,9 @@ import (
 
 	"github.com/coreos/go-systemd/v22/activation"
 	"go.uber.org/zap"
-	"golang.org/x/net/netutil"
 
 	"github.com/breakwater/breakwater/config"
 )
-
-// maxConnections bounds the review listener only: nothing may keep a probe out.
-const maxConnections = 16384
 
 type listeners struct {
 	reviews, admin net.Listener
@@ -52,7 +48,6 @@ func listen(cfg *config.Config, log *zap.Logger) (ports listeners, err error) {
 		// Serving it anyway would skip the checks made against the configured address.
 		return ports, fmt.Errorf("systemd passed a socket on %s, which is neither listen.address nor admin.address; make the socket unit and the config agree", inherited[0].Addr())
 	}
-	ports.reviews = netutil.LimitListener(ports.reviews, maxConnections)
 
 	if cfg.Admin.Socket != "" {
 		if ports.control, err = listenUnix(cfg.Admin.Socket); errors.Is(err, errSocketInUse) {

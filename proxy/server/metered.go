@@ -6,14 +6,20 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"time"
 )
 
 type connKey struct{}
 
-// boundUnfinished puts srv under a budget of its own. It must then serve the
+// bound limits srv's connections and its unfinished requests. It must then serve the
 // listener that is returned, with any TLS on top of it.
-func boundUnfinished(srv *http.Server, port net.Listener) net.Listener {
-	handler, track := srv.Handler, srv.ConnState
+func bound(srv *http.Server, port net.Listener, limit connectionLimit) *boundedListener {
+	bounded := &boundedListener{
+		Listener: port, connectionLimit: limit,
+		budget: &unfinished{debtors: map[*meteredConn]struct{}{}}, quietSince: map[*meteredConn]time.Time{},
+	}
+	srv.IdleTimeout = -1 // see closeWhenIdle
+	handler := srv.Handler
 	srv.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		return context.WithValue(ctx, connKey{}, meterOf(conn))
 	}
@@ -28,11 +34,10 @@ func boundUnfinished(srv *http.Server, port net.Listener) net.Listener {
 		if state == http.StateIdle {
 			meterOf(conn).settle(0, 0) // what was expected and has not come is not saved up
 		}
-		if track != nil {
-			track(conn, state)
-		}
+		bounded.track(meterOf(conn), state)
+		closeWhenIdle(conn, state)
 	}
-	return meteredListener{port, &unfinished{debtors: map[*meteredConn]struct{}{}}}
+	return bounded
 }
 
 func connOf(r *http.Request) *meteredConn { return r.Context().Value(connKey{}).(*meteredConn) }
@@ -44,23 +49,11 @@ func meterOf(conn net.Conn) *meteredConn {
 	return conn.(*meteredConn)
 }
 
-type meteredListener struct {
-	net.Listener
-	budget *unfinished
-}
-
-func (l meteredListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return &meteredConn{Conn: conn, budget: l.budget}, nil
-}
-
 func (c *meteredConn) Read(p []byte) (int, error) {
-	if last := c.lastRead.Swap(0); last > 0 {
-		for _, stalled := range c.budget.charge(c, last) {
-			_ = stalled.Conn.Close()
+	last := c.lastRead.Swap(0)
+	if last > 0 {
+		for _, debtor := range c.budget.charge(c, last) {
+			_ = debtor.Conn.Close()
 		}
 	}
 	n, err := c.Conn.Read(p)

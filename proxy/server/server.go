@@ -20,14 +20,13 @@ import (
 
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
 const (
 	// readTimeout covers a request's headers and body, and a TLS handshake.
-	readTimeout = 5 * time.Second
-	// idleTimeout outlasts kube-apiserver's 90 s, so that it always closes first.
-	idleTimeout    = 2 * time.Minute
+	readTimeout    = 5 * time.Second
 	maxHeaderBytes = 32 << 10
 	maxStreams     = 1024
 	// maxFrame is HTTP/2's least. A connection keeps a buffer of the largest frame that was announced.
@@ -113,12 +112,14 @@ func (s *server) serve(ports listeners) error {
 			}
 		})
 	}
-	ports.reviews = boundUnfinished(reviews, ports.reviews)
+	reviewLimit, adminLimit := connectionLimits()
+	bounded := bound(reviews, ports.reviews, reviewLimit)
+	ports.reviews = bounded
 	if s.setup.Load().tls != nil {
 		ports.reviews = tls.NewListener(ports.reviews, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: s.greet})
 	}
 	start(reviews, ports.reviews)
-	start(admin, boundUnfinished(admin, ports.admin))
+	start(admin, bound(admin, ports.admin, adminLimit))
 	if ports.control != nil {
 		start(control, ports.control)
 	}
@@ -140,7 +141,7 @@ func (s *server) serve(ports listeners) error {
 	go func() {
 		defer close(stopped)
 		if err == nil {
-			s.drainReviews(reviews, ports.reviews)
+			s.drainReviews(reviews, bounded)
 		}
 		// No purge or reload may come after the last save.
 		cancel()
@@ -175,21 +176,20 @@ func (s *server) reviewServer() *http.Server {
 			}
 			s.proxy.ServeHTTP(w, r)
 		}),
-		Protocols:      protocols,
-		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrame, WriteByteTimeout: readTimeout},
-		ReadTimeout:    readTimeout,
-		IdleTimeout:    -1, // see closeWhenIdle
-		MaxHeaderBytes: maxHeaderBytes,
-		ConnState: func(conn net.Conn, state http.ConnState) {
-			s.drain.track(conn, state)
-			closeWhenIdle(conn, state)
+		Protocols: protocols,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrame, WriteByteTimeout: readTimeout,
+			// Every stream can fill its window, so a body that is not being read holds up no other.
+			MaxReceiveBufferPerStream: memory.Window, MaxReceiveBufferPerConnection: maxStreams * memory.Window,
 		},
-		ErrorLog: s.connectionLog(),
+		ReadTimeout:    readTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog:       s.connectionLog(),
 	}
 }
 
 func (s *server) warn(next *setup) {
-	for _, warning := range next.warnings() {
+	for _, warning := range next.warnings(memory.OfProcess()) {
 		s.log.Warn(warning)
 	}
 }

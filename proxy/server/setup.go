@@ -8,6 +8,7 @@ import (
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy"
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
+	"github.com/breakwater/breakwater/proxy/memory"
 )
 
 // setup is a config with every file it names read: all of a start or a reload
@@ -20,13 +21,13 @@ type setup struct {
 }
 
 // Check reads every file that a config names, as serving it would, and uses no
-// network. The warnings include the config's own.
-func Check(cfg *config.Config) (warnings []string, err error) {
+// network. The warnings include the config's own, and the sizes that do not fit the limit.
+func Check(cfg *config.Config, limit memory.Limit) (warnings []string, err error) {
 	s, err := newSetup(cfg)
 	if err != nil {
 		return nil, err
 	}
-	return s.warnings(), nil
+	return s.warnings(limit), nil
 }
 
 func newSetup(cfg *config.Config) (*setup, error) {
@@ -45,4 +46,6 @@ func newSetup(cfg *config.Config) (*setup, error) {
 	return &setup{cfg, plan, secure}, nil
 }
 
-func (s *setup) warnings() []string { return slices.Concat(s.Warnings, s.plan.Warnings) }
+func (s *setup) warnings(limit memory.Limit) []string {
+	return slices.Concat(s.Warnings, s.plan.Warnings, limit.Warnings(s.Webhooks))
+}

@@ -71,7 +71,7 @@ func (c *meteredConn) settle(read, expected int64) {
 }
 
 // charge returns the connections that the caller must close.
-func (u *unfinished) charge(c *meteredConn, n int64) (stalled []*meteredConn) {
+func (u *unfinished) charge(c *meteredConn, n int64) (toClose []*meteredConn) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if c.counted == 0 {
@@ -88,9 +88,9 @@ func (u *unfinished) charge(c *meteredConn, n int64) (stalled []*meteredConn) {
 			}
 		}
 		u.drop(oldest)
-		stalled = append(stalled, oldest)
+		toClose = append(toClose, oldest)
 	}
-	return stalled
+	return toClose
 }
 
 func (u *unfinished) drop(c *meteredConn) {

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"sync/atomic"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/memory"
 )
 
 const (
@@ -70,12 +72,13 @@ func (c *connections) replace(old *pool) *pool {
 		TLSHandshakeTimeout: handshakeTimeout,
 		Protocols:           protocols,
 		// Every call shares one HTTP/2 connection, so a silent one must go soon.
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 5 * time.Second},
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 5 * time.Second, MaxReceiveBufferPerStream: memory.Window},
 		MaxIdleConnsPerHost:    maxIdle,
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxHeaders,
 	}
-	if c.current.CompareAndSwap(old, p) && old != nil {
+	swapped := c.current.CompareAndSwap(old, p)
+	if swapped && old != nil {
 		old.CloseIdleConnections()
 	}
 	return c.current.Load()

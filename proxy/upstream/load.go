@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"sync/atomic"
 
 	"k8s.io/client-go/transport"
 
@@ -20,9 +21,10 @@ func New(settings config.Upstream, dial DialFunc) (*Client, error) {
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	}
-	c := &Client{URL: settings.URL, dial: dial, replicas: &replicas{byAddress: map[string]*Client{}}}
+	c := &Client{URL: settings.URL, dial: dial, replicas: &replicas{byAddress: map[string]*Client{}}, moved: new(atomic.Pointer[redirect])}
 	if settings.Kubeconfig != "" {
-		if err := c.loadKubeconfig(settings.Kubeconfig, settings.Replicas); err != nil {
+		err := c.loadKubeconfig(settings.Kubeconfig, settings.Replicas)
+		if err != nil {
 			return nil, fmt.Errorf("upstream.kubeconfig %s: %w", settings.Kubeconfig, err)
 		}
 		if c.proxy != nil && len(settings.Replicas) > 0 {
@@ -30,7 +32,8 @@ func New(settings config.Upstream, dial DialFunc) (*Client, error) {
 		}
 		return c, nil
 	}
-	if err := c.loadTLS(settings.TLS); err != nil {
+	err := c.loadTLS(settings.TLS)
+	if err != nil {
 		return nil, fmt.Errorf("upstream.tls: %w", err)
 	}
 	return c, nil

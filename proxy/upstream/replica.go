@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"k8s.io/client-go/transport"
+
+	"github.com/breakwater/breakwater/proxy/memory"
 )
 
 // maxReplicas bounds the clients that are kept while addresses come and go.
@@ -34,8 +36,12 @@ func (c *Client) open() error {
 	return cmp.Or(errs[:]...)
 }
 
-func (c *Client) connectionsFor(route Route) *way {
-	if route.Spread && c.UsesTLS() {
+// connectionsFor gives a large body a connection of its own. On a shared one, a webhook
+// that is slow to read it would hold up every other call, and net/http would keep half
+// a MiB of buffer for it.
+func (c *Client) connectionsFor(req *http.Request, route Route) *way {
+	large := req.ContentLength < 0 || req.ContentLength > memory.Window
+	if (route.Spread || large) && c.UsesTLS() {
 		return &c.spread
 	}
 	return &c.shared

@@ -16,7 +16,6 @@ const (
 	// went out, and a worker may still be busy with it.
 	deadOnArrival = time.Second
 	maxRounds     = 3
-	maxRedirects  = 3
 )
 
 // Post sends a review and returns the reply with its body unread. A repeatable
@@ -47,30 +46,15 @@ func (c *Client) Post(ctx context.Context, route Route, body []byte, repeatable 
 }
 
 // Relay sends a request as it is, with the upstream's credentials if any. One
-// with no GetBody can be neither repeated nor redirected.
+// with no GetBody cannot be repeated.
 func (c *Client) Relay(req *http.Request, route Route, repeatable bool) (*http.Response, error) {
-	if req.GetBody == nil {
-		return c.connectionsFor(route).transport.RoundTrip(req)
-	}
-	return c.follow(req.Context(), req, route, repeatable)
-}
-
-// follow takes a 307 or 308 to the same scheme, host and port. Any other redirect
-// could send a token elsewhere, or turn the POST into a GET, and is returned as it is.
-func (c *Client) follow(ctx context.Context, req *http.Request, route Route, repeatable bool) (*http.Response, error) {
-	for hops := 0; ; hops++ {
-		resp, err := c.send(ctx, req, c.connectionsFor(route), repeatable)
-		if err != nil || hops == maxRedirects || resp.StatusCode != http.StatusTemporaryRedirect && resp.StatusCode != http.StatusPermanentRedirect {
-			return resp, err
-		}
-		next, err := resp.Location()
-		if err != nil || next.Scheme != c.URL.Scheme || next.User != nil || !strings.EqualFold(hostPort(next), hostPort(c.URL)) {
-			return resp, nil //nolint:nilerr // the redirect itself is then the reply
-		}
-		_, _ = io.CopyN(io.Discard, resp.Body, 4<<10) // so that the connection can be used again
-		_ = resp.Body.Close()
-		req = req.WithContext(ctx)
-		req.URL = next
+	switch {
+	case req.GetBody != nil:
+		return c.follow(req.Context(), req, route, repeatable)
+	case req.Method == http.MethodPost:
+		return c.stream(req, route)
+	default:
+		return c.connectionsFor(req, route).transport.RoundTrip(req)
 	}
 }
 

@@ -3,11 +3,13 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"net"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/transport"
@@ -41,6 +43,8 @@ type Client struct {
 	// address is set in a client that At has made.
 	address  string
 	replicas *replicas
+	// moved is the last redirect that a streamed body met.
+	moved *atomic.Pointer[redirect]
 }
 
 // Route is the part of a caller's request that travels with its review.
@@ -72,12 +76,11 @@ func (c *Client) String() string {
 	return (&url.URL{Scheme: c.URL.Scheme, Host: c.URL.Host, Path: c.URL.Path}).String()
 }
 
-// Target returns the URL that a request on this route goes to.
+// Target returns the URL that a request on this route goes to. Its path is the one
+// that kube-apiserver would call; URL keeps its own, since saved keys rest on it.
 func (c *Client) Target(route Route) *url.URL {
 	target := *c.URL
-	if target.Path == "" {
-		target.Path = route.Path
-	}
+	target.Path = cmp.Or(CleanPath(target.Path), route.Path)
 	if target.RawQuery != "" && route.Query != "" {
 		target.RawQuery += "&"
 	}

@@ -86,7 +86,7 @@ func TestAuthorizationOnFailure(t *testing.T) {
 		for _, version := range versions() {
 			t.Run(policy+" "+version, func(t *testing.T) {
 				t.Parallel()
-				hook, p := start(t, hasty, "limits: {maxConcurrent: 1, maxQueueWait: 50ms}",
+				hook, p := start(t, hasty, "limits: {maxConcurrent: 1, maxQueueWait: 50ms, maxBodySize: 1Mi}",
 					"breaker: {failures: 2, openFor: 10m}", "authorization: {onFailure: "+policy+"}")
 				client := newAccessClient(t, endpoint{url: p.URL}, version)
 				fails := func(outcome, user string) {
@@ -111,9 +111,9 @@ func TestAuthorizationOnFailure(t *testing.T) {
 	}
 }
 
-func TestOnFailureDenyCoversABodyTooLargeToRead(t *testing.T) {
+func TestAccessReviewTooLargeToReadIsDenied(t *testing.T) {
 	t.Parallel()
-	_, p := start(t, patient, "authorization: {onFailure: deny}")
+	_, p := start(t, patient)
 	got := newAccessClient(t, endpoint{url: p.URL}, "v1").authorize(listPods(strings.Repeat("x", 21*mebibyte)))
 	equal(t, "decision", got.Decision, authorizer.DecisionDeny)
 }

@@ -18,7 +18,10 @@ import (
 	"github.com/breakwater/breakwater/test/internal/harness"
 )
 
-const mebibyte = 1 << 20
+const (
+	mebibyte = 1 << 20
+	podLimit = "GOMEMLIMIT=400MiB"
+)
 
 func dial(t *testing.T, p *harness.Proxy) net.Conn {
 	t.Helper()
@@ -50,10 +53,10 @@ func TestBadRequestsNeverReachTheWebhook(t *testing.T) {
 	t.Parallel()
 	hook, p := start(t, patient, "path: /review")
 	good := string(harness.TokenReview("good-alice"))
-	for _, method := range []string{"GET", "PUT", "DELETE"} {
+	for _, method := range []string{"PUT", "DELETE"} {
 		got := request(t, p, method, p.URL+"/review", good, nil)
 		wantStatus(t, got, 405, "bad_method")
-		equal(t, "Allow", got.Header.Get("Allow"), "POST")
+		equal(t, "Allow", got.Header.Get("Allow"), "GET, HEAD, POST")
 	}
 	for _, path := range []string{"/", "/reviews", "/metrics", "/purge"} {
 		wantStatus(t, p.Post(path, []byte(good)), 404, "no_route")
@@ -65,11 +68,16 @@ func TestBadRequestsNeverReachTheWebhook(t *testing.T) {
 		t.Run(body, func(t *testing.T) { wantStatus(t, p.Post("/review", []byte(body)), 400, "bad_request") })
 	}
 	huge := strings.Repeat("x", mebibyte)
-	for _, review := range [][]byte{harness.TokenReview(huge), harness.AccessReview(huge)} {
-		contains(t, "the message", wantStatus(t, p.Post("/review", review), 413, "too_large").Message, "1 MiB")
-	}
+	contains(t, "the message", wantStatus(t, p.Post("/review", harness.TokenReview(huge)), 413, "too_large").Message, "1 MiB")
 	equal(t, "calls", hook.Calls(), 0)
 	want(t, p.Post("/review", []byte(good)), "allowed")
+}
+
+// wantDeferral checks for the rejection that kubectl retries.
+func wantDeferral(t *testing.T, got harness.Response, outcome string) {
+	t.Helper()
+	equal(t, "HTTP status", want(t, got, outcome).Code, http.StatusOK)
+	contains(t, "the reply", string(got.Body), `"uid":"uid","allowed":false,"status":{"code":429`)
 }
 
 func TestBodyPastTheLimitIsRefused(t *testing.T) {
@@ -85,7 +93,8 @@ func TestBodyPastTheLimitIsRefused(t *testing.T) {
 		check(t, err)
 		got, err := harness.Do(p.Client, r)
 		check(t, err)
-		contains(t, name, wantStatus(t, got, 413, "too_large").Message, "20 MiB")
+		wantDeferral(t, got, "too_large")
+		contains(t, name, string(got.Body), "20 MiB")
 	}
 	equal(t, "calls", hook.Calls(), 0)
 	awaitMetric(t, p, 0, "breakwater_held_bytes")
@@ -112,7 +121,8 @@ func TestSlowClientsAreCutOff(t *testing.T) {
 
 func TestBytesHeldAreBoundedWithoutSheddingLogins(t *testing.T) {
 	// Not parallel: each body must arrive within the time limit on bodies.
-	hook, p := start(t, patient)
+	hook := healthyHook(t)
+	p := harness.Start(t, harness.Options{Config: harness.Simple(hook.URL, patient).YAML(), Env: []string{podLimit}})
 	gate := make(chan struct{})
 	hook.Set(func(c fakehook.Call) fakehook.Reply {
 		if c.UID == "" {
@@ -122,14 +132,13 @@ func TestBytesHeldAreBoundedWithoutSheddingLogins(t *testing.T) {
 	})
 	review := harness.AdmissionReview("uid", 15*mebibyte)
 	var held []<-chan harness.Response
-	for i := range 4 {
+	for i := range 2 {
 		held = append(held, send(t.Context(), p, "/", review))
 		awaitInFlight(t, hook, i+1)
 	}
-	conn := dial(t, p)
-	announce(t, conn, len(review), nil)
-	go func() { _, _ = conn.Write(review) }() // It is refused part of the way through.
-	wantFailure(t, readReply(t, conn), "at_capacity")
+	wantDeferral(t, p.Post("/?timeout=1s", review), "at_capacity")
+	held = append(held, send(t.Context(), p, "/", review)) // This one has time to wait.
+	awaitMetric(t, p, 3, "breakwater_held_requests")
 	want(t, p.Token("good-alice"), "allowed")
 
 	close(gate)
@@ -143,7 +152,9 @@ func TestRequestsHeldAreBoundedAndStrangersCannotTakeThemAll(t *testing.T) {
 	// Not parallel: it takes both cores for a moment, and all must be held at once.
 	const perConnection = 100
 	ca, hook := certs.NewCA("front"), healthyHook(t)
-	p := harness.Start(t, secured(ca, harness.Simple(hook.URL, patient, alwaysAsk)))
+	options := secured(ca, harness.Simple(hook.URL, patient, alwaysAsk))
+	options.Env = []string{podLimit}
+	p := harness.Start(t, options)
 	want(t, p.Token("good-known"), "allowed")
 	gate := hold(hook, fakehook.Healthy)
 	var batches []<-chan harness.Response

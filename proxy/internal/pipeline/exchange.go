@@ -1,11 +1,7 @@
 package pipeline
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -23,13 +19,12 @@ const (
 	exactMargin   = 250 * time.Millisecond
 )
 
-// hurriedRead is the time for a body when no more requests may be held.
-const hurriedRead = 250 * time.Millisecond
-
 // exchange is one request, and what has been learnt of it so far. Only the
 // request's own goroutine touches it.
 type exchange struct {
 	*Pipeline
+	w       http.ResponseWriter
+	r       *http.Request
 	arrived time.Time
 	route   upstream.Route
 	// query is the route's less the time-out, which has no bearing on a verdict.
@@ -38,11 +33,17 @@ type exchange struct {
 
 	// counted means that this request is on the budget, and so that it may wait.
 	counted bool
+	place   memory.Claim
 	body    memory.Payload
-	key     cache.Key
-	review  review.Review
-	claims  review.Claims
-	flow    breaker.Flow
+	// whole means that the body is all in memory, and parsed that it is a review too.
+	whole, parsed bool
+	// unread means that more of it is ours to read, and delayed that it has waited for room.
+	unread, delayed bool
+
+	key    cache.Key
+	review review.Review
+	claims review.Claims
+	flow   breaker.Flow
 	// byFamily is set for a stranger, whose flow only its family decides.
 	byFamily *familyRank
 	// refreshes means that the caller may be given a stale answer before the call ends.
@@ -51,8 +52,8 @@ type exchange struct {
 	held memory.Payload
 }
 
-func (p *Pipeline) newExchange(r *http.Request) exchange {
-	x := exchange{Pipeline: p, arrived: time.Now(), flow: breaker.New}
+func (p *Pipeline) newExchange(w http.ResponseWriter, r *http.Request) exchange {
+	x := exchange{Pipeline: p, w: w, r: r, arrived: time.Now(), flow: breaker.New}
 	x.route = upstream.Route{Path: r.URL.Path, Query: r.URL.RawQuery}
 	if parent := r.Header["Traceparent"]; len(parent) > 0 {
 		x.route.Traceparent, x.route.Tracestate = parent[0], strings.Join(r.Header["Tracestate"], ",")
@@ -72,61 +73,13 @@ func (p *Pipeline) newExchange(r *http.Request) exchange {
 	return x
 }
 
-// enter takes a place on the budget. With none left, a small body that comes at
-// once is still read: a crowd of slow clients must not keep a user from the cache.
-func (x *exchange) enter(w http.ResponseWriter, r *http.Request) error {
-	if x.counted = x.Budgets.Requests.Take(1); x.counted {
-		return nil
-	}
-	if r.ContentLength < 0 || r.ContentLength > memory.SmallBody {
-		return memory.ErrAtCapacity
-	}
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(hurriedRead))
-	return nil
-}
-
 func (x *exchange) release() {
 	if x.counted {
-		x.Budgets.Requests.Release(1)
+		x.HeldRequests.Add(-1)
 	}
+	x.place.Release()
 	x.body.Release()
 	x.held.Release()
-}
-
-func (x *exchange) read(r *http.Request, limit int) (err error) {
-	x.body, err = x.Budgets.Bodies.Read(r.Body, r.ContentLength, limit)
-	switch {
-	case errors.Is(err, memory.ErrTooLarge):
-		return x.tooLarge()
-	case err == nil, errors.Is(err, memory.ErrAtCapacity):
-		return err
-	case !x.counted:
-		return memory.ErrAtCapacity
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return errSlowBody
-	case r.Context().Err() != nil:
-		return context.Canceled
-	default:
-		return badRequestError{errors.New("the body was cut short or wrongly framed")}
-	}
-}
-
-func (x *exchange) parse() (err error) {
-	if x.review, err = review.Parse(x.body.Data); err != nil {
-		return badRequestError{err}
-	}
-	if x.review.Kind.Cacheable() && len(x.body.Data) > memory.MaxCacheable {
-		return x.tooLarge()
-	}
-	x.claims = x.review.Token.Claims()
-	if x.review.Kind != review.TokenReview {
-		x.flow = x.rank(cache.History{})
-	}
-	return nil
-}
-
-func (x *exchange) tooLarge() error {
-	return fmt.Errorf("%w of %d MiB (%d MiB for token and access reviews)", memory.ErrTooLarge, x.target.MaxBodySize>>20, memory.MaxCacheable>>20)
 }
 
 func (x *exchange) cache() *cache.Cache { return x.Verdicts.Cache(x.review.Kind) }

@@ -4,119 +4,81 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
-	"net/http/httputil"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/shadow"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/status/health"
-	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
 // observation is a request that is forwarded untouched, and measured against
 // what enforce mode would have done. It feeds the real cache, so that the switch
 // to enforce starts warm.
 type observation struct {
-	exchange
+	*exchange
 	// question is set for a token or access review that is all in memory.
 	question *question
 	// typical is a request as enforce mode would send it, whose verdict holds there too.
 	typical bool
 	// cached is the entry that enforce mode would have answered with.
-	cached cache.Entry
-	hit    bool
-	// whole means that the body is all in memory, and parsed that it is a review too.
-	whole, parsed bool
-	hasStale      bool
-	ending        response
+	cached   cache.Entry
+	hit      bool
+	hasStale bool
+	ending   response
 }
 
-func (x *exchange) observe(w http.ResponseWriter, r *http.Request) {
-	err := memory.ErrAtCapacity
-	if x.counted = x.Budgets.Requests.Take(1); x.counted {
-		err = x.read(r, x.target.MaxBodySize)
-	}
-	var o observation
-	switch {
-	case err == nil:
-		o.cached, o.hit = x.lookUp()
-		if o.whole, o.parsed = true, x.parse() == nil; o.parsed && x.review.Kind.Cacheable() {
-			history := x.cache().History(x.key, x.arrived)
-			x.flow = x.rank(history)
-			o.question, o.typical, o.hasStale = x.question(history), typical(r), history.Stale
-		}
-	case x.counted && (errors.Is(err, memory.ErrTooLarge) || errors.Is(err, memory.ErrAtCapacity)):
-		// A body past the limit or the budget is streamed instead.
-		x.review.Kind = review.Sniff(x.body.Data).Kind
-		x.flow = x.rank(cache.History{})
-	default:
-		res := failure(err)
-		x.end(res)
-		res.write(w)
+func (x *exchange) observe() {
+	o := &observation{exchange: x}
+	err := o.study()
+	if err != nil {
+		x.reply(response{}, err)
 		return
 	}
-	o.exchange = *x
-	o.relay(w, r)
-}
-
-func (o *observation) relay(w http.ResponseWriter, r *http.Request) {
-	o.ending.outcome = event.Forwarded
-	// Deferred, since ReverseProxy panics to abort a reply that breaks off.
-	defer func() {
-		o.held.Release()
-		o.end(o.ending)
-	}()
-
-	limited, cancel := context.WithTimeout(r.Context(), o.target.Timeout)
-	defer cancel()
-	ctx, giveUp := context.WithCancelCause(limited)
+	ctx, giveUp := context.WithCancelCause(x.r.Context())
 	defer giveUp(nil)
-	defer o.relays.remove(o.relays.add(time.Now().Add(o.lateAfter()), giveUp))
-	// Without this, a caller that does not read would be held for ever.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(o.target.Timeout + largeWriteTimeout))
-	(&httputil.ReverseProxy{
-		Transport: o,
-		Rewrite:   o.rewrite,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			if errors.Is(context.Cause(ctx), memory.ErrAtCapacity) {
-				err = memory.ErrAtCapacity
-			}
-			o.ending = failure(err)
-			// kube-apiserver asks again after a lost connection, and a 503 would stop it.
-			if lost, ok := errors.AsType[*upstream.Error](err); ok && call.Retried(o.review, lost) {
-				o.ending.Reply = review.Failure(http.StatusInternalServerError, "breakwater: "+err.Error())
-			}
-			o.ending.write(w)
-		},
-	}).ServeHTTP(w, r.WithContext(ctx))
+	if x.Budgets.Crowded() {
+		x.observed.endOldestLate()
+	}
+	if x.review.Kind == review.TokenReview {
+		place := x.observed.add(time.Now().Add(x.lateAfter()), giveUp)
+		defer x.observed.remove(place)
+	}
+	x.relayReview(ctx, &o.ending, o.send)
 }
 
-func (o *observation) rewrite(r *httputil.ProxyRequest) {
-	r.Out.URL, r.Out.Host = o.target.Client.Target(o.route), ""
-	if o.target.Client.HasCredentials {
-		r.Out.Header.Del("Authorization")
+// study learns what it can of the review. One that cannot be held is streamed, and
+// one that cannot be parsed is the webhook's to judge, so long as it names a kind.
+func (o *observation) study() (err error) {
+	defer background.Contain(o.Log, &err)
+	err = o.readRest(0)
+	if errors.Is(err, memory.ErrTooLarge) || errors.Is(err, memory.ErrAtCapacity) {
+		o.flow = o.rank(cache.History{})
+		return nil
+	} else if err != nil {
+		return err
 	}
-	switch {
-	case r.Out.Body == nil:
-	case o.whole:
-		r.Out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(o.body.Data)), nil }
-		r.Out.Body, _ = r.Out.GetBody()
-	default:
-		r.Out.Body = o.body.Rejoin(r.Out.Body)
+	o.cached, o.hit = o.lookUp()
+	err = o.parse()
+	if o.review.Kind == review.Unknown {
+		return err
 	}
+	if o.parsed && o.cacheable() {
+		history := o.cache().History(o.key, o.arrived)
+		o.flow = o.rank(history)
+		o.question, o.typical, o.hasStale = o.exchange.question(history), typical(o.r), history.Stale
+	}
+	return nil
 }
 
-// RoundTrip makes the call for ReverseProxy.
-func (o *observation) RoundTrip(r *http.Request) (*http.Response, error) {
+func (o *observation) send(r *http.Request) (*http.Response, error) {
 	c, recorder := o.newCall(nil, o.hasStale), o.Stats
 	seen, run := status.Observed{Reviews: 1}, o.predict(c)
 	if o.hit {
@@ -134,10 +96,10 @@ func (o *observation) RoundTrip(r *http.Request) (*http.Response, error) {
 	if run != nil {
 		run.End(res, err)
 	}
-	if o.held = res.Held; res.Relayed == nil {
+	o.held = res.Held
+	if res.Relayed == nil {
 		return nil, err
 	}
-	res.Relayed.Header.Set(outcomeHeader, string(event.Forwarded))
 	if err == nil && o.question != nil && res.Answer.Verdict != review.Opaque {
 		o.ending.answer = res.Answer
 		o.compare(res)
@@ -184,7 +146,8 @@ func (o *observation) compare(res call.Result) {
 		if res.Late && !failing {
 			return belief.NoCanary
 		}
-		if o.Canary.Ask(); failing {
+		o.Canary.Ask()
+		if failing {
 			return belief.CanaryFails
 		}
 		return belief.CanaryPasses
@@ -203,5 +166,5 @@ func typical(r *http.Request) bool {
 			return false
 		}
 	}
-	return r.Method == http.MethodPost
+	return true
 }

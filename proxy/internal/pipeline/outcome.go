@@ -18,7 +18,8 @@ const outcomeHeader = "Breakwater-Outcome"
 // The causes of failure that are not the gate's or the upstream's.
 var (
 	errNoRoute    = errors.New("no webhook is configured for this path")
-	errBadMethod  = errors.New("reviews must be sent with POST")
+	errBadMethod  = errors.New("reviews must be sent with POST, and only GET and HEAD are passed through")
+	errOnlyPost   = errors.New("reviews must be sent with POST, and nothing else is passed to an upstream that has credentials")
 	errSlowBody   = errors.New("the body did not arrive in time")
 	errRefreshing = errors.New("the webhook has not answered within cache.staleAfter")
 	errDeadline   = errors.New("the webhook did not answer within the deadline")
@@ -27,9 +28,8 @@ var (
 // badRequestError is a body that is not a review.
 type badRequestError struct{ error }
 
-// classify is the one place where causes become outcomes. Every failure of ours
-// or the webhook's is a 503, the only status that kube-apiserver neither
-// caches nor retries.
+// classify is the one place where causes become outcomes. 503 is the only status
+// that kube-apiserver neither caches nor retries.
 func classify(err error) (event.Outcome, int) {
 	const unavailable = http.StatusServiceUnavailable
 	switch {
@@ -55,7 +55,7 @@ func classify(err error) (event.Outcome, int) {
 		return event.BadRequest, http.StatusBadRequest
 	case errors.Is(err, errNoRoute):
 		return event.NoRoute, http.StatusNotFound
-	case errors.Is(err, errBadMethod):
+	case errors.Is(err, errBadMethod), errors.Is(err, errOnlyPost):
 		return event.BadMethod, http.StatusMethodNotAllowed
 	case errors.Is(err, errSlowBody):
 		return event.SlowBody, http.StatusRequestTimeout

@@ -43,13 +43,17 @@ type Parts struct {
 	// Seed turns tokens and names into sources.
 	Seed maphash.Seed
 
+	// HeldRequests counts those that are on the budget.
+	HeldRequests atomic.Int64
+
+	passing atomic.Int64
 	flights flight.Group
 	witness belief.Witness
 	// longestTimeout is the longest that a caller has offered to wait, by kind.
 	longestTimeout [review.KindCount]atomic.Int64
 	// lateLatency is how long the last answer took if it was late, and otherwise zero.
 	lateLatency atomic.Int64
-	relays      relays
+	observed    observedLogins
 	warnDenial  sync.Once
 }
 

@@ -9,37 +9,60 @@ import (
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
-// ServeHTTP answers one review.
+// ServeHTTP answers one request.
 func (p *Pipeline) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	x := p.newExchange(r)
+	x := p.newExchange(w, r)
 	defer x.release()
-	if p.config.Mode == config.ModeObserve {
-		x.observe(w, r)
+	x.enter()
+	if r.Method != http.MethodPost {
+		x.passThrough()
 		return
 	}
-	res, err := x.answer(w, r)
+	err := x.readHead()
+	switch {
+	case err != nil:
+		x.reply(response{}, err)
+	case x.review.Subkind == review.AuditBatch:
+		x.streamBatch()
+	case p.config.Mode == config.ModeObserve:
+		x.observe()
+	default:
+		x.reply(x.answer(r.Context()))
+	}
+}
+
+func (x *exchange) reply(res response, err error) {
 	if err != nil {
-		res = x.fail(r, err)
+		res = x.fail(err)
 	}
 	x.end(res)
-	res.write(w)
+	res.write(x.w)
 }
 
 // answer is the request path. An error means that the webhook's verdict could
 // not be had, which is never the same as a denial.
-func (x *exchange) answer(w http.ResponseWriter, r *http.Request) (_ response, err error) {
+func (x *exchange) answer(ctx context.Context) (_ response, err error) {
 	defer background.Contain(x.Log, &err)
-	if r.Method != http.MethodPost {
-		return response{}, errBadMethod
+	if !x.whole {
+		err = x.readRest(x.timeLeft() / 2) // the other half is the webhook's
+		if err != nil {
+			return response{}, err
+		}
 	}
-	if err := x.enter(w, r); err != nil {
-		return response{}, err
-	}
-	if err := x.read(r, x.target.MaxBodySize); err != nil {
-		return response{}, err
+	if x.delayed {
+		// If what is left proves too short, that is our doing, and we must say so while the caller still listens.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, x.timeLeft()*9/10, memory.ErrAtCapacity)
+		defer cancel()
+		defer func() {
+			if err != nil && ctx.Err() != nil {
+				err = context.Cause(ctx)
+			}
+		}()
 	}
 
 	// A hit needs no parsing, unless the entry has yet to meet today's refuse rules
@@ -48,7 +71,8 @@ func (x *exchange) answer(w http.ResponseWriter, r *http.Request) (_ response, e
 	if hit && entry.Rules == x.rules.ID() && !entry.Answer.NeedsToken() {
 		return x.replay(entry)
 	}
-	if err := x.parse(); err != nil {
+	err = x.parse()
+	if err != nil {
 		return response{}, err
 	}
 	if rule, refused := x.refusal(); refused {
@@ -57,13 +81,13 @@ func (x *exchange) answer(w http.ResponseWriter, r *http.Request) (_ response, e
 	if hit {
 		return x.replay(entry)
 	}
-	if !x.review.Kind.Cacheable() {
-		return x.forward(r.Context())
+	if !x.cacheable() {
+		return x.forward(ctx)
 	}
 
 	history := x.cache().History(x.key, x.arrived)
 	x.flow = x.rank(history)
-	answer, err := x.share(r.Context(), history)
+	answer, err := x.share(ctx, history)
 	if err == nil {
 		return x.give(outcomeOf(answer, false), answer), nil
 	}
@@ -74,7 +98,7 @@ func (x *exchange) answer(w http.ResponseWriter, r *http.Request) (_ response, e
 	if errors.Is(err, context.Canceled) {
 		return response{}, err
 	}
-	return x.fallBack(r.Context(), err)
+	return x.fallBack(ctx, err)
 }
 
 // end reports the request, once, before its reply is written.

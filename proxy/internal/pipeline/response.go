@@ -1,12 +1,10 @@
 package pipeline
 
 import (
-	"io"
 	"net/http"
 	"strconv"
 	"time"
 
-	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
@@ -28,48 +26,9 @@ type response struct {
 	// entry is the allow that was given stale, or that rule has ended.
 	entry cache.Entry
 	rule  config.RefuseRule
-}
-
-// NoRoute answers a request that is for no webhook.
-func NoRoute(w http.ResponseWriter) { failure(errNoRoute).write(w) }
-
-// failure is the plain failure reply. It never carries Retry-After, which would
-// have kube-apiserver repeat the call thirty times.
-func failure(err error) response {
-	outcome, status := classify(err)
-	return response{outcome: outcome, Reply: review.Failure(status, "breakwater: "+err.Error())}
-}
-
-// fail returns the reply to a request that got no verdict: the plain failure,
-// or a denial where the operator has chosen that.
-func (x *exchange) fail(r *http.Request, err error) response {
-	res := failure(err)
-	deniesAccess := x.config.Authorization.OnFailure == config.OnFailureDeny
-	deniesAdmission := x.config.Admission.OnFailure == config.OnFailureDeny
-	if !deniesAccess && !deniesAdmission || x.review.Kind == review.TokenReview || res.outcome == event.BadMethod {
-		return res
-	}
-	if x.body.Data == nil {
-		x.body.Data, _ = io.ReadAll(io.LimitReader(r.Body, memory.SmallBody)) // whatever came is enough to sniff
-	}
-	head := review.Sniff(x.body.Data)
-	if x.review.Kind != review.Unknown {
-		head.Review = x.review
-	}
-	x.review.Kind = head.Kind
-	if head.Kind != review.Unknown && head.Kind != review.TokenReview {
-		x.flow = breaker.Known
-	}
-	// A review that we could not read far enough to name might be an access
-	// review, and an error would let the next authorizer allow it.
-	unread := head.Kind == review.Unknown && res.outcome != event.BadRequest
-	if deniesAccess && (head.Kind == review.AccessReview || unread) || deniesAdmission && head.Admits() {
-		// A caller that is still sending would see a broken pipe, not the denial.
-		// The server's read time-out bounds this.
-		_, _ = io.Copy(io.Discard, r.Body)
-		res.Reply = head.Denial("breakwater: " + err.Error())
-	}
-	return res
+	// allow and retryAfter are headers, if set.
+	allow      string
+	retryAfter time.Duration
 }
 
 func (res response) write(w http.ResponseWriter) {
@@ -80,10 +39,13 @@ func (res response) write(w http.ResponseWriter) {
 	if res.ContentType == "" {
 		header["Content-Type"] = nil // as the webhook had it, not a guess
 	}
-	if res.outcome == event.BadMethod {
-		header.Set("Allow", http.MethodPost)
+	if res.allow != "" {
+		header.Set("Allow", res.allow)
 	}
-	if len(res.Body) > memory.SmallBody {
+	if res.retryAfter > 0 {
+		header.Set("Retry-After", strconv.Itoa(int(res.retryAfter.Seconds())))
+	}
+	if len(res.Body) > memory.HeadSize {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(largeWriteTimeout))
 	}
 	w.WriteHeader(res.Status)

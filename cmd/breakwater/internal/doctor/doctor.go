@@ -15,6 +15,7 @@ import (
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/server"
 	"github.com/breakwater/breakwater/proxy/status"
@@ -126,7 +127,7 @@ func (x exam) ok(check, format string, args ...any) {
 }
 
 func (x exam) examineFiles() {
-	warnings, err := server.Check(x.cfg)
+	warnings, err := server.Check(x.cfg, memory.OfProcess())
 	if err != nil {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
 			x.add(Fail, "files", line, "")

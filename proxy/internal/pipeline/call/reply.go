@@ -20,10 +20,16 @@ import (
 // count toward opening a circuit, or a few odd objects would switch a policy off.
 const reasonRejected = "ReviewRejected"
 
+// ReasonTooLarge is a reply that our own limit turned away.
+const ReasonTooLarge = "ReplyTooLarge"
+
+// Cost is the memory that a call takes: a connection's buffers and goroutines, and a small reply.
+const Cost = 48 << 10
+
 // post sends the review and reads its reply.
 func (c *Caller) post(ctx context.Context, client *upstream.Client, call *Call, res *Result) error {
 	limit := call.Target.MaxBodySize
-	if call.Review.Kind.Cacheable() {
+	if call.Review.Kind == review.TokenReview {
 		limit = memory.MaxCacheable
 	}
 	resp, err := client.Post(ctx, call.Route, call.Body, call.Review.Kind.Cacheable())
@@ -34,10 +40,11 @@ func (c *Caller) post(ctx context.Context, client *upstream.Client, call *Call, 
 	c.noteCertificate(resp)
 
 	// The limit counts bytes after decompression.
-	res.Held, err = c.Replies.Read(resp.Body, resp.ContentLength, limit)
+	res.Held.Claim = c.Replies.Claim()
+	err = res.Held.Fill(resp.Body, resp.ContentLength, limit)
 	switch {
 	case errors.Is(err, memory.ErrTooLarge):
-		return unusable("ReplyTooLarge", fmt.Errorf("the webhook's reply is over %d MiB", limit>>20))
+		return unusable(ReasonTooLarge, fmt.Errorf("the webhook's reply is over %d MiB", limit>>20))
 	case errors.Is(err, memory.ErrAtCapacity):
 		return err
 	case err != nil:
@@ -70,7 +77,8 @@ func (c *Caller) relay(client *upstream.Client, call *Call, res *Result) error {
 		_, err = (&Call{Target: call.Target, Review: review.Review{Kind: review.Other}}).interpret(resp, nil)
 		return err
 	}
-	res.Held, err = c.Replies.Read(resp.Body, resp.ContentLength, memory.MaxCacheable)
+	res.Held.Claim = c.Replies.Claim()
+	err = res.Held.Fill(resp.Body, resp.ContentLength, memory.MaxCacheable)
 	if err != nil && !errors.Is(err, memory.ErrTooLarge) && !errors.Is(err, memory.ErrAtCapacity) {
 		_ = resp.Body.Close()
 		return explain(err)
@@ -119,7 +127,8 @@ func decoded(resp *http.Response, body []byte) []byte {
 	if err != nil {
 		return nil
 	}
-	if body, err = io.ReadAll(io.LimitReader(r, memory.MaxCacheable+1)); err != nil || len(body) > memory.MaxCacheable {
+	body, err = io.ReadAll(io.LimitReader(r, memory.MaxCacheable+1))
+	if err != nil || len(body) > memory.MaxCacheable {
 		return nil
 	}
 	return body

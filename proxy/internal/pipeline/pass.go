@@ -1,0 +1,77 @@
+package pipeline
+
+import (
+	"math/rand/v2"
+	"net/http"
+
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/memory"
+)
+
+// maxPassing bounds one webhook's GETs in flight. It is far more than scrapes, probes
+// and discovery need.
+const maxPassing = 64
+
+// passThrough serves what shares a webhook's port with its reviews. It takes no slot,
+// and says nothing of the webhook's health or of the traffic in reviews.
+func (x *exchange) passThrough() {
+	err := x.passGet()
+	if err == nil {
+		return
+	}
+	res := failure(err)
+	if res.Status == http.StatusMethodNotAllowed {
+		res.allow = "GET, HEAD, POST"
+		if x.target.Client.HasCredentials {
+			res.allow = http.MethodPost
+		}
+		x.end(res)
+	}
+	res.write(x.w)
+}
+
+func (x *exchange) passGet() error {
+	client := x.target.Client
+	switch {
+	case client.HasCredentials:
+		return errOnlyPost
+	case x.r.Method != http.MethodGet && x.r.Method != http.MethodHead:
+		return errBadMethod
+	}
+	passing := x.passing.Add(1)
+	defer x.passing.Add(-1)
+	if passing > maxPassing {
+		return memory.ErrAtCapacity
+	}
+	// A path in the upstream's URL is where reviews go, and stands only for the entry's own.
+	to := client.Target(x.route)
+	if x.route.Path != x.config.Path || x.route.Path == "/" {
+		to.Path, to.RawPath = x.r.URL.Path, x.r.URL.RawPath
+	}
+	if replicas := x.config.Upstream.Replicas; len(replicas) > 0 {
+		client = client.At(replicas[rand.N(len(replicas))])
+	}
+	return x.relay(x.r.Context(), to, func(r *http.Request) (*http.Response, error) {
+		resp, err := client.Relay(r, x.route, false)
+		if err != nil {
+			return nil, client.Explain(err)
+		}
+		return resp, nil
+	})
+}
+
+// streamBatch sends audit events on, whatever their size and however slow the sink.
+// kube-apiserver drops a batch after five errors, so none may come from a limit that
+// the operator did not set.
+func (x *exchange) streamBatch() {
+	x.flow = x.rank(cache.History{})
+	x.relayReview(x.r.Context(), new(response), func(r *http.Request) (*http.Response, error) {
+		c := x.newCall(nil, false)
+		c.Relay, c.Unread = r, true
+		res, err := x.Caller.Do(r.Context(), c)
+		if res.Relayed == nil {
+			return nil, err
+		}
+		return res.Relayed, nil
+	})
+}
