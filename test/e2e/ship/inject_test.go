@@ -133,6 +133,17 @@ func TestInjectedWebhookGivesTheSameVerdicts(t *testing.T) {
 	}
 }
 
+func TestSidecarPassesOnAScrapeOfTheSharedPort(t *testing.T) {
+	t.Parallel()
+	ca := certs.NewCA("webhook")
+	pair := refereePair(ca)
+	hook := fakehook.Start(t, fakehook.Options{Cert: pair}, func(c fakehook.Call) fakehook.Reply { return fakehook.Text(http.StatusOK, c.URL.Path) })
+	_, proxy := injectReferee(t, hook, pair, nil)
+	if reply := get(harness.Get(harness.NewClient(ca.ClientConfig(nil)), "https://"+proxy.Address+"/metrics"))(t); reply.Code != http.StatusOK || string(reply.Body) != "/metrics" {
+		t.Errorf("got %v", reply)
+	}
+}
+
 func TestSidecarIsUnreadyUntilItReachesItsWebhook(t *testing.T) {
 	t.Parallel()
 	ca := certs.NewCA("webhook")
