@@ -73,7 +73,7 @@ func (x exam) examineCaches(w config.Webhook, c caller) {
 	message := fmt.Sprintf("%s can work for at most %s: allowTTL (%s) + staleFor (%s) + %s. After a purge, %s. A kubelet's own API remembers for %s more, which makes %s there. Open watches outlive all of these",
 		what, fresh+stale+theirs, fresh, stale, parts, theirs, kubelet, fresh+stale+theirs+kubelet)
 	if w.Mode == config.ModeObserve {
-		message = fmt.Sprintf("%s while observing; once enforcing, %s", theirs, message)
+		message = fmt.Sprintf("%s while observing, or %s at a kubelet; once enforcing, %s", theirs, theirs+kubelet, message)
 	}
 	x.add(Note, "revocation", message, "")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // NoManifest is the Options.Manifest of a Breakwater that has no pod or unit.
@@ -19,12 +20,13 @@ const NoManifest = "none"
 // reloadTime is well over what a running Breakwater takes to notice a new file.
 const reloadTime = 3 * time.Second
 
-// serves reports whether a process's --config is this very file, under whichever name.
+// serves reports whether a process's --config is this file, under whichever name. A pod
+// that mounts the one file keeps the old one after an edit, and has only its name in common.
 func serves(p *process.Process, cfg *config.Config) bool {
 	onHost, _ := p.HostPath(p.Flags["config"]) // One that is not there is not the same.
 	theirs, theirErr := os.Stat(onHost)
 	ours, ourErr := os.Stat(cfg.File)
-	return theirErr == nil && ourErr == nil && os.SameFile(theirs, ours)
+	return p.Abs(p.Flags["config"]) == cfg.File || theirErr == nil && ourErr == nil && os.SameFile(theirs, ours)
 }
 
 func findRunning(cfg *config.Config) *process.Process {
@@ -59,7 +61,7 @@ func (x exam) findOwn(running *process.Process) *process.Process {
 	}
 	for _, file := range files {
 		p, err := process.Read(file, "breakwater")
-		if p != nil && p.Flags["config"] == x.cfg.File || err == nil && serves(p, x.cfg) {
+		if p != nil && serves(p, x.cfg) {
 			if err != nil {
 				x.add(Fail, "access", err.Error(), "")
 			}
@@ -73,19 +75,26 @@ func (x exam) findOwn(running *process.Process) *process.Process {
 	return running
 }
 
+// awaitReload gives a file that has just been written the time to be noticed.
+func (x exam) awaitReload(ctx context.Context) (status.Page, error) {
+	for {
+		page, err := x.Status()
+		file, statErr := os.Stat(x.cfg.File)
+		if err != nil || statErr != nil || ctx.Err() != nil || time.Since(file.ModTime()).Abs() > reloadTime ||
+			page.Reload.At.After(file.ModTime()) && (!page.Reload.OK || page.Config.Fingerprint == x.cfg.Fingerprint()) {
+			return page, err
+		}
+		time.Sleep(reloadTime / 20)
+	}
+}
+
 // examineRunning fails while the process that serves this file serves something else.
 func (x exam) examineRunning(ctx context.Context, running *process.Process) {
 	if running == nil {
 		x.add(Note, "running", "no Breakwater on this host serves this file", "")
 		return
 	}
-	page, err := x.Status()
-	if file, statErr := os.Stat(x.cfg.File); statErr == nil {
-		for err == nil && ctx.Err() == nil && page.Reload.At.Before(file.ModTime()) && time.Since(file.ModTime()).Abs() < reloadTime {
-			time.Sleep(reloadTime / 20)
-			page, err = x.Status()
-		}
-	}
+	page, err := x.awaitReload(ctx)
 	switch ours := x.cfg.Fingerprint(); {
 	case err != nil:
 		x.add(Fail, "running", "a Breakwater serves this file, but could not be asked what it has loaded: "+err.Error(), "if admin.address has changed, restart it; if its port is 0, set admin.socket")

@@ -85,13 +85,13 @@ func (s *Sandbox) step(name string) (host string, info fs.FileInfo, err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	stat, missing := os.Lstat, error(missingError{})
+	stat := os.Lstat
 	if filepath.Clean(s.mountOf(name).Inside) == name {
-		stat, missing = os.Stat, ErrNoVolume
+		stat = os.Stat
 	}
 	info, err = stat(host)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil, missing
+		return "", nil, missingError{}
 	}
 	return host, info, err
 }
@@ -119,6 +119,8 @@ func (s *Sandbox) Locate(name string, need Access) (host string, err error) {
 		case err != nil && !Under(next, mount.Inside): // The runtime makes the way to a mount.
 		case writes && mount.ReadOnly && (err != nil || len(pending) == 0 && info.Mode()&fs.ModeSymlink == 0):
 			return "", fmt.Errorf("%s %w", subject, ErrReadOnly)
+		case writes && errors.Is(err, fs.ErrNotExist) && next == filepath.Clean(mount.Inside):
+			return "", fmt.Errorf("%s %w", subject, ErrNoVolume)
 		case writes && errors.Is(err, fs.ErrNotExist):
 			return s.Locate(at, MayWrite|MayEnter)
 		case err != nil:

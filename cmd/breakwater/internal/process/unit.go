@@ -97,11 +97,12 @@ func (p *Process) readUnit() error {
 	if len(s["ExecStart"]) == 0 {
 		return fmt.Errorf("%s has no ExecStart", p.File)
 	}
-	if err := errors.Join(p.readEnvironment(s.words("Environment"), s["EnvironmentFile"]), p.confineAsUnit(s)); err != nil {
+	err = p.readEnvironment(s.words("Environment"), s["EnvironmentFile"])
+	p.setCommand(splitWords(s.last("ExecStart")))
+	p.MemoryMax = parseSize(s.last("MemoryMax"))
+	if err := errors.Join(err, p.confineAsUnit(s)); err != nil {
 		return fmt.Errorf("%s: %w", p.File, err)
 	}
-	p.MemoryMax = parseSize(s.last("MemoryMax"))
-	p.setCommand(splitWords(s.last("ExecStart")))
 	return nil
 }
 
