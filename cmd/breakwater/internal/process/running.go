@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/prometheus/procfs"
@@ -47,13 +46,13 @@ func readRunning(pid int) (*Process, error) {
 	return p, err
 }
 
-// Running returns the processes of this host that have a word in their command. Of
-// one that we may not see into, only the command is known, and File is empty.
-func Running(word string) (found []*Process) {
+// Running returns the processes of this host with that first argument, and so no wrapper
+// such as sudo. Of one that we may not see into only the command is known, and File is empty.
+func Running(subcommand string) (found []*Process) {
 	all, _ := procfs.AllProcs() // With no /proc, none is known.
 	for _, proc := range all {
 		command, _ := proc.CmdLine()
-		if !slices.Contains(command, word) {
+		if len(command) < 2 || command[1] != subcommand {
 			continue
 		}
 		p, err := readRunning(proc.PID)
