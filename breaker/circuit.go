@@ -2,75 +2,142 @@ package breaker
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sony/gobreaker/v2"
 )
 
-// State is a circuit's state.
+// State is a circuit's state. One that is half-open is due a probe.
 type State uint8
 
 // The states.
 const (
-	Closed State = iota
-	HalfOpen
-	Open
+	Closed   = State(gobreaker.StateClosed)
+	HalfOpen = State(gobreaker.StateHalfOpen)
+	Open     = State(gobreaker.StateOpen)
 )
 
-func (s State) String() string { return [...]string{"closed", "half-open", "open"}[s] }
+func (s State) String() string { return gobreaker.State(s).String() }
 
-// What we tell gobreaker, besides nil for a success.
-var (
-	errFailed   = errors.New("failed")
-	errExcluded = errors.New("says nothing of the webhook")
-)
+// maxServices is how many are kept before those with no call out are forgotten.
+const maxServices = 1024
 
-// circuit is a gobreaker, which holds its state and grants or refuses each call.
-// A gobreaker can be neither closed by hand nor given new settings, so both
-// replace it. Results still owed to the old one then no longer count.
-type circuit struct {
-	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
-	openFor time.Duration
-	trips   func(failuresInARow int) bool
+var errFailed = errors.New("failed")
+
+type serviceKey struct {
+	class Class
+	name  string
 }
 
-func (c *circuit) start(openFor time.Duration, trips func(int) bool) {
-	c.openFor, c.trips = openFor, trips
-	c.close()
+func (r *Request) service() serviceKey { return serviceKey{r.Lane.Class, r.Service} }
+
+// service is a class, or one of its paths, with its circuit.
+type service struct {
+	serviceKey
+	// allowedAt is when it last allowed somebody, and answeredAt when it last did that
+	// or denied somebody in time.
+	allowedAt, answeredAt time.Time
+	// failed are the sources whose calls have failed since.
+	failed []Source
+	// circuit counts those failures, opens on enough of them, and times the probes. It
+	// is nil while there are none, since a gobreaker cannot be closed from outside.
+	circuit *gobreaker.CircuitBreaker[struct{}]
 }
 
-func (c *circuit) close() {
-	c.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
-		Timeout:     c.openFor,
-		ReadyToTrip: func(n gobreaker.Counts) bool { return c.trips(int(n.ConsecutiveFailures)) },
-		IsExcluded:  func(err error) bool { return errors.Is(err, errExcluded) },
+func (s *state) serviceOf(req *Request) *service {
+	svc := s.services[req.service()]
+	if svc != nil {
+		return svc
+	}
+	if len(s.services) >= max(maxServices, 2*len(s.byService.held)) {
+		maps.DeleteFunc(s.services, func(key serviceKey, _ *service) bool { return key.name != "" && s.byService.held[key.name] == 0 })
+	}
+	svc = &service{serviceKey: req.service()}
+	s.services[svc.serviceKey] = svc
+	return svc
+}
+
+func (svc *service) state() State {
+	if svc == nil || svc.circuit == nil {
+		return Closed
+	}
+	return State(svc.circuit.State())
+}
+
+// fail tells the circuit of a failure. A probe is told as one when it is sent, which
+// starts the wait for the next: if it is answered, the circuit closes anyway.
+func (svc *service) fail() {
+	_, _ = svc.circuit.Execute(func() (struct{}, error) { return struct{}{}, errFailed })
+}
+
+func (s *state) newCircuit(trips func(failures int) bool) *gobreaker.CircuitBreaker[struct{}] {
+	return gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
+		Timeout:     s.OpenFor,
+		ReadyToTrip: func(n gobreaker.Counts) bool { return trips(int(n.ConsecutiveFailures)) },
 	})
 }
 
-// setOpenFor hands the failure that opened the old breaker, if any, on to the new.
-func (c *circuit) setOpenFor(openFor time.Duration) {
-	was, trips := c.state(), c.trips
-	c.start(openFor, func(int) bool { return true })
-	if was != Closed {
-		done, _ := c.breaker.Allow() // a new breaker is closed
-		done(errFailed)
+// blame counts a failed call against its service, if nobody has had an answer since
+// it was sent and its source has not been counted yet.
+func (s *state) blame(slot *Slot, why string, now time.Time) {
+	svc := slot.service
+	if slot.Lane.Flow == Doubtful || svc.answeredAt.After(slot.sent) || svc.state() != Closed || !s.has(ruleCircuit) ||
+		slot.Source != 0 && slices.Contains(svc.failed, slot.Source) {
+		return
 	}
-	c.trips = trips
+	if svc.circuit == nil {
+		// Once late calls hold every slot, no further source can be heard from.
+		svc.circuit = s.newCircuit(func(failures int) bool { return failures >= s.Failures || failures > 1 && !s.CountErrors && s.jammed() })
+	}
+	svc.failed = append(svc.failed, slot.Source)
+	svc.fail()
+	if svc.state() == Closed {
+		return
+	}
+	s.report(Change{Why: why, Class: svc.class, Service: svc.name, State: Open})
+	for _, r := range s.replicas {
+		s.setLimit(r, min(r.value, float64(s.Start)), "a circuit has opened", now)
+	}
+	for flow := range FlowCount {
+		for place := s.classes[svc.class].queues[flow].all.Front(); place != nil; {
+			w := place.Value.(*waiter)
+			place = place.Next()
+			if w.Service == svc.name && !s.awaitsProbe(w) {
+				s.decide(w, nil, ErrOpen)
+			}
+		}
+	}
 }
 
-func (c *circuit) state() State {
-	switch c.breaker.State() {
-	case gobreaker.StateOpen:
-		return Open
-	case gobreaker.StateHalfOpen:
-		return HalfOpen
-	default:
-		return Closed
-	}
+// jammed reports that no replica has room under its ceiling for an ordinary call.
+func (s *state) jammed() bool {
+	return !slices.ContainsFunc(s.replicas, func(r *replica) bool { return r.serving() && s.load(r) < s.Most-1-one(s.Reserve) })
 }
 
-// probing reports that the one call which a half-open circuit grants is out.
-func (c *circuit) probing() bool {
-	counts := c.breaker.Counts()
-	return c.state() == HalfOpen && counts.Requests > counts.TotalExclusions
+// awaitsProbe reports whether a waiter stays while its circuit is open. One call in
+// the background does, so that a flood cannot hide the recovery from known users.
+func (s *state) awaitsProbe(w *waiter) bool {
+	return w.AwaitsProbe && s.has(ruleAwait) || w.Background && w.line.waiters.Len() == 1
+}
+
+// closeCircuit takes any sign that calls no longer hang as the end of the trouble.
+func (s *state) closeCircuit(svc *service, why string) {
+	if svc.state() != Closed {
+		s.report(Change{Why: why, Class: svc.class, Service: svc.name, State: Closed})
+	}
+	svc.circuit, svc.failed = nil, nil
+}
+
+// retime gives the circuits a new OpenFor, and keeps those open that are.
+func (s *state) retime() {
+	for _, svc := range s.services {
+		if svc.state() == Closed {
+			svc.circuit, svc.failed = nil, nil
+			continue
+		}
+		svc.circuit = s.newCircuit(func(int) bool { return true })
+		svc.fail()
+	}
 }

@@ -6,147 +6,207 @@ import (
 )
 
 const (
-	// maxPasses is how many calls of other flows may start while a flow waits,
-	// before it is owed a turn.
+	// maxPasses is how many other calls may start while a queue waits, before it is owed a turn.
 	maxPasses = 4
-	// lookAgain is how soon waiters learn that a call has stalled or a probe is due.
-	lookAgain = 50 * time.Millisecond
+	// tick is how soon the gate sees that a call has become slow or late, or that a probe is due.
+	tick = 50 * time.Millisecond
 )
 
-// flowState sums a flow over all classes.
-type flowState struct {
-	waiting int
-	// lanes are those that have waiters.
-	lanes  []*lane
-	passes int
+// enqueue queues a request, which may decide it at once.
+func (s *state) enqueue(req Request, now time.Time) *waiter {
+	w := &waiter{Request: req, arrived: now}
+	if !req.Aside {
+		s.bySource.see(req.party(), now)
+		s.byService.see(req.Service, now)
+	}
+	if wait := s.rateWait(req.Lane.Flow, now); wait > 0 && wait >= req.Deadline.Sub(now) {
+		w.err = ErrRateLimited
+		return w
+	}
+	s.line(w)
+	s.dispatch(now)
+	switch {
+	case w.line == nil:
+	case s.services[w.service()].state() != Closed && !s.awaitsProbe(w):
+		s.decide(w, nil, ErrOpen)
+	case s.queueOf(w).all.Len() > s.MaxQueue:
+		s.decide(w, nil, ErrQueueFull)
+	}
+	return w
 }
 
-// start is a call that may start, and where. With no replica, its circuit refuses it.
-type start struct {
-	*waiter
-	replica *replica
-	// beyond marks a probe above the working limit.
-	beyond bool
+func (s *state) queueOf(w *waiter) *queue { return &s.classes[w.Lane.Class].queues[w.Lane.Flow] }
+
+func (s *state) line(w *waiter) {
+	s.queueOf(w).add(w)
+	s.waiting[w.Lane.Flow]++
 }
 
-// dispatch starts every waiting call that may start. It runs after each change
-// that could let one.
-func (g *Gate) dispatch(now time.Time) {
-	g.findStalls(now)
-	wake := lookAgain
-	for next, ok := g.pick(now); ok; next, ok = g.pick(now) {
-		if next.replica == nil {
-			g.decide(next.waiter, nil, ErrOpen)
-			continue
+func (s *state) unline(w *waiter) {
+	s.queueOf(w).remove(w)
+	s.waiting[w.Lane.Flow]--
+}
+
+func (s *state) decide(w *waiter, slot *Slot, err error) {
+	s.unline(w)
+	w.slot, w.err = slot, err
+	if w.decided != nil {
+		close(w.decided)
+	}
+}
+
+// anyWaiting leaves junk aside.
+func (s *state) anyWaiting() bool { return s.waiting[Known]+s.waiting[Returning]+s.waiting[New] > 0 }
+
+// busyQueues returns those with waiters, in the order in which to serve them: any that
+// is owed a turn, then by flow, and within a flow the one that has waited longest.
+func (s *state) busyQueues(into []*queue) []*queue {
+	for flow := range FlowCount {
+		start := len(into)
+		for c := 0; c < len(s.classes) && s.waiting[flow] > 0; c++ {
+			if q := &s.classes[c].queues[flow]; q.all.Len() > 0 {
+				into = append(into, q)
+			}
 		}
-		if g.pace != nil && !g.pace.AllowN(now, 1) {
-			wake = g.turnsTake(1-g.pace.TokensAt(now)) + time.Microsecond
+		slices.SortFunc(into[start:], func(a, b *queue) int { return int(a.served - b.served) })
+	}
+	owed := func(q *queue) int { return q.passes * one(q.passes >= maxPasses) }
+	slices.SortStableFunc(into, func(a, b *queue) int { return owed(b) - owed(a) })
+	return into
+}
+
+// dispatch starts every waiting call that may start, and returns how soon to look again.
+func (s *state) dispatch(now time.Time) time.Duration {
+	for s.waiting != [FlowCount]int{} {
+		if pause := s.pause(now); pause > 0 {
+			return min(pause, tick)
+		}
+		queues := s.busyQueues(make([]*queue, 0, 8))
+		moved := false
+		for _, q := range queues {
+			moved = moved || s.serve(q, queues, now)
+		}
+		if !moved {
 			break
 		}
-		if !next.replica.ceiling.take() {
+	}
+	return tick
+}
+
+// serve starts one of a queue's calls, or moves one to the flow that it now belongs
+// in, and reports whether it did.
+func (s *state) serve(q *queue, busy []*queue, now time.Time) bool {
+	first := q.oldest()
+	c, state := &s.classes[first.Lane.Class], s.services[first.service()].state()
+	// A probe goes to the newest, whose caller has the most time left.
+	idle := s.anyOther(func(r *replica) bool { return s.mayLook(r, c, now) })
+	newestFirst := state != Closed || idle || q.behind(now) && s.has(ruleNewest)
+	for w := range q.inTurn(newestFirst) {
+		if flow := w.flow(); flow != w.Lane.Flow {
+			s.unline(w)
+			w.Lane.Flow = flow
+			s.line(w)
+			return true
+		}
+		r, othersMay := s.place(w, now)
+		if r != nil {
+			q.endTurn(w, newestFirst)
+			return s.start(w, r, busy, now)
+		}
+		if !othersMay {
 			break
 		}
-		g.begin(next, now)
 	}
-	if !slices.ContainsFunc(g.flows[:], func(f flowState) bool { return f.waiting > 0 }) {
-		return
+	return false
+}
+
+// place returns the replica that a waiter may go to now. With none, it says whether
+// the reason is the waiter's own, so that those behind it are worth a look.
+func (s *state) place(w *waiter, now time.Time) (_ *replica, othersMay bool) {
+	svc, c := s.services[w.service()], &s.classes[w.Lane.Class]
+	state := svc.state()
+	if state == Open {
+		return nil, w.Service != ""
 	}
-	if g.wake != nil {
-		g.wake.Reset(wake)
-		return
-	}
-	g.wake = time.AfterFunc(wake, func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.dispatch(time.Now())
+	// One source cannot open a circuit, yet the webhook may be down. Its review can then
+	// be neither skipped nor refused, so it is sent, as it would be with no proxy.
+	unproven := w.Guarded && svc != nil && slices.Contains(svc.failed, w.Source)
+	r := s.choose(&w.Request, now, func(r *replica) bool {
+		return s.hasRoom(r, &w.Request, w.Aside || unproven || state == HalfOpen || w.Lane.Flow != Doubtful && s.mayLook(r, c, now))
 	})
+	if r != nil && !s.fair(&w.Request, now) {
+		return nil, true
+	}
+	return r, w.Aside || w.Placement != Anywhere || w.Guarded && svc != nil && len(svc.failed) > 0
 }
 
-// begin starts a call that has its place under the replica's ceiling.
-func (g *Gate) begin(next start, now time.Time) {
-	l, r := next.lane, next.replica
-	report, err := l.circuit.breaker.Allow()
-	if err != nil {
-		r.ceiling.release()
-		g.decide(next.waiter, nil, ErrOpen)
-		return
+func (s *state) start(w *waiter, r *replica, busy []*queue, now time.Time) bool {
+	admitted := r.ceiling.take()
+	if !admitted {
+		return false
 	}
-	if r.counted() <= (r.limit-g.settings.headroom(l.Flow))/2 && l.queue.length == 1 {
-		l.queue.timeouts = 0 // room to spare and nobody behind: any congestion is over
+	if s.rate != nil {
+		s.rate.AllowN(now, 1)
 	}
-	slot := g.occupy(l, r, next.request, now)
-	slot.report, slot.probe, slot.inOutage = report, l.circuit.state() != Closed, l.class.outage.total(g.settings)
-	l.unjudged++
-	if slot.probe || slot.inOutage || next.beyond {
-		l.lastProbe, l.class.outage.nextProbe = now, now.Add(g.probeGap(l.class))
+	slot := s.occupy(r, w.Request, now)
+	if slot.service.state() == HalfOpen {
+		slot.service.fail()
 	}
-	g.decide(next.waiter, slot, nil)
-
-	for flow := range g.flows {
-		if g.flows[flow].waiting > 0 {
-			g.flows[flow].passes++
-		}
+	for _, q := range busy {
+		q.passes++
 	}
-	g.flows[l.Flow].passes = 0
+	q := s.queueOf(w)
+	q.served, q.passes, s.sentAt = slot.number, 0, now
+	s.decide(w, slot, nil)
+	return true
 }
 
-// pick returns the next call to start: from the flow longest owed a turn, or else
-// from the highest that has room.
-func (g *Gate) pick(now time.Time) (best start, found bool) {
-	g.rerank(now)
-	for flow, passes := Returning, maxPasses-1; flow < FlowCount; flow++ {
-		if g.flows[flow].passes <= passes {
-			continue
-		}
-		if next, ok := g.pickIn(flow, now, true); ok {
-			best, found, passes = next, true, g.flows[flow].passes
-		}
+// pause is how long MaxPerSecond or a 429 holds back the next call.
+func (s *state) pause(now time.Time) time.Duration {
+	pause := s.sentAt.Add(s.throttle.gap).Sub(now)
+	if s.rate != nil && s.rate.TokensAt(now) < 1 {
+		pause = max(pause, s.turnsTake(1-s.rate.TokensAt(now))+time.Microsecond)
 	}
-	for flow := Known; flow < FlowCount && !found; flow++ {
-		best, found = g.pickIn(flow, now, false)
-	}
-	return best, found
+	return pause
 }
 
-// pickIn has a flow's lanes take turns.
-func (g *Gate) pickIn(flow Flow, now time.Time, owed bool) (best start, found bool) {
-	for _, l := range g.flows[flow].lanes {
-		if found && l.lastSent >= best.lane.lastSent {
-			continue
-		}
-		if next, ok := g.pickFrom(l, now, owed); ok {
-			best, found = next, true
-		}
+// rateWait estimates how long MaxPerSecond would hold up a new call. Turns are handed
+// out by rank as they come due, never reserved, so a flood cannot book them ahead.
+func (s *state) rateWait(flow Flow, now time.Time) time.Duration {
+	if s.rate == nil {
+		return 0
 	}
-	return best, found
+	turns := 1 - s.rate.TokensAt(now)
+	for _, n := range s.waiting[:flow+1] {
+		turns += float64(n)
+	}
+	return s.turnsTake(turns)
 }
 
-func (g *Gate) pickFrom(l *lane, now time.Time, owed bool) (start, bool) {
-	closed := l.circuit.state() == Closed
-	// What holds for the whole lane is settled first, since thousands may be waiting.
-	if g.heldBack(l) || l.circuit.probing() || closed && !g.fairToServices(l, now) {
-		return start{}, false
-	}
-	for w := range l.queue.inTurn(now) {
-		req := &w.request
-		if !closed && !g.probeDue(l, req.Source, now) {
-			return start{waiter: w}, true
-		}
-		next := start{waiter: w}
-		next.replica = g.choose(req, now, func(r *replica) bool { return g.hasRoom(r, l, req, owed) })
-		if next.beyond = next.replica == nil; next.beyond && (!closed || g.mayLookBeyond(l, now)) {
-			next.replica = g.choose(req, now, func(r *replica) bool { return g.hasRoomBeyond(r, l) })
-		}
-		if next.replica != nil && g.fairToSources(l, req, now) && (closed || g.fairToServices(l, now)) {
-			return next, true
-		}
-		if next.replica == nil && req.Placement == Anywhere && !req.Reserved && !l.queue.particular() {
-			break // those behind it would find no room either
-		}
-	}
-	return start{}, false
+func (s *state) turnsTake(turns float64) time.Duration {
+	seconds := min(max(0, turns/s.MaxPerSecond), time.Hour.Seconds())
+	return time.Duration(seconds * float64(time.Second))
 }
 
-// particular reports a queue so short that each waiter is worth a look: one may be
-// Reserved, or bound for a replica that is left out.
-func (q *queue) particular() bool { return q.turns.Len() <= 8 }
+// shed fails the waiters whose turn plainly cannot come: in a queue that is behind, the
+// oldest goes last, and those before it would take half as long again as it has.
+func (s *state) shed(now time.Time) {
+	slots := 0
+	for _, r := range s.replicas {
+		switch {
+		case r.serving() && r.backlog:
+			slots += r.workingLimit()
+		case r.serving():
+			slots += s.Most
+		}
+	}
+	for _, q := range s.busyQueues(nil) {
+		for q.all.Len() > 0 && q.behind(now) && s.has(ruleShed) {
+			w := q.oldest()
+			if time.Duration(q.all.Len()/slots)*s.classes[w.Lane.Class].usual() <= max(0, w.Deadline.Sub(now))*3/2 {
+				break
+			}
+			s.decide(w, nil, ErrQueueTimeout)
+		}
+	}
+}

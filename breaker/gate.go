@@ -4,131 +4,172 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"golang.org/x/time/rate"
 )
 
-// Gate guards one webhook. One lock covers slots, queues and circuits, so that
-// every decision sees all three at one instant.
+// Gate guards one webhook. It gives the rules a lock, a clock and a way to wait.
 type Gate struct {
-	onChange func(Lane, State)
-
-	mu       sync.Mutex
-	settings Settings
-	classes  []*class
-	services map[service]*class
-	sources  sources
-	replicas []*replica
-	retries  retryBudget
-	hedges   hedges
-
-	slots map[*Slot]struct{}
-	peak  int
-	// background is what Background calls hold together.
-	background holder
-	// started numbers the calls, so that "sent after" needs no clock.
-	started uint64
-	// nextStall is no later than the moment at which the next call stalls.
-	nextStall time.Time
-	flows     [FlowCount]flowState
-	// pace is nil when calls are not paced.
-	pace *rate.Limiter
-	// wake looks at the queues again when only time has passed.
-	wake *time.Timer
-	// recentServices are the named services that have had calls lately.
-	recentServices recentPair[*class]
+	mu    sync.Mutex
+	state state
+	// timer runs while calls are out or waiting. It is due at wakesAt, or that is zero.
+	timer   *time.Timer
+	wakesAt time.Time
 }
 
-// NewGate returns a gate for the classes below n, with one replica whose address
-// is empty. onChange hears of each circuit that opens or closes. It runs under
-// the gate's lock: it must not block or call back.
-func NewGate(n Class, settings Settings, onChange func(Lane, State)) *Gate {
-	g := &Gate{
-		onChange: onChange, settings: settings, slots: map[*Slot]struct{}{},
-		services: map[service]*class{}, sources: newSources(), retries: retryBudget{left: minRetries},
-	}
-	for id := range n {
-		g.classes = append(g.classes, g.newClass(id))
-	}
-	g.replicas = []*replica{newReplica("", settings)}
-	g.setPace()
+// NewGate returns a gate for the classes below n, with one replica whose address is
+// empty. report runs under the gate's lock: it must not block or call back.
+func NewGate(n Class, settings Settings, report func(Change)) *Gate {
+	g := &Gate{state: state{report: report, classes: make([]class, n), services: map[serviceKey]*service{}, credit: credit{left: firstCredit}}}
+	g.state.configure(settings)
+	g.state.setReplicas(nil)
 	return g
+}
+
+// change applies an event, and then starts whatever may start.
+func (g *Gate) change(event func(s *state, now time.Time)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s, now := &g.state, time.Now()
+	event(s, now)
+	wait := s.dispatch(now)
+	if s.inUse == 0 && s.waiting == [FlowCount]int{} || !g.wakesAt.IsZero() && !g.wakesAt.After(now.Add(wait)) {
+		return
+	}
+	g.wakesAt = now.Add(wait)
+	if g.timer == nil {
+		g.timer = time.AfterFunc(wait, g.wake)
+	} else {
+		g.timer.Reset(wait)
+	}
+}
+
+func (g *Gate) wake() {
+	g.change(func(s *state, now time.Time) {
+		g.wakesAt = time.Time{}
+		s.age(now)
+		s.shed(now)
+	})
+}
+
+// ask puts a question to the rules that lets no call start.
+func ask[T comparable](g *Gate, question func(s *state) T) T {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return question(&g.state)
 }
 
 // Configure changes the limits in place. Slots in use and open circuits carry
 // over: after a cut in the cap, no call starts until enough have ended.
 func (g *Gate) Configure(settings Settings) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	old := g.settings
-	g.settings = settings
-	if settings.MaxPerSecond != old.MaxPerSecond {
-		g.setPace()
-	}
-	if settings.OpenFor != old.OpenFor {
-		for l := range g.lanes() {
-			l.circuit.setOpenFor(settings.OpenFor)
-		}
-	}
-	if settings.MaxConcurrent != old.MaxConcurrent || settings.GrowTo != old.GrowTo {
-		for _, r := range g.replicas {
-			r.resize(settings)
-		}
-	}
-	g.dispatch(time.Now())
+	g.change(func(s *state, _ time.Time) { s.configure(settings) })
 }
 
-func (g *Gate) setPace() {
-	g.pace = nil
-	if perSecond := g.settings.MaxPerSecond; perSecond > 0 {
-		// A burst of a twentieth of a second makes up for timers that fire late.
-		g.pace = rate.NewLimiter(rate.Limit(perSecond), max(1, int(perSecond/20)))
-	}
+// SetReplicas says where calls may go. Replicas that stay keep their slots, limits
+// and health. An empty list means one replica whose address is empty.
+func (g *Gate) SetReplicas(addresses []string) {
+	g.change(func(s *state, _ time.Time) { s.setReplicas(addresses) })
 }
 
-// Acquire waits for a slot. The caller must end it with Done.
+// Acquire waits for a slot until ctx ends. The caller must end the slot with Done.
 func (g *Gate) Acquire(ctx context.Context, req Request) (*Slot, error) {
-	w, wait, err := g.enqueue(req)
-	if err != nil {
-		return nil, err
-	}
-	for ; wait >= 0; wait = g.expire(w) {
-		timer := time.NewTimer(wait)
-		select {
-		case <-w.decided:
-		case <-timer.C:
-		case <-ctx.Done():
-			g.withdraw(w, ctx.Err())
+	var (
+		w       *waiter
+		maxWait time.Duration
+	)
+	g.change(func(s *state, now time.Time) {
+		if s.MaxWait > 0 {
+			maxWait = s.MaxWait + s.rateWait(req.Lane.Flow, now)
 		}
-		timer.Stop()
+		w = s.enqueue(req, now)
+		if w.line != nil {
+			w.decided = make(chan struct{})
+		}
+	})
+	if w.decided != nil {
+		g.await(ctx, w, maxWait)
+	}
+	if w.slot != nil {
+		w.slot.gate = g
 	}
 	return w.slot, w.err
 }
 
-// Force takes a slot past every limit, so that calls made while only observing
-// still count when enforcing begins. overCap is about MaxConcurrent.
-func (g *Gate) Force(req Request) (slot *Slot, overCap bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	now := time.Now()
-	g.findStalls(now)
-	r := g.choose(&req, now, func(*replica) bool { return true })
-	if r == nil {
-		r = g.replicas[0]
+func (g *Gate) await(ctx context.Context, w *waiter, maxWait time.Duration) {
+	if maxWait > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, maxWait, ErrQueueTimeout)
+		defer cancel()
 	}
-	r.ceiling.force()
-	return g.occupy(g.laneOf(&req), r, req, now), len(r.slots) > g.settings.MaxConcurrent
+	select {
+	case <-w.decided:
+	case <-ctx.Done():
+		g.change(func(s *state, _ time.Time) {
+			if w.line != nil {
+				s.decide(w, nil, context.Cause(ctx))
+			}
+		})
+	}
 }
 
-// TryAcquire takes a slot only if its flow has one free now. It is for work that
-// is no call, so it neither counts toward MaxPerSecond nor bears on a circuit.
-func (g *Gate) TryAcquire(req Request) (*Slot, bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	now := time.Now()
-	r := g.choose(&req, now, func(r *replica) bool { return r.load() < g.settings.share(req.Lane.Flow) })
-	if r == nil || !r.ceiling.take() {
-		return nil, false
-	}
-	return g.occupy(g.laneOf(&req), r, req, now), true
+// Force takes a slot past every limit, so that calls made while only observing
+// still count when enforcing begins. overCap is about Settings.Start.
+func (g *Gate) Force(req Request) (slot *Slot, overCap bool) {
+	g.change(func(s *state, now time.Time) {
+		r := s.choose(&req, now, func(*replica) bool { return true })
+		if r == nil {
+			r = s.replicas[0]
+		}
+		r.ceiling.force()
+		slot, overCap = s.occupy(r, req, now), len(r.out) > s.Start
+		slot.gate = g
+	})
+	return slot, overCap
+}
+
+// TryAcquire takes a slot only if its flow has one free now, and otherwise returns nil.
+// It is for work that is no call, and so does not count toward MaxPerSecond.
+func (g *Gate) TryAcquire(req Request) (slot *Slot) {
+	g.change(func(s *state, now time.Time) {
+		r := s.choose(&req, now, func(r *replica) bool { return len(r.out) < max(1, s.Start-s.keptFrom(req.Lane)) && s.load(r) < s.Most })
+		if r != nil {
+			r.ceiling.force()
+			slot = s.occupy(r, req, now)
+			slot.gate = g
+		}
+	})
+	return slot
+}
+
+// GivesUpAt is when a review that has waited since then fails for silence, unless
+// somebody is allowed first.
+func (g *Gate) GivesUpAt(req *Request, since time.Time) time.Time {
+	return ask(g, func(s *state) time.Time { return s.givesUpAt(req, since) })
+}
+
+// Patience is how long a class may be silent: Silence, or more if its allows are usually slow.
+func (g *Gate) Patience(c Class) time.Duration {
+	return ask(g, func(s *state) time.Duration { return s.patience(&s.classes[c]) })
+}
+
+// State returns the state of a request's circuit.
+func (g *Gate) State(req *Request) State {
+	return ask(g, func(s *state) State { return s.services[req.service()].state() })
+}
+
+// HasOther reports whether there is any replica but this one to try.
+func (g *Gate) HasOther(address string) bool {
+	return ask(g, func(s *state) bool {
+		return s.choose(&Request{Placement: Elsewhere, Replica: address}, time.Time{}, func(r *replica) bool { return r.address != address }) != nil
+	})
+}
+
+// Pick names a replica that is in service, for a request that takes no slot.
+func (g *Gate) Pick() string {
+	return ask(g, func(s *state) string {
+		return s.choose(&Request{Aside: true}, time.Time{}, func(*replica) bool { return true }).address
+	})
+}
+
+// TakeRetry takes one more call for a review from the budget, if it can.
+func (g *Gate) TakeRetry() bool {
+	return ask(g, func(s *state) bool { return s.takeRetry(time.Now()) })
 }

@@ -7,28 +7,16 @@ import (
 	"time"
 )
 
-// A shed reaches a person as a 401, so a burst is worth waiting out. A queue
-// that keeps timing out is no burst: waiting only delays the same 401, and the
-// newest caller is the one with time left to use a slot.
-const (
-	congestedAfter = 3 // time-outs, each within congestedFor of the last
-	congestedFor   = 2 * time.Second
-	congestedWait  = 50 * time.Millisecond
-)
-
+// waiter is a request in a queue.
 type waiter struct {
-	request Request
-	lane    *lane
+	Request
 	arrived time.Time
-	// crowding is set if its source already had a call waiting. Its time-out then
-	// says nothing of the wait that others can expect.
-	crowding bool
 	// line is nil, and decided closed, once slot or err is set.
-	line    *line
-	place   *list.Element
-	decided chan struct{}
-	slot    *Slot
-	err     error
+	line            *line
+	inLine, inQueue *list.Element
+	decided         chan struct{}
+	slot            *Slot
+	err             error
 }
 
 // line is one source's waiters, oldest first.
@@ -39,87 +27,88 @@ type line struct {
 
 // queue has its sources take turns.
 type queue struct {
-	turns    list.List
-	bySource map[Source]*line
-	length   int
-
-	timeouts    int
-	lastTimeout time.Time
+	// all is every waiter, oldest first.
+	all, turns list.List
+	bySource   map[Source]*line
+	// served is the number of its latest call, and passes how many other queues' calls
+	// have gone since, while it waited.
+	served uint64
+	passes int
 }
 
 func (q *queue) add(w *waiter) {
-	source := w.request.line()
-	if w.line, w.crowding = q.bySource[source]; !w.crowding {
+	source := w.lineKey()
+	w.line = q.bySource[source]
+	if w.line == nil {
 		w.line = new(line)
 		w.line.turn = q.turns.PushBack(w.line)
-		if source != 0 {
-			if q.bySource == nil {
-				q.bySource = map[Source]*line{}
-			}
-			q.bySource[source] = w.line
-		}
 	}
-	w.place = w.line.waiters.PushBack(w)
-	q.length++
+	if source != 0 {
+		if q.bySource == nil {
+			q.bySource = map[Source]*line{}
+		}
+		q.bySource[source] = w.line
+	}
+	w.inLine, w.inQueue = w.line.waiters.PushBack(w), q.all.PushBack(w)
 }
 
-// remove sends the source to the back if it has had its turn.
-func (q *queue) remove(w *waiter, hadTurn bool) {
-	w.line.waiters.Remove(w.place)
+func (q *queue) remove(w *waiter) {
+	q.all.Remove(w.inQueue)
+	w.line.waiters.Remove(w.inLine)
 	if w.line.waiters.Len() == 0 {
 		q.turns.Remove(w.line.turn)
-		delete(q.bySource, w.request.line())
-	} else if hadTurn {
+		delete(q.bySource, w.lineKey())
+	}
+	w.line = nil
+}
+
+// oldest is the waiter that has waited longest. The queue must not be empty.
+func (q *queue) oldest() *waiter { return q.all.Front().Value.(*waiter) }
+
+// behind reports that the oldest waiter has used half its time. Serving in order would
+// then make everyone as late, whereas the newest can still use an answer.
+func (q *queue) behind(now time.Time) bool {
+	w := q.oldest()
+	return now.Sub(w.arrived) > min(w.Deadline.Sub(w.arrived), clientTimeout)/2
+}
+
+// inTurn yields one waiter of each source, in the order in which to serve them.
+func (q *queue) inTurn(newestFirst bool) iter.Seq[*waiter] {
+	first, next := (*list.List).Front, (*list.Element).Next
+	if newestFirst {
+		first, next = (*list.List).Back, (*list.Element).Prev
+	}
+	return func(yield func(*waiter) bool) {
+		for turn := first(&q.turns); turn != nil; turn = next(turn) {
+			if !yield(first(&turn.Value.(*line).waiters).Value.(*waiter)) {
+				return
+			}
+		}
+	}
+}
+
+// endTurn makes a waiter's source the last to be served.
+func (q *queue) endTurn(w *waiter, newestFirst bool) {
+	if newestFirst {
+		q.turns.MoveToFront(w.line.turn)
+	} else {
 		q.turns.MoveToBack(w.line.turn)
 	}
-	w.line, w.place = nil, nil
-	q.length--
 }
 
-func headOf(turn *list.Element) *waiter { return turn.Value.(*line).waiters.Front().Value.(*waiter) }
-
-// next is the waiter whose turn it is. The queue must not be empty.
-func (q *queue) next(now time.Time) *waiter {
-	if q.congested(now) {
-		return headOf(q.turns.Back())
-	}
-	return headOf(q.turns.Front())
-}
-
-// inTurn yields each source's oldest waiter, in the order in which to serve them.
-func (q *queue) inTurn(now time.Time) iter.Seq[*waiter] {
-	return func(yield func(*waiter) bool) {
-		turn, next := q.turns.Front(), (*list.Element).Next
-		if q.congested(now) {
-			turn, next = q.turns.Back(), (*list.Element).Prev
-		}
-		for turn != nil && yield(headOf(turn)) {
-			turn = next(turn)
-		}
-	}
-}
-
-func (q *queue) timedOut(now time.Time) {
-	if now.Sub(q.lastTimeout) >= congestedFor {
-		q.timeouts = 0
-	}
-	q.timeouts++
-	q.lastTimeout = now
-}
-
-func (q *queue) congested(now time.Time) bool {
-	return q.timeouts >= congestedAfter && now.Sub(q.lastTimeout) < congestedFor
-}
-
-// line says whom a request takes turns as. Background calls all take them as one.
-// One that is particular about its replica stands alone, so that it holds up nobody.
-func (r *Request) line() Source {
-	switch {
-	case r.Placement != Anywhere:
-		return 0
-	case r.Background:
+// party is the source whose share a request counts toward.
+func (r *Request) party() Source {
+	if r.Background {
 		return math.MaxUint64
-	default:
-		return r.Source
 	}
+	return r.Source
+}
+
+// lineKey says whom a request takes turns as. One that is particular about its
+// replica stands alone, so that it holds up nobody.
+func (r *Request) lineKey() Source {
+	if r.Placement != Anywhere {
+		return 0
+	}
+	return r.party()
 }

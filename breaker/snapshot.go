@@ -4,28 +4,40 @@ import "time"
 
 // Snapshot is a Gate at one instant.
 type Snapshot struct {
-	// Limit is MaxConcurrent, WorkingLimit what has been learnt, and GrowTo the most that
-	// could be. Each is summed over the replicas, the working limit over those in service.
+	// Limit is Settings.Start, WorkingLimit what has been learnt, and GrowTo Settings.Most.
+	// Each is summed over the replicas, the working limit over those in service.
 	Limit, WorkingLimit, GrowTo int
 	InUse, Peak                 int
-	// Stalled counts the slots in use whose calls have stalled, and Abandoned those
-	// whose callers have all left.
-	Stalled, Abandoned int
-	// Demoted counts the sources that keep failing while others do not.
-	Demoted int
+	// Stalled counts the slots whose calls are slow, and Abandoned those whose callers
+	// have all left. Demoted counts the sources whose calls are late while later ones
+	// are answered. All three have the names of their metrics.
+	Stalled, Abandoned, Demoted int
+	// Backlog is set while a replica's answers show that calls wait inside it.
+	Backlog bool
 	// Overdue is how far past its Hold the worst slot has been kept. A full gate
 	// is healthy; one with a long overdue slot has leaked it.
 	Overdue  time.Duration
 	Lanes    []LaneSnapshot
+	Classes  []ClassSnapshot
 	Replicas []ReplicaSnapshot
 }
 
-// LaneSnapshot is one lane's part of a Snapshot, summed over its services. State
-// is the worst of theirs.
+// LaneSnapshot is one lane's part of a Snapshot. State is the worst of its class's circuits.
 type LaneSnapshot struct {
 	Lane
 	InUse, Queued int
 	State         State
+}
+
+// ClassSnapshot is one class's part of a Snapshot, at the index of that class.
+type ClassSnapshot struct {
+	// Usual is the median time of an allow lately, and Quiet the same with no backlog, at
+	// the fastest replica. Both are zero before the first.
+	Usual, Quiet time.Duration
+	// Patience is how long the class may be silent.
+	Patience time.Duration
+	// Flooded is set while most new tokens hang, or are denied late.
+	Flooded bool
 }
 
 // ReplicaSnapshot is one replica's part of a Snapshot.
@@ -43,39 +55,49 @@ type ReplicaSnapshot struct {
 func (g *Gate) Snapshot() Snapshot {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	now, s := time.Now(), g.settings
-	snap := Snapshot{InUse: len(g.slots), Peak: g.peak, Demoted: g.sources.demoted(now)}
-	stalled := map[*replica]int{}
-	for slot := range g.slots {
-		if callers := slot.request.Callers; callers != nil && callers.Load() == 0 {
-			snap.Abandoned++
-		}
-		if slot.stalled || !now.Before(slot.stallsAt) {
-			snap.Stalled++
-			stalled[slot.replica]++
-		}
-		snap.Overdue = max(snap.Overdue, now.Sub(slot.started)-slot.request.Hold)
+	s, now := &g.state, time.Now()
+	snap := Snapshot{InUse: s.inUse, Peak: s.peak}
+	lane := func(id Lane) *LaneSnapshot { return &snap.Lanes[int(id.Class)*int(FlowCount)+int(id.Flow)] }
+	states := make([]State, len(s.classes))
+	for key, svc := range s.services {
+		states[key.class] = max(states[key.class], svc.state())
 	}
-	for _, r := range g.replicas {
+	for id := range s.classes {
+		c := &s.classes[id]
+		snap.Classes = append(snap.Classes, ClassSnapshot{c.usual(), s.quietest(Class(id)), s.patience(c), s.flooded(c)})
+		for flow := range FlowCount {
+			snap.Lanes = append(snap.Lanes, LaneSnapshot{Lane: Lane{Class(id), flow}, Queued: c.queues[flow].all.Len(), State: states[id]})
+		}
+	}
+	demoted := map[Source]struct{}{}
+	for _, r := range s.replicas {
+		for _, slot := range r.out {
+			lane(slot.Lane).InUse++
+			snap.Abandoned += one(slot.unwanted())
+			snap.Overdue = max(snap.Overdue, now.Sub(slot.sent)-slot.Hold)
+			if slot.late && slot.overtaken {
+				demoted[slot.Source] = struct{}{}
+			}
+		}
+		slow := r.count(func(slot *Slot) bool { return slot.slow })
+		snap.Stalled += slow
 		if r.unlisted {
 			continue
 		}
-		r.lapse(s.MaxConcurrent, now)
-		snap.Limit, snap.GrowTo = snap.Limit+s.MaxConcurrent, snap.GrowTo+s.most()
-		snap.Replicas = append(snap.Replicas, ReplicaSnapshot{r.address, r.state, r.reason, r.workingLimit(), len(r.slots), stalled[r], r.calls, r.failures})
+		snap.Limit, snap.GrowTo = snap.Limit+s.Start, snap.GrowTo+s.Most
+		snap.WorkingLimit += r.workingLimit() * one(r.serving())
+		snap.Backlog = snap.Backlog || r.backlog && s.anyWaiting()
+		snap.Replicas = append(snap.Replicas, ReplicaSnapshot{r.address, r.state, r.reason, r.workingLimit(), len(r.out), slow, r.calls, r.failures})
 	}
-	snap.WorkingLimit = g.workingLimit()
-	snap.Lanes = make([]LaneSnapshot, len(g.classes)*int(FlowCount))
-	for l := range g.lanes() {
-		sum := &snap.Lanes[int(l.Class)*int(FlowCount)+int(l.Flow)]
-		*sum = LaneSnapshot{l.Lane, sum.InUse + l.held, sum.Queued + l.queue.length, max(sum.State, l.circuit.state())}
-	}
+	snap.Demoted = len(demoted)
 	return snap
 }
 
-// State returns the state of one lane's circuit, its services' aside.
-func (g *Gate) State(id Lane) State {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.classes[id.Class].lanes[id.Flow].circuit.state()
+func (s *state) quietest(c Class) (least time.Duration) {
+	for _, r := range s.replicas {
+		if quiet := r.quiet[c].usual(); quiet > 0 && (least == 0 || quiet < least) {
+			least = quiet
+		}
+	}
+	return least
 }

@@ -34,7 +34,7 @@ func defaultWebhook() Webhook {
 			MaxConcurrent: auto(8), GrowTo: auto(256), MaxQueue: maxHeld,
 			MaxQueueWait: auto(2 * time.Second), MaxBodySize: auto(DefaultMaxBodySize),
 		},
-		Breaker: Breaker{Failures: auto(5), OpenFor: 2 * time.Second},
+		Breaker: Breaker{Failures: auto(5), OpenFor: 1250 * time.Millisecond},
 		Cache: Cache{
 			AllowTTL: time.Minute, DenyTTL: auto(10 * time.Second), StaleFor: 10 * time.Minute,
 			MaxAllows: auto(50_000), MaxDenials: auto(20_000), MaxBytes: auto(4 << 20),

@@ -196,3 +196,24 @@ func (w *fakeWebhook) work(q question, workers chan struct{}) (reaction, bool) {
 		return reaction{}, false
 	}
 }
+
+func hangs() behaviour { return allows(time.Hour) }
+
+func errs(status int) behaviour { return replies(quick, status, "oops") }
+
+func permits(after time.Duration) behaviour {
+	return replies(after, 200, `{"status":{"allowed":true}}`)
+}
+
+func about(text string) func(question) bool {
+	return func(q question) bool { return strings.Contains(q.URL.Path, text) || strings.Contains(q.body, text) }
+}
+
+func (b behaviour) unless(when func(question) bool, other behaviour) behaviour {
+	return func(q question) reaction {
+		if when(q) {
+			return other(q)
+		}
+		return b(q)
+	}
+}

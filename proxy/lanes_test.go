@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -54,10 +55,12 @@ func TestHistoryDecidesTheFlow(t *testing.T) {
 
 func TestOnlyTheWebhooksFaultsOpenACircuit(t *testing.T) {
 	const set, unset = "breaker: {failures: 5}", "breaker: {}"
-	oneToken := func(int) query { return loginOf("ann") }
+	oneToken := func(int) string { return tokenReview("ann") }
+	newLogin := func(i int) string { return tokenReview(fmt.Sprint("user-", i)) }
+	newCreate := func(i int) string { return admissionBy(fmt.Sprint("user-", i), "object") }
 	for name, tc := range map[string]struct {
 		settings string
-		review   func(int) query
+		review   func(int) string
 		reaction behaviour
 		want     event.Outcome
 	}{
@@ -75,9 +78,9 @@ func TestOnlyTheWebhooksFaultsOpenACircuit(t *testing.T) {
 				r.start(tc.settings)
 				r.hook.set(tc.reaction)
 				for i := range 5 {
-					r.ask(tc.review(i).body)
+					r.ask(tc.review(i))
 				}
-				r.check(r.ask(tc.review(5).body), tc.want)
+				r.check(r.ask(tc.review(5)), tc.want)
 				r.hook.set(replies(quick, 200, `{"status":{"allowed":true}}`))
 				r.check(r.ask(accessReview("ann")), event.Allowed)
 			})

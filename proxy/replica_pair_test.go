@@ -54,7 +54,6 @@ func TestSuspectDoesNotGiveItsOwnSecondOpinion(t *testing.T) {
 		r.start()
 		nodes := named("node-", 6)
 		r.signIn(nodes...)
-		atB := func(q question) bool { return q.replica == replicaB }
 		var denials atomic.Int32
 		r.hook.set(func(q question) reaction {
 			switch {

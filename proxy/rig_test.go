@@ -31,6 +31,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type rig struct {
 	*testing.T
 	replicas []string
+	// upstream holds further keys of that section.
+	upstream []string
 	proxy    *Proxy
 	hook     *fakeWebhook
 	log      *zap.Logger
@@ -61,7 +63,7 @@ func onFakeTime(t *testing.T, test func(*rig)) {
 // plan makes a plan of one webhook. Each setting is a key and value in YAML's flow style.
 func (r *rig) plan(settings ...string) *Plan {
 	r.Helper()
-	upstream := fmt.Sprintf("upstream: {url: 'http://%s', timeout: %s, replicas: [%s]}", r.host, r.timeout, strings.Join(r.replicas, ", "))
+	upstream := fmt.Sprintf("upstream: {url: 'http://%s', timeout: %s, replicas: [%s], %s}", r.host, r.timeout, strings.Join(r.replicas, ", "), strings.Join(r.upstream, ", "))
 	text := "apiVersion: breakwater/v1\nwebhooks: [{" + strings.Join(append([]string{upstream}, settings...), ", ") + "}]"
 	cfg, err := config.Parse("breakwater.yaml", []byte(text))
 	if err != nil {

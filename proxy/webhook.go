@@ -42,12 +42,12 @@ func startWebhook(pol *policy, remembered *store.Webhook, trail *audit.Trail, wo
 	parts.Caller = &call.Caller{
 		Work:    work,
 		Log:     log,
-		Gate:    breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), monitor.LogCircuits(log)),
+		Gate:    breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), monitor.LogGate(log)),
 		Replies: parts.Budgets.Replies,
 		Stats:   parts.Stats,
 		Health:  health.NewTracker(monitor.LogConditions(log)),
 	}
-	parts.Shadow = shadow.New(breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), func(breaker.Lane, breaker.State) {}), work, parts.Stats)
+	parts.Shadow = shadow.New(breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), func(breaker.Change) {}), work, log, parts.Stats)
 	parts.Canary = canary.New(parts.Caller, remembered, work, log)
 	ctx, retire := context.WithCancel(work.Context())
 	h := &webhook{parts: parts, monitor: monitor.New(parts.Caller, parts.Canary, log), retire: retire}
@@ -70,17 +70,24 @@ func (h *webhook) configure(pol *policy) {
 	h.monitor.Configure(monitor.Settings{Target: pol.target, HasCanary: pol.Canary.TokenFile != "", Serving: pol.serving})
 }
 
+// leastLimit keeps a single worker busy: one call at work, and one for a known user.
+const leastLimit = 2
+
 func (pol *policy) gateSettings() breaker.Settings {
-	return breaker.Settings{
-		Without:       pol.without,
-		MaxConcurrent: pol.Limits.MaxConcurrent.Value,
-		MaxQueue:      pol.Limits.MaxQueue,
-		MaxPerSecond:  pol.Limits.MaxPerSecond,
-		Failures:      pol.Breaker.Failures.Value,
-		OpenFor:       pol.Breaker.OpenFor,
-		GrowTo:        pol.Limits.GrowTo.Value,
-		ForgiveErrors: pol.Breaker.Failures.Auto,
-		Reserve:       pol.Callback.TokenFile != "",
-		MayHangUp:     false,
+	limits := pol.Limits
+	start, most := limits.MaxConcurrent.Value, max(limits.MaxConcurrent.Value, limits.GrowTo.Value)
+	s := breaker.Settings{
+		Least: start, Start: start, Most: most, MaxQueue: limits.MaxQueue, MaxPerSecond: limits.MaxPerSecond,
+		Failures: pol.Breaker.Failures.Value, CountErrors: !pol.Breaker.Failures.Auto, OpenFor: pol.Breaker.OpenFor,
+		Reserve: pol.Callback.TokenFile != "", Without: pol.without,
+		// A ceiling that was set may be the number of workers, and those go on with a call that is ended.
+		MayHangUp: limits.MaxConcurrent.Auto && limits.GrowTo.Auto,
 	}
+	if limits.MaxConcurrent.Auto {
+		s.Least = min(leastLimit, start)
+	}
+	if !limits.MaxQueueWait.Auto {
+		s.MaxWait = max(1, limits.MaxQueueWait.Value)
+	}
+	return s
 }

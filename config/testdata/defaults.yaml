@@ -31,7 +31,7 @@ webhooks:
     maxBodySize: auto
   breaker:
     failures: auto
-    openFor: 2s
+    openFor: 1.25s
   cache:
     allowTTL: 1m
     denyTTL: auto

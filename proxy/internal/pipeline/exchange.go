@@ -12,13 +12,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
-// The most by which we answer ahead of the caller's own time-out. kube-apiserver
-// rounds it up to a whole second, except for token and access reviews.
-const (
-	roundedMargin = time.Second
-	exactMargin   = 250 * time.Millisecond
-)
-
 // exchange is one request, and what has been learnt of it so far. Only the
 // request's own goroutine touches it.
 type exchange struct {
@@ -37,17 +30,15 @@ type exchange struct {
 	body    memory.Payload
 	// whole means that the body is all in memory, and parsed that it is a review too.
 	whole, parsed bool
-	// unread means that more of it is ours to read, and delayed that it has waited for room.
-	unread, delayed bool
+	// unread means that more of it is ours to read.
+	unread bool
 
 	key    cache.Key
 	review review.Review
 	claims review.Claims
 	flow   breaker.Flow
 	// byFamily is set for a stranger, whose flow only its family decides.
-	byFamily *familyRank
-	// refreshes means that the caller may be given a stale answer before the call ends.
-	refreshes bool
+	byFamily func() breaker.Flow
 	// held is a forwarded reply, on its budget until it has been written.
 	held memory.Payload
 }
@@ -83,35 +74,3 @@ func (x *exchange) release() {
 }
 
 func (x *exchange) cache() *cache.Cache { return x.Verdicts.Cache(x.review.Kind) }
-
-// lateAfter is how long a call for this review may take before it counts as a
-// failure. No one caller can shorten it: kube-apiserver passes on a user's own
-// time-out, and a few short ones would open the circuit of a healthy webhook.
-func (x *exchange) lateAfter() time.Duration {
-	if x.review.Kind.Cacheable() || !x.config.Deadline.Auto || x.timeout <= 0 {
-		return x.config.Deadline.Value
-	}
-	longest := &x.longestTimeout[x.review.Kind]
-	for {
-		seen := longest.Load()
-		if limit := max(seen, int64(x.timeout)); limit == seen || longest.CompareAndSwap(seen, limit) {
-			return min(x.lessMargin(time.Duration(limit)), x.target.Timeout)
-		}
-	}
-}
-
-func (x *exchange) lessMargin(timeout time.Duration) time.Duration {
-	if x.review.Kind.Cacheable() {
-		return timeout - min(timeout/20, exactMargin)
-	}
-	return timeout - min(timeout/4, roundedMargin)
-}
-
-// timeLeft is how much longer this caller may be kept waiting.
-func (x *exchange) timeLeft() time.Duration {
-	limit := x.lateAfter()
-	if x.timeout > 0 {
-		limit = min(limit, x.lessMargin(x.timeout))
-	}
-	return limit - time.Since(x.arrived)
-}

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
@@ -13,7 +14,7 @@ import (
 )
 
 // fly is the shared call: slot, webhook, belief, cache.
-func (q *question) fly(f *flight.Flight, c call.Call, body *memory.Payload) (out flight.Result) {
+func (q *question) fly(ctx context.Context, c call.Call, body *memory.Payload) (out flight.Result) {
 	defer body.Release()
 	defer background.Contain(q.Log, &out.Err)
 	// Another flight may have landed between the leader's lookup and its joining.
@@ -25,28 +26,18 @@ func (q *question) fly(f *flight.Flight, c call.Call, body *memory.Payload) (out
 	}
 	isToken := q.review.Kind == review.TokenReview
 	c.OnSend = q.sending
-	c.OnLate = func(replica string) {
-		f.Overdue.Store(true)
-		if isToken && q.standing && f.Lane.Flow == breaker.Known && q.Canary.Armed() {
-			q.Canary.AskAt(replica) // by the time of the denial, an outage may be over
-		}
+	if isToken && q.standing && c.Lane.Flow == breaker.Known && q.Canary.Armed() {
+		c.OnLate = q.Canary.AskAt // by the time of the denial, an outage may be over
 	}
-	res, err := q.Caller.Do(q.Work.Context(), c)
+	res, err := q.Caller.Do(ctx, c)
 	body.Release()
 	if err != nil {
 		return flight.Result{Err: err}
 	}
-	if q.lateLatency.Store(0); res.Late {
-		q.lateLatency.Store(int64(time.Since(res.Sent)))
-	}
 	if isToken && (q.standing || res.Answer.Verdict == review.Allow) {
 		q.Canary.Learn(q.review.APIVersion, c.Route)
 	}
-	err = q.record(res, func() belief.Canary {
-		overdue := time.AfterFunc(q.config.Deadline.Value-time.Since(res.Sent), func() { f.Overdue.Store(true) })
-		defer overdue.Stop()
-		return q.Canary.Consult(res.Replica, res.Sent)
-	})
+	err = q.record(res, func() belief.Canary { return q.Canary.Consult(res.Replica, res.Sent) })
 	if err != nil {
 		return flight.Result{Err: err}
 	}

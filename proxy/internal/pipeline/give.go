@@ -66,7 +66,7 @@ func (x *exchange) refuse(rule config.RefuseRule) response {
 // while we waited.
 func (x *exchange) fallBack(ctx context.Context, cause error) (response, error) {
 	// Just after a start, the store may wait briefly for its peers' news of purges.
-	ctx, cancel := context.WithTimeout(ctx, x.timeLeft())
+	ctx, cancel := context.WithDeadline(ctx, x.wait(true).Until)
 	defer cancel()
 	stale, ok := x.Verdicts.Stale(ctx, x.review.Kind, x.key)
 	if !ok {

@@ -79,7 +79,7 @@ func (o *observation) study() (err error) {
 }
 
 func (o *observation) send(r *http.Request) (*http.Response, error) {
-	c, recorder := o.newCall(nil, o.hasStale), o.Stats
+	c, recorder := o.newCall(o.hasStale), o.Stats
 	seen, run := status.Observed{Reviews: 1}, o.predict(c)
 	if o.hit {
 		seen.CacheHits = 1
@@ -120,7 +120,7 @@ func (o *observation) predict(c call.Call) *shadow.Run {
 	if o.question != nil {
 		key = o.key
 	}
-	return o.Shadow.Begin(c, key, o.hasStale)
+	return o.Shadow.Begin(c, o.wait(o.hasStale), key, o.hasStale)
 }
 
 func (o *observation) compare(res call.Result) {

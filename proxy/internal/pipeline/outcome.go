@@ -7,6 +7,7 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
@@ -22,7 +23,6 @@ var (
 	errOnlyPost   = errors.New("reviews must be sent with POST, and nothing else is passed to an upstream that has credentials")
 	errSlowBody   = errors.New("the body did not arrive in time")
 	errRefreshing = errors.New("the webhook has not answered within cache.staleAfter")
-	errDeadline   = errors.New("the webhook did not answer within the deadline")
 )
 
 // badRequestError is a body that is not a review.
@@ -43,7 +43,7 @@ func classify(err error) (event.Outcome, int) {
 		return event.RateLimited, unavailable
 	case errors.Is(err, memory.ErrAtCapacity):
 		return event.AtCapacity, unavailable
-	case errors.Is(err, errDeadline), errors.Is(err, errRefreshing):
+	case errors.Is(err, call.ErrDeadline), errors.Is(err, errRefreshing):
 		return event.Deadline, unavailable
 	case errors.Is(err, belief.ErrLate), errors.Is(err, belief.ErrCanaryFailed):
 		return event.UnbelievedDenial, unavailable

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"math/rand/v2"
 	"net/http"
 
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
@@ -48,9 +47,7 @@ func (x *exchange) passGet() error {
 	if x.route.Path != x.config.Path || x.route.Path == "/" {
 		to.Path, to.RawPath = x.r.URL.Path, x.r.URL.RawPath
 	}
-	if replicas := x.config.Upstream.Replicas; len(replicas) > 0 {
-		client = client.At(replicas[rand.N(len(replicas))])
-	}
+	client = client.At(x.Caller.Gate.Pick())
 	return x.relay(x.r.Context(), to, func(r *http.Request) (*http.Response, error) {
 		resp, err := client.Relay(r, x.route, false)
 		if err != nil {
@@ -66,7 +63,7 @@ func (x *exchange) passGet() error {
 func (x *exchange) streamBatch() {
 	x.flow = x.rank(cache.History{})
 	x.relayReview(x.r.Context(), new(response), func(r *http.Request) (*http.Response, error) {
-		c := x.newCall(nil, false)
+		c := x.newCall(false)
 		c.Relay, c.Unread = r, true
 		res, err := x.Caller.Do(r.Context(), c)
 		if res.Relayed == nil {

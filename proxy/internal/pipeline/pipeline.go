@@ -51,10 +51,8 @@ type Parts struct {
 	witness belief.Witness
 	// longestTimeout is the longest that a caller has offered to wait, by kind.
 	longestTimeout [review.KindCount]atomic.Int64
-	// lateLatency is how long the last answer took if it was late, and otherwise zero.
-	lateLatency atomic.Int64
-	observed    observedLogins
-	warnDenial  sync.Once
+	observed       observedLogins
+	warnDenial     sync.Once
 }
 
 // Touch takes each lock that a review needs, and so blocks if one is wedged.

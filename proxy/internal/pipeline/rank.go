@@ -2,13 +2,10 @@ package pipeline
 
 import (
 	"crypto/subtle"
-	"errors"
 	"hash/maphash"
-	"sync/atomic"
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
-	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/review"
 )
@@ -35,34 +32,22 @@ func (x *exchange) rank(history cache.History) breaker.Flow {
 	case history.Shed:
 		return breaker.Returning
 	default:
-		x.byFamily = &familyRank{x.Families, x.review.Token, x.claims}
-		return x.byFamily.Flow()
+		x.byFamily = x.familyRank()
+		return x.byFamily()
 	}
 }
 
 // familyRank goes on deciding while the call waits. The first denials of a flood
-// then move the rest of it out of the way of logins, and the first allows of a burst
-// clear a family that a few expired tokens had condemned.
-type familyRank struct {
-	families *family.Tracker
-	token    review.Token
-	claims   review.Claims
-}
-
-func (f *familyRank) Flow() breaker.Flow {
-	if f.families.Doubtful(f.token, f.claims) {
-		return breaker.Doubtful
-	}
-	return breaker.New
-}
-
-// turnedAway raises the rank of a stranger's next try. One whom an open circuit has
-// turned away at that rank starts afresh, since junk that retries may be keeping it open.
-func (x *exchange) turnedAway(err error) {
-	if x.flow == breaker.Returning && errors.Is(err, breaker.ErrOpen) {
-		x.cache().Unshed(x.key)
-	} else {
-		x.cache().Shed(x.key)
+// then move the rest of it out of the way of logins, and the first allow of a burst
+// clears a family that a few expired tokens had condemned.
+func (x *exchange) familyRank() func() breaker.Flow {
+	families := x.Families
+	key := families.Meet(x.review.Token, x.claims)
+	return func() breaker.Flow {
+		if families.Doubtful(key) {
+			return breaker.Doubtful
+		}
+		return breaker.New
 	}
 }
 
@@ -73,36 +58,25 @@ func (x *exchange) isCallback() bool {
 	return callback != "" && subtle.ConstantTimeCompare([]byte(callback), []byte(x.review.Token.Reveal())) == 1
 }
 
-func (x *exchange) lane() breaker.Lane {
-	if x.isCallback() {
-		return call.Lane(review.Unknown, breaker.Known)
-	}
-	return call.Lane(x.review.Kind, x.flow)
-}
-
 // newCall is the one place where a request becomes a call.
-func (x *exchange) newCall(callers *atomic.Int32, hasStale bool) call.Call {
+func (x *exchange) newCall(hasStale bool) call.Call {
+	wait := x.wait(hasStale)
+	patient := x.review.Kind == review.TokenReview && !hasStale && x.flow != breaker.Doubtful
 	req := breaker.Request{
-		Lane: x.lane(), Callers: callers, Reserved: x.isCallback(), Background: x.refreshes && !x.isCallback(),
-		MaxWait: x.config.Limits.MaxQueueWait.Value, Budget: x.config.Deadline.Value, Patient: x.config.Limits.MaxQueueWait.Auto && !hasStale,
+		Lane: call.Lane(x.review.Kind, x.flow), Ranker: x.byFamily,
+		Deadline: wait.Until, FailsAfter: x.failsAfter(), Guarded: !wait.RefuseAt.IsZero(),
+		AwaitsProbe: patient && x.config.Deadline.Auto,
 	}
-	switch {
-	case !x.review.Kind.Cacheable():
-		// Each path is a service of its own, and a user's failures on one say nothing of another.
-		req.Service, req.Budget = x.route.Path, x.timeLeft()
-	case hasStale:
-		req.MaxWait, req.Budget = req.MaxWait/2, req.Budget/2
+	if x.isCallback() {
+		req.Lane, req.Aside, req.Reserved = call.Lane(review.Unknown, breaker.Known), true, true
 	}
-	if x.byFamily != nil {
-		req.Ranker = x.byFamily
-	}
-	if req.Background {
-		req.Callers = nil // it is worth repeating for the cache alone
+	if !x.review.Kind.Cacheable() {
+		req.Service = x.route.Path // each path may fail alone
 	}
 	if who := x.review.Source(); who != "" {
 		req.Source = breaker.Source(maphash.Comparable(x.Seed, [2]string{req.Service, who}) | 1)
 	}
 	route := x.route
 	route.Spread = x.review.Spread()
-	return call.Call{Target: x.target, Review: x.review, Route: route, Body: x.body.Data, LateAfter: x.lateAfter(), Request: req}
+	return call.Call{Target: x.target, Review: x.review, Route: route, Body: x.body.Data, LateAfter: x.lateAfter(), Patient: patient, Request: req}
 }

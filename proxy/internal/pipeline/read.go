@@ -111,7 +111,6 @@ func (x *exchange) makeRoom(size int64, patience time.Duration) error {
 	if err != nil {
 		return err
 	}
-	x.delayed = true
 	x.allowReading(patience + readTimeout)
 	ctx, cancel := context.WithTimeout(x.r.Context(), patience)
 	defer cancel()

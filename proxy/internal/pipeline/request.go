@@ -9,7 +9,6 @@ import (
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
-	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
@@ -53,17 +52,6 @@ func (x *exchange) answer(ctx context.Context) (_ response, err error) {
 			return response{}, err
 		}
 	}
-	if x.delayed {
-		// If what is left proves too short, that is our doing, and we must say so while the caller still listens.
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, x.timeLeft()*9/10, memory.ErrAtCapacity)
-		defer cancel()
-		defer func() {
-			if err != nil && ctx.Err() != nil {
-				err = context.Cause(ctx)
-			}
-		}()
-	}
 
 	// A hit needs no parsing, unless the entry has yet to meet today's refuse rules
 	// or needs its token put back.
@@ -93,7 +81,7 @@ func (x *exchange) answer(ctx context.Context) (_ response, err error) {
 	}
 
 	if x.review.Kind == review.TokenReview && !history.Standing {
-		x.turnedAway(err)
+		x.cache().Shed(x.key) // its next try ranks higher
 	}
 	if errors.Is(err, context.Canceled) {
 		return response{}, err

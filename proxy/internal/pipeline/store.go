@@ -32,8 +32,6 @@ type question struct {
 }
 
 func (x *exchange) question(history cache.History) *question {
-	// While the webhook answers, no verdict may rest on a peer's word.
-	x.refreshes = history.Stale && !history.FromPeer && x.config.Cache.StaleAfterSet && x.review.Kind == review.TokenReview
 	return &question{
 		Pipeline: x.Pipeline, review: x.review, claims: x.claims, standing: history.Standing,
 		origin: cache.Call{Key: x.key, Epoch: x.cache().Epoch(), Expiry: x.claims.Expiry},

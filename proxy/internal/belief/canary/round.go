@@ -103,14 +103,14 @@ func (c *Canary) ask(r *round, s Settings) (res call.Result, err error) {
 
 func (c *Canary) send(r *round, s Settings, version review.APIVersion, route upstream.Route) (call.Result, error) {
 	question := call.Call{
-		Target: s.Target, Route: route, LateAfter: s.Deadline, Unjudged: true, OnSend: func(string) { c.seal(r) },
+		Target: s.Target, Route: route, LateAfter: s.Deadline, OnSend: func(string) { c.seal(r) },
 		Request: breaker.Request{
-			Lane: call.Lane(review.Unknown, breaker.Known), MaxWait: s.Deadline, Budget: s.Deadline,
+			Lane: call.Lane(review.Unknown, breaker.Known), Deadline: time.Now().Add(s.Deadline), Aside: true,
 			Placement: breaker.At, Replica: r.replica,
 		},
 	}
 	if r.replica == "" {
-		question.Placement = breaker.RatherElsewhere // than nowhere, so any that is in service
+		question.Placement = breaker.Anywhere
 	}
 	question.Review, question.Body = review.NewTokenReview(version, s.Token)
 	res, err := c.caller.Do(c.work.Context(), question)

@@ -42,12 +42,18 @@ type Call struct {
 	Relay  *http.Request
 	Unread bool
 
-	// Request asks the gate for a slot. Its Budget covers every attempt.
+	// Patient is a login that has nothing to fall back on.
+	Patient bool
+	// Queued has a Relay wait for a slot, where it would otherwise pass every limit.
+	Queued bool
+	// Replay, if not nil, stands in for the webhook, and the call leaves no trace but at its gate.
+	Replay func(ctx context.Context, repeat bool) (review.Answer, error)
+
+	// Request asks the gate for a slot. Its Deadline covers every attempt.
 	breaker.Request
-	// LateAfter is how long an attempt may take before it counts as a failure.
+	// LateAfter is how long an attempt may take for its denial to count as timely. Unlike
+	// the gate's patience it is never learnt, or a slow false denial would come to look true.
 	LateAfter time.Duration
-	// Unjudged keeps the result from bearing on any circuit, limit or replica.
-	Unjudged bool
 	// OnSend runs as each attempt goes out, and OnLate once LateAfter has passed.
 	// Either may be nil. Attempts may overlap, and may outlast Do.
 	OnSend, OnLate func(replica string)
@@ -94,21 +100,21 @@ func Lane(kind review.Kind, flow breaker.Flow) breaker.Lane {
 // Do makes the call, and makes it again where that may help. Once ctx has ended,
 // no further attempt is sent.
 func (c *Caller) Do(ctx context.Context, call Call) (Result, error) {
-	call.Hold, call.Repeatable, call.Login = call.Target.Timeout, call.Review.Repeatable(), call.Review.Kind == review.TokenReview
-	t := &tries{Caller: c, ctx: ctx, call: call, ends: time.Now().Add(call.Budget), left: max(1, call.Target.Attempts)}
+	call.Hold, call.Repeatable = call.Target.Timeout, call.Review.Repeatable()
+	t := &tries{Caller: c, ctx: ctx, call: call, began: time.Now(), left: max(1, call.Target.Attempts)}
 	res, err := t.race(call.Request)
 	for err != nil {
-		req, ok := t.awaitRetry(res, err)
-		if !ok {
+		again := t.awaitRetry(res, err)
+		if !again {
 			return res, err
 		}
-		next, nextErr := t.race(req)
+		next, nextErr := t.race(t.away(res.Replica))
 		if next.Sent.IsZero() {
 			return res, err // the webhook's failure is the cause, not our lack of a slot
 		}
 		res, err = next, nextErr
 	}
-	if call.Login && res.Answer.Verdict == review.Deny && t.free() {
+	if res.Said == breaker.Denied && t.free() {
 		return t.checkDenial(res)
 	}
 	return res, nil

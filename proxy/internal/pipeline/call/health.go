@@ -15,9 +15,9 @@ import (
 
 // What calls say of the webhook's health. Package monitor covers quiet times.
 
-func (c *Caller) noteLate(call *Call) {
-	c.Stats.CallLate(call.Review.Kind)
-	c.Health.Fail(health.Answers, "Late", fmt.Sprintf("one %s took longer than the deadline of %s", call.Review.Kind, call.LateAfter))
+func (c *Caller) noteLate(kind review.Kind, sent time.Time) {
+	c.Stats.CallLate(kind)
+	c.Health.Fail(health.Answers, "Late", fmt.Sprintf("one %s had no answer after %s", kind, time.Since(sent).Round(100*time.Millisecond)))
 }
 
 // noteEnd never counts our own limits, our shutdown or a caller's leaving
@@ -32,7 +32,7 @@ func (c *Caller) noteEnd(call *Call, res Result, err error) {
 	case c.Work.Context().Err() != nil:
 	case failed:
 		c.Health.Failed(failure)
-	case res.Late:
+	case res.Late && (call.Aside || res.slot.Late()):
 		c.Health.Reached(upstream.TLS)
 	default:
 		c.Health.Reached(upstream.Review)
@@ -52,14 +52,14 @@ const connectTimeout = 3 * time.Second
 // slot, since even that occupies a synchronous worker, and gives way if none is
 // spare. The result counts only if current still holds when it is in.
 func (c *Caller) Connect(ctx context.Context, target *Target, current func() bool) {
-	slot, ok := c.Gate.TryAcquire(breaker.Request{Lane: Lane(review.Unknown, breaker.Doubtful), Hold: connectTimeout})
-	if !ok {
+	slot := c.Gate.TryAcquire(breaker.Request{Lane: Lane(review.Unknown, breaker.Doubtful), Hold: connectTimeout, Aside: true})
+	if slot == nil {
 		return
 	}
 	defer slot.Done(breaker.Neutral)
 	limited, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	stage, certificate, err := target.Client.At(slot.Replica()).Probe(limited)
+	stage, certificate, err := target.Client.At(slot.Address()).Probe(limited)
 	switch {
 	case ctx.Err() != nil || !current():
 	case err != nil:

@@ -6,95 +6,87 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/background"
-	"github.com/breakwater/breakwater/proxy/review"
 )
 
-// maxAtOnce bounds the attempts that one review has out.
-const maxAtOnce = 3
+// lookEvery is how often a call that is still out is considered for a hedge.
+const lookEvery = 250 * time.Millisecond
 
 type ending struct {
 	Result
 	err error
 }
 
-// race makes one attempt. If that stalls, and there is another replica or
-// connection to try, it makes another beside it, and the first answer wins. The
-// loser keeps its slot until it ends, and what it says is dropped.
+// final reports an ending that makes the other attempts needless. A late denial is not
+// one, since that is how a sick replica ends a call.
+func (e ending) final() bool { return e.err == nil && (!e.Late || e.Said != breaker.Denied) }
+
+// race makes one attempt, and beside it whatever hedges the gate grants. The first
+// answer wins. A loser keeps its slot until it ends, and what it says is dropped.
 func (t *tries) race(req breaker.Request) (Result, error) {
 	t.left--
 	slot, err := t.acquire(t.ctx, &t.call, req)
 	if err != nil {
 		return Result{}, err
 	}
-	replicas, client := t.Gate.Replicas(), t.call.Target.Client.At(slot.Replica())
-	if !t.free() || !t.call.Review.Kind.Cacheable() || replicas == 1 && !client.UsesTLS() && !slot.MayBeLost() {
+	if !t.free() || !t.call.Review.Kind.Cacheable() || t.left == 0 {
 		return t.attempt(&t.call, slot)
 	}
 
-	ctx, cancel := context.WithCancel(t.ctx)
-	defer cancel()
-	endings, out := make(chan ending, t.left+1), 0
-	begin := func(attempt func() (Result, error)) {
-		out++
-		t.Work.Go(func() {
-			var end ending
-			defer func() { endings <- end }()
-			defer background.Contain(t.Log, &end.err)
-			end.Result, end.err = attempt()
-		})
-	}
-	begin(func() (Result, error) { return t.attempt(&t.call, slot) })
-	sent, patience := time.Now(), max(leastTime, min(slot.StallsAfter(), time.Until(t.ends)/3))
-	// A second opinion is not hedged, since that could lead back to the first. It is
-	// waited for until it is late, even if the caller has its stale answer by then.
-	secondOpinion := req.Placement == breaker.Elsewhere
-	if secondOpinion {
-		patience = t.call.LateAfter
-	}
-	stalled := time.NewTimer(patience)
-	defer stalled.Stop()
-
+	endings, out := make(chan ending, t.left+1), 1
+	t.begin(endings, slot)
+	look := time.NewTicker(lookEvery)
+	defer look.Stop()
 	var best ending
-	for out > 0 {
+	for sent := time.Now(); out > 0; {
 		select {
 		case end := <-endings:
-			out--
-			// A late denial is how a sick replica ends a stall, so the others are heard first.
-			if end.err == nil && (!end.Late || end.Answer.Verdict == review.Allow || t.call.Review.Kind != review.TokenReview) {
+			if end.final() {
 				return end.Result, nil
 			}
 			if best.Sent.IsZero() || end.err == nil {
 				best = end
 			}
-		case <-stalled.C:
-			if secondOpinion {
-				return Result{}, context.DeadlineExceeded
+			out--
+		case <-look.C:
+			if hedge := t.hedge(slot, sent); hedge != nil {
+				slot, sent, out = hedge, time.Now(), out+1
+				t.begin(endings, slot)
 			}
-			if !slot.StallIsRare() {
-				continue
-			}
-			moved, placement := client.LeaveStalled(sent), breaker.Elsewhere
-			if replicas == 1 {
-				placement = breaker.Anywhere
-			}
-			// With nowhere else to go, the gate says whether the same address is worth a try.
-			req := t.again(placement, slot.Replica())
-			req.Hedge = replicas == 1 && !moved
-			if !t.wanted(0) || req.Hedge && (out >= maxAtOnce || !slot.MayBeLost() || !slot.TakeHedge()) {
-				continue
-			}
-			if out < maxAtOnce && (out < replicas || moved || req.Hedge) && t.Gate.TakeRetry(t.call.Source) {
-				t.left, sent = t.left-1, time.Now()
-				begin(func() (Result, error) {
-					next, err := t.acquire(ctx, &t.call, req)
-					if err != nil {
-						return Result{}, err
-					}
-					return t.attempt(&t.call, next)
-				})
-			}
-			stalled.Reset(patience)
 		}
 	}
 	return best.Result, best.err
+}
+
+func (t *tries) begin(endings chan<- ending, slot *breaker.Slot) {
+	t.Work.Go(func() {
+		var end ending
+		defer func() { endings <- end }()
+		defer background.Contain(t.Log, &end.err)
+		end.Result, end.err = t.attempt(&t.call, slot)
+	})
+}
+
+// hedge returns a slot for one more attempt beside a slow one, or nil.
+func (t *tries) hedge(slow *breaker.Slot, sent time.Time) *breaker.Slot {
+	if !slow.Slow() {
+		return nil
+	}
+	// Behind a balancer, a new connection may reach another backend.
+	moved := t.call.Replay == nil && t.call.Target.Client.At(slow.Address()).LeaveStalled(sent)
+	if !t.wanted(0) {
+		return nil
+	}
+	granted := slow.TakeHedge(moved)
+	if !granted {
+		return nil
+	}
+	// Nobody was waiting, so there is a slot now or none that is worth waiting for.
+	ctx, cancel := context.WithTimeout(t.ctx, leastTime)
+	defer cancel()
+	slot, err := t.acquire(ctx, &t.call, t.away(slow.Address()))
+	if err != nil {
+		return nil
+	}
+	t.left--
+	return slot
 }

@@ -77,7 +77,7 @@ func TestDoubtComesQuicklyAndLapses(t *testing.T) {
 		tracker := NewTracker()
 		expect := func(when, prefix string, want bool) {
 			t.Helper()
-			if got := tracker.Doubtful(numbered(prefix, -1), review.Claims{}); got != want {
+			if got := tracker.Doubtful(tracker.Key(Of(numbered(prefix, -1), review.Claims{}))); got != want {
 				t.Errorf("%s: %s doubtful is %v", when, prefix, got)
 			}
 		}
@@ -89,15 +89,21 @@ func TestDoubtComesQuicklyAndLapses(t *testing.T) {
 		expect("three tokens", "stranger-", true)
 		expect("another family", "user-", false)
 		record(tracker, "stranger-", 3, 4, true)
-		expect("one in four allowed", "stranger-", false)
-		record(tracker, "stranger-", 4, 10, false)
-		expect("one in ten allowed", "stranger-", true)
+		record(tracker, "stranger-", 4, 100, false)
+		expect("one in a hundred allowed", "stranger-", false)
+		time.Sleep(memory / 2)
+		record(tracker, "stranger-", 100, 101, false)
+		time.Sleep(memory / 2)
+		expect("none allowed lately", "stranger-", true)
 		time.Sleep(memory)
 		expect("after a quiet spell", "stranger-", false)
 
-		record(tracker, "user-", 0, 1000, true)
-		record(tracker, "user-", 1000, 1000+recentTokens, false)
-		expect("a flood after many logins", "user-", true)
+		for i := range minDenied {
+			tracker.Meet(numbered("stranger-", i), review.Claims{})
+			tracker.Meet(numbered("unheard-", i), review.Claims{})
+		}
+		expect("a family that has passed, with no verdict yet", "stranger-", false)
+		expect("one that never has", "unheard-", true)
 	})
 }
 
@@ -112,10 +118,10 @@ func TestMadeUpIssuersPushOutOnlyEachOther(t *testing.T) {
 			t.Errorf("%d families are held", n)
 		}
 		token := numbered("stranger-", 99)
-		if !tracker.Doubtful(token, review.Claims{}) {
+		if !tracker.Doubtful(tracker.Meet(token, review.Claims{})) {
 			t.Error("the doubted family was forgotten")
 		}
-		if n := testing.AllocsPerRun(100, func() { tracker.Doubtful(token, review.Claims{Issuer: "https://new"}) }); n > 0 {
+		if n := testing.AllocsPerRun(100, func() { tracker.Doubtful(tracker.Meet(token, review.Claims{Issuer: "https://new"})) }); n > 0 {
 			t.Errorf("ranking a token allocates %v times", n)
 		}
 	})

@@ -13,17 +13,14 @@ import (
 
 const (
 	maxFamilies = 512
-	// recentTokens and memory bound the verdicts that a family is judged by.
-	recentTokens = 20
-	memory       = 30 * time.Second
+	// memory is how long an allow clears a family, and a denial counts against it.
+	memory = time.Minute
 	// minDenied is low because a flood hurts until it is reached, while a mistake
 	// costs only rank, and only until the family's next allow.
 	minDenied = 3
-	// deniedPerAllow makes "nearly all" nine in ten.
-	deniedPerAllow = 9
 )
 
-// Tracker knows which families were nearly all denied lately, and which have ever
+// Tracker knows which families have only been denied lately, and which have ever
 // passed. It keeps only hashes, and is safe for concurrent use.
 type Tracker struct {
 	seed maphash.Seed
@@ -31,24 +28,32 @@ type Tracker struct {
 	mu sync.Mutex
 	// families evicts those that were seen once before any that were seen again,
 	// so made-up issuers push out only each other.
-	families *lru.TwoQueueCache[Key, *verdicts]
+	families *lru.TwoQueueCache[Key, *standing]
 	passed   *lru.TwoQueueCache[Key, passes]
 }
 
-// verdicts holds the last verdict on each of a family's latest tokens, oldest first.
-type verdicts []verdict
-
-type verdict struct {
-	token   uint64
-	at      time.Time
-	allowed bool
+// standing is how a family has fared lately.
+type standing struct {
+	allowedAt, deniedAt time.Time
+	// denied are the hashes of up to minDenied tokens, since its last allow.
+	denied []uint64
 }
 
 // NewTracker returns a tracker that doubts no family.
 func NewTracker() *Tracker {
-	families, _ := lru.New2Q[Key, *verdicts](maxFamilies) // fails only for a size below one
+	families, _ := lru.New2Q[Key, *standing](maxFamilies) // fails only for a size below one
 	passed, _ := lru.New2Q[Key, passes](maxPassed)
 	return &Tracker{seed: maphash.MakeSeed(), families: families, passed: passed}
+}
+
+// Meet returns the key of a new token's family. Junk may take long to be denied, so
+// where other families have passed and this one never has, asking counts as a denial.
+func (t *Tracker) Meet(token review.Token, claims review.Claims) Key {
+	key := t.Key(Of(token, claims))
+	if t.passed.Len() > 0 && !t.passed.Contains(key) {
+		t.record(key, token, false)
+	}
+	return key
 }
 
 // Record takes the webhook's verdict on a token that had no standing allow.
@@ -56,51 +61,47 @@ func (t *Tracker) Record(token review.Token, claims review.Claims, allowed bool)
 	if allowed {
 		t.Vouch(token, claims, false) // its caller may have left, and then no event tells of it
 	}
-	key := t.Key(Of(token, claims))
-	latest := verdict{maphash.String(t.seed, token.Reveal()), time.Now(), allowed}
+	t.record(t.Key(Of(token, claims)), token, allowed)
+}
 
+func (t *Tracker) record(key Key, token review.Token, allowed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	recent, ok := t.families.Get(key)
+	r, ok := t.families.Get(key)
 	if !ok {
-		recent = new(verdicts)
-		t.families.Add(key, recent)
+		r = new(standing)
+		t.families.Add(key, r)
 	}
-	*recent = slices.DeleteFunc(*recent, func(v verdict) bool { return v.token == latest.token })
-	if len(*recent) == recentTokens {
-		*recent = slices.Delete(*recent, 0, 1)
+	now := time.Now()
+	if allowed || now.Sub(r.deniedAt) >= memory {
+		r.denied = r.denied[:0]
 	}
-	*recent = append(*recent, latest)
+	if allowed {
+		r.allowedAt = now
+		return
+	}
+	r.deniedAt = now
+	if hash := maphash.String(t.seed, token.Reveal()); len(r.denied) < minDenied && !slices.Contains(r.denied, hash) {
+		r.denied = append(r.denied, hash)
+	}
 }
 
-// Doubtful reports whether the recent tokens of this token's family were nearly all denied.
-func (t *Tracker) Doubtful(token review.Token, claims review.Claims) bool {
-	allowed, denied := t.recent(Of(token, claims))
-	return denied >= minDenied && denied >= deniedPerAllow*allowed
+// Doubtful reports whether several of a family's tokens have lately been denied, and none allowed.
+func (t *Tracker) Doubtful(key Key) bool {
+	r := t.recent(key)
+	return len(r.denied) >= minDenied && time.Since(r.deniedAt) < memory && time.Since(r.allowedAt) >= memory
 }
 
-// Passes reports whether most of the recent tokens of this token's family were allowed.
+// Passes reports whether a token of this token's family has lately been allowed.
 func (t *Tracker) Passes(token review.Token, claims review.Claims) bool {
-	allowed, denied := t.recent(Of(token, claims))
-	return allowed > denied
+	return time.Since(t.recent(t.Key(Of(token, claims))).allowedAt) < memory
 }
 
-func (t *Tracker) recent(f Family) (allowed, denied int) {
-	key, now := t.Key(f), time.Now()
+func (t *Tracker) recent(key Key) standing {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	recent, ok := t.families.Peek(key)
-	if !ok {
-		return 0, 0
+	if r, ok := t.families.Peek(key); ok {
+		return *r
 	}
-	for _, v := range *recent {
-		switch {
-		case now.Sub(v.at) >= memory:
-		case v.allowed:
-			allowed++
-		default:
-			denied++
-		}
-	}
-	return allowed, denied
+	return standing{}
 }

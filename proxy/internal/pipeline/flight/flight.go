@@ -1,11 +1,11 @@
 // Package flight merges equal reviews into one call. Unlike singleflight it keeps
-// nothing for a waiter, who may leave at any time, and it can give up on a call
-// that seems lost without giving up on its answer.
+// nothing for a waiter, who may leave at any time, and a newcomer need not join a
+// call that is already late.
 package flight
 
 import (
+	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
@@ -30,37 +30,22 @@ type Result struct {
 
 // Flight is one shared call.
 type Flight struct {
-	Lane breaker.Lane
-	// Callers counts those who still wait.
-	Callers atomic.Int32
-	// Overdue is set once the call has passed the deadline.
-	Overdue atomic.Bool
+	Ticket breaker.Ticket
 	// Order is shared by all flights for the review that overlap.
 	Order *Order
 
 	key    Key
 	done   chan struct{}
 	result Result
-
-	// These are under the group's lock.
-	lostAt   time.Time
-	replaced *Flight
-	landed   bool
+	// withdraw is nil for a flight that is worth sending with nobody waiting.
+	withdraw context.CancelFunc
 }
 
-// Done is closed once Result may be read. For a nil flight it never is.
-func (f *Flight) Done() <-chan struct{} {
-	if f == nil {
-		return nil
-	}
-	return f.done
-}
+// Done is closed once Result may be read.
+func (f *Flight) Done() <-chan struct{} { return f.done }
 
 // Result is what the flight came to.
 func (f *Flight) Result() Result { return f.result }
-
-// Leave must follow each Join.
-func (f *Flight) Leave() { f.Callers.Add(-1) }
 
 // Group is the flights under way. Its zero value is ready.
 type Group struct {
@@ -72,34 +57,56 @@ type Group struct {
 // Joined is a caller's place in a flight.
 type Joined struct {
 	*Flight
-	// Leads means that this caller must make the call, and Land the flight.
-	Leads bool
-	// Replaced is the flight that this one took over from, or nil. It may yet answer first.
-	Replaced *Flight
+	// Lead is set for the caller who must make the call, and Land the flight. It ends
+	// if every caller leaves before the call is sent.
+	Lead context.Context
+	// Replaces means that the review's last call is still out, and late.
+	Replaces bool
 }
 
-// Join returns the flight for a review. A new one counts as lost from lostAt, and
-// whoever comes after that leads another.
-func (g *Group) Join(key Key, lane breaker.Lane, lostAt time.Time) Joined {
+// Join returns the flight for a review. It is a new one if there is none, or if that
+// was sent more than lateAfter ago. A new one that is detached needs no caller.
+func (g *Group) Join(key Key, lateAfter time.Duration, detached bool) Joined {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	f := g.byKey[key]
-	leads := f == nil || !time.Now().Before(f.lostAt)
-	if leads {
-		if g.byKey == nil {
-			g.byKey, g.orders = map[Key]*Flight{}, map[cache.Key]*Order{}
-		}
-		order := g.orders[key.Review]
-		if order == nil {
-			order = new(Order)
-			g.orders[key.Review] = order
-		}
-		order.flights++
-		f = &Flight{Lane: lane, Order: order, key: key, done: make(chan struct{}), lostAt: lostAt, replaced: f}
-		g.byKey[key] = f
+	joined := Joined{Flight: g.byKey[key]}
+	if joined.Flight != nil {
+		sent, ok := joined.Ticket.Sent()
+		joined.Replaces = ok && time.Since(sent) >= lateAfter
 	}
-	f.Callers.Add(1)
-	return Joined{f, leads, f.replaced}
+	if joined.Flight == nil || joined.Replaces {
+		joined.Flight, joined.Lead = g.begin(key), context.Background()
+		if !detached {
+			joined.Lead, joined.withdraw = context.WithCancel(joined.Lead)
+		}
+	}
+	joined.Ticket.Callers.Add(1)
+	return joined
+}
+
+func (g *Group) begin(key Key) *Flight {
+	if g.byKey == nil {
+		g.byKey, g.orders = map[Key]*Flight{}, map[cache.Key]*Order{}
+	}
+	order := g.orders[key.Review]
+	if order == nil {
+		order = new(Order)
+		g.orders[key.Review] = order
+	}
+	order.flights++
+	g.byKey[key] = &Flight{Order: order, key: key, done: make(chan struct{})}
+	return g.byKey[key]
+}
+
+// Leave must follow each Join. A call that nobody waits for is not sent.
+func (g *Group) Leave(f *Flight) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	callers := f.Ticket.Callers.Add(-1)
+	if _, sent := f.Ticket.Sent(); callers == 0 && !sent && f.withdraw != nil {
+		f.withdraw()
+		g.forget(f)
+	}
 }
 
 // Land ends a flight. It must come after the verdict is stored, so that a
@@ -107,19 +114,19 @@ func (g *Group) Join(key Key, lane breaker.Lane, lostAt time.Time) Joined {
 func (g *Group) Land(f *Flight, result Result) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch {
-	case g.byKey[f.key] != f:
-	case result.Err != nil && f.replaced != nil && !f.replaced.landed:
-		g.byKey[f.key] = f.replaced
-	default:
-		// After a verdict, nobody new may hear what an older call says.
-		delete(g.byKey, f.key)
-	}
-	if f.Order.flights--; f.Order.flights == 0 {
+	g.forget(f)
+	f.Order.flights--
+	if f.Order.flights == 0 {
 		delete(g.orders, f.key.Review)
 	}
-	f.result, f.replaced, f.landed = result, nil, true
+	f.result = result
 	close(f.done)
+}
+
+func (g *Group) forget(f *Flight) {
+	if g.byKey[f.key] == f {
+		delete(g.byKey, f.key)
+	}
 }
 
 // Len is the number of flights under way.

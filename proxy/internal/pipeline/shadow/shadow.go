@@ -1,6 +1,7 @@
-// Package shadow predicts, in observe mode, which reviews enforcing would fail. It
-// puts each call that enforcing would have made through a second gate with the real
-// rules, and holds the slot for as long as the real call took.
+// Package shadow predicts, in observe mode, which reviews enforcing would fail. Each
+// call that enforcing would have made goes through a second gate, with the same code for
+// its wait, retries and hedges. Only the webhook is replaced: an attempt ends as a real
+// call did that was sent at about the same moment.
 package shadow
 
 import (
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/background"
@@ -22,134 +24,124 @@ import (
 )
 
 const (
-	// kube-apiserver makes up to apiServerAttempts at a review, under repeatWithin apart.
-	apiServerAttempts = 5
-	repeatWithin      = 2500 * time.Millisecond
-	maxRepeats        = 4096
+	// kube-apiserver's attempts at one review are under repeatWithin apart.
+	repeatWithin = 2500 * time.Millisecond
+	maxRepeats   = 4096
 )
 
 // Gate is one webhook's shadow.
 type Gate struct {
 	*breaker.Gate
-	work  *background.Group
-	stats *stats.Recorder
+	caller *call.Caller
+	stats  *stats.Recorder
 
 	mu sync.Mutex
 	// repeats are the reviews that kube-apiserver is about to send again. Enforcing
 	// would make those attempts itself, as part of one review.
-	repeats   *simplelru.LRU[cache.Key, attempts]
-	histories [review.KindCount][breaker.FlowCount]history
-}
-
-type attempts struct {
-	made int
-	at   time.Time
-	// failed is set once enforcing would have given up.
-	failed bool
+	repeats *simplelru.LRU[cache.Key, time.Time]
+	// latest is each lane's last real call.
+	latest [review.KindCount][breaker.FlowCount]*Run
 }
 
 // New returns a shadow around a gate of its own.
-func New(gate *breaker.Gate, work *background.Group, recorder *stats.Recorder) *Gate {
-	repeats, _ := simplelru.NewLRU[cache.Key, attempts](maxRepeats, nil) // the only error is a size under 1
-	return &Gate{Gate: gate, work: work, stats: recorder, repeats: repeats}
+func New(gate *breaker.Gate, work *background.Group, log *zap.Logger, recorder *stats.Recorder) *Gate {
+	repeats, _ := simplelru.NewLRU[cache.Key, time.Time](maxRepeats, nil) // the only error is a size under 1
+	return &Gate{Gate: gate, caller: &call.Caller{Work: work, Log: log, Gate: gate}, stats: recorder, repeats: repeats}
 }
 
-// Run is one real call and its shadow.
+// Run is one real call.
 type Run struct {
 	// Repeat marks a call that is one more attempt at an earlier review.
 	Repeat bool
 
-	gate    *Gate
-	call    call.Call
-	key     cache.Key
-	earlier attempts
-	began   time.Time
-	// number is its place in history.
-	history *history
-	number  uint64
-	// fallsBack marks a caller who would have had a stale answer.
-	fallsBack bool
+	gate   *Gate
+	review review.Review
+	key    cache.Key
+	began  time.Time
 
-	mu sync.Mutex
-	// ended is closed once the real call's ending is set.
-	ended     chan struct{}
-	took      time.Duration
-	said      breaker.Result
-	retried   bool
-	predicted bool
-	fails     bool
+	// ended is closed once the rest is set.
+	ended   chan struct{}
+	took    time.Duration
+	verdict review.Verdict
+	err     error
 }
 
 // Begin starts the shadow of a call that is about to be relayed. key is zero for a
 // review that kube-apiserver does not repeat. End must follow.
-func (g *Gate) Begin(c call.Call, key cache.Key, hasStale bool) *Run {
-	c.Body, c.Callers = nil, nil
-	r := &Run{gate: g, call: c, key: key, began: time.Now(), fallsBack: hasStale, ended: make(chan struct{})}
+func (g *Gate) Begin(c call.Call, wait call.Wait, key cache.Key, hasStale bool) *Run {
+	c.Review = review.Review{Kind: c.Review.Kind, Subkind: c.Review.Subkind} // it outlives the request, so it keeps no token
+	c.Body, c.Route = nil, upstream.Route{}
+	r := &Run{gate: g, review: c.Review, key: key, began: time.Now(), ended: make(chan struct{})}
 	g.mu.Lock()
-	r.history = &g.histories[c.Lane.Class][c.Lane.Flow]
-	r.number = r.history.begin()
-	if found, ok := g.repeats.Peek(key); ok && time.Since(found.at) < repeatWithin {
-		r.earlier, r.Repeat = found, true
+	defer g.mu.Unlock()
+	g.latest[c.Lane.Class][c.Lane.Flow] = r
+	if failedAt, ok := g.repeats.Peek(key); ok && time.Since(failedAt) < repeatWithin {
+		r.Repeat = true
 		g.repeats.Remove(key)
+		return r
 	}
-	g.mu.Unlock()
-	if r.earlier.failed {
-		r.predicted, r.fails, r.fallsBack = true, true, false
-	} else {
-		g.work.Go(r.follow)
-	}
+	g.caller.Work.Go(func() { r.predict(c, wait, hasStale) })
 	return r
 }
 
 // End reports how the real call ended.
 func (r *Run) End(res call.Result, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.took, r.said = time.Since(r.began), res.Said
-	if errors.Is(err, context.Canceled) && res.Late {
-		r.took = r.call.Target.Timeout // enforcing would not have hung up
-	}
-	failure, failed := errors.AsType[*upstream.Error](err)
-	r.retried = failed && r.key != cache.Key{} && call.Retried(r.call.Review, failure) && r.earlier.made+1 < apiServerAttempts
+	r.took, r.verdict, r.err = time.Since(r.began), res.Answer.Verdict, err
 	close(r.ended)
-	r.gate.mu.Lock()
-	r.history.end(r)
-	r.gate.mu.Unlock()
-	if r.predicted {
-		r.settle()
-	}
-}
-
-func (r *Run) answered() bool {
-	return r.said != breaker.Neutral && r.said != breaker.Failed && r.said != breaker.Unreachable
-}
-
-// predict records, once, whether enforcing would have failed the review.
-func (r *Run) predict(fails bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.predicted {
-		return
-	}
-	if r.predicted, r.fails = true, fails; fails && !r.fallsBack {
-		r.gate.stats.Observe(status.Observed{WouldFail: 1})
-	}
-	select {
-	case <-r.ended:
-		r.settle()
-	default:
-	}
-}
-
-// settle runs once both the prediction and the real ending are in.
-func (r *Run) settle() {
-	// A bad token's bearer gets a 401 either way.
-	if r.fails && !r.fallsBack && r.answered() && r.said != breaker.Denied {
-		r.gate.stats.Observe(status.Observed{WouldFailMore: 1})
-	}
-	if r.retried {
+	if failure, failed := errors.AsType[*upstream.Error](err); failed && r.key != (cache.Key{}) && call.Retried(r.review, failure) {
 		r.gate.mu.Lock()
 		defer r.gate.mu.Unlock()
-		r.gate.repeats.Add(r.key, attempts{made: r.earlier.made + 1, at: r.began.Add(r.took), failed: r.fails && !r.fallsBack})
+		r.gate.repeats.Add(r.key, time.Now())
+	}
+}
+
+func (r *Run) predict(c call.Call, wait call.Wait, hasStale bool) {
+	g, lane := r.gate, c.Lane
+	ctx := g.caller.Work.Context()
+	c.Replay = func(ctx context.Context, repeat bool) (review.Answer, error) {
+		if !repeat && time.Since(r.began) < atOnce {
+			return r.replay(ctx)
+		}
+		g.mu.Lock()
+		latest := g.latest[lane.Class][lane.Flow]
+		g.mu.Unlock()
+		return latest.replay(ctx)
+	}
+	res, err := g.caller.Ask(ctx, c, wait, func() {})
+	if hasStale || err == nil && (res.Said != breaker.Denied || !res.Late) {
+		return
+	}
+	g.stats.Observe(status.Observed{WouldFail: 1})
+	select {
+	case <-r.ended:
+		// A bad token's bearer gets a 401 either way.
+		if r.err == nil && (r.review.Kind != review.TokenReview || r.verdict == review.Allow) {
+			g.stats.Observe(status.Observed{WouldFailMore: 1})
+		}
+	case <-ctx.Done():
+	}
+}
+
+// atOnce is a wait for a slot so short that the attempt stands for its own real call.
+const atOnce = 100 * time.Millisecond
+
+// replay takes as long as the real call did, and ends as it did.
+func (r *Run) replay(ctx context.Context) (review.Answer, error) {
+	sent := time.Now()
+	select {
+	case <-r.ended:
+	case <-ctx.Done():
+		return review.Answer{}, ctx.Err()
+	}
+	rest := time.NewTimer(r.took - time.Since(sent))
+	defer rest.Stop()
+	if errors.Is(r.err, context.Canceled) && r.took >= breaker.Silence {
+		rest.Stop() // its caller gave up on it, and enforcing would not have
+	}
+	select {
+	case <-rest.C:
+		return review.Answer{Verdict: r.verdict}, r.err
+	case <-ctx.Done():
+		return review.Answer{}, ctx.Err()
 	}
 }

@@ -16,14 +16,18 @@ import (
 // The log has changes of state, never a line for a review, so that it stays
 // readable in a flood.
 
-// LogCircuits returns what logs each opening and closing of a circuit.
-func LogCircuits(log *zap.Logger) func(breaker.Lane, breaker.State) {
-	return func(lane breaker.Lane, state breaker.State) {
-		fields := []zap.Field{zap.Stringer("kind", review.Kind(lane.Class)), zap.Stringer("flow", lane.Flow)}
-		if state == breaker.Closed {
-			log.Info("circuit closed", fields...)
-		} else {
-			log.Warn("circuit opened", fields...)
+// LogGate returns what logs each opening and closing of a circuit, and each large move of a limit.
+func LogGate(log *zap.Logger) func(breaker.Change) {
+	return func(c breaker.Change) {
+		why := zap.String("why", c.Why)
+		circuit := []zap.Field{zap.Stringer("kind", review.Kind(c.Class)), zap.String("path", c.Service), why}
+		switch {
+		case c.To > 0:
+			log.Info("limit moved", zap.String("replica", c.Replica), zap.Int("from", c.From), zap.Int("to", c.To), why)
+		case c.State == breaker.Closed:
+			log.Info("circuit closed", circuit...)
+		default:
+			log.Warn("circuit opened", circuit...)
 		}
 	}
 }

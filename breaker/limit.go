@@ -1,0 +1,147 @@
+package breaker
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// limit is how many calls one replica may have out, not counting those overtaken.
+type limit struct {
+	value float64
+	// quiet is each class's latency when the replica has no backlog.
+	quiet []latency
+	// backlog is set from a shrinking to the next growth.
+	backlog bool
+	// reported and reportedAt are the value that the log last heard of.
+	reported   int
+	reportedAt time.Time
+}
+
+// learn moves a replica's limit for a call that has ended. ahead is how many calls
+// that were sent before it are still out.
+func (s *state) learn(slot *Slot, result Result, ahead int, now time.Time) {
+	r, took := slot.replica, now.Sub(slot.sent)
+	quiet, timely := &r.quiet[slot.Lane.Class], took < Silence
+	// Beside a few others, a backlog is short enough to be ignored. But if the answer
+	// is late and overtook nobody, one worker may be taking those few in turn.
+	serial := !timely && ahead == 0 && slot.beside > 1
+	if result == Answered && slot.beside < s.Start && (!serial || took > 2*time.Duration(slot.beside)*quiet.usual()) {
+		quiet.add(took, 4)
+	}
+
+	answered := result == Answered || result == Denied && (timely || took < 2*quiet.usual())
+	brisk := (quiet.samples == 0 || took < 2*quiet.usual()+jitter) && s.has(ruleBrisk)
+	// A pool serves in order, so a call that passed many has not waited behind them.
+	deep := ahead >= max(2, slot.beside/4) && s.has(ruleDeep)
+	least := s.Start
+	if serial {
+		least = s.Least
+	}
+	switch {
+	case result == Throttled && s.has(ruleThrottle):
+		s.setLimit(r, r.value-1, "the webhook answers 429", now)
+	case slot.Lane.Flow == Doubtful, result == Neutral:
+	case !s.anyWaiting() && s.has(ruleLapse):
+		s.setLimit(r, max(float64(s.Start), min(r.value, float64(2*(len(r.out)+1)))), "no review is waiting", now)
+	case answered && (brisk || deep):
+		s.setLimit(r, r.value+1, "reviews are waiting, and answers show no backlog", now)
+		r.backlog = false
+	case !slot.overtaken && !brisk && s.has(ruleShrink):
+		s.setLimit(r, max(r.value-0.5, min(r.value, float64(least))), "answers show a backlog at the webhook", now)
+		r.backlog = true
+	}
+}
+
+func (s *state) setLimit(r *replica, value float64, why string, now time.Time) {
+	r.value = min(max(value, float64(s.Least)), float64(s.Most))
+	to := int(r.value)
+	if (to >= 2*r.reported || 2*to <= r.reported) && now.Sub(r.reportedAt) >= reportEvery {
+		s.report(Change{Why: why, Replica: r.address, From: r.reported, To: to})
+		r.reported, r.reportedAt = to, now
+	}
+}
+
+// reportEvery bounds the log lines about one replica's limit.
+const reportEvery = 5 * time.Second
+
+// hasRoom reports whether a call may go to a replica. One that is beyond the limit
+// needs room only under the ceiling.
+func (s *state) hasRoom(r *replica, req *Request, beyond bool) bool {
+	var counted, lower, lowerCounted, junk int
+	for _, slot := range r.out {
+		counts := !slot.overtaken || !s.has(ruleOvertake)
+		counted += one(counts)
+		lower += one(slot.Lane.Flow != Known)
+		lowerCounted += one(slot.Lane.Flow != Known && counts)
+		junk += one(slot.Lane.Flow == Doubtful)
+	}
+	most, kept := s.Most-one(s.Reserve && !req.Reserved), s.keptFrom(req.Lane)
+	under := func(n, bound int) bool { return n < max(1, bound) }
+	switch {
+	case !under(s.load(r), most), kept > 0 && !under(lower, most-kept):
+		return false
+	case req.Lane.Flow == Doubtful && !under(junk, s.Start-kept) && s.has(ruleJunk):
+		return false
+	default:
+		return beyond || under(counted, r.workingLimit()) && (kept == 0 || under(lowerCounted, r.workingLimit()-kept))
+	}
+}
+
+// keptFrom is how many slots a lane leaves to those above it: one on a good day, and
+// a tenth for each rank where there is junk.
+func (s *state) keptFrom(lane Lane) int {
+	if lane.Flow == Doubtful || s.flooded(&s.classes[lane.Class]) {
+		return int(lane.Flow) * max(1, s.Start/10)
+	}
+	return min(int(lane.Flow), 1)
+}
+
+// mayLook reports that nothing has moved at a replica for a while. Its calls may be
+// blocking nobody, and only one more can show that.
+func (s *state) mayLook(r *replica, c *class, now time.Time) bool {
+	return now.Sub(r.movedAt) >= max(s.OpenFor, c.usual()*3/2) && s.has(ruleLook)
+}
+
+// throttle spaces calls out while the webhook answers 429, since a quota on their
+// rate can be passed with a single slot. The gap holds steady at one 429 in three.
+type throttle struct {
+	gap time.Duration
+	// since is the number of the last call that was sent before the gap last widened.
+	since uint64
+}
+
+func (s *state) pace(slot *Slot, result Result) {
+	switch {
+	case result == Throttled && slot.number > s.throttle.since && s.has(ruleThrottle):
+		s.throttle = throttle{min(max(s.throttle.gap*3/2, 2*jitter), time.Second), s.started}
+	case result == Answered, result == Denied:
+		s.throttle.gap = (s.throttle.gap * 4 / 5).Truncate(time.Millisecond)
+	}
+}
+
+// hangUp ends the oldest call that blocks nobody and that nobody waits for, once such
+// calls are about to fill the ceiling. Each answer pays for one, so an outage pays for none.
+func (s *state) hangUp(r *replica) {
+	if !s.MayHangUp || len(r.out) < s.Most-s.Most/4 || !s.has(ruleHangUp) {
+		return
+	}
+	if i := slices.IndexFunc(r.out, func(slot *Slot) bool { return slot.overtaken && slot.late && slot.unwanted() && slot.end != nil }); i >= 0 {
+		r.out[i].end()
+		r.out[i].end = nil
+	}
+}
+
+func (r *replica) workingLimit() int {
+	if r.state == EasingIn {
+		return min(r.eased, int(r.value))
+	}
+	return int(math.Floor(r.value))
+}
+
+func one(yes bool) int {
+	if yes {
+		return 1
+	}
+	return 0
+}

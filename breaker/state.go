@@ -1,0 +1,205 @@
+package breaker
+
+import (
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// state is the gate's rules, as a machine that is given events and the time. It has
+// no lock, goroutine or timer.
+type state struct {
+	Settings
+	report   func(Change)
+	classes  []class
+	services map[serviceKey]*service
+	replicas []*replica
+
+	bySource  shares[Source]
+	byService shares[string]
+	// waiting counts each flow's waiters, over all classes.
+	waiting [FlowCount]int
+	// started numbers the calls, so that "sent after" needs no clock.
+	started     uint64
+	sentAt      time.Time
+	inUse, peak int
+
+	// rate is nil when calls are not paced.
+	rate     *rate.Limiter
+	throttle throttle
+	credit   credit
+}
+
+// Slot is one call's place at the webhook.
+type Slot struct {
+	Request
+	gate    *Gate
+	replica *replica
+	service *service
+	// number is its place among all calls, and beside how many its replica already had.
+	number uint64
+	beside int
+	sent   time.Time
+
+	// A call is overtaken once a later one at its replica has been answered, slow once it
+	// has taken far longer than usual, and late once its review would have failed.
+	overtaken, slow, late bool
+	// judged is set once its slowness has been held against it or its replica.
+	judged      bool
+	onLate, end func()
+}
+
+func (slot *Slot) unwanted() bool { return slot.Ticket != nil && slot.Ticket.Callers.Load() == 0 }
+
+func (s *state) configure(settings Settings) {
+	old := s.Settings
+	s.Settings = settings
+	if s.MaxPerSecond != old.MaxPerSecond {
+		s.rate = nil
+		if s.MaxPerSecond > 0 {
+			// A burst of a twentieth of a second makes up for timers that fire late.
+			s.rate = rate.NewLimiter(rate.Limit(s.MaxPerSecond), max(1, int(s.MaxPerSecond/20)))
+		}
+	}
+	if s.OpenFor != old.OpenFor {
+		s.retime()
+	}
+	if s.Least != old.Least || s.Start != old.Start || s.Most != old.Most {
+		for _, r := range s.replicas {
+			s.resize(r)
+		}
+	}
+}
+
+// occupy records a call that has its place under the replica's ceiling.
+func (s *state) occupy(r *replica, req Request, now time.Time) *Slot {
+	s.started++
+	slot := &Slot{Request: req, replica: r, service: s.serviceOf(&req), number: s.started, sent: now}
+	slot.beside = r.count(func(other *Slot) bool { return !other.overtaken || !other.slow })
+	r.out, r.lastSent, r.triedAt = append(r.out, slot), slot.number, now
+	if !req.Aside {
+		r.movedAt = now
+	}
+	s.bySource.add(req.party(), 1)
+	s.byService.add(req.Service, 1)
+	s.inUse++
+	s.peak = max(s.peak, s.inUse)
+	if req.Ticket != nil {
+		req.Ticket.sent.CompareAndSwap(nil, &slot.sent)
+	}
+	return slot
+}
+
+// age marks the calls that have become slow or late.
+func (s *state) age(now time.Time) {
+	for _, r := range s.replicas {
+		for _, slot := range r.out {
+			s.mark(slot, now)
+		}
+	}
+}
+
+func (s *state) mark(slot *Slot, now time.Time) {
+	if slot.Aside || slot.late && slot.judged {
+		return
+	}
+	c, took := &s.classes[slot.Lane.Class], now.Sub(slot.sent)
+	if !slot.slow && took < min(minSlow, s.lateAfter(slot)) {
+		return
+	}
+	if !slot.late && took >= s.lateAfter(slot) {
+		slot.late = true
+		slot.replica.failures++
+		if slot.onLate != nil {
+			slot.onLate()
+		}
+		s.blame(slot, "calls are late, and nothing is answered", now)
+	}
+	slot.slow = slot.slow || slot.late || took >= c.slowAfter()
+	// Slowness is news once a later call has been answered. If that was at the same
+	// replica, this call is at fault. If only elsewhere, its replica is.
+	if !slot.slow || slot.judged || c.answered < slot.number {
+		return
+	}
+	slot.judged = true
+	if !slot.overtaken && !s.flooded(c) {
+		s.strike(slot, ReasonStalls, now)
+	}
+	if slot.Lane.Flow.stranger() {
+		c.sawStranger(true)
+	}
+	if slot.overtaken && slot.Ticket != nil {
+		slot.Ticket.stuck = true
+	}
+}
+
+func (s *state) lateAfter(slot *Slot) time.Duration {
+	if slot.FailsAfter > 0 {
+		return slot.FailsAfter
+	}
+	return s.patience(&s.classes[slot.Lane.Class])
+}
+
+// finish frees a call's slot, and learns from its result.
+func (s *state) finish(slot *Slot, result Result, now time.Time) {
+	r := slot.replica
+	ahead := slices.Index(r.out, slot)
+	if ahead < 0 {
+		return
+	}
+	r.out = slices.Delete(r.out, ahead, ahead+1)
+	r.ceiling.release()
+	s.bySource.add(slot.party(), -1)
+	s.byService.add(slot.Service, -1)
+	s.inUse--
+	if slot.Aside || result == Neutral {
+		return
+	}
+	r.calls++
+	c, took := &s.classes[slot.Lane.Class], now.Sub(slot.sent)
+	// A late denial is how a sick webhook ends a call, unless its allows are as slow.
+	answered := result == Answered || result == Denied && took < s.lateAfter(slot) && took < max(Silence, slot.FailsAfter, 2*c.usual())
+	if answered {
+		s.answered(slot, result, r.out[:ahead], now)
+	} else {
+		s.failed(slot, result, now)
+	}
+	if slot.Lane.Flow.stranger() && (result == Answered || !answered && slot.late && !slot.judged) {
+		c.sawStranger(!answered)
+	}
+	s.learn(slot, result, ahead, now)
+	s.pace(slot, result)
+}
+
+func (s *state) answered(slot *Slot, result Result, earlier []*Slot, now time.Time) {
+	c, r, svc := &s.classes[slot.Lane.Class], slot.replica, slot.service
+	for _, other := range earlier {
+		other.overtaken = true
+	}
+	c.answered, r.movedAt, svc.answeredAt = max(c.answered, slot.number), now, now
+	if result == Answered {
+		svc.allowedAt = now
+		c.add(now.Sub(slot.sent), 16)
+	}
+	s.closeCircuit(svc, "a call was answered")
+	s.heard(slot, result)
+	s.credit.earn()
+	s.hangUp(r)
+}
+
+func (s *state) failed(slot *Slot, result Result, now time.Time) {
+	s.mark(slot, now)
+	slot.replica.failures += uint64(one(!slot.late))
+	if result == Unreachable {
+		s.strike(slot, ReasonUnreachable, now)
+	} else if !slot.judged {
+		s.strike(slot, ReasonErrors, now)
+	}
+	switch {
+	case s.CountErrors, slot.slow:
+		s.blame(slot, "calls fail, and nothing is answered", now)
+	case slot.service.state() != Closed:
+		s.closeCircuit(slot.service, "calls fail at once, so asking costs little")
+	}
+}
