@@ -151,7 +151,7 @@ func TestRealWebhooksWithTheirDocumentedConfigs(t *testing.T) {
 
 func TestKeystoneServesAccessReviewsOnTheSamePath(t *testing.T) {
 	t.Parallel()
-	hook, _, _, through := realWebhooks()[1].start(t)
+	hook, _, _, through := realWebhooks()[2].start(t)
 	equal(t, "decision", newAccessClient(t, through, "v1beta1").authorize(listPods("alice")).Decision, authorizer.DecisionAllow)
 	equal(t, "path", hook.Last().URL.Path, "/webhook")
 }

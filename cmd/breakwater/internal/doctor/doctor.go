@@ -15,7 +15,6 @@ import (
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/server"
 	"github.com/breakwater/breakwater/proxy/status"
@@ -88,8 +87,8 @@ func Run(ctx context.Context, cfg *config.Config, options Options, report func(F
 	x := exam{Options: options, cfg: cfg, api: apiserver.Unknown(), subject: "config", report: report}
 	x.listener, _ = server.LoadTLS(cfg) // examineFiles reports the error.
 	running := findRunning(cfg)
-	x.examineFiles()
 	x.own = x.findOwn(running)
+	x.examineFiles()
 	x.examineSandbox()
 	x.examineMemory()
 	x.examineRunning(ctx, running)
@@ -127,7 +126,7 @@ func (x exam) ok(check, format string, args ...any) {
 }
 
 func (x exam) examineFiles() {
-	warnings, err := server.Check(x.cfg, memory.OfProcess())
+	warnings, err := server.Check(x.cfg, x.memoryLimit())
 	if err != nil {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
 			x.add(Fail, "files", line, "")

@@ -113,26 +113,23 @@ func (x exam) examineSandbox() {
 	}
 }
 
-// examineMemory adds up the sizes that are set, since those on auto fit by themselves.
+// memoryLimit is what Breakwater will work out for itself.
+func (x exam) memoryLimit() memory.Limit {
+	return cmp.Or(memory.Limit(x.own.GoMemoryLimit()), memory.OfContainer(x.own.MemoryMax), memory.OfProcess())
+}
+
+// examineMemory fails what would not fit even with no room left for anything else.
+// examineFiles has warned of sizes that are merely too tight.
 func (x exam) examineMemory() {
-	limit, most := memory.Limit(cmp.Or(x.own.GoMemoryLimit(), int64(memory.OfContainer(x.own.MemoryMax)))), memory.Limit(x.own.MemoryMax)
-	var set memory.Limit
-	var keys []string
-	for _, w := range x.cfg.Webhooks {
-		for key, size := range map[string]config.Adaptive[int]{"cache.maxBytes": w.Cache.MaxBytes, "limits.maxBodySize": w.Limits.MaxBodySize} {
-			if !size.Auto {
-				set, keys = set+memory.Limit(size.Value), append(keys, fmt.Sprintf("webhooks[%s].%s", w.Name, key))
-			}
-		}
+	most := memory.Limit(x.own.MemoryMax)
+	if most == 0 {
+		return
 	}
-	slices.Sort(keys)
-	sum, remedy := fmt.Sprintf("%s can take %s", strings.Join(keys, " and "), set), "use auto, or give it more memory in "+x.own.File
-	switch room := memory.Limit(limit.Caches() + limit.Held()); {
-	case most > 0 && limit > most:
-		x.add(Fail, "memory", fmt.Sprintf("GOMEMLIMIT is %s, but it is killed at %s", limit, most), fmt.Sprintf("remove GOMEMLIMIT from %s, or lower it to %s", x.own.File, memory.OfContainer(int64(most))))
-	case most > 0 && set > limit:
-		x.add(Fail, "memory", fmt.Sprintf("%s, but it is killed at %s", sum, most), remedy)
-	case limit > 0 && set > room:
-		x.add(Warn, "memory", fmt.Sprintf("%s, but of its %s only %s is for verdicts and bodies", sum, limit, room), remedy)
+	if x.memoryLimit() > most {
+		x.add(Fail, "memory", fmt.Sprintf("GOMEMLIMIT is %s, but it is killed at %s", x.memoryLimit(), most),
+			fmt.Sprintf("remove GOMEMLIMIT from %s, or lower it to %s", x.own.File, memory.OfContainer(x.own.MemoryMax)))
+	}
+	if len(most.Warnings(x.cfg.Webhooks)) > 0 {
+		x.add(Fail, "memory", fmt.Sprintf("the sizes that are set cannot fit in the %s at which it is killed", most), "use auto, or give it more in "+x.own.File)
 	}
 }
