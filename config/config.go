@@ -177,7 +177,7 @@ type Limits struct {
 	MaxQueue              int
 	// MaxQueueWait on auto lets a review wait as long as its deadline does.
 	MaxQueueWait Adaptive[time.Duration]
-	// MaxBodySize is in bytes. On auto, no review is lost for its size.
+	// MaxBodySize is in bytes. It never applies to audit batches, which are streamed.
 	MaxBodySize Adaptive[int]
 	// MaxPerSecond is zero when calls are not paced.
 	MaxPerSecond float64

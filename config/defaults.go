@@ -32,7 +32,7 @@ func defaultWebhook() Webhook {
 		Deadline: auto(3 * time.Second),
 		Limits: Limits{
 			MaxConcurrent: auto(8), GrowTo: auto(256), MaxQueue: maxHeld,
-			MaxQueueWait: auto(2 * time.Second), MaxBodySize: auto(DefaultMaxBodySize),
+			MaxQueueWait: auto[time.Duration](0), MaxBodySize: auto(DefaultMaxBodySize),
 		},
 		Breaker: Breaker{Failures: auto(5), OpenFor: 1250 * time.Millisecond},
 		Cache: Cache{
@@ -69,9 +69,6 @@ func deriveAuto(w *Webhook) {
 		limits.MaxConcurrent.Value = min(limits.MaxConcurrent.Value, limits.GrowTo.Value)
 	} else if limits.GrowTo.Auto {
 		limits.GrowTo.Value = limits.MaxConcurrent.Value
-	}
-	if limits.MaxQueueWait.Auto {
-		limits.MaxQueueWait.Value = min(limits.MaxQueueWait.Value, (w.Deadline.Value * 2 / 3).Round(time.Millisecond))
 	}
 	if cache.MaxBytes.Auto {
 		cache.MaxBytes.Value = max(cache.MaxBytes.Value, cache.MaxAllows.Value*(2<<10))

@@ -92,11 +92,11 @@ func webhookKeys(w *Webhook) value {
 			{"maxQueue", "The most reviews that wait for a slot.", integer(&w.Limits.MaxQueue, 0, maxHeld)},
 			{"maxQueueWait", "The longest wait for a slot. On auto, as long as the deadline allows.", adaptive(&w.Limits.MaxQueueWait, duration, 0, maxWait)},
 			{"maxPerSecond", "The most calls a second, over all replicas.", rate(&w.Limits.MaxPerSecond)},
-			{"maxBodySize", "The largest request or reply. On auto, no review is lost for its size.", adaptive(&w.Limits.MaxBodySize, size, 1<<20, maxBodySize)},
+			{"maxBodySize", "The largest review or reply. Auto is 20Mi. Audit batches have no limit.", adaptive(&w.Limits.MaxBodySize, size, 1<<20, maxBodySize)},
 		}},
 		{"breaker", "When to stop asking a webhook that is down.", section{
 			{"failures", "Failures in a row that open a circuit. On auto, only silence does.", adaptive(&w.Breaker.Failures, integer, 1, 1_000_000)},
-			{"openFor", "How long a circuit stays open before a probe.", duration(&w.Breaker.OpenFor, time.Millisecond, maxWait)},
+			{"openFor", "The time between probes while a circuit is open.", duration(&w.Breaker.OpenFor, time.Millisecond, maxWait)},
 		}},
 		{"cache", "The lifetimes of token verdicts, and the size of the cache.", section{
 			{"allowTTL", "How long an allow is reused without asking.", duration(&w.Cache.AllowTTL, 0, maxLifetime)},

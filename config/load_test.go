@@ -161,7 +161,7 @@ func TestMergeKeys(t *testing.T) {
 - path: /second
   limits: {maxQueue: 9, <<: [*limits, {maxConcurrent: 1}]}
   <<: *first`)
-	wantEqual(t, cfg.Webhooks[1].Limits, Limits{MaxConcurrent: exact(13), GrowTo: auto(13), MaxQueue: 9, MaxQueueWait: auto(2 * time.Second), MaxBodySize: auto(20 << 20)})
+	wantEqual(t, cfg.Webhooks[1].Limits, Limits{MaxConcurrent: exact(13), GrowTo: auto(13), MaxQueue: 9, MaxQueueWait: auto[time.Duration](0), MaxBodySize: auto(20 << 20)})
 	wantEqual(t, cfg.Webhooks[1].Upstream, cfg.Webhooks[0].Upstream)
 }
 

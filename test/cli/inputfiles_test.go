@@ -28,7 +28,7 @@ var configuredFiles = map[string]struct {
 	"callback.token":  {1, "webhooks[0].callback.tokenFile"},
 	"hook.kubeconfig": {4, "webhooks[1].upstream.kubeconfig"},
 	"kube-ca.crt":     {4, "webhooks[1].upstream.kubeconfig"},
-	"kube.token":      {1, "webhooks[1].upstream.kubeconfig"},
+	"kube.token":      {4, "webhooks[1].upstream.kubeconfig"},
 }
 
 const everyKeyConfig = `listen:
@@ -81,12 +81,12 @@ webhooks:
 		"chart.yaml": []byte(`apiVersion: v1
 kind: Service
 metadata: {name: gate}
-spec: {selector: {app: gate}, ports: [{port: 443, targetPort: 8443}]}
+spec: {selector: {app: gate}, ports: [{port: 443, targetPort: https}]}
 ---
 apiVersion: v1
 kind: Pod
 metadata: {name: gate, labels: {app: gate}}
-spec: {containers: [{name: gate, ports: [{containerPort: 8443}]}]}
+spec: {containers: [{name: gate, ports: [{name: https, containerPort: 8443}]}]}
 `),
 	}
 }
