@@ -12,10 +12,6 @@ admin:
   socket: /var/lib/breakwater/admin.sock
 state:
   dir: /var/lib/breakwater
-shutdown:
-  # When the node shuts down, kube-apiserver needs answers until it has gone.
-  delay: 60s
-  timeout: 15s
 webhooks:
 - name: webhook
   # observe forwards everything and measures. enforce protects.

@@ -6,5 +6,5 @@ import "embed"
 
 // Files are valid as they stand; init only replaces their example values.
 //
-//go:embed breakwater.yaml static-pod systemd sidecar/component sidecar/example/breakwater.yaml
+//go:embed static-pod systemd sidecar/component sidecar/example/breakwater.yaml
 var Files embed.FS

@@ -1,32 +1,38 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/setup"
 )
 
 func newInitCommand() *cobra.Command {
-	var options setup.Options
+	options, printConfig := setup.Options{Version: version}, false
 	cmd := &cobra.Command{
-		Use:   "init --from-kubeconfig FILE --out DIR",
-		Short: "Write everything a rollout needs, from how the webhook is called today",
-		Long: `Write a config in observe mode, a private CA with serving and client
-certificates, kube-apiserver's new settings, and a manifest. Then print the
-next steps and the way back. It starts nothing and contacts nothing.
+		Use:   "init (--config FILE | --from-kubeconfig FILE --out DIR)",
+		Short: "Set this node up from a config, or from how the webhook is called today",
+		Long: `Write what this node needs to run a config: certificates, copies of the
+credentials that it names, a manifest, and kube-apiserver's new settings. Then
+print the next steps and the way back. It starts nothing and contacts nothing.
+
+It writes only what differs, so run it again after each change. With no
+--config, it starts from the config in --out, if any, and applies the flags.
 
 Run it as root on each control-plane node: the files are used where they are
 written. For a sidecar, run it anywhere; it writes a kustomize component.`,
-		Example: `  breakwater init --from-kubeconfig /etc/kubernetes/authn-webhook.yaml \
-    --out /etc/breakwater --state-dir /var/lib/breakwater
+		Example: `  breakwater init --config breakwater.yaml
 
-  # Later, a second webhook beside the first:
-  breakwater init --add --kind authorization \
-    --from-kubeconfig /etc/kubernetes/authz-webhook.yaml --out /etc/breakwater`,
+  # Write a first config from the webhook's kubeconfig, and keep it for Git:
+  breakwater init --from-kubeconfig /etc/kubernetes/authn-webhook.yaml \
+    --out /etc/breakwater --state-dir /var/lib/breakwater
+  breakwater init --out /etc/breakwater --print-config > breakwater.yaml`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("peer") { // --peer A B C
 				return nil
@@ -36,37 +42,44 @@ written. For a sidecar, run it anywhere; it writes a kustomize component.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Peers = append(options.Peers, args...)
-			return runInit(cmd, options)
+			return runInit(cmd, options, printConfig)
 		},
 	}
 	cmd.AddCommand(newRefreshCommand())
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	flags.StringVar(&options.Config, "config", "", "the config `FILE`, which is the same for every node")
 	flags.StringVar(&options.Kubeconfig, "from-kubeconfig", "", "the webhook kubeconfig `FILE` that kube-apiserver uses today")
 	flags.StringVar(&options.WebhookConfig, "from-webhook-config", "", "for admission, a `FILE` with the Validating- or MutatingWebhookConfiguration")
-	flags.StringVar(&options.Dir, "out", "", "the `DIR` to write to")
+	flags.StringVar(&options.Dir, "out", "", "the `DIR` to write to (default with --config: "+setup.DefaultDir+")")
+	flags.StringVar(&options.APIServer, "apiserver-manifest", "", "the `FILE` of kube-apiserver's flags, as for doctor (default: the distribution's usual one)")
+	flags.StringVar((*string)(&options.Mode), "mode", "", "set the webhook's `MODE`: observe (a new one's) or enforce")
+	flags.StringVar(&options.Canary, "canary-token-file", "", "a `FILE` with a token that must always pass")
 	flags.StringVar((*string)(&options.Kind), "kind", "", "the webhook's `KIND`: authentication (the default), authorization, admission, image-policy or audit")
-	flags.StringVar((*string)(&options.Distribution), "distribution", "", "the `NAME` to write steps for: kubeadm, k3s, rke2, charmed or other (default: kubeadm for a static pod, else other)")
+	flags.StringVar((*string)(&options.Distribution), "distribution", "", "the `NAME` to write steps for: kubeadm, k3s, rke2, charmed or other (default: the one found, else kubeadm for a static pod, else other)")
 	flags.StringVar((*string)(&options.Form), "form", "", "the `FORM` to run in: static-pod, systemd or sidecar (default: systemd for k3s and charmed, else static-pod)")
 	flags.BoolVar(&options.Add, "add", false, "add a webhook, or peers, to the folder of an earlier run")
 	flags.StringVar(&options.Name, "name", "", "the webhook's `NAME` (default: webhook, or with --add its kind)")
-	flags.StringVar(&options.StateDir, "state-dir", "", "the `DIR` for saved allows and the admin socket (default: state, under --out)")
-	flags.TextVar(&options.Listen, "listen", netip.MustParseAddrPort(setup.DefaultListen), "the loopback `IP:PORT` for kube-apiserver")
-	flags.TextVar(&options.Admin, "admin-listen", netip.MustParseAddrPort(setup.DefaultAdmin), "the `IP:PORT` for probes and metrics; use the node's IP to scrape it from elsewhere")
-	flags.StringVar(&options.Image, "image", setup.Image(version), "the image of the static pod or sidecar")
-	flags.StringVar((*string)(&options.DNSPolicy), "dns-policy", "Default", "the static pod's DNS `POLICY`: Default is the node's resolver, ClusterFirstWithHostNet the cluster's")
-	flags.StringVar(&options.User, "user", setup.DefaultUser, "the user that runs the systemd service")
+	flags.StringVar(&options.StateDir, "state-dir", "", "the `DIR` for saved allows and the admin socket (default: state under --out, or /var/lib/breakwater with --config and the default --out)")
+	flags.TextVar(&options.Listen, "listen", netip.AddrPort{}, "the loopback `IP:PORT` for kube-apiserver (default "+setup.DefaultListen+")")
+	flags.TextVar(&options.Admin, "admin-listen", netip.AddrPort{}, "the `IP:PORT` for probes and metrics; use the node's IP to scrape it from elsewhere (default "+setup.DefaultAdmin+")")
+	flags.StringVar(&options.Image, "image", "", "the image of the static pod or sidecar (default "+setup.Image(version)+")")
+	flags.StringVar((*string)(&options.DNSPolicy), "dns-policy", "", "the static pod's DNS `POLICY`: Default is the node's resolver, ClusterFirstWithHostNet the cluster's")
+	flags.StringVar(&options.User, "user", "", "the user that runs the systemd service (default "+setup.DefaultUser+")")
 	flags.StringVar(&options.KubeconfigOwner, "kubeconfig-owner", "", "the `USER[:GROUP]` that kube-apiserver runs as, if it is not root")
 	flags.Uint16Var(&options.WebhookPort, "webhook-port", 0, "for a sidecar, the `PORT` that the webhook's container listens on")
 	flags.StringSliceVar(&options.Peers, "peer", nil, "share verdicts with the node at each `ADDRESS` (default port 9442); the list may include this one")
 	flags.StringVar(&options.PeerKey, "peer-key", "", "the first node's key `FILE`; without it, a new key is made")
 	flags.StringVar(&options.PeerAddress, "peer-address", "", "this node's `IP[:PORT]` for its peers (default: found from --peer)")
-	flags.BoolVar(&options.Force, "force", false, "replace the files of an earlier run, keeping its CA")
+	flags.BoolVar(&options.NoAggregatedAPIs, "no-aggregated-apis", false, "no aggregated API server calls the admission webhook")
+	flags.BoolVar(&printConfig, "print-config", false, "print the config without what belongs to this node, and write nothing")
+	flags.BoolVar(&options.Force, "force", false, "go ahead where a refusal names this flag; the CA and the state are kept")
 	for _, err := range []error{
-		cmd.MarkFlagRequired("out"), cmd.MarkFlagDirname("out"), cmd.MarkFlagDirname("state-dir"),
+		cmd.MarkFlagDirname("out"), cmd.MarkFlagDirname("state-dir"),
 		completeFrom(cmd, "form", setup.StaticPod, setup.Systemd, setup.Sidecar),
-		completeFrom(cmd, "kind", setup.Kinds()...),
-		completeFrom(cmd, "distribution", setup.Distributions()...),
+		completeFrom(cmd, "kind", distro.Kinds()...),
+		completeFrom(cmd, "distribution", distro.Names()...),
+		completeFrom(cmd, "mode", "observe", "enforce"),
 		completeFrom(cmd, "dns-policy", "Default", "ClusterFirstWithHostNet"),
 	} {
 		cobra.CheckErr(err)
@@ -83,45 +96,78 @@ func completeFrom[T ~string](cmd *cobra.Command, flag string, values ...T) error
 }
 
 // refuseUnused names a flag that would be ignored.
-func refuseUnused(cmd *cobra.Command, options setup.Options) error {
+func refuseUnused(cmd *cobra.Command, form setup.Form) error {
 	unused := map[setup.Form][]string{
 		setup.StaticPod: {"user", "webhook-port"},
 		setup.Systemd:   {"image", "dns-policy", "webhook-port"},
-		setup.Sidecar:   {"state-dir", "listen", "admin-listen", "user", "dns-policy", "kubeconfig-owner", "distribution", "name", "peer"},
-	}[options.Form]
-	with := "--form " + string(options.Form)
-	if options.Add {
-		unused, with = []string{"form", "state-dir", "listen", "admin-listen", "image", "user", "dns-policy", "webhook-port"}, "--add, which keeps the first run's"
-	}
+		setup.Sidecar: {
+			"state-dir", "listen", "admin-listen", "user", "dns-policy", "kubeconfig-owner", "distribution", "name",
+			"peer", "add", "mode", "canary-token-file", "apiserver-manifest", "print-config", "no-aggregated-apis",
+		},
+	}[form]
 	if i := slices.IndexFunc(unused, cmd.Flags().Changed); i >= 0 {
-		return fmt.Errorf("--%s has no effect with %s", unused[i], with)
+		return usageError{fmt.Errorf("--%s has no effect with --form %s", unused[i], form)}
 	}
 	return nil
 }
 
-func runInit(cmd *cobra.Command, options setup.Options) error {
-	options, err := options.Resolve()
+// asText keeps a file's name, or a line of it, from acting on the terminal.
+func asText(err error) error {
 	if err == nil {
-		err = refuseUnused(cmd, options)
+		return nil
 	}
-	if err != nil {
-		return usageError{err}
+	lines := strings.Split(err.Error(), "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	text := errors.New(strings.Join(lines, "\n"))
+	if errors.As(err, new(setup.UsageError)) {
+		return usageError{text}
+	}
+	return text
+}
+
+func runInit(cmd *cobra.Command, options setup.Options, printConfig bool) error {
+	if !cmd.Flags().Changed("out") {
+		if options.Config == "" {
+			return usageError{errors.New(`required flag(s) "out" not set`)}
+		}
+		options.Dir = setup.DefaultDir
 	}
 	plan, err := setup.New(options)
 	if err != nil {
+		return asText(err)
+	}
+	if err := refuseUnused(cmd, plan.Form()); err != nil {
 		return err
 	}
-	if err := plan.Write(); err != nil {
+	out := cmd.OutOrStdout()
+	if printConfig {
+		text, err := plan.Portable()
+		if err == nil {
+			_, err = out.Write(text)
+		}
 		return err
 	}
-	if _, err := fmt.Fprint(cmd.OutOrStdout(), plan.Steps); err != nil {
-		return err
+	changed, err := plan.Write()
+	if err != nil {
+		return asText(err)
 	}
-	if len(plan.Warnings) > 0 {
-		cmd.PrintErrln()
+	var report strings.Builder
+	if len(changed) == 0 {
+		report.WriteString("Nothing to change.\n")
 	}
-	for _, warning := range slices.Compact(plan.Warnings) {
-		cmd.PrintErrln("warning:", warning)
+	for _, path := range changed {
+		fmt.Fprintln(&report, "wrote", printable(path))
 	}
-	return nil
+	for _, notice := range plan.Notices {
+		fmt.Fprintf(&report, "\n%s\n", notice)
+	}
+	if plan.NeedsSteps(changed) {
+		fmt.Fprint(&report, "\n", plan.Steps)
+	} else if len(changed) > 0 {
+		report.WriteString("\nA running Breakwater takes this up within seconds; doctor says if a setting needs a restart.\n")
+	}
+	_, err = fmt.Fprint(out, report.String())
+	return err
 }

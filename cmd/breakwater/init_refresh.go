@@ -19,9 +19,10 @@ func newRefreshCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "refresh --out DIR",
 		Short: "Bring init's copies of the webhooks' credentials up to date",
-		Long: `Read each webhook's original kubeconfig again, with the CA, token and client
-certificate that it names, and replace the copies that differ. A running
-Breakwater takes them up within seconds. Its config is not touched.
+		Long: `Read each webhook's originals again (its kubeconfig, CA, tokens and client
+certificate), and replace the copies that differ. A running Breakwater takes
+them up within seconds. Its config is not touched. Files that init makes from
+kube-apiserver's own are brought up to date too.
 
 Run it as root after a renewal, or let breakwater-refresh.timer run it.`,
 		Args:              cobra.NoArgs,
@@ -33,14 +34,17 @@ Run it as root after a renewal, or let breakwater-refresh.timer run it.`,
 		}
 		folder, err := setup.Open(dir)
 		if err != nil {
-			return err
+			return asText(err)
 		}
 		if source != "" {
 			if err := folder.SetSource(name, source); err != nil {
 				return usageError{err}
 			}
 		}
-		copies, err := folder.Refresh(force)
+		copies, derived, err := folder.Refresh(force)
+		for _, path := range derived {
+			fmt.Fprintln(cmd.OutOrStdout(), "refreshed", printable(path))
+		}
 		for _, c := range copies {
 			if c.Err != nil || c.Source == "" {
 				continue
@@ -53,7 +57,7 @@ Run it as root after a renewal, or let breakwater-refresh.timer run it.`,
 				fmt.Fprintf(cmd.OutOrStdout(), "webhook %s: up to date with %s\n", c.Webhook, printable(c.Source))
 			}
 		}
-		return err
+		return asText(err)
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&dir, "out", "", "the `DIR` that init wrote to")

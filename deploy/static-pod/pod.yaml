@@ -17,7 +17,7 @@ spec:
   priorityClassName: system-node-critical
   priority: 2000001000
   # Longer than shutdown.delay plus shutdown.timeout.
-  terminationGracePeriodSeconds: 80
+  terminationGracePeriodSeconds: 40
   securityContext:
     runAsNonRoot: true
     runAsUser: 65532
@@ -63,27 +63,13 @@ spec:
       periodSeconds: 2
       timeoutSeconds: 5
     # The same paths as on the host, so that status and purge work from there.
+    # The CA roots are the node's, as kube-apiserver has them.
     volumeMounts:
-    - name: config
-      mountPath: /etc/breakwater/proxy
-      readOnly: true
-    - name: state
-      mountPath: /var/lib/breakwater
-    # The node's CA roots, as kube-apiserver has them.
-    - name: ca-roots
-      mountPath: /etc/ssl/certs
-      readOnly: true
+    - {name: config, mountPath: /etc/breakwater/proxy, readOnly: true}
+    - {name: state, mountPath: /var/lib/breakwater}
+    - {name: ca-roots, mountPath: /etc/ssl/certs, readOnly: true}
   # Folders, since a mounted file would not follow a rename.
   volumes:
-  - name: config
-    hostPath:
-      path: /etc/breakwater/proxy
-      type: Directory
-  - name: state
-    hostPath:
-      path: /var/lib/breakwater
-      type: Directory
-  - name: ca-roots
-    hostPath:
-      path: /etc/ssl/certs
-      type: Directory
+  - {name: config, hostPath: {path: /etc/breakwater/proxy, type: Directory}}
+  - {name: state, hostPath: {path: /var/lib/breakwater, type: Directory}}
+  - {name: ca-roots, hostPath: {path: /etc/ssl/certs, type: Directory}}

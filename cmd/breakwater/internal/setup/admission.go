@@ -1,179 +1,154 @@
 package setup
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/url"
-	"os"
+	"path/filepath"
 	"strings"
 
-	registration "k8s.io/api/admissionregistration/v1"
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/config/userfile"
+	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
-// The files in apiserver/ that all admission webhooks share.
 const (
-	admissionConfig = "admission.yaml"
+	// admissionClient holds the certificate that kube-apiserver shows us for admission.
 	admissionClient = "admission-client.yaml"
+	configVersion   = "apiserver.config.k8s.io/v1"
+	noPlugins       = "apiVersion: " + configVersion + "\nkind: AdmissionConfiguration\n"
 )
 
-// caPlaceholder is not base64, so a patch that still has it is refused.
-const caPlaceholder = "@CA_BUNDLE@"
-
-// registered is a Validating- or MutatingWebhookConfiguration, or a List of them.
-type registered struct {
-	Kind     string
-	Metadata meta.ObjectMeta
-	Items    []registered
-	Webhooks []struct {
-		Name         string
-		ClientConfig registration.WebhookClientConfig
+// addAdmissionConfig builds on the one admission config that kube-apiserver takes,
+// which may also hold Pod Security's settings.
+func (p *Plan) addAdmissionConfig() error {
+	admitters, imageCheckers := p.ofKind(distro.Admission), p.ofKind(distro.ImagePolicy)
+	if len(admitters)+len(imageCheckers) == 0 {
+		return nil
 	}
-}
-
-// patch is a pair of files, File.patch.json and File.undo.json, for one object.
-type patch struct{ Resource, Name, File string }
-
-func loadRegistered(path string) ([]registered, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("--from-webhook-config: %w", err)
-	}
-	var found []registered
-	for stream := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))), 4096); ; {
-		var object registered
-		if err := stream.Decode(&object); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, fmt.Errorf("%s is not valid Kubernetes YAML: %w", show(path), err)
-		}
-		for _, item := range append(object.Items, object) {
-			if strings.HasSuffix(item.Kind, "WebhookConfiguration") && len(item.Webhooks) > 0 {
-				found = append(found, item)
-			}
-		}
-	}
-	if len(found) == 0 {
-		return nil, fmt.Errorf("%s has no admission webhook; write it with kubectl get validatingwebhookconfiguration NAME -o yaml, or the mutating one", show(path))
-	}
-	return found, nil
-}
-
-// serverOf is the URL that kube-apiserver calls. Its path is never empty.
-func serverOf(client registration.WebhookClientConfig) (*url.URL, error) {
-	if s := client.Service; s != nil {
-		port, path := cmp.Or(s.Port, new(int32(443))), cmp.Or(s.Path, new(""))
-		client.URL = new(fmt.Sprintf("https://%s.%s.svc:%d%s", s.Name, s.Namespace, *port, *path))
-	}
-	server, err := url.Parse(*cmp.Or(client.URL, new("")))
-	if err != nil || server.Scheme != "https" || server.Host == "" || server.User != nil {
-		return nil, errors.New("its clientConfig has neither a service nor a plain https url")
-	}
-	server.Path = cmp.Or(server.Path, "/")
-	return server, nil
-}
-
-// routeWebhookConfigs gives each distinct URL a route, and each object the
-// patches that move its webhooks there and back.
-func (p *Plan) routeWebhookConfigs() error {
-	o := p.options
-	objects, err := loadRegistered(o.WebhookConfig)
+	d, err := p.readAdmissionConfig()
 	if err != nil {
 		return err
 	}
-	// In a strategic merge patch, null removes a field.
-	type clientConfig struct {
-		URL      *string                        `json:"url"`
-		Service  *registration.ServiceReference `json:"service"`
-		CABundle json.RawMessage                `json:"caBundle"`
-	}
-	type change struct {
-		Name         string       `json:"name"`
-		ClientConfig clientConfig `json:"clientConfig"`
-	}
-	routes := map[string]route{}
-	for _, object := range objects {
-		name, resource := object.Metadata.Name, strings.ToLower(object.Kind)
-		if !plain(name) || !plain(resource) || strings.Contains(name+resource, "/") {
-			return fmt.Errorf("%s: %q is not a name that kubectl can patch", show(o.WebhookConfig), name)
+	for _, w := range imageCheckers {
+		settings, err := p.pluginSettings(d, apiserver.ImagePolicyPlugin)
+		if err != nil {
+			return err
 		}
-		changes := map[string][]change{}
-		for _, w := range object.Webhooks {
-			server, err := serverOf(w.ClientConfig)
-			if err != nil {
-				return fmt.Errorf("%s: webhook %q: %w", show(o.WebhookConfig), w.Name, err)
-			}
-			if err := o.refuseLoop(o.WebhookConfig, server); err != nil {
-				return err
-			}
-			key := server.String() + " " + string(w.ClientConfig.CABundle)
-			if _, seen := routes[key]; !seen {
-				routes[key] = p.routeURL(server, onlyCertificates(w.ClientConfig.CABundle))
-			}
-			oldBundle, _ := json.Marshal(w.ClientConfig.CABundle) // Bytes always encode.
-			changes["patch"] = append(changes["patch"], change{w.Name, clientConfig{new(o.url(routes[key])), nil, []byte(`"` + caPlaceholder + `"`)}})
-			changes["undo"] = append(changes["undo"], change{w.Name, clientConfig{w.ClientConfig.URL, w.ClientConfig.Service, oldBundle}})
-		}
-		file := "patches/" + strings.TrimSuffix(resource, "webhookconfiguration") + "-" + name
-		for _, way := range []string{"patch", "undo"} {
-			data, err := json.MarshalIndent(map[string][]change{"webhooks": changes[way]}, "", "  ")
-			if err != nil {
-				return err
-			}
-			p.add(file+"."+way+".json", append(data, '\n'), everyone)
-		}
-		p.patches = append(p.patches, patch{resource, name, p.path(file)})
-		for annotation := range object.Metadata.Annotations {
-			if strings.Contains(annotation, "inject-ca") {
-				p.warn("%s has the annotation %q, so a controller will put its old caBundle back and break every call; remove that first, or use breakwater inject", name, annotation)
-			}
+		if p.leadsTo(w, settings.get("imagePolicy.kubeConfigFile")) {
+			settings.set("imagePolicy.kubeConfigFile", p.seen(w.Name+".kubeconfig"))
 		}
 	}
-	return nil
+	if len(admitters) > 0 {
+		if err := errors.Join(p.addAdmissionUser(d, "Validating"), p.addAdmissionUser(d, "Mutating")); err != nil {
+			return err
+		}
+	}
+	return p.addEdited(d, "admission.yaml", flag{Name: distro.AdmissionConfigFlag, kind: distro.Admission})
 }
 
-func (p *Plan) routeURL(server *url.URL, roots []byte) route {
-	name := p.options.Name
-	if len(p.routes) > 0 {
-		name = fmt.Sprint(name, "-", len(p.routes)+1)
+// readAdmissionConfig returns it in a form that means the same from our folder.
+func (p *Plan) readAdmissionConfig() (*document, error) {
+	fresh, _ := parseDocument("", []byte(noPlugins)) // It is valid.
+	from := p.before(distro.AdmissionConfigFlag)
+	if from.Seen == "" {
+		return fresh, nil
 	}
-	r := route{Name: name, Path: "/" + name, upstream: fmt.Sprintf("    url: %q\n", server)}
-	if len(roots) > 0 {
-		file := upstreamName(name, "-ca.crt")
-		r.upstream += "    tls: {caFile: " + file + "}\n"
-		p.add("proxy/"+file, roots, everyone)
+	d, err := p.readOriginal(distro.AdmissionConfigFlag)
+	if err != nil {
+		return nil, err
 	}
-	p.adviseHost(server.Hostname())
-	p.routes, p.record.Webhooks = append(p.routes, r), append(p.record.Webhooks, recorded{Name: name, Kind: Admission})
-	return r
+	if d.get("kind") != "AdmissionConfiguration" {
+		// In the old form, each of two plugins reads the whole file.
+		for _, old := range [][2]string{{apiserver.ImagePolicyPlugin, "imagePolicy"}, {"PodNodeSelector", "podNodeSelectorPluginConfig"}} {
+			if d.has(old[1]) {
+				fresh.push("plugins", "name", old[0]).put("configuration."+old[1], d.at(old[1]).node)
+			}
+		}
+		if !*fresh.edited {
+			return nil, fmt.Errorf("%s is not an AdmissionConfiguration", show(from.Seen))
+		}
+		return fresh, nil
+	}
+	for _, plugin := range d.items("plugins") {
+		if path := plugin.at("path").node; path.Value != "" && !filepath.IsAbs(path.Value) {
+			path.Value = filepath.Join(filepath.Dir(from.Seen), path.Value)
+		}
+	}
+	return d, nil
 }
 
-// addAdmissionCredentials adds the only way in which kube-apiserver can be given
-// a client certificate for admission: a kubeconfig with a user named after the
-// address, which its admission config names.
-func (p *Plan) addAdmissionCredentials(user *clientcmdapi.AuthInfo) error {
-	o := p.options
-	if _, err := os.Stat(p.path("apiserver/" + admissionClient)); o.Add && err == nil {
+// pluginSettings returns a plugin's configuration, brought inline if it is in a file of its own.
+func (p *Plan) pluginSettings(d *document, name string) (mapping, error) {
+	plugin, found := d.named("plugins", name)
+	if !found {
+		plugin = d.push("plugins", "name", name)
+	}
+	if !plugin.has("configuration") {
+		text, path := []byte("{}"), plugin.get("path")
+		var readErr error
+		if path != "" {
+			text, readErr = p.server.ReadFile(path, userfile.Document)
+		}
+		settings, err := parseDocument(path, text)
+		if readErr != nil {
+			err = readErr
+		}
+		if err != nil {
+			return plugin, fmt.Errorf("the settings of %s: %w", name, err)
+		}
+		plugin.put("configuration", settings.node)
+	}
+	return plugin.at("configuration"), nil
+}
+
+// addAdmissionUser uses the only way in which kube-apiserver can be given a client
+// certificate for admission: a kubeconfig with a user named after the address.
+func (p *Plan) addAdmissionUser(d *document, plugin string) error {
+	settings, err := p.pluginSettings(d, plugin+"AdmissionWebhook")
+	if err != nil {
+		return err
+	}
+	settings.fill("apiVersion", configVersion)
+	settings.fill("kind", "WebhookAdmissionConfiguration")
+	settings.fill("kubeConfigFile", p.seen(admissionClient))
+	file, name := settings.get("kubeConfigFile"), "admission-client-"+strings.ToLower(plugin)+".yaml"
+	if filepath.Dir(file) == p.seen("") {
 		return nil
 	}
-	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{AuthInfos: map[string]*clientcmdapi.AuthInfo{o.Listen.String(): user}})
-	p.add("apiserver/"+admissionClient, kubeconfig, apiServerOnly)
-	text := "apiVersion: apiserver.config.k8s.io/v1\nkind: AdmissionConfiguration\nplugins:\n"
-	for _, plugin := range []string{"Validating", "Mutating"} {
-		text += fmt.Sprintf(`- name: %sAdmissionWebhook
-  configuration:
-    apiVersion: apiserver.config.k8s.io/v1
-    kind: WebhookAdmissionConfiguration
-    kubeConfigFile: %s/%s
-`, plugin, o.apiServerDir(), admissionClient)
+	text, err := p.server.ReadFile(file, userfile.Document)
+	if err != nil {
+		return fmt.Errorf("the kubeConfigFile of %sAdmissionWebhook: %w", plugin, err)
 	}
-	p.add("apiserver/"+admissionConfig, []byte(text), everyone)
-	return err
+	theirs, err := upstream.DecodeKubeconfig(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", show(file), err)
+	}
+	for _, w := range p.ofKind(distro.Admission) {
+		if w.Upstream.Kubeconfig == "" && w.Upstream.TLS.CertFile == "" && hasUserFor(theirs, w.Upstream.URL.Host) && !p.options.Force && !p.wrote("apiserver/"+name) {
+			return fmt.Errorf("webhook %s: kube-apiserver sends it the credentials in %s, which Breakwater would not; put them in a kubeconfig, and give --kind admission --from-kubeconfig, or --force if it needs none", w.Name, show(file))
+		}
+	}
+	theirs.AuthInfos[p.listen().String()] = p.clientIn(admissionClient)
+	resolveErr := clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(theirs), filepath.Dir(file))
+	merged, err := clientcmd.Write(*theirs)
+	p.add("apiserver/"+name, merged, apiServerOnly)
+	settings.set("kubeConfigFile", p.seen(name))
+	return errors.Join(resolveErr, err)
+}
+
+// hasUserFor looks as kube-apiserver does: by the address, by a wildcard, and then by the current context.
+func hasUserFor(kubeconfig *api.Config, address string) bool {
+	host := strings.TrimSuffix(address, ":443")
+	for name := range kubeconfig.AuthInfos {
+		suffix, wild := strings.CutPrefix(strings.TrimSuffix(name, ":443"), "*")
+		if suffix == host || wild && strings.HasSuffix(host, suffix) {
+			return true
+		}
+	}
+	current := kubeconfig.Contexts[kubeconfig.CurrentContext]
+	return current != nil && kubeconfig.AuthInfos[current.AuthInfo] != nil
 }

@@ -4,128 +4,194 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"reflect"
+	"io/fs"
+	"net"
+	"net/netip"
 	"slices"
-	"strings"
-
-	"go.yaml.in/yaml/v4"
+	"time"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/config/userfile"
 )
 
-// entries are the plan's routes, as items of the list under webhooks.
-func (p *Plan) entries() string {
-	var text strings.Builder
-	for _, r := range p.routes {
-		fmt.Fprintf(&text, "- name: %s\n", quoteUnlessWord(r.Name))
-		if r.Path != "/" {
-			fmt.Fprintf(&text, "  path: %s\n", r.Path)
-		}
-		text.WriteString("  # observe forwards everything and measures. enforce protects.\n  mode: observe\n")
-		text.WriteString("  upstream:\n" + r.upstream + p.options.settings())
-	}
-	return text.String()
-}
+// The example values in the files under deploy/, which are also the defaults.
+const (
+	DefaultListen = "127.0.0.1:9440"
+	DefaultAdmin  = "127.0.0.1:9441"
+	exampleState  = "/var/lib/breakwater"
+)
 
-// quoteUnlessWord keeps YAML from reading a name as a number or as null.
-func quoteUnlessWord(name string) string {
-	if name[0] < 'a' || slices.Contains([]string{"null", "true", "false"}, name) {
-		return `"` + name + `"`
-	}
-	return name
-}
+const emptyConfig = `# ` + "`breakwater check --config FILE`" + ` prints every setting in effect.
+apiVersion: breakwater/v1
+listen:
+admin:
+state:
+`
 
-func (p *Plan) addConfig(peers string) error {
+// source is the file that the config comes from.
+func (p *Plan) source() string { return cmp.Or(p.options.Config, p.path(configFile)) }
+
+// fromGit reports whether that is another than the installed one, and so has the last word.
+func (p *Plan) fromGit() bool { return p.source() != p.path(configFile) }
+
+// settleConfig makes the config that this node runs.
+func (p *Plan) settleConfig() error {
 	o := p.options
-	values := []string{DefaultListen, o.Listen.String(), DefaultAdmin, o.Admin.String(), exampleState, o.StateDir}
-	if o.Form == Systemd {
-		values = append(values,
-			"# When the node shuts down, kube-apiserver needs answers until it has gone.\n  delay: 60s",
-			"# systemd holds the ports through a restart, and stops kube-apiserver first.\n  delay: 0s")
-	}
-	head, err := fillInUpTo("breakwater.yaml", "webhooks:\n", values...)
-	if err != nil {
+	text, err := userfile.Read(p.source(), userfile.Settings)
+	if errors.Is(err, fs.ErrNotExist) && o.Config == "" {
+		if o.Add {
+			return UsageError{fmt.Errorf("--add: %s holds no static pod or systemd service from an earlier init", o.Dir)}
+		} else if o.Kubeconfig+o.WebhookConfig == "" {
+			return UsageError{errors.New("give --config, or name the webhook with --from-kubeconfig or --from-webhook-config")}
+		}
+		text = []byte(emptyConfig)
+	} else if err != nil {
 		return err
 	}
-	text := []byte(strings.TrimSuffix(head, "webhooks:\n") + peers + "webhooks:\n" + p.entries())
-	if _, err := config.Parse(o.configFile(), text); err != nil {
-		return fmt.Errorf("nothing was written, since the config would not load:\n%w", err)
+	// The operator's own text gives the lines to show, but may need the node's part to be valid.
+	_, asWritten := config.Parse(p.source(), text)
+	if p.document, err = parseDocument(p.source(), text); err != nil {
+		return cmp.Or(asWritten, err)
 	}
-	p.add("proxy/breakwater.yaml", text, everyone)
+	if err := inOrder(p.fillFromNode, p.addKubeconfigEntry, p.addRegistrations, p.editEntries, p.settlePeers, p.claimOriginals); err != nil {
+		return err
+	}
+	if err := p.parse(); err != nil && string(text) != emptyConfig {
+		return cmp.Or(asWritten, err)
+	}
+	return inOrder(p.parse, p.vetAddresses, p.settleKinds, p.fitCallers, p.parse)
+}
+
+func (p *Plan) parse() error {
+	text, err := p.document.bytes()
+	if err == nil {
+		p.config, err = config.Parse(p.path(configFile), text)
+	}
+	return err
+}
+
+// fillFromNode gives each setting that the config leaves out its flag's value, or
+// else the value that the node has, or else the default.
+func (p *Plan) fillFromNode() error {
+	o, d, has := p.options, p.document, cmp.Or(p.installed, new(config.Config))
+	text := func(address netip.AddrPort) string {
+		given, _ := address.MarshalText() // It cannot fail, and is empty for a flag that was not given.
+		return string(given)
+	}
+	state := p.path("state")
+	if p.fromGit() && o.Dir == DefaultDir {
+		state = exampleState
+	}
+	socket := d.get("state.dir") + "/admin.sock"
+	for _, s := range []struct{ key, flag, given, fallback string }{
+		{"listen.address", "--listen", text(o.Listen), cmp.Or(has.Listen.Address, DefaultListen)},
+		{"admin.address", "--admin-listen", text(o.Admin), cmp.Or(has.Admin.Address, DefaultAdmin)},
+		{"state.dir", "--state-dir", o.StateDir, cmp.Or(has.State.Dir, state)},
+	} {
+		if p.fromGit() && s.given != "" && d.has(s.key) && d.get(s.key) != s.given {
+			return UsageError{fmt.Errorf("%s differs from %s in %s; leave one of them out", s.flag, s.key, show(o.Config))}
+		}
+		// An installed config with no state.dir is one whose operator wants none.
+		if s.key != "state.dir" || s.given != "" || p.fromGit() || p.installed == nil {
+			d.set(s.key, cmp.Or(s.given, d.get(s.key), s.fallback))
+		}
+	}
+	if d.has("state.dir") && (!d.has("admin.socket") || d.get("admin.socket") == socket) {
+		d.set("admin.socket", d.get("state.dir")+"/admin.sock")
+	}
+	for _, tls := range [][2]string{{"certFile", "serving.crt"}, {"keyFile", "serving.key"}, {"clientCAFile", "ca.crt"}} {
+		key := "listen.tls." + tls[0]
+		d.fill(key, tls[1])
+		if file := d.get(key); file != tls[1] && file != p.path(proxyDir+tls[1]) {
+			return fmt.Errorf("%s: leave %s out; init makes each node's certificates, and gives kube-apiserver their CA", show(p.source()), key)
+		}
+	}
+	return p.fillDelay()
+}
+
+// fillDelay has the pod outlast kube-apiserver when the node shuts down. systemd
+// holds the ports through a restart and stops kube-apiserver first, so it needs none.
+func (p *Plan) fillDelay() error {
+	const margin = 5 * time.Second
+	if p.formerly.Form != "" && p.formerly.Form != p.Form() && !p.fromGit() {
+		p.document.remove("shutdown", "delay")
+	}
+	if p.Form() == Systemd {
+		p.document.fill("shutdown.delay", "0s")
+	} else if p.server != nil {
+		theirs, err := p.server.Duration("shutdown-delay-duration", 0)
+		if theirs > 0 {
+			p.document.fill("shutdown.delay", (theirs + margin).String())
+		}
+		return err
+	}
 	return nil
 }
 
-// extendConfig inserts text and rewrites none, so the operator's comments and
-// layout stay. Loading both versions proves that no earlier webhook changed.
-func (p *Plan) extendConfig(peers string) error {
-	file := p.options.configFile()
-	old, err := os.ReadFile(file)
-	if err != nil {
-		return err
+func (p *Plan) vetAddresses() error {
+	listen, listenErr := netip.ParseAddrPort(p.config.Listen.Address)
+	admin, adminErr := p.admin()
+	switch {
+	case listenErr != nil || !listen.Addr().IsLoopback():
+		return fmt.Errorf("listen.address (--listen) %q is not on loopback; each node's kube-apiserver uses the Breakwater beside it, at an IP:PORT", p.config.Listen.Address)
+	case adminErr != nil:
+		return fmt.Errorf("admin.address (--admin-listen) %q is not IP:PORT or :PORT", p.config.Admin.Address)
+	case listen.Port() < 1024 || admin.Port() < 1024:
+		return errors.New("--listen and --admin-listen need ports from 1024 up, since Breakwater runs with no privileges")
+	case listen.Addr().Zone()+admin.Addr().Zone() != "":
+		return errors.New("--listen and --admin-listen take no IPv6 zone")
 	}
-	before, err := config.Parse(file, old)
-	if err != nil {
-		return err
-	}
-	if peers != "" && before.Peers.KeyFile != "" {
-		return fmt.Errorf("%s has peers already; to change them, edit it", file)
-	}
-	for _, r := range p.routes {
-		if slices.ContainsFunc(before.Webhooks, func(w config.Webhook) bool { return w.Name == r.Name || w.Path == r.Path }) {
-			return fmt.Errorf("%s already has a webhook named %s, or one at %s; choose another --name", file, r.Name, r.Path)
-		}
-	}
-	text, err := insertAfterWebhooks(string(old), p.entries(), peers)
-	if err != nil {
-		return fmt.Errorf("cannot add to %s: %w", file, err)
-	}
-	after, err := config.Parse(file, []byte(text))
-	if err != nil {
-		return fmt.Errorf("nothing was written, since the config would no longer load:\n%w", err)
-	}
-	if len(after.Webhooks) != len(before.Webhooks)+len(p.routes) || !reflect.DeepEqual(after.Webhooks[:len(before.Webhooks)], before.Webhooks) {
-		return fmt.Errorf("nothing was written, since adding to %s would change a webhook that it has; give each one a name", file)
-	}
-	p.update("proxy/breakwater.yaml", []byte(text), everyone)
 	return nil
 }
 
-// insertAfterWebhooks puts items at the end of that list, and then top-level keys.
-func insertAfterWebhooks(text, items, keys string) (string, error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
-		return "", err
+// listen is valid once vetAddresses has passed, and zero for a config that it would refuse.
+func (p *Plan) listen() netip.AddrPort {
+	address, _ := netip.ParseAddrPort(p.config.Listen.Address)
+	return address
+}
+
+func (p *Plan) admin() (netip.AddrPort, error) {
+	host, port, _ := net.SplitHostPort(p.config.Admin.Address) // The config is valid.
+	return netip.ParseAddrPort(net.JoinHostPort(cmp.Or(host, "::"), port))
+}
+
+// addConfig comes last, so that a running Breakwater finds every file that it names.
+func (p *Plan) addConfig() error {
+	text, err := p.document.bytes()
+	p.files = append(p.files, file{name: configFile, data: text, replaces: true})
+	return err
+}
+
+// vetReplacement keeps --config from undoing what was done on the node, such as a
+// refuse rule made in an emergency, and from dropping a webhook that is still called.
+func (p *Plan) vetReplacement(edited bool) error {
+	if p.installed == nil || !p.fromGit() || p.options.Force {
+		return nil
 	}
-	pairs := document.Content[0].Content
-	at := 0
-	for at < len(pairs) && pairs[at].Value != "webhooks" {
-		at += 2
-	}
-	if at == len(pairs) || pairs[at+1].Kind != yaml.SequenceNode || pairs[at+1].Style&yaml.FlowStyle != 0 {
-		return "", errors.New(`write its webhooks as a list with "- " before each, not in brackets`)
-	}
-	lines := slices.Collect(strings.Lines(text))
-	end := len(lines)
-	if at+2 < len(pairs) {
-		end = pairs[at+2].Line - 1
-	}
-	// A comment at the margin belongs to what follows it.
-	for strings.TrimSpace(lines[end-1]) == "" || strings.HasPrefix(lines[end-1], "#") || strings.HasPrefix(lines[end-1], "...") {
-		end--
-	}
-	newline := "\n"
-	if strings.Contains(text, "\r\n") {
-		newline = "\r\n"
-	}
-	var added []string
-	indented := func(block string, column int) {
-		for line := range strings.Lines(block) {
-			added = append(added, strings.Repeat(" ", cmp.Or(column, 1)-1)+strings.TrimSuffix(line, "\n")+newline)
+	for _, w := range p.installed.Webhooks {
+		if !slices.ContainsFunc(p.config.Webhooks, func(kept config.Webhook) bool { return kept.Name == w.Name }) {
+			return fmt.Errorf("nothing was written, since %s drops the webhook %s; point kube-apiserver away from it first, and then give --force", show(p.source()), w.Name)
 		}
 	}
-	indented(items, pairs[at+1].Column)
-	indented(keys, pairs[at].Column)
-	lines[end-1] = strings.TrimRight(lines[end-1], "\r\n") + newline
-	return strings.Join(slices.Insert(lines, end, added...), ""), nil
+	if keys := config.Diff(p.installed, p.config); edited && len(keys) > 0 {
+		return fmt.Errorf("nothing was written, since %s may have been edited by hand, and differs in %v; carry that over to %s, or replace it with --force", p.path(configFile), keys, show(p.source()))
+	}
+	return nil
+}
+
+// Portable returns the config without what belongs to this node, for --config on every node.
+func (p *Plan) Portable() ([]byte, error) {
+	d := p.document
+	for _, named := range p.namedFiles() {
+		if source := p.record.Sources[named.in.get(named.key)]; source != "" {
+			named.in.set(named.key, source)
+		}
+	}
+	if _, port, err := net.SplitHostPort(d.get("peers.address")); err == nil {
+		d.set("peers.address", ":"+port)
+	}
+	if admin, err := p.admin(); err == nil && admin.Addr().IsGlobalUnicast() {
+		d.remove("admin", "address")
+	}
+	return d.bytes()
 }

@@ -1,157 +1,149 @@
 package setup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	core "k8s.io/api/core/v1"
+
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
+	"github.com/breakwater/breakwater/deploy"
 )
 
-const systemRoots = "/etc/ssl/certs"
+const (
+	// DefaultUser runs the systemd service.
+	DefaultUser  = "breakwater"
+	imageName    = "localhost/breakwater:"
+	exampleImage = imageName + "dev"
+	socketFile   = "breakwater.socket"
+	// tmpfilesFile has systemd make the pod's folders in /run, which the kubelet would give to root.
+	tmpfilesFile = "breakwater-tmpfiles.conf"
+)
 
-// rootDirs are the folders of CA roots that this node has. Most of the files in
-// the first are links into the others.
-func rootDirs() []string {
-	return slices.DeleteFunc([]string{
-		systemRoots, "/etc/ca-certificates", "/usr/share/ca-certificates", "/usr/local/share/ca-certificates",
-		"/etc/pki/ca-trust", "/etc/pki/tls/certs", "/var/lib/ca-certificates",
-	}, func(dir string) bool {
-		info, err := os.Stat(dir)
-		return err != nil || !info.IsDir()
-	})
+// findWritable lists the folders in which the config has Breakwater make files.
+func (p *Plan) findWritable() error {
+	c := p.config
+	for _, s := range [][2]string{{"state.dir (--state-dir)", c.State.Dir}, {"the folder of admin.socket", filepath.Dir(c.Admin.Socket)}, {"the folder of audit.file", filepath.Dir(c.Audit.File)}} {
+		dir := s[1]
+		if !filepath.IsAbs(dir) || slices.Contains(p.writable, dir) {
+			continue
+		}
+		if err := vetFolder(s[0], dir); err != nil {
+			return err
+		}
+		if process.Under(p.options.Dir, dir) || slices.ContainsFunc([]string{"proxy", "apiserver", "ca"}, func(keys string) bool { return process.Under(dir, p.path(keys)) }) {
+			return fmt.Errorf("%s, %s, would let Breakwater write where keys are kept; give it a folder of its own", s[0], dir)
+		}
+		if err := p.vetOwnFolder(dir); err != nil {
+			return fmt.Errorf("%s: %w", s[0], err)
+		}
+		p.writable = append(p.writable, dir)
+	}
+	return nil
 }
 
-// readOnlyMount is the two pieces of the pod that show it a folder of the host.
-func readOnlyMount(name, dir string) (mount, volume string) {
-	return fmt.Sprintf("    - name: %s\n      mountPath: %s\n      readOnly: true\n", name, dir),
-		fmt.Sprintf("  - name: %s\n    hostPath:\n      path: %s\n      type: Directory\n", name, dir)
+// inRun returns the name under /run of a folder that a reboot removes.
+func inRun(dir string) (string, bool) {
+	return strings.CutPrefix(strings.TrimPrefix(dir, "/var"), "/run/")
 }
 
-func (p *Plan) addStaticPod() error {
-	o := p.options
-	probeHost := o.Admin.Addr()
+// graceSeconds is longer than the drain.
+func (p *Plan) graceSeconds() int {
+	return int((p.config.Shutdown.Delay+p.config.Shutdown.Timeout)/time.Second) + 5
+}
+
+func (p *Plan) image() string { return cmp.Or(p.record.Image, Image(p.options.Version)) }
+
+func (p *Plan) user() string { return cmp.Or(p.record.User, DefaultUser) }
+
+func (p *Plan) addManifests() error {
+	if p.Form() == Systemd {
+		return p.addUnits()
+	}
+	var mounts, volumes, tmpfiles string
+	mount := func(name, dir string, readOnly bool) {
+		mounts += fmt.Sprintf("    - {name: %s, mountPath: %s, readOnly: %t}\n", name, dir, readOnly)
+		volumes += fmt.Sprintf("  - {name: %s, hostPath: {path: %s, type: Directory}}\n", name, dir)
+	}
+	for i, dir := range p.writable {
+		mount(strings.TrimSuffix(fmt.Sprint("state-", i), "-0"), dir, false)
+		if name, volatile := inRun(dir); volatile {
+			tmpfiles += fmt.Sprintf("d /run/%s 0700 %[2]d %[2]d -\n", name, podID)
+		}
+	}
+	for i, dir := range distro.RootDirs() {
+		if info, err := os.Stat(dir); err == nil && info.IsDir() {
+			mount(fmt.Sprint("ca-roots-", i), dir, true)
+		}
+	}
+	if tmpfiles != "" {
+		p.add(tmpfilesFile, []byte(tmpfiles), everyone)
+	}
+	admin, _ := p.admin() // vetAddresses has passed.
+	probeHost := admin.Addr()
 	if probeHost.IsUnspecified() {
-		probeHost = o.Listen.Addr()
+		probeHost = p.listen().Addr()
 	}
-	var mounts, volumes string
-	roots := rootDirs()
-	for i, dir := range slices.Concat(roots, p.record.Mounts) {
-		name := fmt.Sprint("ca-roots-", i)
-		if i >= len(roots) {
-			name = fmt.Sprint("originals-", i-len(roots))
-			if slices.Contains(roots, dir) {
-				continue
-			}
-		}
-		mount, volume := readOnlyMount(name, dir)
-		mounts, volumes = mounts+mount, volumes+volume
-	}
-	exampleMount, exampleVolume := readOnlyMount("ca-roots", systemRoots)
-	return p.addManifest("breakwater-pod.yaml", "static-pod/pod.yaml",
-		exampleDir, o.Dir, exampleState, o.StateDir, exampleImage, o.Image,
-		exampleMount, mounts, exampleVolume, volumes,
-		"dnsPolicy: Default", "dnsPolicy: "+string(o.DNSPolicy),
-		`host: "127.0.0.1", port: 9441`, fmt.Sprintf("host: %q, port: %d", probeHost, o.Admin.Port()))
-}
-
-// hiddenByUnit returns the folder, if any, that the unit's sandbox hides path in.
-func hiddenByUnit(path string) string {
-	for _, hidden := range []string{"/home", "/root", "/run/user", "/tmp", "/var/tmp"} {
-		if within(path, hidden) {
-			return hidden
-		}
-	}
-	return ""
+	return p.addManifest(podFile, "static-pod/pod.yaml",
+		"    - {name: state, mountPath: /var/lib/breakwater}\n    - {name: ca-roots, mountPath: /etc/ssl/certs, readOnly: true}\n", mounts,
+		"  - {name: state, hostPath: {path: /var/lib/breakwater, type: Directory}}\n  - {name: ca-roots, hostPath: {path: /etc/ssl/certs, type: Directory}}\n", volumes,
+		DefaultDir, p.options.Dir, exampleImage, p.image(),
+		"terminationGracePeriodSeconds: 40", fmt.Sprint("terminationGracePeriodSeconds: ", p.graceSeconds()),
+		"dnsPolicy: Default", "dnsPolicy: "+string(cmp.Or(p.record.DNSPolicy, core.DNSDefault)),
+		`host: "127.0.0.1", port: 9441`, fmt.Sprintf("host: %q, port: %d", probeHost, admin.Port()))
 }
 
 func (p *Plan) addUnits() error {
-	o := p.options
-	for _, hidden := range slices.Compact([]string{hiddenByUnit(o.Dir), hiddenByUnit(o.StateDir)}) {
-		if hidden != "" {
-			p.warn("the unit hides %s from Breakwater, so it would not start; use --out %s --state-dir %s", hidden, exampleDir, exampleState)
+	var writable string
+	for _, dir := range p.writable {
+		if name, volatile := inRun(dir); volatile {
+			writable += "RuntimeDirectory=" + name + "\nRuntimeDirectoryMode=0700\nRuntimeDirectoryPreserve=yes\n"
+		} else {
+			writable += "ReadWritePaths=" + dir + "\n"
+		}
+	}
+	// The sandbox may not hide a folder that Breakwater needs.
+	var opened []string
+	for _, s := range [][]string{{"ProtectHome=yes", "ProtectHome=read-only", "/home", "/root", "/run/user"}, {"PrivateTmp=yes", "PrivateTmp=no", "/tmp", "/var/tmp"}} {
+		for _, dir := range append([]string{p.options.Dir}, p.writable...) {
+			if slices.ContainsFunc(s[2:], func(hidden string) bool { return process.Under(dir, hidden) }) {
+				opened = append(opened, s[:2]...)
+			}
 		}
 	}
 	return errors.Join(
-		p.addManifest("breakwater.service", "systemd/breakwater.service",
-			exampleDir, o.Dir, exampleState, o.StateDir, "User="+DefaultUser, "User="+o.User),
-		p.addManifest("breakwater.socket", "systemd/breakwater.socket",
-			DefaultListen, o.Listen.String(), DefaultAdmin, o.Admin.String()),
+		p.addManifest(unitFile, "systemd/"+unitFile, append(opened,
+			"ReadWritePaths="+exampleState+"\n", writable, DefaultDir, p.options.Dir, "User="+DefaultUser, "User="+p.user(),
+			"TimeoutStopSec=40s", fmt.Sprintf("TimeoutStopSec=%ds", p.graceSeconds()))...),
+		// systemd takes a port alone for every address.
+		p.addManifest(socketFile, "systemd/"+socketFile, DefaultListen, p.config.Listen.Address, DefaultAdmin, strings.TrimPrefix(p.config.Admin.Address, ":")),
 	)
 }
 
-// addRefreshUnits adds the timer that runs `init refresh`, in either form of
-// rollout. Once they exist, the units are the operator's to edit.
+// addRefreshUnits adds the timer that runs `init refresh`, in either form.
 func (p *Plan) addRefreshUnits() error {
-	if _, err := os.Stat(p.path("breakwater-refresh.service")); p.options.Add && err == nil {
-		return nil
-	}
 	return errors.Join(
-		p.addManifest("breakwater-refresh.service", "systemd/breakwater-refresh.service", exampleDir, p.options.Dir),
+		p.addManifest("breakwater-refresh.service", "systemd/breakwater-refresh.service", DefaultDir, p.options.Dir),
 		p.addManifest("breakwater-refresh.timer", "systemd/breakwater-refresh.timer"),
 	)
 }
 
-// ownName names a file of which each added webhook has its own.
-func (o Options) ownName(base, extension string) string {
-	if !o.Add {
-		return base + extension
-	}
-	return base + "-" + o.Name + extension
-}
-
-// addDistributionFiles adds the flags in the form that the distribution keeps them in.
-func (p *Plan) addDistributionFiles() error {
-	o := p.options
-	if o.Distribution.Rancher() {
-		p.addDropIns()
-	}
-	if o.Distribution != Kubeadm {
-		return nil
-	}
-	extraArgs := func(flags []flag) (text string) {
-		for _, f := range flags {
-			text += fmt.Sprintf("  - name: %s\n    value: %s\n", f.Name, f.Value)
-		}
-		if text == "" {
-			return ""
-		}
-		return "  extraArgs:\n" + text
-	}
-	example := Options{Kind: Authentication, Name: firstName, Dir: exampleDir}
-	return p.addManifest(o.ownName("kubeadm", ".yaml"), "static-pod/kubeadm.yaml",
-		extraArgs(example.flags()), extraArgs(o.flags()), exampleDir, o.Dir)
-}
-
-// rke2Mount is one file for all webhooks, since a pod may not mount a path twice.
-const rke2Mount = "90-breakwater-mount.yaml"
-
-// dropIn is empty for a kind that sets no flag.
-func (o Options) dropIn() string {
-	if !o.Distribution.Rancher() || len(o.flags()) == 0 {
-		return ""
-	}
-	return "90-breakwater-" + string(o.Kind) + ".yaml"
-}
-
-// addDropIns adds files for config.yaml.d, where "+" extends a list instead of replacing it.
-func (p *Plan) addDropIns() {
-	o := p.options
-	if o.Distribution == RKE2 {
-		p.update(rke2Mount, fmt.Appendf(nil, "kube-apiserver-extra-mount+:\n- %[1]s:%[1]s:ro\n", o.apiServerDir()), everyone)
-	}
-	if o.dropIn() == "" {
-		return
-	}
-	var text strings.Builder
-	if o.Distribution == RKE2 && o.Kind == Admission {
-		// RKE2 always passes an admission config, which holds its Pod Security defaults.
-		text.WriteString("pod-security-admission-config-file: /etc/rancher/rke2/admission.yaml\n")
-	} else {
-		text.WriteString("kube-apiserver-arg+:\n")
-		for _, f := range o.flags() {
-			fmt.Fprintf(&text, "- %s\n", f)
+// addManifest adds a file from deploy/ with each old text replaced by the new one after
+// it. A text that is not there is an error: left unnoticed, it would ship an example value.
+func (p *Plan) addManifest(name, source string, oldNew ...string) error {
+	data, err := deploy.Files.ReadFile(source)
+	for pair := range slices.Chunk(oldNew, 2) {
+		if !strings.Contains(string(data), pair[0]) {
+			return fmt.Errorf("deploy/%s lacks %q, which init fills in", source, pair[0])
 		}
 	}
-	p.update(o.dropIn(), []byte(text.String()), everyone)
+	p.add(name, []byte(strings.NewReplacer(oldNew...).Replace(string(data))), everyone)
+	return err
 }

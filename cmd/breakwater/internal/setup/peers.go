@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
@@ -8,49 +9,63 @@ import (
 	"io/fs"
 	"net"
 	"net/netip"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/config/userfile"
 )
 
 const (
 	peerPort    = 9442
 	peerKeySize = 32
-	peerKeyFile = "proxy/peers.key"
 )
 
 var hostName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9.])?$`)
 
-// addPeers adds the group's key, and returns the config's peers section.
-func (p *Plan) addPeers() (string, error) {
-	o := p.options
-	if len(o.Peers) == 0 {
-		return "", nil
+// settlePeers applies --peer, and gives peers.address this node's host.
+func (p *Plan) settlePeers() error {
+	o, d := p.options, p.document
+	var join, given []string
+	for _, item := range d.items("peers.join") {
+		join = append(join, item.node.Value)
 	}
-	var join, quoted []string
-	for _, given := range o.Peers {
-		peer, err := withPeerPort(given)
+	// A list may come from a command's output, with a line or a space between addresses.
+	for _, word := range strings.Fields(strings.Join(o.Peers, " ")) {
+		peer, err := withPeerPort(word)
 		if err != nil {
-			return "", fmt.Errorf("--peer %w", err)
+			return UsageError{fmt.Errorf("--peer %w", err)}
 		}
-		if !slices.Contains(join, peer) {
-			join, quoted = append(join, peer), append(quoted, strconv.Quote(peer))
+		if !slices.Contains(given, peer) {
+			given = append(given, peer)
 		}
 	}
-	own, err := o.ownPeerAddress(join)
-	if err != nil {
-		return "", err
+	if len(o.Peers) > 0 && len(given) == 0 {
+		return UsageError{errors.New("--peer names no address")}
 	}
-	if err := p.addPeerKey(); err != nil {
-		return "", err
+	if len(given) > 0 && !slices.Equal(given, join) {
+		var items []mapping
+		for _, peer := range given {
+			items = append(items, mapping{node: scalar(peer)})
+		}
+		d.setList("peers.join", items)
+		join = given
 	}
-	return fmt.Sprintf("peers:\n  address: %q\n  join: [%s]\n  keyFile: peers.key\n", own, strings.Join(quoted, ", ")), nil
+	if !d.has("peers") {
+		if o.PeerKey+o.PeerAddress != "" {
+			return UsageError{errors.New("--peer-key and --peer-address need --peer, or peers in the config")}
+		}
+		return nil
+	}
+	own, err := p.ownPeerAddress(join)
+	d.set("peers.address", own)
+	d.fill("peers.keyFile", "peers.key")
+	return err
 }
 
 func withPeerPort(given string) (string, error) {
-	given = strings.TrimSpace(given)
 	host, port, err := net.SplitHostPort(given)
 	if err != nil {
 		host, port = strings.Trim(given, "[]"), strconv.Itoa(peerPort)
@@ -61,16 +76,37 @@ func withPeerPort(given string) (string, error) {
 	return net.JoinHostPort(host, port), nil
 }
 
-// ownPeerAddress finds this node among the peers, or failing that its one
-// address on their network. It looks up no name.
-func (o Options) ownPeerAddress(join []string) (string, error) {
-	if o.PeerAddress != "" {
-		own, err := withPeerPort(o.PeerAddress)
+// ownPeerAddress takes the flag, the config, or what this node had before.
+func (p *Plan) ownPeerAddress(join []string) (string, error) {
+	if given := p.options.PeerAddress; given != "" {
+		own, err := withPeerPort(given)
 		if _, notIP := netip.ParseAddrPort(own); err != nil || notIP != nil {
-			return "", fmt.Errorf("--peer-address %q is not IP or IP:PORT", o.PeerAddress)
+			return "", UsageError{fmt.Errorf("--peer-address %q is not IP or IP:PORT", given)}
 		}
 		return own, nil
 	}
+	configured, had := p.document.get("peers.address"), cmp.Or(p.installed, new(config.Config)).Peers.Address
+	host, port, _ := net.SplitHostPort(configured)
+	hadHost, hadPort, _ := net.SplitHostPort(had)
+	switch {
+	case configured != "" && (!p.fromGit() || configured == had || len(join) == 0):
+		return configured, nil
+	case host != "" && !net.ParseIP(host).IsUnspecified():
+		if own, _ := findOwn([]string{configured}); own != configured {
+			return "", fmt.Errorf("peers.address %q is not an IP address of this node; leave its host out, as in \":%s\", or give --peer-address", configured, port)
+		}
+		return configured, nil
+	case hadHost != "" && slices.Contains(join, had):
+		return had, nil
+	case hadHost != "":
+		return net.JoinHostPort(hadHost, cmp.Or(port, hadPort)), nil
+	}
+	return findOwn(join)
+}
+
+// findOwn finds this node among the peers, or failing that its one address on their
+// network. It looks up no name.
+func findOwn(join []string) (string, error) {
 	interfaces, _ := net.InterfaceAddrs() // With none, the error below says what to do.
 	var listed, nearby []string
 	for _, peer := range join {
@@ -96,26 +132,27 @@ func (o Options) ownPeerAddress(join []string) (string, error) {
 // addPeerKey takes the key that was given or that the folder has, and makes one
 // only where there is neither: a new key would cut this node off from its group.
 func (p *Plan) addPeerKey() error {
-	own, source := p.path(peerKeyFile), p.options.PeerKey
-	if source == "" {
-		source = own
+	if p.config.Peers.KeyFile == "" {
+		return nil
 	}
-	data, err := os.ReadFile(source)
-	if p.options.PeerKey == "" && errors.Is(err, fs.ErrNotExist) {
+	name := p.inProxy(p.config.Peers.KeyFile)
+	source := cmp.Or(p.options.PeerKey, p.record.Sources[name], p.config.Peers.KeyFile)
+	data, err := userfile.Read(source, userfile.Secret)
+	if source == p.config.Peers.KeyFile && errors.Is(err, fs.ErrNotExist) {
 		key := make([]byte, peerKeySize)
 		_, _ = rand.Read(key) // It never fails.
-		data, p.madePeerKey = []byte(base64.StdEncoding.EncodeToString(key)), true
+		data = []byte(base64.StdEncoding.EncodeToString(key))
+		p.notice("Made a new key for the peers. Copy %s privately to every other node, and give it there with --peer-key. If another node has a key already, give that one here.", show(source))
 	} else if err != nil {
-		return fmt.Errorf("--peer-key: %w", err)
+		return fmt.Errorf("the peers' key: %w", err)
 	}
-	keys := strings.Fields(strings.TrimPrefix(string(data), "\ufeff"))
+	keys := strings.Fields(string(data))
 	if len(keys) == 0 || slices.ContainsFunc(keys, func(text string) bool {
 		key, err := base64.StdEncoding.DecodeString(text)
 		return err != nil || len(key) != peerKeySize
 	}) {
-		return fmt.Errorf("%s is not a peers' key, which has %d bytes in base64 on each line; copy %s from the first node", show(source), peerKeySize, peerKeyFile)
+		return fmt.Errorf("%s is not a peers' key, which has %d bytes in base64 on each line; copy proxy/peers.key from the first node", show(source), peerKeySize)
 	}
-	p.add(peerKeyFile, []byte(strings.Join(keys, "\n")+"\n"), proxyOnly)
-	p.updates[own] = source == own
+	p.replace(proxyDir+name, []byte(strings.Join(keys, "\n")+"\n"), proxyOnly)
 	return nil
 }

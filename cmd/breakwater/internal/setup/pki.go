@@ -10,18 +10,16 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
-	"fmt"
-	"io/fs"
 	"net"
-	"os"
-	"path/filepath"
 	"time"
 )
 
 const (
-	// These certificates are trusted only on one node's loopback, and nothing
-	// renews them: a short life would buy little and end in an outage.
+	// These certificates are trusted only on one node's loopback, and a renewal takes a
+	// restart of kube-apiserver: a short life would buy little and end in an outage.
 	lifetime = 10 * 365 * 24 * time.Hour
+	// renewWithin leaves time for the restart that comes with a yearly upgrade.
+	renewWithin = 365 * 24 * time.Hour
 	// backdate covers a clock that is behind at boot.
 	backdate = 24 * time.Hour
 )
@@ -35,33 +33,38 @@ type authority struct {
 	signer crypto.PrivateKey
 }
 
-// loadOrMakeCA keeps the CA of an earlier run when told to. A running
-// kube-apiserver trusts only that one, and Breakwater would pick up
-// certificates from a new one at once.
-func loadOrMakeCA(certFile, keyFile string, keep bool) (*authority, error) {
-	cert, certErr := os.ReadFile(certFile)
-	key, keyErr := os.ReadFile(keyFile)
-	if !keep || errors.Is(certErr, fs.ErrNotExist) && errors.Is(keyErr, fs.ErrNotExist) {
-		now := time.Now()
-		made, err := issue(&x509.Certificate{
-			Subject:   pkix.Name{CommonName: "breakwater-ca"},
-			NotBefore: now.Add(-backdate), NotAfter: now.Add(lifetime),
-			IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
-			KeyUsage: x509.KeyUsageCertSign,
-		}, nil)
+func nearEnd(cert *x509.Certificate) bool { return time.Until(cert.NotAfter) < renewWithin }
+
+// newCA keeps the key and the name of an old one, if there is one. Each then vouches
+// for what the other signs, so kube-apiserver can take up the new files when it suits.
+func newCA(old *authority) (*authority, error) {
+	now := time.Now()
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: "breakwater-ca"},
+		NotBefore: now.Add(-backdate), NotAfter: now.Add(lifetime),
+		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
+		KeyUsage: x509.KeyUsageCertSign,
+	}
+	if old == nil {
+		made, err := issue(template, nil)
 		if err != nil {
 			return nil, err
 		}
 		return parseCA(made)
 	}
-	ca, err := parseCA(pair{cert, key})
+	template.RawSubject, template.SubjectKeyId = old.parsed.RawSubject, old.parsed.SubjectKeyId
+	der, err := x509.CreateCertificate(rand.Reader, template, template, old.parsed.PublicKey, old.signer)
 	if err != nil {
-		if readErr := errors.Join(certErr, keyErr); readErr != nil {
-			err = readErr
-		}
-		return nil, fmt.Errorf("cannot keep the CA in %s: %w; remove that folder for a new CA, which takes a kube-apiserver restart", filepath.Dir(certFile), err)
+		return nil, err
 	}
-	return ca, nil
+	return parseCA(pair{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), old.key})
+}
+
+// vouches reports whether a pair is ours, far from its end, and good for a host, if one is given.
+func (ca *authority) vouches(p pair, host string) bool {
+	loaded, err := tls.X509KeyPair(p.cert, p.key)
+	return err == nil && !nearEnd(loaded.Leaf) && loaded.Leaf.CheckSignatureFrom(ca.parsed) == nil &&
+		(host == "" || loaded.Leaf.VerifyHostname(host) == nil)
 }
 
 func parseCA(p pair) (*authority, error) {
@@ -69,8 +72,8 @@ func parseCA(p pair) (*authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !loaded.Leaf.IsCA || time.Now().After(loaded.Leaf.NotAfter) {
-		return nil, errors.New("it has expired, or is not a CA")
+	if !loaded.Leaf.IsCA {
+		return nil, errors.New("it is not a CA")
 	}
 	return &authority{p, loaded.Leaf, loaded.PrivateKey}, nil
 }
@@ -119,7 +122,7 @@ func issue(template *x509.Certificate, ca *authority) (pair, error) {
 	}, nil
 }
 
-// onlyCertificates drops any key kept in the same file as a bundle that is bound for a ConfigMap.
+// onlyCertificates drops any key kept in the same file as a bundle, which anyone may read.
 func onlyCertificates(bundle []byte) (certs []byte) {
 	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" {

@@ -1,132 +1,145 @@
 package setup
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/breakwater/breakwater/deploy"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/config"
 )
 
-// audience decides a file's owner and mode.
-type audience int
+// DefaultDir is the folder in the files under deploy/, and --out's default beside --config.
+const DefaultDir = "/etc/breakwater"
 
+// Names in the folder.
 const (
-	everyone audience = iota
-	// rootOnly is for the CA's key, and for init's own record.
-	rootOnly
-	// apiServerOnly is for kube-apiserver's client key.
-	apiServerOnly
-	// proxyOnly is for the secrets that Breakwater itself reads.
-	proxyOnly
+	proxyDir   = "proxy/"
+	configFile = "proxy/breakwater.yaml"
+	podFile    = "breakwater-pod.yaml"
+	unitFile   = "breakwater.service"
+	stepsFile  = "STEPS.txt"
 )
 
-func (a audience) mode() fs.FileMode {
-	if a == everyone {
-		return 0o644
-	}
-	return 0o600
-}
-
-type file struct {
-	path     string
-	data     []byte
-	audience audience
-}
-
-// Plan is what init will write, and what the operator is to be told.
+// Plan is the files that a node should have.
 type Plan struct {
-	// Steps is the way forward and the way back. It is saved beside the files too.
-	Steps    string
-	Warnings []string
+	// Steps is the way forward and the way back.
+	Steps string
+	// Notices are what this run alone calls for.
+	Notices []string
 
 	options Options
-	files   []file
-	// updates are the paths that may be replaced without Force.
-	updates map[string]bool
 	record  record
-	routes  []route
-	patches []patch
-	// mountsFixed is set when a pod from an earlier run may be serving.
-	mountsFixed bool
-	// madePeerKey is set when this is the first node of a group.
-	madePeerKey bool
+	// formerly is how Breakwater ran before this run.
+	formerly     Choices
+	distribution distro.Distribution
+	// server is nil if kube-apiserver's flags were not found.
+	server *apiserver.Server
+	// installed is nil on a first run, or if it does not load. config is the desired one.
+	installed, config *config.Config
+	document          *document
+	flags             []flag
+	files             []file
 	// sidecarPath is the path at which kube-apiserver calls a sidecar.
 	sidecarPath string
-
-	// owner is nil when proxyOnly files cannot be given to Breakwater's user
-	// now. Steps then begin with the commands that do it. So it is with
-	// apiServerOwner and apiServerOnly files.
+	// writable are the folders that Breakwater writes to.
+	writable []string
+	// An owner is nil if files cannot be given to it now. The steps then do that.
 	owner, apiServerOwner *owner
 }
 
-// New plans a rollout from resolved options.
+// New plans a run.
 func New(o Options) (*Plan, error) {
-	p := &Plan{options: o, updates: map[string]bool{}}
-	plan := p.planNode
-	if o.Form == Sidecar {
-		plan = p.planSidecar
+	if err := errors.Join(o.makeAbsolute(), o.validate()); err != nil {
+		return nil, UsageError{err}
 	}
-	err := plan()
+	if o.Form == Sidecar {
+		p := &Plan{options: o, record: record{Choices: o.Choices}}
+		return p, inOrder(p.addSidecar, p.addSteps)
+	}
+	p, err := open(o)
 	if err != nil {
 		return nil, err
 	}
-	if p.Steps, err = p.renderSteps(); err != nil {
-		return nil, err
-	}
-	p.add(p.stepsFile(), []byte(p.Steps), everyone)
-	return p, nil
+	p.record.Version = recordVersion
+	return p, inOrder(p.findAPIServer, p.findOwners, p.settleConfig, p.addCopies, p.addPeerKey, p.addCertificates,
+		p.pointAPIServer, p.findWritable, p.addManifests, p.addRefreshUnits, p.addSteps, p.addConfig)
 }
+
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func open(o Options) (*Plan, error) {
+	r, err := readRecord(o.Dir)
+	p := &Plan{options: o, record: r, formerly: r.Choices}
+	p.record.Choices = o.or(r.Choices)
+	p.installed, _ = config.Load(p.path(configFile)) // --config is also the way out of a broken one.
+	return p, err
+}
+
+// findAPIServer reads kube-apiserver's flags, and lets each choice that was made or
+// found settle those that were not.
+func (p *Plan) findAPIServer() (err error) {
+	c := &p.record.Choices
+	candidates := []string{c.APIServer}
+	for _, d := range distro.All() {
+		if _, err := os.Stat(d.FlagsFile); d.Name == c.Distribution || c.Distribution == "" && err == nil {
+			c.Distribution, candidates = cmp.Or(c.Distribution, d.Name), append(candidates, d.FlagsFile)
+		}
+	}
+	if file := cmp.Or(candidates...); file != "" {
+		p.server, err = apiserver.Read(file, "")
+		if err == nil {
+			c.Distribution = cmp.Or(c.Distribution, p.server.Distribution.Name)
+		} else if p.server = nil; c.APIServer != "" || !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("cannot read kube-apiserver's flags: %w; name their file with --apiserver-manifest", err)
+		}
+	}
+	if d, known := distro.Lookup(c.Distribution); known && !d.InPod && d.Style != distro.ByHand {
+		c.Form = cmp.Or(c.Form, Systemd)
+	}
+	c.Form = cmp.Or(c.Form, StaticPod)
+	if c.Form == StaticPod {
+		c.Distribution = cmp.Or(c.Distribution, distro.Kubeadm)
+	}
+	c.Distribution = cmp.Or(c.Distribution, distro.Other)
+	p.distribution, _ = distro.Lookup(c.Distribution)
+	if c.Form == StaticPod && p.distribution.ManifestDir == "" {
+		return UsageError{fmt.Errorf("--distribution %s runs no static pods; use --form systemd", c.Distribution)}
+	}
+	return nil
+}
+
+// Form is how Breakwater will run.
+func (p *Plan) Form() Form { return p.record.Form }
 
 func (p *Plan) path(name string) string { return filepath.Join(p.options.Dir, name) }
 
-func (p *Plan) add(name string, data []byte, to audience) {
-	p.files = append(p.files, file{p.path(name), data, to})
-}
-
-// update adds a file that an added webhook shares with those before it.
-func (p *Plan) update(name string, data []byte, to audience) {
-	p.add(name, data, to)
-	p.updates[p.path(name)] = p.options.Add
-}
-
-func (p *Plan) warn(format string, args ...any) {
-	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
-}
-
-// addManifest adds a file from deploy/, filled in.
-func (p *Plan) addManifest(name, source string, oldNew ...string) error {
-	text, err := fillIn(source, oldNew...)
-	p.add(name, []byte(text), everyone)
-	return err
-}
-
-// fillIn returns a file from deploy/ with each old text replaced by the new one
-// after it. A text that is not there is an error: left unnoticed, it would ship
-// an example value.
-func fillIn(source string, oldNew ...string) (string, error) {
-	data, err := deploy.Files.ReadFile(source)
-	if err != nil {
-		return "", err
+// read returns a file as it will be.
+func (p *Plan) read(name string) ([]byte, error) {
+	if i := slices.IndexFunc(p.files, func(f file) bool { return f.name == name }); i >= 0 {
+		return p.files[i].data, nil
 	}
-	for i := 0; i < len(oldNew); i += 2 {
-		if !strings.Contains(string(data), oldNew[i]) {
-			return "", fmt.Errorf("deploy/%s lacks %q, which init fills in", source, oldNew[i])
-		}
-	}
-	return strings.NewReplacer(oldNew...).Replace(string(data)), nil
+	return os.ReadFile(p.path(name))
 }
 
-// fillInUpTo is fillIn for a file whose end, after marker, init writes itself.
-func fillInUpTo(source, marker string, oldNew ...string) (string, error) {
-	text, err := fillIn(source, append(oldNew, marker, marker)...)
-	head, _, _ := strings.Cut(text, marker)
-	return head + marker, err
+func (p *Plan) notice(format string, args ...any) {
+	p.Notices = append(p.Notices, fmt.Sprintf(format, args...))
 }
 
-// show keeps a path from acting on the terminal that it is printed to.
+// show keeps a path in a message from passing for more of the message.
 func show(path string) string {
 	if plain(path) {
 		return path

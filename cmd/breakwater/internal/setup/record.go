@@ -1,144 +1,113 @@
 package setup
 
 import (
-	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
+	"strings"
 
-	"github.com/breakwater/breakwater/config"
+	core "k8s.io/api/core/v1"
+
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/config/userfile"
 )
 
-const recordFile = "init.json"
+const (
+	recordFile    = "init.json"
+	recordVersion = 2
+)
 
-// record is what a later run needs and the config does not say. A folder from
-// an earlier release has none, which reads as an empty one.
+// record is what a later run needs and the config does not say.
 type record struct {
-	Form            Form         `json:"form"`
-	Distribution    Distribution `json:"distribution"`
-	KubeconfigOwner string       `json:"kubeconfigOwner,omitempty"`
-	// Mounts are the folders of originals that the static pod can see.
-	Mounts   []string   `json:"mounts,omitempty"`
-	Webhooks []recorded `json:"webhooks"`
+	Version int `json:"version,omitempty"`
+	Choices
+	// Kinds are by the webhook's name.
+	Kinds map[string]distro.Kind `json:"kinds"`
+	// Sources are the originals, by the name of their copy in proxy/.
+	Sources map[string]string `json:"sources"`
+	// Before is what each flag that we override named, by the flag.
+	Before  map[string]original `json:"before"`
+	Patches []patch             `json:"patches,omitempty"`
+	// Written is the SHA-256 of each file as init last wrote it.
+	Written map[string]string `json:"written"`
 }
 
-type recorded struct {
-	Name string `json:"name"`
-	Kind Kind   `json:"kind"`
-	// Source is the original kubeconfig, if the webhook had one.
-	Source string `json:"source,omitempty"`
-	// Root is set for the webhook at "/", whose callers' paths are passed on.
-	Root bool `json:"root,omitempty"`
-	// Written is the SHA-256 of the copy as init last wrote it, to tell an edit by hand.
-	Written string `json:"written,omitempty"`
-	// Added is set for a webhook that came with --add.
-	Added bool `json:"added,omitempty"`
+// original is a file of kube-apiserver's, as it sees it and as this host does. Both
+// are empty for a flag that was not set.
+type original struct {
+	Seen string `json:"seen"`
+	Host string `json:"host"`
 }
 
-func readRecord(dir string) (r record, err error) {
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+// readRecord also takes a folder with the first format of record, or with none.
+func readRecord(dir string) (record, error) {
+	var stored struct {
+		record
+		Webhooks []struct {
+			Name, Source, Written string
+			Kind                  distro.Kind
+		}
+	}
+	r := &stored.record
+	r.Kinds, r.Sources, r.Before, r.Written = map[string]distro.Kind{}, map[string]string{}, map[string]original{}, map[string]string{}
 	path := filepath.Join(dir, recordFile)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return r, nil
-	} else if err != nil {
-		return r, err
+	data, err := userfile.Read(path, userfile.Settings)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return *r, err
 	}
-	if err := json.Unmarshal(data, &r); err != nil {
-		return r, fmt.Errorf("%s is damaged (%w); remove it, and name each webhook's original again with breakwater init refresh --from-kubeconfig", show(path), err)
-	}
-	return r, nil
-}
-
-// startRecord also stops --force from dropping an added webhook: its reviews
-// would then reach the one at "/".
-func (p *Plan) startRecord() error {
-	o := p.options
-	earlier, err := readRecord(o.Dir)
-	if o.Add {
-		p.record = earlier
-	}
-	if _, err := os.Stat(o.configFile()); err == nil {
-		p.record.Mounts, p.mountsFixed = earlier.Mounts, true
-	}
-	p.record.Form, p.record.Distribution, p.record.KubeconfigOwner = o.Form, o.Distribution, o.KubeconfigOwner
-	if o.Add || !o.Force {
-		return err
-	}
-	cfg, err := config.Load(o.configFile())
-	if err != nil {
-		return nil //nolint:nilerr // --force is also the way out of a broken config
-	}
-	for _, entry := range earlier.Webhooks {
-		if entry.Added && slices.ContainsFunc(cfg.Webhooks, func(w config.Webhook) bool { return w.Name == entry.Name }) {
-			return fmt.Errorf("--force would drop the added webhook %s; roll that back and take it out of %s first", entry.Name, o.configFile())
+	if err == nil {
+		err = json.Unmarshal(data, &stored)
+		if err != nil || r.Kinds == nil || r.Sources == nil || r.Before == nil || r.Written == nil || r.Version > recordVersion {
+			return *r, fmt.Errorf("%s is damaged, or from a later release; remove it, and run init again with --config or the first run's flags", show(path))
 		}
 	}
-	if cfg.Peers.KeyFile != "" && len(o.Peers) == 0 {
-		p.warn("the config no longer has peers, since --peer was not given")
-	}
-	return nil
-}
-
-func (p *Plan) addRecord() error {
-	// Of two entries with one name, the later stands.
-	var kept []recorded
-	for _, entry := range p.record.Webhooks {
-		entry.Added = entry.Added || p.options.Add && slices.ContainsFunc(p.routes, func(r route) bool { return r.Name == entry.Name })
-		kept = append(slices.DeleteFunc(kept, func(old recorded) bool { return old.Name == entry.Name }), entry)
-	}
-	p.record.Webhooks = kept
-	data, err := json.MarshalIndent(p.record, "", "  ")
-	p.update(recordFile, append(data, '\n'), rootOnly)
-	return err
-}
-
-var unitUser = regexp.MustCompile(`(?m)^User=(\S+)`)
-
-// adopt takes the choices of an earlier run from its folder.
-func (o *Options) adopt() error {
-	if _, err := os.Stat(o.configFile()); errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s holds no static pod or systemd service from an earlier init", show(o.Dir))
-	}
-	cfg, err := config.Load(o.configFile())
-	if err != nil {
-		return err
-	}
-	earlier, err := readRecord(o.Dir)
-	if err != nil {
-		return err
-	}
-	if o.Listen, err = netip.ParseAddrPort(cfg.Listen.Address); err != nil {
-		return fmt.Errorf("listen.address in %s is not the IP:PORT that init wrote", o.configFile())
-	}
-	o.Admin, _ = netip.ParseAddrPort(cfg.Admin.Address) // It serves only to catch a loop.
-	o.Form, o.User = cmp.Or(earlier.Form, StaticPod), DefaultUser
-	if unit, err := os.ReadFile(filepath.Join(o.Dir, "breakwater.service")); err == nil {
-		o.Form = cmp.Or(earlier.Form, Systemd)
-		if match := unitUser.FindSubmatch(unit); match != nil {
-			o.User = string(match[1])
+	for _, w := range stored.Webhooks {
+		if w.Kind != "" {
+			r.Kinds[w.Name] = w.Kind
+		}
+		if name := copyName(w.Name, "upstream.kubeconfig"); w.Source != "" {
+			r.Sources[name], r.Written[proxyDir+name] = w.Source, w.Written
 		}
 	}
-	o.Distribution = cmp.Or(o.Distribution, earlier.Distribution)
-	o.KubeconfigOwner = cmp.Or(o.KubeconfigOwner, earlier.KubeconfigOwner)
-	return nil
+	if r.Version < recordVersion {
+		r.Choices = r.or(choicesInManifests(dir))
+	}
+	return *r, nil
 }
 
-// vetCA makes sure that the running Breakwater would accept a certificate from ca.
-func (p *Plan) vetCA(ca *authority) error {
-	cfg, err := config.Load(p.options.configFile())
-	if err != nil {
-		return err
+// choicesInManifests finds what the first two releases kept only there.
+func choicesInManifests(dir string) (c Choices) {
+	setting := func(file, key string) string {
+		text, _ := os.ReadFile(filepath.Join(dir, file)) // Each form has only its own.
+		if match := regexp.MustCompile(`(?m)^\s*` + key + `"?([^"\s]+)`).FindSubmatch(text); match != nil {
+			return string(match[1])
+		}
+		return ""
 	}
-	trusted, err := os.ReadFile(cfg.Listen.TLS.ClientCAFile)
-	if err != nil || !bytes.Contains(onlyCertificates(trusted), onlyCertificates(ca.cert)) {
-		return fmt.Errorf("listen.tls.clientCAFile in %s does not hold the CA in %s, so init cannot issue a certificate for kube-apiserver", cfg.File, p.path("ca"))
+	c.DNSPolicy, c.User = core.DNSPolicy(setting(podFile, "dnsPolicy: ")), setting(unitFile, "User=")
+	if image := setting(podFile, "image: "); !strings.HasPrefix(image, imageName) {
+		c.Image = image
 	}
-	return nil
+	if c.User != "" {
+		c.Form = Systemd
+	} else if c.DNSPolicy != "" {
+		c.Form = StaticPod
+	}
+	return c
+}
+
+func (c Choices) or(other Choices) Choices {
+	return Choices{
+		Form: cmp.Or(c.Form, other.Form), Distribution: cmp.Or(c.Distribution, other.Distribution),
+		APIServer: cmp.Or(c.APIServer, other.APIServer), KubeconfigOwner: cmp.Or(c.KubeconfigOwner, other.KubeconfigOwner),
+		Image: cmp.Or(c.Image, other.Image), DNSPolicy: cmp.Or(c.DNSPolicy, other.DNSPolicy), User: cmp.Or(c.User, other.User),
+	}
 }

@@ -1,9 +1,10 @@
 package setup
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,10 +15,7 @@ import (
 )
 
 // Folder is what an earlier init wrote for a node.
-type Folder struct {
-	plan   *Plan
-	config *config.Config
-}
+type Folder struct{ plan *Plan }
 
 // Open reads the folder that was given to init as --out.
 func Open(dir string) (*Folder, error) {
@@ -25,16 +23,18 @@ func Open(dir string) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := Options{Dir: dir, Add: true}
-	if err := o.adopt(); err != nil {
+	p, err := open(Options{Dir: dir})
+	if err != nil {
 		return nil, err
 	}
-	o.KubeconfigOwner = "" // kube-apiserver's files are not touched.
-	f := &Folder{plan: &Plan{options: o.withDefaults(), updates: map[string]bool{}}}
-	if f.config, err = config.Load(o.configFile()); err != nil {
-		return nil, err
+	if p.config, err = config.Load(p.path(configFile)); err != nil {
+		return nil, fmt.Errorf("%s holds no working config from an earlier init: %w", show(dir), err)
 	}
-	return f, errors.Join(f.plan.findOwners(), f.plan.startRecord())
+	text, err := p.config.YAML()
+	if err == nil {
+		p.document, err = parseDocument(p.config.File, text)
+	}
+	return &Folder{p}, errors.Join(err, p.findOwners())
 }
 
 // Wrote reports whether init wrote to dir. It is false inside the static pod,
@@ -47,8 +47,8 @@ func Wrote(dir string) bool {
 // Reviews says what each webhook was set up to be sent.
 func (f *Folder) Reviews() map[string]distro.Review {
 	reviews := map[string]distro.Review{}
-	for _, entry := range f.plan.record.Webhooks {
-		reviews[entry.Name] = entry.Kind.Review()
+	for name, kind := range f.plan.record.Kinds {
+		reviews[name] = kind.Webhook().Review
 	}
 	return reviews
 }
@@ -56,7 +56,7 @@ func (f *Folder) Reviews() map[string]distro.Review {
 // Copy is how one webhook's copied credentials compare with their originals.
 type Copy struct {
 	Webhook string
-	// Source is the original kubeconfig; empty if init has no record of it.
+	// Source is its first original; empty if init has no record of its kubeconfig's.
 	Source string
 	// Outdated are the files that Refresh would write.
 	Outdated []string
@@ -64,68 +64,53 @@ type Copy struct {
 	Err error
 
 	files []file
-	entry recorded
 }
 
-// Copies compares every webhook that still uses the kubeconfig that init wrote.
-// With force, an edit by hand counts as out of date too.
+// Copies compares every webhook that uses a copy. With force, an edit by hand counts as out of date too.
 func (f *Folder) Copies(force bool) []Copy {
-	var copies []Copy
-	for _, w := range f.config.Webhooks {
-		if w.Upstream.Kubeconfig != f.plan.path("proxy/"+upstreamName(w.Name, ".kubeconfig")) {
+	trial := *f.plan
+	trial.record.Written = maps.Clone(trial.record.Written)
+	return trial.compareCopies(force)
+}
+
+func (p *Plan) compareCopies(force bool) (copies []Copy) {
+	p.options.Force = force
+	for _, w := range p.config.Webhooks {
+		c := Copy{Webhook: w.Name}
+		for _, path := range filesOf(w) {
+			c.Source = cmp.Or(c.Source, p.record.Sources[p.inProxy(path)])
+		}
+		if c.Source == "" && !p.hasOwnKubeconfig(w) {
 			continue
 		}
-		c := Copy{Webhook: w.Name}
-		if entry := f.entry(w.Name); entry != nil && entry.Source != "" {
-			c.Source, c.entry = entry.Source, *entry
-			c.Err = f.compare(&c, w.Upstream.Kubeconfig, force)
+		noted := maps.Clone(p.record.Written)
+		c.files, c.Err = p.copiesFor(w)
+		if c.Err == nil {
+			c.files, c.Err = p.differing(c.files)
+		}
+		if c.Err != nil {
+			p.record.Written = noted
+		}
+		for _, file := range c.files {
+			c.Outdated = append(c.Outdated, p.path(file.name))
 		}
 		copies = append(copies, c)
 	}
 	return copies
 }
 
-func (f *Folder) entry(name string) *recorded {
-	entries := f.plan.record.Webhooks
-	if i := slices.IndexFunc(entries, func(e recorded) bool { return e.Name == name }); i >= 0 {
-		return &entries[i]
-	}
-	return nil
+func (p *Plan) hasOwnKubeconfig(w config.Webhook) bool {
+	return p.inProxy(w.Upstream.Kubeconfig) == copyName(w.Name, "upstream.kubeconfig")
 }
 
-func (f *Folder) compare(c *Copy, kubeconfig string, force bool) error {
-	fresh := Plan{options: f.plan.options, record: f.plan.record, owner: f.plan.owner, mountsFixed: true}
-	written := c.entry.Written
-	hook, err := fresh.addUpstream(&c.entry)
-	if err != nil {
-		return err
-	}
-	for _, want := range fresh.files {
-		have, err := os.ReadFile(want.path)
-		if errors.Is(err, os.ErrPermission) {
-			return err
-		}
-		if bytes.Equal(have, want.data) {
-			continue
-		}
-		// A plain cp of the original is a slip to mend, not an edit to keep.
-		if edited := want.path == kubeconfig && err == nil && written != "" && digest(have) != written && !bytes.Equal(have, hook.original); edited && !force {
-			if c.entry.Written == written {
-				continue
-			}
-			return fmt.Errorf("%s has changed, and %s was edited by hand; make that edit in the original too, then run breakwater init refresh --force", show(c.Source), kubeconfig)
-		}
-		c.files, c.Outdated = append(c.files, want), append(c.Outdated, want.path)
-	}
-	return nil
-}
-
-// SetSource names a webhook's original: one that has moved, or that an earlier
-// release did not record. An empty name means the only webhook with a copy.
-func (f *Folder) SetSource(name, source string) error {
+// SetSource names a webhook's original kubeconfig: one that has moved, or that an
+// earlier release did not record. An empty name means the only webhook with a copy.
+func (f *Folder) SetSource(name, source string) (err error) {
 	var names []string
-	for _, c := range f.Copies(false) {
-		names = append(names, c.Webhook)
+	for _, w := range f.plan.config.Webhooks {
+		if f.plan.hasOwnKubeconfig(w) {
+			names = append(names, w.Name)
+		}
 	}
 	if name == "" && len(names) == 1 {
 		name = names[0]
@@ -133,42 +118,55 @@ func (f *Folder) SetSource(name, source string) error {
 	if !slices.Contains(names, name) {
 		return fmt.Errorf("say with --name which webhook that kubeconfig is for; init wrote one for: %s", strings.Join(names, ", "))
 	}
-	if f.entry(name) == nil {
-		f.plan.record.Webhooks = append(f.plan.record.Webhooks, recorded{Name: name, Root: name == firstName})
+	if source, err = filepath.Abs(source); err != nil {
+		return err
 	}
-	var err error
-	f.entry(name).Source, err = filepath.Abs(source)
-	return err
+	f.plan.record.Sources[copyName(name, "upstream.kubeconfig")] = source
+	return nil
 }
 
-// Refresh brings every copy up to date. One that fails is left as it was, with
-// its entry in the record, and does not hold up the others.
-func (f *Folder) Refresh(force bool) ([]Copy, error) {
-	p, copies := f.plan, f.Copies(force)
-	var err error
-	if p.record, err = readRecord(p.options.Dir); err != nil {
-		return nil, err
-	}
+// Refresh brings up to date every copy, and every file that is made from one of
+// kube-apiserver's. One that fails is left as it was, and does not hold up the others.
+// It returns the paths of the second sort that changed.
+func (f *Folder) Refresh(force bool) (copies []Copy, derived []string, err error) {
+	p := f.plan
 	var problems []error
-	changed := false
+	var files []file
+	copies = p.compareCopies(force)
+	stored, err := readRecord(p.options.Dir)
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, c := range copies {
-		switch known := f.entry(c.Webhook); {
-		case c.Source == "":
-			problems = append(problems, fmt.Errorf("webhook %s: init has no record of its original; name it once with --from-kubeconfig", c.Webhook))
-		case c.Err != nil:
+		if name := copyName(c.Webhook, "upstream.kubeconfig"); c.Err != nil {
 			problems = append(problems, fmt.Errorf("webhook %s: %w", c.Webhook, c.Err))
-		case known == nil || *known != c.entry || len(c.files) > 0:
-			p.files, p.record.Webhooks, changed = append(p.files, c.files...), append(p.record.Webhooks, c.entry), true
+			p.record.Sources[name] = stored.Sources[name] // A source that was just named, and is no good, is forgotten.
+		} else if c.Source == "" {
+			problems = append(problems, fmt.Errorf("webhook %s: init has no record of its original; name it once with --from-kubeconfig", c.Webhook))
+		}
+		files = append(files, c.files...)
+	}
+	// An earlier release's folder gets only the timer, until init has taken it over.
+	steps := []func() error{p.findAPIServer, p.pointAPIServer}
+	if _, noTimer := os.Stat(p.path("breakwater-refresh.timer")); p.record.Version < recordVersion {
+		steps = nil
+		if noTimer != nil {
+			steps = append(steps, p.addRefreshUnits)
 		}
 	}
-	// It runs every minute, so it writes nothing unless it must.
-	if changed {
-		if err := errors.Join(p.addRefreshUnits(), p.addRecord()); err != nil {
-			return nil, err
-		}
+	var more []file
+	noted := maps.Clone(p.record.Written)
+	if err = inOrder(steps...); err == nil {
+		more, err = p.differing(p.files)
 	}
-	if err := p.replaceFiles(); err != nil {
-		return nil, err
+	if err != nil {
+		p.record.Written, problems = noted, append(problems, err)
 	}
-	return copies, errors.Join(problems...)
+	for _, file := range more {
+		derived = append(derived, p.path(file.name))
+	}
+	if err := p.store(append(files, more...)); err != nil {
+		return nil, nil, err
+	}
+	return copies, derived, errors.Join(problems...)
 }

@@ -4,43 +4,58 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
+	"path/filepath"
 
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"go.yaml.in/yaml/v4"
+	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/breakwater/breakwater/config/userfile"
 	"github.com/breakwater/breakwater/deploy"
+	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
-// planSidecar writes a kustomize component. The sidecar serves with the
-// webhook's own certificate, so kube-apiserver's kubeconfig stays as it is, and
-// its token is passed on rather than copied.
-func (p *Plan) planSidecar() error {
-	o := p.options
-	hook, err := loadWebhook(o.Kubeconfig, Sidecar)
+// addSidecar adds a kustomize component. The sidecar serves with the webhook's own
+// certificate, so kube-apiserver's kubeconfig stays as it is, and its token is passed
+// on rather than copied. The files that it names may be on another host.
+func (p *Plan) addSidecar() error {
+	source := p.options.Kubeconfig
+	text, err := userfile.Read(source, userfile.Document)
 	if err != nil {
 		return err
 	}
-	if hook.url.Scheme != "https" {
-		return fmt.Errorf("%s points at a plain http webhook, which has no certificate for a sidecar to take over; use --form static-pod or systemd", show(o.Kubeconfig))
+	k, err := upstream.ParseKubeconfig(text, filepath.Dir(source))
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s is not a usable webhook kubeconfig: %w", show(source), err)
+	case k.URL.Scheme != "https":
+		return fmt.Errorf("%s points at a plain http webhook, which has no certificate for a sidecar to take over; use --form static-pod or systemd", show(source))
+	case k.User.ClientCertificate != "" || len(k.User.ClientCertificateData) > 0:
+		return fmt.Errorf("%s has a client certificate, so a sidecar must verify it and present one of its own, which init cannot issue; follow docs/sidecar.md, or use --form static-pod", show(source))
 	}
-	if hook.user.ClientCertificate != "" || len(hook.user.ClientCertificateData) > 0 {
-		return fmt.Errorf("%s has a client certificate, so a sidecar must verify it and present one of its own, which init cannot issue; follow docs/sidecar.md, or use --form static-pod", show(o.Kubeconfig))
+	p.sidecarPath = k.URL.Path
+	// A config that is there keeps all but its upstream.
+	text, err = userfile.Read(p.path("breakwater.yaml"), userfile.Settings)
+	if errors.Is(err, fs.ErrNotExist) {
+		text, err = deploy.Files.ReadFile("sidecar/example/breakwater.yaml")
 	}
-	p.sidecarPath = hook.url.Path
-	upstream, extraFile, err := p.addSidecarTrust(hook)
 	if err != nil {
 		return err
 	}
-	head, err := fillInUpTo("sidecar/example/breakwater.yaml", "  upstream:\n")
-	p.add("breakwater.yaml", []byte(head+upstream+o.settings()), everyone)
-
-	configFiles := "breakwater.yaml"
-	if extraFile != "" {
-		configFiles += ", " + extraFile
+	d, err := parseDocument(p.path("breakwater.yaml"), text)
+	if err != nil || len(d.items("webhooks")) == 0 {
+		return cmp.Or(err, fmt.Errorf("%s is not a sidecar's config; choose another --out", show(p.path("breakwater.yaml"))))
 	}
+	p.document = d
+	extra, err := p.addSidecarTrust(k, d.items("webhooks")[0])
+	if err != nil {
+		return err
+	}
+	text, err = d.bytes()
+	p.replace("breakwater.yaml", text, everyone)
 	values := map[string][]string{
-		"containers.yaml":    {exampleImage, o.Image},
-		"kustomization.yaml": {"patches:\n", "configMapGenerator:\n- name: breakwater\n  files: [" + configFiles + "]\n  options: {disableNameSuffixHash: true}\n\npatches:\n"},
+		"containers.yaml":    {exampleImage, p.image()},
+		"kustomization.yaml": {"patches:\n", "configMapGenerator:\n- name: breakwater\n  files: [breakwater.yaml" + extra + "]\n  options: {disableNameSuffixHash: true}\n\npatches:\n"},
 	}
 	component, readErr := deploy.Files.ReadDir("sidecar/component")
 	for _, f := range component {
@@ -49,29 +64,36 @@ func (p *Plan) planSidecar() error {
 	return errors.Join(readErr, err)
 }
 
-// addSidecarTrust returns the body of the config's upstream key, and the file
-// beside the config that it names, if any.
-func (p *Plan) addSidecarTrust(hook *webhook) (upstream, file string, err error) {
+// addSidecarTrust sets how an entry reaches its webhook, and returns what that adds to the ConfigMap's list of files.
+func (p *Plan) addSidecarTrust(k *upstream.Kubeconfig, entry mapping) (extra string, err error) {
 	server := fmt.Sprintf("https://127.0.0.1:%d", p.options.WebhookPort)
-	name := cmp.Or(hook.cluster.TLSServerName, hook.url.Hostname())
-	roots, verify := hook.cluster.CertificateAuthorityData, !hook.cluster.InsecureSkipTLSVerify
-	if !verify {
-		p.warn("the kubeconfig sets insecure-skip-tls-verify, so the sidecar will not verify the webhook either; its calls stay inside the pod")
-	} else if path := hook.cluster.CertificateAuthority; path != "" {
-		if roots, err = os.ReadFile(path); err != nil {
-			verify = false
-			p.warn("the CA in %s cannot be read here, so the sidecar will not verify the webhook; its calls stay inside the pod, and kube-apiserver still verifies the sidecar", show(path))
+	name := cmp.Or(k.Cluster.TLSServerName, k.URL.Hostname())
+	roots, verify := k.Cluster.CertificateAuthorityData, !k.Cluster.InsecureSkipTLSVerify
+	if path := k.Cluster.CertificateAuthority; verify && path != "" {
+		roots, err = readFilled(path)
+		if err != nil && !p.options.Force {
+			return "", fmt.Errorf("the webhook's CA: %w; put it there, or give --force for a sidecar that does not verify the webhook in its own pod", err)
 		}
+		verify = err == nil
 	}
+	entry.put("upstream.tls", &yaml.Node{Kind: yaml.MappingNode})
 	if !verify {
-		kubeconfig, err := encodeKubeconfig("webhook", &clientcmdapi.Cluster{Server: server, TLSServerName: name, InsecureSkipTLSVerify: true}, clientcmdapi.NewAuthInfo())
+		entry.set("upstream.kubeconfig", "upstream.kubeconfig")
+		p.document.at("listen").remove("tls", "serverName")
+		entry.remove("upstream", "url")
+		entry.remove("upstream", "tls")
+		kubeconfig, err := encodeKubeconfig("webhook", &api.Cluster{Server: server, TLSServerName: name, InsecureSkipTLSVerify: true}, api.NewAuthInfo())
 		p.add("upstream.kubeconfig", kubeconfig, everyone)
-		return "    kubeconfig: upstream.kubeconfig\n", "upstream.kubeconfig", err
+		return ", upstream.kubeconfig", err
 	}
-	upstream = fmt.Sprintf("    url: %s\n    tls:\n      serverName: %q\n", server, name)
-	if roots = onlyCertificates(roots); len(roots) > 0 {
-		p.add("ca.crt", roots, everyone)
-		return upstream + "      caFile: ca.crt\n", "ca.crt", nil
+	p.document.set("listen.tls.serverName", name)
+	entry.set("upstream.url", server)
+	entry.set("upstream.tls.serverName", name)
+	entry.remove("upstream", "kubeconfig")
+	if roots = onlyCertificates(roots); len(roots) == 0 {
+		return "", nil
 	}
-	return upstream, "", nil
+	entry.set("upstream.tls.caFile", "ca.crt")
+	p.add("ca.crt", roots, everyone)
+	return ", ca.crt", nil
 }
