@@ -62,7 +62,7 @@ func TestDoctorJudgesFilesAsThePodWould(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	write(t, i.out+"/proxy", harness.Files{"breakwater.yaml": []byte(strings.Replace(string(config), "# canary:", "canary:", 1))})
+	write(t, i.out+"/proxy", harness.Files{"breakwater.yaml": []byte(string(config) + "  canary: {tokenFile: canary.token}\n")})
 	expect(t, run(t, "", "doctor", "--config", i.config), 1, "ca.crt is in no hostPath volume", "canary.token is closed to user 65532", "ok canary")
 }
 
@@ -70,7 +70,7 @@ func TestDoctorPassesWhatInitWritesForEachDistribution(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ distribution, kind, want string }{
 		{"kubeadm", "authentication", "ok bad token"}, {"kubeadm", "audit", "ok audit took an empty batch"},
-		{"k3s", "authentication", "sends token reviews here"}, {"rke2", "authorization", "sends access reviews here"},
+		{"k3s", "authentication", "sends token reviews here"}, {"rke2", "authentication", "sends token reviews here"},
 	} {
 		i := install(t, "--distribution", c.distribution, "--kind", c.kind)
 		flags := i.out + "/kubeadm.yaml"
@@ -98,7 +98,7 @@ func TestMistakesInInitsFlagsAreNamed(t *testing.T) {
 		"--distribution charmed --form static-pod": "runs no static pods",
 		"--dns-policy ClusterFirst":                "ClusterFirstWithHostNet",
 		"--form systemd --dns-policy Default":      "no effect with --form systemd",
-		"--add --listen 127.0.0.1:9000":            "no effect with --add",
+		"--config file":                            "make the change in that file",
 		"--add --name ../up":                       "goes into file names",
 		"--peer-key key":                           "need --peer",
 		"--from-webhook-config file":               "give one of",
@@ -127,4 +127,16 @@ func TestNodesThatInitGaveOneKeyBecomePeers(t *testing.T) {
 	harness.Eventually(t, "doctor reaches the first node", func() bool { return withKey.doctor(t, "--strict").Code == 0 })
 	expect(t, withKey.doctor(t), 0, "agrees on the key")
 	expect(t, without.doctor(t, "--strict"), 1, "peers WARN", "key")
+}
+
+func TestAFilesNameDoesNotActOnTheTerminal(t *testing.T) {
+	t.Parallel()
+	dir := shortDir(t)
+	for _, flag := range []string{"--from-kubeconfig", "--from-webhook-config", "--config"} {
+		result := run(t, "", "init", flag, dir+"/\x1b[2Jmissing", "--out", dir+"/out")
+		expect(t, result, 1, `\x1b[2Jmissing`)
+		if strings.Contains(result.Stdout+result.Stderr, "\x1b") {
+			t.Errorf("%s: got %q", flag, result.Stderr)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package ship
 
 import (
 	"net/http"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -54,11 +55,12 @@ func TestRolloutOnARealAPIServer(t *testing.T) {
 		}
 	})
 
-	t.Run("init --force keeps the old kubeconfig working", func(t *testing.T) {
+	t.Run("a new serving certificate keeps the old kubeconfig working", func(t *testing.T) {
 		before := n.client(t)
 		served := read(t, n.path("proxy/serving.crt"))
 		reloads := proxy.Metric("breakwater_reloads_total", "result=success")
-		n.init(t, get(harness.Binary())(t), "--force")
+		check(t, os.Remove(n.path("proxy/serving.crt")))
+		n.init(t, get(harness.Binary())(t))
 		harness.Eventually(t, "the new files load", func() bool { return proxy.Metric("breakwater_reloads_total", "result=success") > reloads })
 		if read(t, n.path("proxy/serving.crt")) == served {
 			t.Error("the serving certificate was not issued again")

@@ -122,9 +122,10 @@ nodeRegistration: {name: node, criSocket: "unix:///nonexistent.sock"}
 		t.Errorf("the kubeconfig's folder is not among %v", apiserver.Containers[0].VolumeMounts)
 	}
 
-	delay, drain := drainOf(t, read(t, n.config))
+	delay, drain := drainOf(t, n.effectiveConfig(t))
 	grace := seconds(*decode[corev1.Pod](t, read(t, n.path("breakwater-pod.yaml"))).Spec.TerminationGracePeriodSeconds)
-	if apiserver.TerminationGracePeriodSeconds != nil || delay <= seconds(corev1.DefaultTerminationGracePeriodSeconds) || grace <= drain {
+	// With no such flag, kube-apiserver takes no request after SIGTERM.
+	if strings.Contains(strings.Join(command, " "), "--shutdown-delay-duration") || delay <= 0 || grace <= drain {
 		t.Errorf("a delay of %v, a drain of %v and a grace period of %v do not outlast kube-apiserver's", delay, drain, grace)
 	}
 }

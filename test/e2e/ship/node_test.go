@@ -64,10 +64,16 @@ func (n *node) init(t *testing.T, binary string, flags ...string) string {
 
 func (n *node) path(name string) string { return filepath.Join(n.dir, name) }
 
-// enforce makes the edit that the steps ask for.
+// enforce runs the command that the steps give.
 func (n *node) enforce(t *testing.T) {
 	t.Helper()
-	check(t, os.WriteFile(n.config, []byte(replace(t, read(t, n.config), "mode: observe", "mode: enforce")), 0o644))
+	run(t, "", get(harness.Binary())(t), "init", "--out", n.dir, "--mode", "enforce")
+}
+
+// effectiveConfig has the defaults written out.
+func (n *node) effectiveConfig(t *testing.T) string {
+	t.Helper()
+	return run(t, "", get(harness.Binary())(t), "check", "--config", n.config)
 }
 
 // clientConfig is how kube-apiserver would reach Breakwater.

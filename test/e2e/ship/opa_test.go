@@ -68,6 +68,14 @@ func stepWith(t *testing.T, steps, text string) string {
 	return found[0]
 }
 
+// flagsIn returns the flags that some steps give kube-apiserver.
+func flagsIn(steps string) (flags []string) {
+	for _, match := range regexp.MustCompile(`(?m)^ {5}(--\S+)$`).FindAllStringSubmatch(steps, -1) {
+		flags = append(flags, match[1])
+	}
+	return flags
+}
+
 // Everything between kube-apiserver and OPA comes from init's files and steps.
 // Both webhooks fail open in kube-apiserver, so only Breakwater holds the policy.
 func TestOPAAsAuthorizerAndAdmissionWebhook(t *testing.T) {
@@ -78,20 +86,15 @@ func TestOPAAsAuthorizerAndAdmissionWebhook(t *testing.T) {
 	check(t, harness.Files{"registration.yaml": fmt.Appendf(nil, registration, url, bundle)}.Write(dir))
 	check(t, kube.Kubeconfig{Server: url + "/v0/data/access/decision", CAFile: "opa-ca.crt"}.Write(dir+"/authorizer.kubeconfig"))
 
+	check(t, harness.Files{"flags": []byte("--authorization-mode=Webhook,RBAC --authorization-webhook-config-file=" + dir + "/authorizer.kubeconfig")}.Write(dir))
 	config := dir + "/out/proxy/breakwater.yaml"
-	accessSteps := run(t, dir, binary, "init", "--kind=authorization", "--from-kubeconfig=authorizer.kubeconfig", "--out=out",
+	run(t, dir, binary, "init", "--kind=authorization", "--from-kubeconfig=authorizer.kubeconfig", "--out=out", "--distribution=other", "--apiserver-manifest=flags",
 		"--listen="+get(tools.ReserveAddress())(t), "--admin-listen="+get(tools.ReserveAddress())(t))
 	proxy := harness.Start(t, harness.Options{Args: []string{"serve", "--config", config}})
 	admissionSteps := run(t, dir, binary, "init", "--add", "--from-webhook-config=registration.yaml", "--out=out")
 	harness.Eventually(t, "the running proxy takes up the second webhook", func() bool { return len(proxy.Status().Webhooks) == 2 })
 
-	flags := []string{"--authorization-mode=Webhook,RBAC"}
-	for _, steps := range []string{accessSteps, admissionSteps} {
-		forward, _, _ := strings.Cut(steps, "The way back")
-		for _, match := range regexp.MustCompile(`(?m)^ +(--\S+)$`).FindAllStringSubmatch(forward, -1) {
-			flags = append(flags, match[1])
-		}
-	}
+	flags := append(flagsIn(admissionSteps), "--authorization-mode=Webhook,RBAC")
 	cluster := kube.New(t, flags...)
 	kubectl := func(args ...string) error { _, err := cluster.Kubectl(t.Context(), args...); return err }
 	follow := func(command string) {

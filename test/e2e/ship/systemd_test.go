@@ -50,7 +50,7 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 		if out, err := verify.CombinedOutput(); err != nil || regexp.MustCompile(`breakwater(\.s|-refresh)`).Match(out) {
 			t.Errorf("%s: %v\n%s", source, err, out)
 		}
-		if _, drain := drainOf(t, read(t, n.config)); get(time.ParseDuration(settings(service, "TimeoutStopSec")[0]))(t) <= drain {
+		if _, drain := drainOf(t, n.effectiveConfig(t)); get(time.ParseDuration(settings(service, "TimeoutStopSec")[0]))(t) <= drain {
 			t.Errorf("%s: TimeoutStopSec would cut a drain of %v short", source, drain)
 		}
 	}

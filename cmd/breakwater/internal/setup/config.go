@@ -138,6 +138,8 @@ func (p *Plan) vetAddresses() error {
 		return fmt.Errorf("admin.address (--admin-listen) %q is not IP:PORT or :PORT", p.config.Admin.Address)
 	case listen.Port() < 1024 || admin.Port() < 1024:
 		return errors.New("--listen and --admin-listen need ports from 1024 up, since Breakwater runs with no privileges")
+	case p.installed != nil && p.installed.Listen.Address != p.config.Listen.Address && !p.options.Force:
+		return fmt.Errorf("kube-apiserver may be calling %s, so a new listen.address takes a restart of both; if that is meant, give --force", p.installed.Listen.Address)
 	case listen.Addr().Zone()+admin.Addr().Zone() != "":
 		return errors.New("--listen and --admin-listen take no IPv6 zone")
 	}
