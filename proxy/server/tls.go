@@ -1,17 +1,18 @@
 package server
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/config/userfile"
 )
 
 // It leaves out the name, which would reach the open status page.
@@ -23,7 +24,7 @@ func LoadTLS(cfg *config.Config) (*tls.Config, error) {
 	if files.CertFile == "" {
 		return nil, nil //nolint:nilnil // plain HTTP
 	}
-	pair, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
+	pair, err := loadPair(files.CertFile, files.KeyFile)
 	if err != nil {
 		return nil, fmt.Errorf("listen.tls: certFile %s with keyFile %s: %w", files.CertFile, files.KeyFile, err)
 	}
@@ -46,7 +47,7 @@ func LoadTLS(cfg *config.Config) (*tls.Config, error) {
 	if files.ClientCAFile == "" {
 		return secure, nil
 	}
-	pem, err := os.ReadFile(files.ClientCAFile)
+	pem, err := userfile.Read(files.ClientCAFile, userfile.Document)
 	if err != nil {
 		return nil, fmt.Errorf("listen.tls.clientCAFile: %w", err)
 	}
@@ -61,6 +62,15 @@ func LoadTLS(cfg *config.Config) (*tls.Config, error) {
 		return nil
 	}
 	return secure, nil
+}
+
+func loadPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := userfile.Read(certFile, userfile.Document)
+	key, keyErr := userfile.Read(keyFile, userfile.Document)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
 }
 
 // ErrWrongCertificate is wrapped by the errors of CheckServing.

@@ -6,14 +6,9 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 
 	"go.uber.org/zap"
 )
-
-// maxSpare is how many goroutines stay for more work. A new one must grow its
-// stack twice to make a call, which costs a twentieth of a miss.
-const maxSpare = 32
 
 // Group is goroutines that end together.
 type Group struct {
@@ -22,14 +17,11 @@ type Group struct {
 	work   sync.WaitGroup
 	// closing keeps work from growing while Close waits for it.
 	closing sync.RWMutex
-	// next hands work to a goroutine that has finished its own. spare counts those.
-	next  chan func()
-	spare atomic.Int32
 }
 
 // NewGroup returns an open group.
 func NewGroup() *Group {
-	g := &Group{next: make(chan func())}
+	g := new(Group)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	return g
 }
@@ -46,31 +38,7 @@ func (g *Group) Go(work func()) {
 		go work()
 		return
 	}
-	select {
-	case g.next <- work:
-	default:
-		g.work.Go(func() {
-			for work != nil {
-				work()
-				work = nil // or a body and its token would stay in memory while this waits
-				work = g.await()
-			}
-		})
-	}
-}
-
-// await returns more work, or nil if this goroutine should end.
-func (g *Group) await() func() {
-	defer g.spare.Add(-1)
-	if g.spare.Add(1) > maxSpare {
-		return nil
-	}
-	select {
-	case work := <-g.next:
-		return work
-	case <-g.ctx.Done():
-		return nil
-	}
+	g.work.Go(work)
 }
 
 // Close ends the context and waits for the work.

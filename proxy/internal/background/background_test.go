@@ -1,26 +1,22 @@
 package background
 
 import (
-	"runtime"
 	"testing"
 	"testing/synctest"
-	"weak"
+	"time"
 )
 
-func TestSpareGoroutineKeepsNothingOfItsLastWork(t *testing.T) {
+func TestCloseEndsTheWorkAndWaitsForIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := NewGroup()
-		defer g.Close()
-		held := func() weak.Pointer[[20 << 20]byte] {
-			body := new([20 << 20]byte)
-			g.Go(func() { body[0]++ })
-			return weak.Make(body)
-		}()
-		synctest.Wait()
-		runtime.GC()
-		runtime.GC()
-		if held.Value() != nil {
-			t.Error("the body of finished work is still reachable")
+		g, ended := NewGroup(), false
+		g.Go(func() {
+			<-g.Context().Done()
+			time.Sleep(time.Second)
+			ended = true
+		})
+		g.Close()
+		if !ended {
+			t.Error("Close returned before the work had ended")
 		}
 	})
 }
