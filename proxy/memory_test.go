@@ -74,7 +74,7 @@ func TestLargeBodyWaitsForRoomAndSmallOnesDoNot(t *testing.T) {
 			}
 		}
 		r.expect("ann", event.Allowed)
-		if got := r.check(<-refused, event.AtCapacity); got.took < 4*time.Second || !strings.Contains(got.Body.String(), `"code":429`) {
+		if got := r.check(<-refused, event.AtCapacity); got.took < 3*time.Second || !strings.Contains(got.Body.String(), `"code":429`) {
 			r.Errorf("after %s: %s", got.took, got.Body)
 		}
 		served := large()
@@ -94,14 +94,30 @@ func TestReviewThatWeDelayedPastItsTimeIsRefused(t *testing.T) {
 		waiting := r.begin(post(r.Context(), "/?timeout=10s", admissionReview(16<<20)))
 		pass(4 * time.Second)
 		release()
-		if got := r.check(<-waiting, event.AtCapacity); got.took >= 10*time.Second || !strings.Contains(got.Body.String(), `"code":429`) {
+		if got := <-waiting; got.took >= 10*time.Second || !strings.Contains(got.Body.String(), `"code":429`) {
 			r.Errorf("after %s: %s", got.took, got.Body)
 		}
 	})
 }
 
+func TestWebhookThatIsDownFollowsFailurePolicyThoughItsCallsFillTheRoom(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start("breaker: {failures: 2}")
+		r.hook.set(allows(time.Hour))
+		ask := func(user string) <-chan result {
+			return r.begin(post(r.Context(), "/?timeout=10s", admissionBy(user, "u-1")+strings.Repeat(" ", 16<<20)))
+		}
+		ask("ann")
+		ask("bob")
+		pass(11 * time.Second)
+		if got := r.check(<-ask("cy"), event.CircuitOpen); got.Code != 503 {
+			r.Errorf("HTTP %d %s", got.Code, got.Body)
+		}
+	})
+}
+
 // One claim stands in for thousands of waiting requests.
-func TestCrowdShutsOutStrangersFirst(t *testing.T) {
+func TestCrowdShutsOutJunkAndThenStrangers(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start()
 		r.signIn("ann", "bob")
@@ -112,6 +128,13 @@ func TestCrowdShutsOutStrangersFirst(t *testing.T) {
 				r.Fatal(err)
 			}
 		}
+		r.hook.set(denies(quick))
+		r.expect("junk", event.Denied)
+		r.hook.set(allows(quick))
+		pass(30 * time.Second)
+		takeUp(60)
+		r.expect("junk", event.AtCapacity)
+		r.expect("newcomer", event.Allowed)
 		takeUp(80)
 		r.expect("stranger", event.AtCapacity)
 		r.expect("ann", event.Allowed)

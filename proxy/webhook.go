@@ -43,7 +43,7 @@ func startWebhook(pol *policy, remembered *store.Webhook, trail *audit.Trail, wo
 		Work:    work,
 		Log:     log,
 		Gate:    breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), monitor.LogGate(log)),
-		Replies: parts.Budgets.Replies,
+		Budgets: parts.Budgets,
 		Stats:   parts.Stats,
 		Health:  health.NewTracker(monitor.LogConditions(log)),
 	}

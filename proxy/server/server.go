@@ -25,8 +25,9 @@ import (
 )
 
 const (
-	// readTimeout covers a request's headers and body, and a TLS handshake.
-	readTimeout    = 5 * time.Second
+	// readTimeout covers a request's headers and body, and a TLS handshake. kube-apiserver
+	// gives a handshake as long, and in a burst we must not be the first to give up.
+	readTimeout    = 10 * time.Second
 	maxHeaderBytes = 32 << 10
 	maxStreams     = 1024
 	// maxFrame is HTTP/2's least. A connection keeps a buffer of the largest frame that was announced.

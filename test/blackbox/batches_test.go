@@ -46,7 +46,7 @@ func TestSinkThatIsSlowToReadLosesNoBatchAndHoldsUpNoLogin(t *testing.T) {
 			want(t, p.Token("good-opens-the-one-connection"), "allowed")
 			replies := send(t.Context(), p, "/audit?timeout=30s", slices.Repeat([][]byte{batch}, batches)...)
 			harness.Eventually(t, "the batches are at the sink", func() bool { return begun.Load() == batches })
-			time.Sleep(6 * time.Second) // past the time that a review's body gets
+			time.Sleep(11 * time.Second) // past the time that a review's body gets
 			want(t, p.Token("good-ann"), "allowed")
 			equal(t, "bytes held", p.Metric("breakwater_held_bytes"), 0)
 			close(wake)
@@ -59,7 +59,7 @@ func TestSinkThatIsSlowToReadLosesNoBatchAndHoldsUpNoLogin(t *testing.T) {
 func TestOnlyACapThatWasSetHoldsBatchesBack(t *testing.T) {
 	t.Parallel()
 	const batches = 300
-	for limits, atOnce := range map[string]int{"limits: {maxBodySize: 64Mi}": batches} {
+	for limits, atOnce := range map[string]int{"limits: {maxBodySize: 64Mi}": batches, "limits: {maxConcurrent: 100}": 100} {
 		hook, p := start(t, limits)
 		gate := hold(hook, always(fakehook.Text(http.StatusOK, "")))
 		replies := send(t.Context(), p, "/?timeout=30s", slices.Repeat([][]byte{auditBatch(10)}, batches)...)

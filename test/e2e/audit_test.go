@@ -26,7 +26,7 @@ func TestAuditBatchOfAnySizeArrives(t *testing.T) {
 			var received, attempts atomic.Int64
 			sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 				attempts.Add(1)
-				time.Sleep(6 * time.Second)
+				time.Sleep(11 * time.Second)
 				batch, err := io.ReadAll(r.Body)
 				if err == nil && len(batch) > 2*events*objectSize {
 					received.Add(int64(bytes.Count(batch, []byte(`"auditID"`))))

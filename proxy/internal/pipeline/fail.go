@@ -1,15 +1,18 @@
 package pipeline
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
 	"time"
 
+	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
@@ -29,14 +32,17 @@ func describe(err error) string { return "breakwater: " + err.Error() }
 // admission or image review through, so one that we turned away ourselves is refused:
 // failurePolicy is for the webhook's own failures.
 func (x *exchange) fail(err error) response {
-	res := failure(err)
-	if res.outcome == event.CallerLeft {
-		return res
+	if errors.Is(err, context.Canceled) {
+		return failure(err)
 	}
 	x.identify()
+	observing, unnamed := x.config.Mode == config.ModeObserve, x.review.Kind == review.Unknown
+	if errors.Is(err, memory.ErrAtCapacity) && !observing && x.onFailure() == config.OnFailureAuto && x.webhookIsDown() {
+		err = breaker.ErrOpen // its own hung calls are what fills the room
+	}
+	res := failure(err)
 	cause, fromWebhook := errors.AsType[*upstream.Error](err)
 	ours := !res.outcome.Failed() || fromWebhook && cause.Reason == call.ReasonTooLarge
-	observing, unnamed := x.config.Mode == config.ModeObserve, x.review.Kind == review.Unknown
 
 	switch choice := x.onFailure(); {
 	case unnamed && res.outcome != event.BadRequest && x.config.Authorization.OnFailure == config.OnFailureDeny:
@@ -55,6 +61,11 @@ func (x *exchange) fail(err error) response {
 		}
 	}
 	return res
+}
+
+func (x *exchange) webhookIsDown() bool {
+	c := x.newCall(false)
+	return x.Caller.Gate.State(&c.Request) != breaker.Closed
 }
 
 // onFailure is the operator's choice for this kind. The kinds that have none are

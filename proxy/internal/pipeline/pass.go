@@ -3,6 +3,7 @@ package pipeline
 import (
 	"net/http"
 
+	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/memory"
 )
@@ -62,9 +63,11 @@ func (x *exchange) passGet() error {
 // the operator did not set.
 func (x *exchange) streamBatch() {
 	x.flow = x.rank(cache.History{})
+	limits := x.config.Limits
+	capped := x.config.Mode == config.ModeEnforce && (!limits.MaxConcurrent.Auto || !limits.GrowTo.Auto || limits.MaxPerSecond > 0)
 	x.relayReview(x.r.Context(), new(response), func(r *http.Request) (*http.Response, error) {
 		c := x.newCall(false)
-		c.Relay, c.Unread = r, true
+		c.Relay, c.Unread, c.Queued, c.Aside = r, true, capped, capped
 		res, err := x.Caller.Do(r.Context(), c)
 		if res.Relayed == nil {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/memory"
@@ -23,7 +24,7 @@ const (
 	smallBody = 128 << 10
 
 	// readTimeout is a caller's time to send the rest of a body, once we are ready for it.
-	readTimeout = 5 * time.Second
+	readTimeout = 10 * time.Second
 	// hurriedRead is its time when no more requests may be held.
 	hurriedRead = 250 * time.Millisecond
 )
@@ -43,6 +44,18 @@ func (x *exchange) enter() {
 	x.counted = err == nil
 	if x.counted {
 		x.HeldRequests.Add(1)
+	}
+}
+
+// mayWait keeps the last of the room for known users, and half of it from junk.
+func (x *exchange) mayWait() bool {
+	switch {
+	case !x.counted:
+		return false
+	case x.flow == breaker.Doubtful:
+		return !x.Budgets.Requests.Over(1)
+	default:
+		return x.flow == breaker.Known || !x.Budgets.Crowded()
 	}
 }
 

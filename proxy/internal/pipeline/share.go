@@ -14,7 +14,7 @@ import (
 
 // share joins or starts the call for this review, and waits for it.
 func (x *exchange) share(ctx context.Context, history cache.History) (review.Answer, error) {
-	if !x.counted || x.flow != breaker.Known && x.Budgets.Crowded() {
+	if !x.mayWait() {
 		return review.Answer{}, memory.ErrAtCapacity
 	}
 	q, c, gate := x.question(history), x.newCall(history.Stale), x.Caller.Gate

@@ -86,7 +86,7 @@ type Caller struct {
 	Work    *background.Group
 	Log     *zap.Logger
 	Gate    *breaker.Gate
-	Replies *memory.Budget
+	Budgets memory.Budgets
 	Stats   *stats.Recorder
 	Health  *health.Tracker
 }

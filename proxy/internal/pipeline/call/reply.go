@@ -32,6 +32,12 @@ func (c *Caller) post(ctx context.Context, client *upstream.Client, call *Call, 
 	if call.Review.Kind == review.TokenReview {
 		limit = memory.MaxCacheable
 	}
+	room := c.Budgets.Calls.Claim()
+	defer room.Release()
+	err := room.Grow(Cost)
+	if err != nil {
+		return err
+	}
 	resp, err := client.Post(ctx, call.Route, call.Body, call.Review.Kind.Cacheable())
 	if err != nil {
 		return err
@@ -40,7 +46,7 @@ func (c *Caller) post(ctx context.Context, client *upstream.Client, call *Call, 
 	c.noteCertificate(resp)
 
 	// The limit counts bytes after decompression.
-	res.Held.Claim = c.Replies.Claim()
+	res.Held.Claim = c.Budgets.Replies.Claim()
 	err = res.Held.Fill(resp.Body, resp.ContentLength, limit)
 	switch {
 	case errors.Is(err, memory.ErrTooLarge):
@@ -77,7 +83,7 @@ func (c *Caller) relay(client *upstream.Client, call *Call, res *Result) error {
 		_, err = (&Call{Target: call.Target, Review: review.Review{Kind: review.Other}}).interpret(resp, nil)
 		return err
 	}
-	res.Held.Claim = c.Replies.Claim()
+	res.Held.Claim = c.Budgets.Replies.Claim()
 	err = res.Held.Fill(resp.Body, resp.ContentLength, memory.MaxCacheable)
 	if err != nil && !errors.Is(err, memory.ErrTooLarge) && !errors.Is(err, memory.ErrAtCapacity) {
 		_ = resp.Body.Close()
