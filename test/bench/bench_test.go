@@ -3,18 +3,19 @@ package main
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/breakwater/breakwater/test/internal/contender"
+	"github.com/breakwater/breakwater/test/worlds"
 )
 
 func TestReviewIsJSONOfTheStatedSize(t *testing.T) {
-	r := newReview()
-	r.set(token{good: true, number: 42})
+	review := token{good: true, number: 42}.review()
 	var parsed struct{ Spec struct{ Token string } }
-	if err := json.Unmarshal(r, &parsed); err != nil || len(r) != reviewSize {
-		t.Fatalf("%d bytes, %v: %s", len(r), err, r)
+	if err := json.Unmarshal(review, &parsed); err != nil || len(review) != reviewSize {
+		t.Fatalf("%d bytes, %v: %s", len(review), err, review)
 	}
 	if !strings.HasSuffix(parsed.Spec.Token, "G000000000042") {
 		t.Errorf("the token does not end with its identity: %s", parsed.Spec.Token)
@@ -26,7 +27,7 @@ func TestOnlyTheRightVerdictCounts(t *testing.T) {
 	for name, c := range map[string]struct {
 		token  token
 		status int
-		reply  string
+		body   string
 		right  bool
 	}{
 		"allow":               {token{true, 1}, http.StatusOK, allowed, true},
@@ -36,22 +37,25 @@ func TestOnlyTheRightVerdictCounts(t *testing.T) {
 		"a bad token allowed": {token{false, 1}, http.StatusOK, allowed, false},
 		"shed":                {token{false, 1}, http.StatusServiceUnavailable, denied, false},
 	} {
-		if err := c.token.check(c.status, []byte(c.reply)); (err == nil) != c.right {
+		if err := c.token.check(reply{status: c.status, body: []byte(c.body)}); (err == nil) != c.right {
 			t.Errorf("%s: check gave %v", name, err)
 		}
 	}
 }
 
-func TestRatioTargetIsJudgedWithinRounds(t *testing.T) {
-	r := newRow("CPU")
-	r.figures[contender.Breakwater] = []float64{12, 60, 24}
-	if got := r.withRatioTarget(1.25).verdict(); !strings.HasSuffix(got, "not measured") {
-		t.Errorf("with no nginx: %s", got)
+func TestQuickKeepsTheRivalThatATargetNeeds(t *testing.T) {
+	o, err := parse(t.Context(), []string{"faults", "-quick"})
+	if err != nil {
+		t.Fatal(err)
 	}
-	r.figures[contender.Nginx] = []float64{10, 50, 10}
-	for bound, want := range map[float64]string{1.25: ": met", 1: ": MISSED"} {
-		if got := r.withRatioTarget(bound).verdict(); !strings.HasSuffix(got, want) {
-			t.Errorf("got %q, want it to end %q", got, want)
+	for name, want := range map[string][]contender.Name{"hang-5": {contender.None, contender.Breakwater}, "hog": {contender.Breakwater}} {
+		chosen, err := worlds.Named(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, trials := faultsStage().plan(&bench{options: o}, chosen[0])
+		if !slices.EqualFunc(trials, want, func(t *trial, name contender.Name) bool { return t.contender.Name == name }) {
+			t.Errorf("%s has %d trials, want %v", name, len(trials), want)
 		}
 	}
 }

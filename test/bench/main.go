@@ -1,116 +1,120 @@
-// Bench measures Breakwater's CPU, memory and latency beside nginx and HAProxy,
-// on Linux. It reports each target as met or missed, and fails only when a run
-// was not the work it claims to be: a wrong reply, or a hit that was a miss.
+// Bench runs one suite of benchmarks on real sockets, with the real binary, on Linux.
+// It prints a table for each row, and exits with 1 if Breakwater misses a target or
+// a run is void. Other contenders are measured, not judged.
 package main
 
 import (
 	"context"
-	"flag"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"runtime"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
-	"github.com/breakwater/breakwater/test/internal/contender"
+	"github.com/breakwater/breakwater/test/bench/soak"
+	"github.com/breakwater/breakwater/test/internal/score"
 )
 
-// bench holds the flags, and what every measure shares.
-type bench struct {
-	contenders contender.Names
-	rounds     int
-	round      time.Duration
-	badTokens  int
-	webhook    *webhook
+// suite is what one make target runs.
+type suite struct {
+	name, title string
+	// rows and quickRows are the defaults of -rows.
+	rows, quickRows string
+	run             func(context.Context, *bench) error
 }
 
-type measure struct {
-	name  string
-	title string
-	take  func(*bench, context.Context) ([]row, error)
-}
-
-func measures() []measure {
-	return []measure{
-		{"hit", "CPU for a repeated review, plain HTTP/1.1", (*bench).hit},
-		{"miss", "CPU for a new review, plain HTTP/1.1", (*bench).miss},
-		{"tls", "CPU with TLS and one HTTP/2 connection, as kube-apiserver calls", (*bench).overTLS},
-		{"latency", "Latency of one review at a time, plain HTTP/1.1", (*bench).latency},
-		{"scale", "Ten times the users", (*bench).scale},
-		{"memory", "Resident memory", (*bench).memory},
-		{"headers", "Peak memory beside 2,000 clients with large unfinished headers", (*bench).headers},
+func suites() []suite {
+	return []suite{
+		{"incident", "The incident, through a real kube-apiserver and 13 gunicorn workers", "incident", "incident", incidentStage().play},
+		{"faults", "An ordinary day, through a real kube-apiserver", "ordinary", "ordinary", faultsStage().play},
+		{"cost", "The cost of a review", "all", "plain,tls", eachRow(costRows)},
+		{"memory", "One memory budget", "all", "objects-*,users,save", eachRow(memoryRows)},
+		{"peers", "Peers", "all", "group", eachRow(peerRows)},
+		{"soak", "Mixed load, faults and reloads", "all", "all", eachRow(soakRows)},
 	}
+}
+
+func soakRows(b *bench) []row {
+	return []row{{"soak", fmt.Sprintf("%v of mixed load, faults and reloads", b.length), func(r *rig, s *score.Scenario) error {
+		return soak.Run(r.ctx, os.Stderr, b.length, b.rate, s)
+	}}}
+}
+
+// bench is one run of the program.
+type bench struct {
+	options
+	scenarios []*score.Scenario
 }
 
 func main() {
-	b := &bench{contenders: contender.Names{contender.Nginx, contender.HAProxy, contender.Breakwater}}
-	chosen := measures()
-	flag.Func("measures", "a `list` of "+measureNames()+" (default all)", func(list string) (err error) {
-		chosen, err = chooseMeasures(list)
-		return err
-	})
-	flag.Var(&b.contenders, "contenders", "a `list` of nginx,haproxy,breakwater")
-	flag.IntVar(&b.rounds, "rounds", 5, "turns that each contender takes; the median is reported")
-	flag.DurationVar(&b.round, "round", time.Second, "the length of a turn")
-	flag.IntVar(&b.badTokens, "bad-tokens", statedBadTokens, "the size of the flood in the memory measure")
-	flag.Parse()
-	b.contenders = slices.DeleteFunc(b.contenders, func(n contender.Name) bool { return n == contender.None })
-	if flag.NArg() > 0 || len(b.contenders) == 0 || b.rounds < 1 || b.round < 100*time.Millisecond || b.badTokens < 1 {
-		fmt.Fprintln(os.Stderr, "bench takes only flags, and needs a proxy, a round of 100ms or more, and counts above zero; see -h")
-		os.Exit(2)
-	}
-
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := b.run(ctx, chosen)
-	stop()
+	o, err := parse(ctx, os.Args[1:])
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+	err = (&bench{options: o}).run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "\nFAIL\n%v\n", err)
 		os.Exit(1)
 	}
 }
 
-func (b *bench) run(ctx context.Context, chosen []measure) (err error) {
-	if runtime.GOOS != "linux" {
-		return fmt.Errorf("CPU and memory are read from Linux's /proc, and this is %s", runtime.GOOS)
+func (b *bench) run(ctx context.Context) (err error) {
+	if b.from != nil {
+		err = b.readSaved()
+	} else {
+		began := time.Now()
+		fmt.Printf("%s. %d CPUs, shared by the proxy, the load and the webhook.\n", b.suite.title, runtime.NumCPU())
+		err = b.suite.run(ctx, b)
+		fmt.Printf("\nIt took %v.\n", time.Since(began).Round(time.Second))
 	}
-	if b.webhook, err = startWebhook(); err != nil {
-		return err
+	// What was measured before a failure is still worth having.
+	if b.json != "" && b.scenarios != nil {
+		data, encodeErr := json.MarshalIndent(b.scenarios, "", "  ")
+		err = errors.Join(err, encodeErr, os.WriteFile(b.json, data, 0o644))
 	}
-	defer b.webhook.stop()
+	if b.chart != "" && err == nil {
+		err = os.WriteFile(b.chart, score.Chart(b.suite.title, "Shorter bars are better.", b.scenarios), 0o644)
+	}
+	for _, s := range b.scenarios {
+		err = errors.Join(err, s.Misses())
+	}
+	return err
+}
 
-	fmt.Printf("%d CPUs (%s), shared by the proxy, the load and the webhook.\n", runtime.NumCPU(), cpuModel())
-	fmt.Printf("Reviews of %d bytes, %d at once. Median (least-most) of %d alternating turns of %v.\n", reviewSize, lanes, b.rounds, b.round)
-	for _, m := range chosen {
-		fmt.Printf("\n%s: %s\n", m.name, m.title)
-		rows, err := m.take(b, ctx)
+func (b *bench) report(s *score.Scenario) {
+	s.Print(os.Stdout)
+	b.scenarios = append(b.scenarios, s)
+}
+
+// readSaved lets a later file's row take the place of an earlier one's.
+func (b *bench) readSaved() error {
+	var all []*score.Scenario
+	for _, file := range b.from {
+		data, err := os.ReadFile(file)
 		if err != nil {
-			return fmt.Errorf("%s: %w", m.name, err)
+			return err
 		}
-		printTable(os.Stdout, b.contenders, rows)
+		var saved []*score.Scenario
+		if err := json.Unmarshal(data, &saved); err != nil {
+			return fmt.Errorf("%s is not the output of -json: %w", file, err)
+		}
+		for _, s := range saved {
+			if i := slices.IndexFunc(all, func(earlier *score.Scenario) bool { return earlier.Name == s.Name }); i >= 0 {
+				all[i] = s
+			} else {
+				all = append(all, s)
+			}
+		}
+	}
+	for _, s := range all {
+		b.report(s)
 	}
 	return nil
-}
-
-func measureNames() string {
-	var names []string
-	for _, m := range measures() {
-		names = append(names, m.name)
-	}
-	return strings.Join(names, ",")
-}
-
-func chooseMeasures(list string) ([]measure, error) {
-	all := measures()
-	var chosen []measure
-	for name := range strings.SplitSeq(list, ",") {
-		i := slices.IndexFunc(all, func(m measure) bool { return m.name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("%q is not one of %s", name, measureNames())
-		}
-		chosen = append(chosen, all[i])
-	}
-	return chosen, nil
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -35,68 +34,85 @@ func (t token) appendIdentity(to []byte) []byte {
 	return fmt.Appendf(to, "%c%012d", mark, t.number)
 }
 
-// review is a TokenReview as kube-apiserver writes it, reused for many tokens.
-type review []byte
-
-func newReview() review {
+// reviewStart is a TokenReview as kube-apiserver writes it, up to the identity.
+var reviewStart = func() string {
 	encode := func(s string) string { return base64.RawURLEncoding.EncodeToString([]byte(s)) }
 	claims := `{"iss":"https://login.example.com","aud":"kubernetes","sub":"user","exp":4102444800,"groups":["` +
 		strings.Repeat(`developers","`, 22) + `staff"]}`
 	start := `{"kind":"TokenReview","apiVersion":"authentication.k8s.io/v1","metadata":{},"spec":{"token":"` +
 		encode(`{"alg":"RS256"}`) + "." + encode(claims) + "."
-	return review(start + strings.Repeat("s", reviewSize-len(start)-len(reviewEnd)) + reviewEnd)
-}
+	return start + strings.Repeat("s", identityAt-len(start))
+}()
 
-func (r review) set(t token) { t.appendIdentity(r[identityAt:identityAt]) }
+func (t token) review() []byte {
+	return append(t.appendIdentity(append(make([]byte, 0, reviewSize), reviewStart...)), reviewEnd...)
+}
 
 // check makes sure that a reply is the verdict on this very token, so that a
 // contender gains nothing by shedding load or by mixing up its cache.
-func (t token) check(status int, reply []byte) error {
+func (t token) check(got reply) error {
 	want := append(make([]byte, 0, 64), `"authenticated":false`...)
 	if t.good {
 		want = t.appendIdentity(append(want[:0], `"username":"`...))
 	}
-	if status != http.StatusOK || !bytes.Contains(reply, want) {
-		return fmt.Errorf("got %d %.300q, want 200 with %s", status, reply, want)
+	if got.status != http.StatusOK || !bytes.Contains(got.body, want) {
+		return fmt.Errorf("got %d %.300q, want 200 with %s", got.status, got.body, want)
 	}
 	return nil
 }
 
-// webhook answers at once and parses nothing, to leave the CPU to the proxy.
-// Like most real ones, it echoes the spec.
-type webhook struct {
+// instantHook answers a token at once and parses nothing, to leave the CPU to the
+// proxy. Like most real webhooks, it echoes the spec.
+type instantHook struct {
 	address string
-	server  *http.Server
+	groups  string
 	calls   atomic.Int64
+	// failWith, unless zero, is the status of every reply.
+	failWith atomic.Int64
 }
 
-func startWebhook() (*webhook, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
+// startInstantHook puts each user in so many groups, with names of 36 bytes.
+func (r *rig) startInstantHook(groups int) (_ *instantHook, err error) {
+	names := make([]string, groups)
+	for i := range names {
+		names[i] = fmt.Sprintf(`"%08d-0000-4000-8000-000000000000"`, i)
 	}
-	w := &webhook{address: listener.Addr().String()}
-	w.server = &http.Server{Handler: w, ReadHeaderTimeout: time.Minute}
-	go func() { _ = w.server.Serve(listener) }() // A failure shows as failed requests.
-	return w, nil
+	h := &instantHook{groups: strings.Join(names, ",")}
+	h.address, err = r.serve(h)
+	return h, err
 }
 
-func (w *webhook) stop() { _ = w.server.Close() }
+func (r *rig) serve(handler http.Handler) (address string, err error) {
+	listener, err := listen("")
+	if err != nil {
+		return "", err
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }() // A failure shows as failed requests.
+	r.later(func() { _ = server.Close() })
+	return listener.Addr().String(), nil
+}
 
-func (w *webhook) ServeHTTP(out http.ResponseWriter, r *http.Request) {
-	w.calls.Add(1)
-	body := make([]byte, reviewSize, reviewSize+160)
+func (h *instantHook) url() string { return "http://" + h.address }
+
+func (h *instantHook) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+	h.calls.Add(1)
+	body := make([]byte, reviewSize, reviewSize+128+len(h.groups))
 	if _, err := io.ReadFull(r.Body, body); err != nil {
 		http.Error(out, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	reply, identity := body[:identityAt+identitySize], body[identityAt:identityAt+identitySize]
+	if status := h.failWith.Load(); status != 0 {
+		out.WriteHeader(int(status))
+		return
+	}
+	answer, identity := body[:identityAt+identitySize], body[identityAt:identityAt+identitySize]
 	if identity[0] == 'G' {
-		reply = fmt.Appendf(reply, `"},"status":{"authenticated":true,"user":{"username":"%s","uid":"%[1]s","groups":["developers","staff"]}}}`, identity)
+		answer = fmt.Appendf(answer, `"},"status":{"authenticated":true,"user":{"username":"%s","uid":"%[1]s","groups":[%s]}}}`, identity, h.groups)
 	} else {
-		reply = append(reply, `"},"status":{"authenticated":false}}`...)
+		answer = append(answer, `"},"status":{"authenticated":false}}`...)
 	}
 	out.Header().Set("Content-Type", "application/json")
-	out.Header().Set("Content-Length", strconv.Itoa(len(reply)))
-	_, _ = out.Write(reply)
+	out.Header().Set("Content-Length", strconv.Itoa(len(answer)))
+	_, _ = out.Write(answer)
 }

@@ -1,17 +1,14 @@
-// Package contender starts Breakwater, or what an operator would use instead,
-// in front of a webhook. Both benchmarks use the configurations kept here.
+// Package contender starts Breakwater, or what an operator would use instead, in
+// front of a webhook.
 package contender
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"crypto/tls"
 	"embed"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"text/template"
 	"time"
@@ -21,42 +18,36 @@ import (
 	"github.com/breakwater/breakwater/test/internal/tools"
 )
 
-//go:embed nginx.conf haproxy.cfg breakwater.yaml.tmpl
+//go:embed nginx.conf haproxy.cfg haproxy-replicas.cfg
 var configs embed.FS
-
-// Policy is what every contender is told alike. A zero field leaves Breakwater
-// at its default, and gives the peers that same value.
-type Policy struct {
-	MaxConcurrent int
-	AllowTTL      time.Duration
-	// StaleAtOnce sets cache.staleAfter to 0s, which is how nginx always behaves.
-	StaleAtOnce bool
-}
-
-// PeerMaxConcurrent is MaxConcurrent, or Breakwater's default.
-func (p Policy) PeerMaxConcurrent() int { return cmp.Or(p.MaxConcurrent, 8) }
-
-// PeerAllowTTL is AllowTTL, or Breakwater's default.
-func (p Policy) PeerAllowTTL() time.Duration { return cmp.Or(p.AllowTTL, time.Minute) }
 
 // Settings describe one run.
 type Settings struct {
-	Policy
-	// Upstream is the host and port of a plain HTTP webhook.
-	Upstream string
-	// TLS makes the listener speak TLS and HTTP/2. None has no listener.
-	TLS bool
+	// Upstreams are host and port. Only HAProxy's configuration for replicas takes several.
+	Upstreams   []string
+	UpstreamTLS bool
+	// TLS has the listener speak TLS, and HTTP/2 unless HTTP1Only is set.
+	TLS, HTTP1Only bool
+	// CA signs the listener's certificate and the upstream's. A config may name it as ca.crt.
+	CA *certs.CA
+
+	// Webhook is Breakwater's one entry under webhooks, in YAML's flow style.
+	Webhook string
+
+	// The rest is for nginx and HAProxy.
+	MaxConcurrent int
+	AllowTTL      time.Duration
+	// Replicated has HAProxy retry, and Checks has it check each upstream's health.
+	Replicated, Checks bool
 }
 
 // Proxy is a running contender.
 type Proxy struct {
-	Name    Name
+	Contender
 	Address string
-	// URL has no path. When it is https, CAFile and TLS verify it.
-	URL    string
-	CAFile string
-	TLS    *tls.Config
-	// PID is the main process's id, and zero for None.
+	// URL has no path.
+	URL string
+	// PID is the main process's id, and zero if there is no proxy.
 	PID int
 	// Breakwater is nil for the others.
 	Breakwater *harness.Process
@@ -73,17 +64,26 @@ type values struct {
 }
 
 // Start returns once the contender is listening. The caller must Stop it.
-func Start(ctx context.Context, name Name, settings Settings) (*Proxy, error) {
-	p := &Proxy{Name: name}
-	if name == None {
-		p.Address, p.URL = settings.Upstream, "http://"+settings.Upstream
+func (c Contender) Start(ctx context.Context, s Settings) (*Proxy, error) {
+	p := &Proxy{Contender: c}
+	if !c.IsProxy() {
+		p.Address, p.URL = s.Upstreams[0], URL(s.Upstreams[0], s.UpstreamTLS)
 		return p, nil
 	}
-	if err := p.start(ctx, settings); err != nil {
+	if err := p.start(ctx, s); err != nil {
 		p.Stop()
-		return nil, fmt.Errorf("start %s: %w", name.Title(), err)
+		return nil, fmt.Errorf("start %s: %w", c.Title(), err)
 	}
+	p.URL = URL(p.Address, s.TLS)
 	return p, nil
+}
+
+// URL puts a scheme before an address.
+func URL(address string, secure bool) string {
+	if secure {
+		return "https://" + address
+	}
+	return "http://" + address
 }
 
 // Stop ends the contender and removes its files.
@@ -93,45 +93,42 @@ func (p *Proxy) Stop() {
 	}
 }
 
-func (p *Proxy) start(ctx context.Context, settings Settings) error {
+func (p *Proxy) start(ctx context.Context, s Settings) error {
 	dir, err := p.scratch("")
 	if err != nil {
 		return err
 	}
-	scheme := "http://"
-	if settings.TLS {
-		ca := certs.NewCA("contender")
-		pair := ca.Server()
-		scheme, p.CAFile, p.TLS = "https://", filepath.Join(dir, "ca.crt"), ca.ClientConfig(nil)
-		if err := (harness.Files{"ca.crt": ca.PEM, "tls.pem": slices.Concat(pair.CertPEM, pair.KeyPEM)}).Write(dir); err != nil {
-			return err
-		}
+	pair := s.CA.Server()
+	if err := (harness.Files{"ca.crt": s.CA.PEM, "tls.pem": slices.Concat(pair.CertPEM, pair.KeyPEM)}).Write(dir); err != nil {
+		return err
 	}
-	v := values{Settings: settings, AsRoot: os.Geteuid() == 0}
-	switch p.Name {
-	case Nginx:
+	v := values{Settings: s, AsRoot: os.Geteuid() == 0}
+	switch {
+	case p.Name == Nginx:
 		if v.CacheDir, err = p.scratch("/dev/shm"); err != nil {
 			v.CacheDir = "cache"
 		}
-		err = p.startPeer(ctx, dir, "nginx.conf", v, "-p", dir, "-c", "nginx.conf", "-e", "stderr")
-	case HAProxy:
-		err = p.startPeer(ctx, dir, "haproxy.cfg", v, "-db", "-f", "haproxy.cfg")
+		return p.startRival(ctx, dir, "nginx.conf", v, "-p", dir, "-e", "stderr", "-c")
+	case p.Name == HAProxy && s.Replicated:
+		return p.startRival(ctx, dir, "haproxy-replicas.cfg", v, "-db", "-f")
+	case p.Name == HAProxy:
+		return p.startRival(ctx, dir, "haproxy.cfg", v, "-db", "-f")
 	default:
-		err = p.startBreakwater(dir, v)
+		return p.startBreakwater(dir, s)
 	}
-	p.URL = scheme + p.Address
-	return err
 }
 
-func (p *Proxy) startPeer(ctx context.Context, dir, file string, v values, args ...string) (err error) {
+// startRival puts the configuration's name after args.
+func (p *Proxy) startRival(ctx context.Context, dir, file string, v values, args ...string) (err error) {
 	if v.Address, err = tools.ReserveAddress(); err != nil {
 		return err
 	}
-	config, err := render(file, v)
-	if err := errors.Join(err, harness.Files{file: config}.Write(dir)); err != nil {
+	var config bytes.Buffer
+	err = template.Must(template.ParseFS(configs, file)).Execute(&config, v)
+	if err := errors.Join(err, harness.Files{file: config.Bytes()}.Write(dir)); err != nil {
 		return err
 	}
-	process, err := tools.Start(dir, string(p.Name), args...)
+	process, err := tools.Start(dir, string(p.Name), append(args, file)...)
 	if err != nil {
 		return err
 	}
@@ -139,12 +136,14 @@ func (p *Proxy) startPeer(ctx context.Context, dir, file string, v values, args 
 	return process.Await(ctx, tools.Listening(p.Address))
 }
 
-func (p *Proxy) startBreakwater(dir string, v values) error {
-	config, err := render("breakwater.yaml.tmpl", v)
-	if err != nil {
-		return err
+func (p *Proxy) startBreakwater(dir string, s Settings) error {
+	var config harness.Config
+	options := harness.Options{Binary: p.Binary, Dir: dir}
+	if s.TLS {
+		config.Listen, options.TLS = fmt.Sprintf("tls: {certFile: tls.pem, keyFile: tls.pem}, http2: %t", !s.HTTP1Only), s.CA.ClientConfig(nil)
 	}
-	process, err := harness.Launch(harness.Options{Dir: dir, Config: string(config), TLS: p.TLS})
+	options.Config = config.YAML() + "- " + s.Webhook + "\n"
+	process, err := harness.Launch(options)
 	if err != nil {
 		return err
 	}
@@ -159,14 +158,4 @@ func (p *Proxy) scratch(parent string) (string, error) {
 		p.cleanups = append(p.cleanups, func() { _ = os.RemoveAll(dir) })
 	}
 	return dir, err
-}
-
-func render(file string, v values) ([]byte, error) {
-	t, err := template.ParseFS(configs, file)
-	if err != nil {
-		return nil, err
-	}
-	var out bytes.Buffer
-	err = t.Execute(&out, v)
-	return out.Bytes(), err
 }

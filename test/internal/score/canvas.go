@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"html"
-
-	"github.com/breakwater/breakwater/test/internal/contender"
 )
 
 // Colour is an SVG fill.
@@ -63,17 +61,6 @@ func (c *Canvas) Text(x, y, size int, colour Colour, bold bool, text string) {
 		weight = "bold"
 	}
 	fmt.Fprintf(&c.svg, `<text x="%d" y="%d" font-size="%d" font-weight="%s" fill="%s">%s</text>`+"\n", x, y, size, weight, colour, html.EscapeString(text))
-}
-
-// Bar draws a contender's bar, with its figure at the end.
-func (c *Canvas) Bar(x, y, width, height int, name contender.Name, figure string) {
-	ours, colour := name == contender.Breakwater, Theirs
-	if ours {
-		colour = Ours
-	}
-	width = max(1, width)
-	c.Rect(x, y, width, height, colour)
-	c.Text(x+width+6, y+height/2+5, 12, Ink, ours, figure)
 }
 
 // SVG is the finished image.

@@ -2,89 +2,57 @@ package score
 
 import (
 	"fmt"
-	"slices"
-	"strings"
-
-	"github.com/breakwater/breakwater/test/internal/contender"
+	"math"
 )
 
-type comparison string
-
-const (
-	atLeast comparison = "at least"
-	atMost  comparison = "at most"
-	under   comparison = "under"
-)
-
-// Target is a bound on one of Breakwater's figures.
+// Target bounds one of Breakwater's figures. One that was not measured is a miss.
 type Target struct {
-	Measure    Measure
-	comparison comparison
-	bound      float64
-	// rival, unless empty, makes bound a multiple of that contender's figure.
-	rival contender.Name
+	Figure string `json:"figure"`
+	Bound
+}
+
+// Bound includes both its ends.
+type Bound struct {
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
+	// Over, unless empty, is a contender whose own figure is added to High.
+	Over string `json:"over,omitempty"`
+}
+
+// unbounded stands for infinity, which JSON lacks.
+const unbounded = math.MaxFloat64
+
+// Between is a bound whose ends may be infinite.
+func Between(low, high float64) Bound {
+	return Bound{Low: max(low, -unbounded), High: min(high, unbounded)}
 }
 
 // AtLeast is a lower bound.
-func AtLeast(m Measure, bound float64) Target { return Target{m, atLeast, bound, ""} }
+func AtLeast(low float64) Bound { return Between(low, unbounded) }
 
 // AtMost is an upper bound.
-func AtMost(m Measure, bound float64) Target { return Target{m, atMost, bound, ""} }
+func AtMost(high float64) Bound { return Between(-unbounded, high) }
 
-// Under is an upper bound that may not be reached.
-func Under(m Measure, bound float64) Target { return Target{m, under, bound, ""} }
-
-// Times makes the bound a multiple of the rival's figure in the same scenario.
-func (t Target) Times(rival contender.Name) Target {
-	t.rival = rival
-	return t
+func (t Target) metIn(s *Scenario) bool {
+	ours, measured := s.find(Breakwater).figure(t.Figure)
+	if t.Over != "" {
+		theirs, ok := s.find(t.Over).figure(t.Figure)
+		t.High, measured = t.High+theirs.Value, measured && ok
+	}
+	return measured && ours.Value >= t.Low && ours.Value <= t.High
 }
 
-func (t Target) metBy(ours, rivals Figures) bool {
-	value, measured := ours[t.Measure]
-	bound := t.bound
-	if t.rival != "" {
-		theirs, ok := rivals[t.Measure]
-		bound, measured = bound*theirs, measured && ok
-	}
-	switch t.comparison {
-	case atLeast:
-		return measured && value >= bound
-	case under:
-		return measured && value < bound
-	default:
-		return measured && value <= bound
-	}
-}
-
-func (t Target) String() string {
-	name := strings.Replace(t.rival.Title(), "No proxy", "no proxy", 1)
+func (b Bound) String() string {
 	switch {
-	case t.rival == "":
-		return fmt.Sprintf("%s %s", t.comparison, t.Measure.Format(t.bound))
-	case t.bound == 1:
-		return fmt.Sprintf("%s %s's", t.comparison, name)
+	case b.Over != "":
+		return fmt.Sprintf("at most %s over %s", short(b.High), b.Over)
+	case b.Low == b.High:
+		return short(b.Low)
+	case b.High == unbounded:
+		return "at least " + short(b.Low)
+	case b.Low <= 0:
+		return "at most " + short(b.High)
 	default:
-		return fmt.Sprintf("%s %v × %s's", t.comparison, t.bound, name)
+		return short(b.Low) + " to " + short(b.High)
 	}
-}
-
-// Scenario is a load or a fault, and what Breakwater must reach under it.
-type Scenario struct {
-	Name, Story string
-	Targets     []Target
-}
-
-// Contenders are the chosen ones, and any rival that Breakwater is judged by.
-func (s Scenario) Contenders(chosen contender.Names) contender.Names {
-	return slices.DeleteFunc(contender.All(), func(name contender.Name) bool {
-		needed := slices.Contains(chosen, contender.Breakwater) &&
-			slices.ContainsFunc(s.Targets, func(t Target) bool { return t.rival == name })
-		return !needed && !slices.Contains(chosen, name)
-	})
-}
-
-// Judges reports whether the scenario has a target for m.
-func (s Scenario) Judges(m Measure) bool {
-	return slices.ContainsFunc(s.Targets, func(t Target) bool { return t.Measure == m })
 }
