@@ -4,6 +4,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Flags for the program or `go test` behind a target: make incident ARGS=-h
 ARGS ?=
 FUZZTIME ?= 10s
+# How long `make soak` runs the model test.
+MODELFLAGS ?= -model.seeds=2000
 
 # Last on PATH, so that a tool the user already has wins.
 export PATH := $(PATH):/usr/sbin:$(CURDIR)/.tools/env/bin
@@ -16,14 +18,11 @@ IN_TEST := $(STATIC) go -C test
 NEED := bash .ci/need
 # `make lint` runs vet; here it would analyse every dependency a second time.
 TESTFLAGS := -vet=off
-# These replay long loads, which the race detector makes four times as slow. The
-# models and the replica loads take the same code through it.
-REPLAYS := ^Test(OrdinaryDay|Incident|ManyCallsAreLost|ObservingPredictsEnforcing|StatusNamesTheCauseOnAnOrdinaryDay|Model.*CatchesPlantedBugs)$$
 # Memory is traded for time: a cold run analyses all of k8s.io/apiserver.
 LINT := $(STATIC) GOGC=400 GOMEMLIMIT=6GiB golangci-lint run ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test compat e2e lint tools worlds incident faults bench peers soak fuzz clean
+.PHONY: help build demo test compat e2e lint tools worlds incident faults bench memory peers soak fuzz clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -34,11 +33,12 @@ build: ## Build the static binary bin/breakwater
 demo: build ## Replay the incident without and with Breakwater (needs only Go)
 	@$(IN_TEST) run ./demo $(ARGS)
 
-# -count=1, because Go's test cache cannot see that the binary has changed.
-test: build ## Unit tests with the race detector, then tests of the binary (-race needs a C compiler)
-	go test $(TESTFLAGS) -race -skip '$(REPLAYS)' ./... $(ARGS)
-	$(STATIC) go test $(TESTFLAGS) -run '$(REPLAYS)' ./proxy $(ARGS)
-	$(IN_TEST) test $(TESTFLAGS) -count=1 -parallel=16 $$(go -C test list ./... | grep -v -e /e2e -e /compat) $(ARGS)
+# -count=1, because Go's test cache cannot see that the binary has changed. The worlds
+# run apart, since they would take the CPU from tests on real time.
+test: build ## Unit tests with the race detector, then worlds, then the binary (-race needs a C compiler)
+	go test $(TESTFLAGS) -race ./... $(ARGS)
+	$(IN_TEST) test $(TESTFLAGS) ./worlds/... $(ARGS)
+	$(IN_TEST) test $(TESTFLAGS) -count=1 -parallel=16 $$(go -C test list ./... | grep -v -e /e2e -e /compat -e /worlds) $(ARGS)
 
 compat: build ## Check that nothing in the last release has broken (needs its commit in git)
 	$(IN_TEST) test $(TESTFLAGS) -count=1 ./compat $(ARGS)
@@ -62,22 +62,26 @@ worlds: ## Play drawn or named worlds on fake time, beside no proxy (needs only 
 	@$(IN_TEST) run ./worlds/survey $(ARGS)
 
 incident: build ## Benchmark the incident through a real kube-apiserver
-	@$(NEED) etcd kube-apiserver gunicorn nginx
-	$(IN_TEST) run ./incident $(ARGS)
+	@$(NEED) etcd kube-apiserver gunicorn nginx haproxy
+	$(IN_TEST) run ./bench incident $(ARGS)
 
 faults: build ## Benchmark bursts, partial faults and sick replicas beside no proxy and HAProxy
 	@$(NEED) etcd kube-apiserver haproxy
-	$(IN_TEST) run ./ordinary $(ARGS)
+	$(IN_TEST) run ./bench faults $(ARGS)
 
-bench: build ## Measure CPU, memory and latency beside nginx and HAProxy
+bench: build ## Measure CPU, memory and latency beside nginx, HAProxy and other builds
 	@$(NEED) nginx haproxy
-	$(IN_TEST) run ./bench $(ARGS)
+	$(IN_TEST) run ./bench cost $(ARGS)
+
+memory: build ## Measure peak memory with many webhooks, and reviews during a large save
+	$(IN_TEST) run ./bench memory $(ARGS)
 
 peers: build ## Benchmark five peers with 50,000 users, and a flood of bad tokens
-	$(IN_TEST) run ./peers $(ARGS)
+	$(IN_TEST) run ./bench peers $(ARGS)
 
-soak: build ## Ten minutes of mixed load, faults and reloads
-	$(IN_TEST) run ./soak $(ARGS)
+soak: build ## Ten minutes of mixed load, faults and reloads, then the model at length
+	$(IN_TEST) run ./bench soak $(ARGS)
+	$(STATIC) go test $(TESTFLAGS) -count=1 -timeout=1h -v -run '^TestModel$$' ./proxy $(MODELFLAGS)
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' breaker cmd config proxy | \
