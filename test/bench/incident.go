@@ -71,6 +71,7 @@ func act(ctx context.Context, hook *gunicorn.Webhook, w worlds.World) error {
 		ill.DenyAfter = w.Faults[0].Wait
 	}
 	tools.SleepUntil(ctx, began.Add(w.Start))
+	hook.ResetPeak()
 	if err := hook.Set(ill); err != nil || !w.Outage {
 		return err
 	}

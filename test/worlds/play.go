@@ -46,7 +46,8 @@ type Result struct {
 	World World
 	Tries []Try
 	Calls []Call
-	// Peak is the most calls at the webhook at once, and ReplicaPeak at any one replica.
+	// Peak is the most calls at the webhook at once, and ReplicaPeak at any one replica
+	// from the world's Start on.
 	Peak, ReplicaPeak int
 }
 

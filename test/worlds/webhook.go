@@ -149,7 +149,10 @@ func (h *Webhook) arrive(r *replica, id reviewID) (attempt int) {
 	h.calls = append(h.calls, Call{now, r.number})
 	h.out++
 	r.out++
-	h.peak, r.peak = max(h.peak, h.out), max(r.peak, r.out)
+	h.peak = max(h.peak, h.out)
+	if now >= h.world.Start {
+		r.peak = max(r.peak, r.out)
+	}
 	h.attempts[id]++
 	return h.attempts[id]
 }

@@ -132,6 +132,9 @@ func (w *Webhook) Set(b Behaviour) error {
 // Calls counts the calls that have reached the webhook.
 func (w *Webhook) Calls() Calls { return w.meter.read() }
 
+// ResetPeak starts a new measurement from the calls now active.
+func (w *Webhook) ResetPeak() { w.meter.resetPeak() }
+
 // CallbackRefusals has, for each review that called back, how many 401s it got.
 func (w *Webhook) CallbackRefusals() ([]int, error) { return w.numbers("callbacks") }
 

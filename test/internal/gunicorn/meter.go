@@ -90,6 +90,12 @@ func (m *meter) end() {
 	m.calls.Active--
 }
 
+func (m *meter) resetPeak() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.calls.Peak = m.calls.Active
+}
+
 func (m *meter) read() Calls {
 	m.mu.Lock()
 	defer m.mu.Unlock()
