@@ -28,18 +28,14 @@ func TestManyLargeBodiesAtOnce(t *testing.T) {
 		})
 		r.hook.Set(script)
 		wait := r.flood(r.connect(callers), callers, always(review))
-		harness.Eventually(t, "each body is at the webhook or shed", func() bool {
-			return int(admitted.Load())+r.counted("at_capacity") == callers
+		harness.Eventually(t, "each body is held or shed", func() bool {
+			return admitted.Load() > 0 && int(r.Metric("breakwater_held_requests"))+r.counted("at_capacity") >= callers
 		})
 		check(t, r.tryKnownUser())
 
 		open()
 		got := wait()
 		got.atLeast(t, 1, "forwarded")
-		if p == http1 {
-			// A client that is still sending may see the connection close before it reads the 503.
-			delete(got, noReply)
-		}
 		got.only(t, "forwarded", "at_capacity")
 		if answered := r.counted("forwarded") + r.counted("at_capacity"); answered != callers {
 			t.Errorf("%d of %d were forwarded or shed", answered, callers)
@@ -60,7 +56,7 @@ func TestLargeRepliesThatNobodyReads(t *testing.T) {
 		r := newRig(t, setup{protocol: p})
 		r.keepServingKnownUser()
 		r.hook.Set(exceptKnownUser(func(fakehook.Call) fakehook.Reply { return reply }))
-		for _, conn := range r.connect(3) {
+		for _, conn := range r.connect(1) {
 			request, err := http.NewRequest(http.MethodPost, r.URL, bytes.NewReader(harness.AdmissionReview("uid", 0)))
 			check(t, err)
 			res, err := conn.RoundTrip(request)

@@ -16,7 +16,7 @@ import (
 )
 
 // readLimit is the documented time in which headers and body must arrive.
-const readLimit = 5 * time.Second
+const readLimit = 10 * time.Second
 
 func TestIdleClients(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {

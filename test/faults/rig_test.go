@@ -78,6 +78,8 @@ func newRig(t *testing.T, s setup) *rig {
 	config := harness.Simple("http://"+address, fmt.Sprint("deadline: ", s.deadline),
 		"cache: {allowTTL: 1ns}", "breaker: {openFor: 200ms}")
 	webhook := &config.Webhooks[0]
+	// With this, every kind shows its failure in the HTTP status.
+	webhook.Settings = append(webhook.Settings, "authorization: {onFailure: error}", "admission: {onFailure: error}")
 	webhook.Upstream = fmt.Sprint("timeout: ", s.timeout)
 	if s.oneAttempt {
 		webhook.Upstream += ", attempts: 1"
