@@ -90,10 +90,10 @@ func (c *connections) closeIdle() {
 	}
 }
 
-// LeaveStalled leaves the HTTP/2 connection that a stalled call went out on, if it
+// LeaveIfSilent leaves the HTTP/2 connection that a slow call went out on, if it
 // has had no reply since. Behind a balancer, the next may reach another backend.
 // It reports whether calls now take another connection than that one.
-func (c *Client) LeaveStalled(sent time.Time) bool {
+func (c *Client) LeaveIfSilent(sent time.Time) bool {
 	p := c.shared.current.Load()
 	switch {
 	case p == nil:

@@ -93,8 +93,9 @@ func (x *exchange) identify() {
 		x.allowReading(readTimeout)
 	}
 	x.review = review.Sniff(x.body.Rejoin(rest))
-	// A caller that is still sending would see a broken pipe, not our reply.
-	_, _ = io.Copy(io.Discard, rest)
+	if x.r.ProtoMajor == 1 { // a caller that is still sending would see a broken pipe, not our reply
+		_, _ = io.Copy(io.Discard, rest)
+	}
 	if x.review.Kind != review.Unknown && x.review.Kind != review.TokenReview {
 		x.flow = x.rank(cache.History{})
 	}

@@ -72,7 +72,7 @@ func (t *tries) hedge(slow *breaker.Slot, sent time.Time) *breaker.Slot {
 		return nil
 	}
 	// Behind a balancer, a new connection may reach another backend.
-	moved := t.call.Replay == nil && t.call.Target.Client.At(slow.Address()).LeaveStalled(sent)
+	moved := t.call.Replay == nil && t.call.Target.Client.At(slow.Address()).LeaveIfSilent(sent)
 	if !t.wanted(0) {
 		return nil
 	}
