@@ -14,15 +14,19 @@ type Source struct {
 	decoder  *decoder
 }
 
-// Locate places a message about the files that the config names. It goes to the key
-// whose file it names last, since a cause comes last, or else to its webhook's upstream.
+// Locate places a message that came of using the config. It goes to the key whose file
+// it names last, since a cause comes last; or else to the key that it starts with, or
+// to its webhook's upstream.
 func (s Source) Locate(message string) Problem {
-	var within, best string
+	within, best, subject := "", "", message
 	for i, w := range s.Config.Webhooks {
-		if strings.HasPrefix(message, fmt.Sprintf("webhook %q", w.Name)) {
-			within = element("webhooks", i)
+		if rest, ok := strings.CutPrefix(message, fmt.Sprintf("webhook %q: ", w.Name)); ok {
+			within, subject = element("webhooks", i), rest
 			best = within + ".upstream"
 		}
+	}
+	if key, _ := before(subject, " :,"); s.decoder.has(child(within, key)) {
+		best = child(within, key)
 	}
 	furthest := 0
 	for _, key := range slices.Sorted(maps.Keys(s.decoder.files)) {
