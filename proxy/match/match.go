@@ -3,6 +3,7 @@
 package match
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/breakwater/breakwater/config"
@@ -19,5 +20,5 @@ func Path(webhook, request string) bool {
 func Rule(rule config.RefuseRule, token review.Token, claims review.Claims) bool {
 	return rule.Issuer != "" && rule.Issuer == claims.Issuer ||
 		rule.Prefix != "" && strings.HasPrefix(token.Reveal(), rule.Prefix) ||
-		rule.TokenSHA256 != "" && rule.TokenSHA256 == hashOf(token)
+		rule.TokenSHA256 != "" && slices.Contains(hashesOf(token), rule.TokenSHA256)
 }

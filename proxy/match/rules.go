@@ -50,8 +50,12 @@ func (r *Rules) Token(token review.Token, claims review.Claims) (config.RefuseRu
 	if len(r.hashes) == 0 {
 		return config.RefuseRule{}, false
 	}
-	rule, ok := r.hashes[hashOf(token)]
-	return rule, ok
+	for _, hash := range hashesOf(token) {
+		if rule, ok := r.hashes[hash]; ok {
+			return rule, true
+		}
+	}
+	return config.RefuseRule{}, false
 }
 
 // NameUsers reports whether there is any rule for User to find.
@@ -63,7 +67,11 @@ func (r *Rules) User(name string) (config.RefuseRule, bool) {
 	return rule, ok
 }
 
-func hashOf(token review.Token) string {
-	sum := sha256.Sum256([]byte(token.Reveal()))
-	return hex.EncodeToString(sum[:])
+// hashesOf covers each spelling, since a rule may have been made from any of them.
+func hashesOf(token review.Token) (hashes []string) {
+	for _, spelling := range token.Spellings() {
+		sum := sha256.Sum256([]byte(spelling.Reveal()))
+		hashes = append(hashes, hex.EncodeToString(sum[:]))
+	}
+	return hashes
 }

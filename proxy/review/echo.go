@@ -2,7 +2,9 @@ package review
 
 import (
 	"bytes"
+	"crypto/rand"
 	"html"
+	"net/http"
 	"net/url"
 	"strings"
 )
@@ -46,6 +48,19 @@ func (a Answer) Fill(token Token) Reply {
 		reply.Body = bytes.ReplaceAll(a.Body, []byte(hole), []byte(escaped(token.Reveal())))
 	}
 	return reply
+}
+
+// Reread returns the body of a stored allow as Read would keep it today. An older
+// release kept more, and one that is no allow is not to be kept at all.
+func Reread(kind Kind, stored []byte) (body []byte, isAllow bool) {
+	r := Review{Kind: kind, Token: NewToken(rand.Text())}
+	filled := Answer{Verdict: Allow, Reply: Reply{Status: http.StatusOK, Body: stored}}.Fill(r.Token)
+	named, _ := unmarshal[struct { // Read reports what is wrong
+		Version APIVersion `json:"apiVersion"`
+	}](filled.Body)
+	r.APIVersion = named.Version
+	answer, err := r.Read(filled, nil)
+	return answer.Body, err == nil && answer.Verdict == Allow
 }
 
 func escaped(text string) string {

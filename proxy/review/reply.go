@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	authentication "k8s.io/api/authentication/v1"
 	authorization "k8s.io/api/authorization/v1"
 )
@@ -40,8 +42,8 @@ const (
 	NoOpinion
 )
 
-// Answer is a healthy reply. A token or access review's holds no spec and no
-// token; send it through Fill.
+// Answer is a healthy reply. A token or access review's holds only what
+// kube-apiserver uses, and no token; send it through Fill.
 type Answer struct {
 	Reply
 	Verdict Verdict
@@ -83,14 +85,15 @@ func (r Review) Read(reply Reply, denyStatuses []int) (Answer, error) {
 			return Answer{}, ErrNotAReview
 		}
 	}
-	answer, err := r.decode(reply.Body)
+	answer, status, err := r.decode(reply.Body)
 	if err != nil || !isObject(reply.Body) {
 		return Answer{}, ErrNotAReview
 	}
-	body, err := r.trim(reply.Body, answer.Verdict)
-	if err != nil {
-		return Answer{}, err
+	if !r.isNamedBy(reply.Body) {
+		return Answer{}, ErrWrongKind
 	}
+	body := append(r.appendHeader(make([]byte, 0, 128+len(status))), `,"status":`...)
+	body = append(append(body, status...), '}')
 	if answer.Verdict == Allow {
 		body = punch(body, r.Token.Reveal())
 	} else {
@@ -100,48 +103,60 @@ func (r Review) Read(reply Reply, denyStatuses []int) (Answer, error) {
 	return answer, nil
 }
 
-// decode uses kube-apiserver's own types, so that a reply it would
-// reject is never an allow here. v1beta1 has the same status as v1.
-func (r Review) decode(body []byte) (Answer, error) {
-	if r.Kind == TokenReview {
-		wire, err := unmarshal[authentication.TokenReview](body)
-		if err != nil || !wire.Status.Authenticated {
-			return Answer{Verdict: Deny, Uncached: wire.Status.Error != ""}, err
-		}
-		return Answer{Verdict: Allow, User: wire.Status.User.Username}, nil
-	}
-	wire, err := unmarshal[authorization.SubjectAccessReview](body)
-	status := wire.Status
-	answer := Answer{Verdict: NoOpinion, Transient: status.EvaluationError != "" || status.Allowed && status.Denied}
-	if status.Denied {
-		answer.Verdict = Deny
-	} else if status.Allowed {
-		answer.Verdict = Allow
-	}
-	return answer, err
+// tokenStatus is all that kube-apiserver uses of a token's reply.
+type tokenStatus struct {
+	Authenticated bool                    `json:"authenticated"`
+	User          authentication.UserInfo `json:"user,omitzero"`
+	Audiences     []string                `json:"audiences,omitempty"`
+	Error         string                  `json:"error,omitempty"`
 }
 
-// trim rewrites a reply in the version asked, without the echoed spec.
-func (r Review) trim(object []byte, verdict Verdict) ([]byte, error) {
-	out := r.appendHeader(make([]byte, 0, 256))
+// decode uses kube-apiserver's own types, so that a reply it would reject is never
+// an allow here. v1beta1 has the same status as v1. The status is written anew from
+// what kube-apiserver uses, since the rest may echo the token in any disguise.
+func (r Review) decode(body []byte) (answer Answer, status []byte, err error) {
+	exactly := jsonv2.JoinOptions(jsonv2.Deterministic(true), jsonv2.FormatNilSliceAsNull(true))
+	if r.Kind == TokenReview {
+		wire, err := unmarshal[authentication.TokenReview](body)
+		if err != nil {
+			return Answer{}, nil, err
+		}
+		used := tokenStatus{Authenticated: wire.Status.Authenticated, Audiences: wire.Status.Audiences}
+		if used.Authenticated {
+			used.User = wire.Status.User
+			answer = Answer{Verdict: Allow, User: used.User.Username}
+		} else {
+			used.Error = wire.Status.Error
+			answer = Answer{Verdict: Deny, Uncached: used.Error != ""}
+		}
+		status, err = jsonv2.Marshal(&used, exactly)
+		return answer, status, err
+	}
+	wire, err := unmarshal[authorization.SubjectAccessReview](body)
+	if err != nil {
+		return Answer{}, nil, err
+	}
+	used := wire.Status
+	answer = Answer{Verdict: NoOpinion, Transient: used.EvaluationError != "" || used.Allowed && used.Denied}
+	if used.Denied {
+		answer.Verdict = Deny
+	} else if used.Allowed {
+		answer.Verdict = Allow
+	}
+	status, err = jsonv2.Marshal(&used, jsonv1.OmitEmptyWithLegacySemantics(true))
+	return answer, status, err
+}
+
+// isNamedBy reports whether a reply names this kind and version, or none.
+// kube-apiserver reads these two keys, and only these, in any case.
+func (r Review) isNamedBy(object []byte) bool {
 	for m := range members(object) {
-		switch {
-		// kube-apiserver reads these two, and only these, in any case.
-		case strings.EqualFold(m.key, "kind"):
-			if !absentOr(m.value, r.Kind.String()) {
-				return nil, ErrWrongKind
-			}
-		case strings.EqualFold(m.key, "apiVersion"):
-			if !absentOr(m.value, string(r.APIVersion)) {
-				return nil, ErrWrongKind
-			}
-		case strings.EqualFold(m.key, "spec"):
-		case m.key == "metadata" && verdict == Deny: // redacting a timestamp would spoil the reply
-		default:
-			out = append(append(out, ','), m.text...)
+		if strings.EqualFold(m.key, "kind") && !absentOr(m.value, r.Kind.String()) ||
+			strings.EqualFold(m.key, "apiVersion") && !absentOr(m.value, string(r.APIVersion)) {
+			return false
 		}
 	}
-	return append(out, '}'), nil
+	return true
 }
 
 func absentOr(value []byte, want string) bool {

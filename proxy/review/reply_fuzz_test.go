@@ -3,13 +3,14 @@ package review
 import (
 	"bytes"
 	"encoding/json"
-	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
 	authentication "k8s.io/api/authentication/v1"
 	authorization "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 )
 
 // holds reports whether any key or string in a body, duplicates included, has the text.
@@ -63,9 +64,11 @@ func FuzzReadToken(f *testing.F) {
 			t.Fatalf("the original gives %v, and our copy %q gives %v", theirErr, sent, err)
 		case (answer.Verdict == Allow) != allowed || got.Status.Authenticated != allowed || got.Kind != "TokenReview" || got.APIVersion != string(TokenV1):
 			t.Fatalf("verdict %d with %q", answer.Verdict, sent)
-		case allowed && (!reflect.DeepEqual(got.Status, want.Status) || answer.User != want.Status.User.Username):
+		case allowed && (!equality.Semantic.DeepEqual(got.Status.User, want.Status.User) || answer.User != want.Status.User.Username):
 			t.Fatalf("the identity %+v became %+v", want.Status, got.Status)
-		case (got.Status.Error == "") != (want.Status.Error == ""):
+		case allowed && !slices.Equal(got.Status.Audiences, want.Status.Audiences):
+			t.Fatalf("the audiences %q became %q", want.Status.Audiences, got.Status.Audiences)
+		case !allowed && (got.Status.Error == "") != (want.Status.Error == ""):
 			t.Fatalf("status.error, which decides caching, went from %q to %q", want.Status.Error, got.Status.Error)
 		case got.Spec.Token != "" || token == secret && holds(answer.Body, token):
 			t.Fatalf("the token is still in %q", answer.Body)

@@ -23,13 +23,16 @@ type replyCase struct {
 }
 
 func replyCases() map[string]replyCase {
-	const allowed = `"status":{"authenticated":true}`
+	const allowed, denied = `"status":{"authenticated":true}`, `,"status":{"authenticated":false}`
 	return map[string]replyCase{
 		"no kind":                 {`{` + allowed + `}`, Allow, `,` + allowed},
-		"empty":                   {` { } `, Deny, ``},
-		"wrong case":              {`{"status":{"Authenticated":true}}`, Deny, `,"status":{"Authenticated":true}`},
-		"the last duplicate wins": {`{` + allowed + `,"status":{"authenticated":false}}`, Deny, `,` + allowed + `,"status":{"authenticated":false}`},
-		"unknown fields survive":  {`{"x":[{"spec":"},\\"}],` + allowed + `}`, Allow, `,"x":[{"spec":"},\\"}],` + allowed},
+		"empty":                   {` { } `, Deny, denied},
+		"wrong case":              {`{"status":{"Authenticated":true}}`, Deny, denied},
+		"the last duplicate wins": {`{` + allowed + `,"status":{"authenticated":false}}`, Deny, denied},
+		"what kube-apiserver does not use goes": {
+			`{"x":[1],"metadata":{"name":"s3cr"},"status":{"authenticated":true,"error":"czNjcjN0","y":1,"audiences":["a"],"user":{"uid":"7","z":1,"groups":["g"]}}}`, Allow,
+			`,"status":{"authenticated":true,"user":{"uid":"7","groups":["g"]},"audiences":["a"]}`,
+		},
 		"every spec goes": {
 			`{` + tokenHead + `,"spec":{"token":"` + secret + `"},"Spec":{},"sp\u0065c":{},` + allowed + `}`, Allow, `,` + allowed,
 		},
@@ -38,7 +41,7 @@ func replyCases() map[string]replyCase {
 			`,"status":{"authenticated":true,"user":{"username":"u:•","extra":{"•":["•"]}}}`,
 		},
 		"a denial that quotes the token": {
-			`{"status":{"error":"bad ` + secret + `, \u00733cr3t.marker"}}`, Deny, `,"status":{"error":"bad [redacted], [redacted]"}`,
+			`{"status":{"error":"bad ` + secret + `, \u00733cr3t.marker"}}`, Deny, `,"status":{"authenticated":false,"error":"bad [redacted], [redacted]"}`,
 		},
 	}
 }
@@ -101,5 +104,15 @@ func TestOtherKindsPassByteForByte(t *testing.T) {
 	got, err := read(Review{Kind: AdmissionReview}, 200, body)
 	if err != nil || got.Verdict != Opaque || !bytes.Equal(got.Fill(Token{}).Body, []byte(body)) {
 		t.Errorf("got %q, %v", got.Body, err)
+	}
+}
+
+func TestRereadTrimsAnOlderReleasesAllow(t *testing.T) {
+	const status = `"status":{"authenticated":true,"user":{"username":"u:` + hole + `"}}}`
+	if got, ok := Reread(TokenReview, []byte(`{`+tokenHead+`,"metadata":{"name":"s3cr"},`+status)); !ok || string(got) != `{`+tokenHead+`,`+status {
+		t.Errorf("got %q, %t", got, ok)
+	}
+	if _, ok := Reread(TokenReview, []byte(`{"status":{}}`)); ok {
+		t.Error("a denial passed for an allow")
 	}
 }

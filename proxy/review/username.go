@@ -1,20 +1,24 @@
 package review
 
-import kjson "sigs.k8s.io/json"
-
-// Username returns the user that a token's allow names, as kube-apiserver will
-// read it. It works on a stored allow, whose User is empty, and may contain the token.
-func (a Answer) Username(token Token) string {
-	if a.Verdict != Allow {
-		return ""
-	}
-	var wire struct {
-		Status struct {
-			User struct {
-				Username string `json:"username"`
-			} `json:"user"`
-		} `json:"status"`
-	}
-	_ = kjson.UnmarshalCaseSensitivePreserveInts(a.Fill(token).Body, &wire) // Read has decoded it before
-	return wire.Status.User.Username
+// Identity is whom a token's allow names.
+type Identity struct {
+	Username string   `json:"username"`
+	Groups   []string `json:"groups"`
 }
+
+// Identity reads a token's allow as kube-apiserver will. It works on a stored allow,
+// whose User is empty, and may contain the token.
+func (a Answer) Identity(token Token) Identity {
+	if a.Verdict != Allow {
+		return Identity{}
+	}
+	wire, _ := unmarshal[struct { // Read has decoded it before
+		Status struct {
+			User Identity `json:"user"`
+		} `json:"status"`
+	}](a.Fill(token).Body)
+	return wire.Status.User
+}
+
+// Username is the name in the Identity.
+func (a Answer) Username(token Token) string { return a.Identity(token).Username }
