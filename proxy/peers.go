@@ -12,15 +12,12 @@ import (
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
-// PurgeReceipts say which peers have carried out a purge.
-type PurgeReceipts = peers.Receipts
-
 // Peers describes the other instances. It is nil if peers are off.
 func (p *Proxy) Peers() *status.Peers { return p.peers.Status() }
 
 // ConfirmPurges waits a few seconds at most for the peers to carry out every purge
 // made so far. It returns nil if peers are off.
-func (p *Proxy) ConfirmPurges(ctx context.Context) *PurgeReceipts { return p.peers.Confirm(ctx) }
+func (p *Proxy) ConfirmPurges(ctx context.Context) *status.Receipts { return p.peers.Confirm(ctx) }
 
 // ErrUnreadable marks a probe that was not made, since a file that the config names cannot be used.
 var ErrUnreadable = errors.New("a file that the config names cannot be used")
@@ -34,14 +31,14 @@ func ProbePeers(ctx context.Context, cfg *config.Config, timeout time.Duration) 
 	if settings.Address == "" {
 		return nil, nil
 	}
-	webhooks := map[string]store.Settings{}
+	profile := store.Profile{Upstreams: map[string]string{}, Config: cfg.Fingerprint()}
 	for _, w := range cfg.Webhooks {
 		client, err := upstream.New(w.Upstream, nil)
 		if err != nil {
 			return nil, errors.Join(ErrUnreadable, err)
 		}
-		webhooks[w.Name] = store.SettingsOf(w, client.Identity())
+		profile.Upstreams[w.Name] = store.SettingsOf(w, client.Identity()).Upstream
 		client.Close()
 	}
-	return peers.Probe(ctx, settings, store.ProfileOf(webhooks), timeout)
+	return peers.Probe(ctx, settings, profile, timeout)
 }

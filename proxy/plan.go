@@ -19,10 +19,11 @@ type Plan struct {
 	// Serving is the listener's certificates, whose expiry bears on every webhook.
 	Serving health.Listener
 
-	policies  []*policy
-	env       environment
-	auditFile string
-	peers     peers.Settings
+	policies    []*policy
+	env         environment
+	auditFile   string
+	fingerprint string
+	peers       peers.Settings
 }
 
 // Prepare reads the files that a config's webhooks name. It uses no network.
@@ -38,7 +39,7 @@ func PrepareSimulated(cfg *config.Config, s Simulation) (*Plan, error) {
 }
 
 func prepare(cfg *config.Config, env environment) (*Plan, error) {
-	plan := &Plan{env: env, auditFile: cfg.Audit.File}
+	plan := &Plan{env: env, auditFile: cfg.Audit.File, fingerprint: cfg.Fingerprint()}
 	if err := audit.Check(cfg.Audit.File); err != nil {
 		plan.Warnings = append(plan.Warnings, err.Error())
 	}

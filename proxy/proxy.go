@@ -20,6 +20,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
 	"github.com/breakwater/breakwater/proxy/match"
 	"github.com/breakwater/breakwater/proxy/memory"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // Proxy is the handler for reviews.
@@ -47,7 +48,11 @@ type route struct {
 // New starts a proxy. With a stateDir it brings back the allows saved there, and
 // keeps saving them; a file that cannot be used costs a warning and a cold start.
 func New(plan *Plan, stateDir string, log *zap.Logger) *Proxy {
-	p := &Proxy{log: log, work: background.NewGroup(), held: memory.NewPool(memory.OfProcess()), verdicts: store.Open(stateDir, plan.env.secret, log), audit: audit.Start(log)}
+	limit := memory.OfProcess()
+	p := &Proxy{
+		log: log, work: background.NewGroup(), held: memory.NewPool(limit), audit: audit.Start(log),
+		verdicts: store.Open(stateDir, int(limit.Caches()), plan.env.secret, log),
+	}
 	p.routes.Store(new([]*route))
 	p.Apply(plan)
 	p.peers = peers.Start(plan.peers, p.verdicts, p.audit, log)
@@ -55,8 +60,8 @@ func New(plan *Plan, stateDir string, log *zap.Logger) *Proxy {
 	return p
 }
 
-// Apply swaps policy and keeps state: caches, slots in use and open circuits
-// carry over by webhook name.
+// Apply swaps policy and keeps state: slots in use and open circuits carry over by
+// webhook name, and verdicts as store.Configure says.
 func (p *Proxy) Apply(plan *Plan) {
 	p.applying.Lock()
 	defer p.applying.Unlock()
@@ -69,15 +74,15 @@ func (p *Proxy) Apply(plan *Plan) {
 	for _, pol := range plan.policies {
 		settings[pol.Name] = store.SettingsOf(pol.Webhook, pol.target.Client.Identity())
 	}
-	remembered := p.verdicts.Configure(settings, peers.Secrets(plan.peers.Keys))
+	remembered := p.verdicts.Configure(store.Config{Webhooks: settings, Common: peers.Secrets(plan.peers.Keys), Fingerprint: plan.fingerprint})
 	p.peers.Configure(plan.peers)
 
 	var routes []*route
 	for _, pol := range plan.policies {
 		pol.serving = plan.Serving
 		h, known := gone[pol.Name]
-		delete(gone, pol.Name)
-		if known {
+		if known && h.parts.Verdicts == remembered[pol.Name] {
+			delete(gone, pol.Name)
 			h.configure(pol)
 		} else {
 			h = startWebhook(pol, remembered[pol.Name], p.audit, p.work, p.held, plan.env, p.log)
@@ -105,6 +110,9 @@ func (p *Proxy) Close() {
 	p.verdicts.Close()
 	p.audit.Close()
 }
+
+// State says how saving the state file has gone. It is nil if there is none.
+func (p *Proxy) State() *status.State { return p.verdicts.State() }
 
 func (p *Proxy) current() []*route { return *p.routes.Load() }
 

@@ -11,15 +11,15 @@ import (
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
-// Purge says which cached verdicts to drop. Exactly one field is set.
-type Purge struct {
+// Subject is whom a purge or an explanation is about. Exactly one field is set.
+type Subject struct {
 	User  string `json:"user,omitempty"`
 	Token string `json:"token,omitempty"`
 	All   bool   `json:"all,omitempty"`
 }
 
 // String names the sort of purge, never the token.
-func (q Purge) String() string {
+func (q Subject) String() string {
 	switch {
 	case q.All:
 		return "all"
@@ -31,18 +31,25 @@ func (q Purge) String() string {
 }
 
 // Validate says whether exactly one field is set.
-func (q Purge) Validate() error {
+func (q Subject) Validate() error {
 	if given := []bool{q.User != "", q.Token != "", q.All}; len(slices.DeleteFunc(given, func(set bool) bool { return !set })) != 1 {
 		return errors.New("a purge needs exactly one of user, token and all")
 	}
 	return nil
 }
 
+func (q Subject) stored() store.Subject {
+	return store.Subject{User: q.User, Token: review.NewToken(q.Token), All: q.All}
+}
+
+// Explain returns what each webhook's memory holds of a user or a token. It changes nothing.
+func (p *Proxy) Explain(q Subject) []store.Finding { return p.verdicts.Explain(q.stored()) }
+
 // Purge drops verdicts from every webhook's cache, and from the state file. An
 // error means that they are gone from memory, but a restart could bring them back.
 // Peers hear of it within a second or two; ConfirmPurges waits for that.
-func (p *Proxy) Purge(q Purge) (allows, denials int, err error) {
-	allows, denials, err = p.verdicts.Purge(store.Subject{User: q.User, Token: review.NewToken(q.Token), All: q.All})
+func (p *Proxy) Purge(q Subject) (allows, denials int, err error) {
+	allows, denials, err = p.verdicts.Purge(q.stored())
 	p.audit.Purge(event.Purge{User: q.User, Token: review.NewToken(q.Token), All: q.All, Allows: allows, Denials: denials})
 	p.log.Info("purged", zap.Stringer("by", q), zap.Int("allows", allows), zap.Int("denials", denials))
 	return allows, denials, err

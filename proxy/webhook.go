@@ -48,7 +48,7 @@ func startWebhook(pol *policy, remembered *store.Webhook, trail *audit.Trail, wo
 		Health:  health.NewTracker(monitor.LogConditions(log)),
 	}
 	parts.Shadow = shadow.New(breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), func(breaker.Change) {}), work, log, parts.Stats)
-	parts.Canary = canary.New(parts.Caller, remembered, work, log)
+	parts.Canary = canary.New(parts.Caller, remembered, work, log, parts.CanaryPassed)
 	ctx, retire := context.WithCancel(work.Context())
 	h := &webhook{parts: parts, monitor: monitor.New(parts.Caller, parts.Canary, log), retire: retire}
 	h.resolver = replicas.NewResolver(env.lookup, func(addresses []string) {

@@ -13,24 +13,16 @@ import (
 
 	"github.com/breakwater/breakwater/proxy"
 	"github.com/breakwater/breakwater/proxy/server"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // purgeTimeout allows for the write of the state file that a purge waits on.
 const purgeTimeout = time.Minute
 
-const otherNodes = "  - Other nodes. Run this on each one.\n"
-
-const notCleared = `  - kube-apiserver's own cache: by default up to 2m10s for a token and 5m for
-    access. Only a restart of kube-apiserver ends that sooner.
-  - Each kubelet's own cache: by default 2m more, for calls to its API.
-  - Open watches, exec sessions and port forwards. They last until they close.
-  - The token itself. Revoke it at the webhook first, or it is allowed again.
-`
-
 func newPurgeCommand() *cobra.Command {
 	var (
 		file, socket string
-		request      proxy.Purge
+		request      proxy.Subject
 		tokenStdin   bool
 	)
 	cmd := &cobra.Command{
@@ -40,7 +32,14 @@ func newPurgeCommand() *cobra.Command {
 With peers it purges them too, and exits 1 unless every one confirms.
 
 A reply in flight cannot bring one back, nor can a restart. In an outage, --all
-takes away every stale answer and so locks out every user of the webhook.`,
+takes away every stale answer and so locks out every user of the webhook.
+
+It does not clear:
+  - The token itself. Revoke it at the webhook first, or it is allowed again.
+  - kube-apiserver's own cache: by default up to 2m10s for a token and 5m for
+    access. Only a restart of kube-apiserver ends that sooner.
+  - Each kubelet's own cache: by default 2m more, for calls to its API.
+  - Open watches, exec sessions and port forwards. They last until they close.`,
 		Example: `  breakwater purge --config breakwater.yaml --user alice
   breakwater purge --config breakwater.yaml --token-stdin < token.txt`,
 		Args: onlyFlags,
@@ -53,7 +52,8 @@ takes away every stale answer and so locks out every user of the webhook.`,
 				return err
 			}
 			if tokenStdin {
-				if request.Token, err = readToken(cmd); err != nil {
+				request.Token, err = readToken(cmd)
+				if err != nil {
 					return err
 				}
 			}
@@ -67,7 +67,7 @@ takes away every stale answer and so locks out every user of the webhook.`,
 	flags := cmd.Flags()
 	flags.StringVar(&file, "config", "", "the config `FILE` that names admin.socket; it need not be valid")
 	flags.StringVar(&socket, "socket", "", "the admin socket's `PATH`, in place of the config's")
-	flags.StringVar(&request.User, "user", "", "drop the verdicts for this user `NAME`")
+	flags.StringVar(&request.User, "user", "", "drop the verdicts for this user `NAME`, in any case")
 	flags.BoolVar(&tokenStdin, "token-stdin", false, "drop the verdicts for the token on standard input")
 	flags.BoolVar(&request.All, "all", false, "drop every verdict of every webhook")
 	cmd.MarkFlagsMutuallyExclusive("user", "token-stdin", "all")
@@ -90,7 +90,7 @@ func purgeEndpoint(cmd *cobra.Command, file, socket string) (adminEndpoint, erro
 	return socketEndpoint(admin.Socket), err
 }
 
-func sendPurge(ctx context.Context, to adminEndpoint, request proxy.Purge) (server.PurgeResult, error) {
+func sendPurge(ctx context.Context, to adminEndpoint, request proxy.Subject) (server.PurgeResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
 	defer cancel()
 	body, err := json.Marshal(request)
@@ -108,18 +108,15 @@ func sendPurge(ctx context.Context, to adminEndpoint, request proxy.Purge) (serv
 	return result, err
 }
 
-// reportPurge does not repeat the user's name, in case a token was given as one.
-func reportPurge(out io.Writer, request proxy.Purge, result server.PurgeResult) error {
-	fmt.Fprintf(out, "Purged %s and %s on this node.\n", count(result.Allows, "allow"), count(result.Denials, "denial"))
-	if result.Allows+result.Denials == 0 && request.User != "" {
-		fmt.Fprintln(out, "Nothing matched. The name must be exactly the one that the webhook gives.")
+// reportPurge prints two lines, and between them one for each peer that did not confirm.
+// It does not repeat the user's name, in case a token was given as one.
+func reportPurge(out io.Writer, request proxy.Subject, result server.PurgeResult) error {
+	fmt.Fprintf(out, "Purged %s and %s on this node", count(result.Allows, "allow"), count(result.Denials, "denial"))
+	if result.Allows+result.Denials == 0 && !request.All {
+		fmt.Fprint(out, " (nothing matched)")
 	}
 	peersErr := reportReceipts(out, result.Peers)
-	fmt.Fprint(out, "\nNot cleared:\n")
-	if result.Peers == nil {
-		fmt.Fprint(out, otherNodes)
-	}
-	fmt.Fprint(out, notCleared)
+	fmt.Fprintln(out, "Not cleared: kube-apiserver's own cache (by default 2m10s), open watches, and the token at the webhook; see purge --help.")
 	var stateErr error
 	if result.StateError != "" {
 		stateErr = fmt.Errorf("the state file was not rewritten, so a restart could bring the allows back: %s; mend that and purge again", printable(result.StateError))
@@ -127,27 +124,33 @@ func reportPurge(out io.Writer, request proxy.Purge, result server.PurgeResult) 
 	return errors.Join(stateErr, peersErr)
 }
 
-func reportReceipts(out io.Writer, receipts *proxy.PurgeReceipts) error {
+// reportReceipts ends the first line.
+func reportReceipts(out io.Writer, receipts *status.Receipts) error {
 	if receipts == nil {
+		fmt.Fprintln(out, ". Run this on each other node too.")
 		return nil
 	}
-	missing := 0
+	var missing []status.Receipt
 	for _, r := range receipts.Peers {
 		if r.Confirmed {
-			fmt.Fprintf(out, "Peer %s confirmed.\n", printable(r.Address))
-			continue
+			fmt.Fprintf(out, "; %s confirmed", printable(r.Address))
+		} else {
+			missing = append(missing, r)
 		}
-		missing++
+	}
+	if len(receipts.Peers) == 0 {
+		fmt.Fprint(out, ". No peer is known, and any that joins will be told")
+	}
+	fmt.Fprintln(out, ".")
+	for _, r := range missing {
 		fmt.Fprintf(out, "Peer %s did NOT confirm: %s\n", printable(r.Address), printable(r.Detail))
 	}
 	switch {
 	case receipts.Error != "":
 		return fmt.Errorf("this node cannot listen for peers, so none has been told: %s; purge on another node too", printable(receipts.Error))
-	case missing > 0:
+	case len(missing) > 0:
 		return fmt.Errorf("%s did not confirm. A peer that is away will be told when it returns; one that is running but cut off may give the allows until then, so purge there too",
-			count(missing, "peer"))
-	case len(receipts.Peers) == 0:
-		fmt.Fprintln(out, "No peer is known. Any that joins will be told.")
+			count(len(missing), "peer"))
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func (s *server) status(guarded bool) status.Page {
 	page := status.Page{
 		Version: s.Version, Started: s.started, Draining: s.drain.begun.Load(),
 		Config: status.Config{Fingerprint: s.setup.Load().Fingerprint(), AwaitRestart: last.waiting}, Reload: last.status(guarded),
-		Webhooks: s.proxy.Status(), Handshakes: s.handshakeStatus(), Audit: s.proxy.Audit(), Peers: s.proxy.Peers(),
+		Webhooks: s.proxy.Status(), Handshakes: s.handshakeStatus(), Audit: s.proxy.Audit(), Peers: s.proxy.Peers(), State: s.proxy.State(),
 	}
 	diagnosis.AddProcess(&page, s.setup.Load().Config)
 	if guarded {

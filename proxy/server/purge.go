@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/breakwater/breakwater/proxy"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const maxPurgeBody = 1 << 20
@@ -16,11 +17,11 @@ type PurgeResult struct {
 	// StateError is set if a restart could bring the entries back.
 	StateError string `json:"stateError,omitempty"`
 	// Peers is set if peers are on.
-	Peers *proxy.PurgeReceipts `json:"peers,omitempty"`
+	Peers *status.Receipts `json:"peers,omitempty"`
 }
 
 func (s *server) purge(w http.ResponseWriter, r *http.Request) {
-	var q proxy.Purge
+	var q proxy.Subject
 	dec := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxPurgeBody))
 	dec.DisallowUnknownFields()
 	if dec.Decode(&q) != nil || q.Validate() != nil {

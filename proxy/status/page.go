@@ -21,6 +21,8 @@ type Page struct {
 	Handshakes Handshakes `json:"handshakes"`
 	Audit      *Audit     `json:"audit,omitempty"`
 	Peers      *Peers     `json:"peers,omitempty"`
+	// State is nil if there is no state.dir.
+	State *State `json:"state,omitempty"`
 }
 
 // Config is the config that is running.

@@ -27,7 +27,9 @@ type Peers struct {
 	Address string `json:"address"`
 	// Error says why its port is not open.
 	Error string `json:"error,omitempty"`
-	Peers []Peer `json:"peers"`
+	// KeyFingerprints stand for the keys in its peers.keyFile. The first encrypts.
+	KeyFingerprints []string `json:"keyFingerprints"`
+	Peers           []Peer   `json:"peers"`
 }
 
 // Peer is another instance, or a name in peers.join that has never resolved.
@@ -44,6 +46,10 @@ type Peer struct {
 	// Disagrees names the webhooks whose allows are not shared with it, since
 	// only one of the two has them, or their path or upstream differs.
 	Disagrees []string `json:"disagrees,omitempty"`
+	// These are empty while it is out of touch, or if it runs an older release.
+	ConfigFingerprint string   `json:"configFingerprint,omitempty"`
+	ConfigDiffers     bool     `json:"configDiffers,omitempty"`
+	KeyFingerprints   []string `json:"keyFingerprints,omitempty"`
 }
 
 // Problem is something about a peer that needs the operator.
@@ -67,8 +73,11 @@ func (p Peer) Problems() (problems []Problem) {
 		add("set both clocks by NTP: a token's expiry and the state file depend on them", "has a clock that is off from this one by %+.0f s", p.ClockSkewSeconds)
 	}
 	if len(p.Disagrees) > 0 {
-		add("give each webhook the same name, path and upstream on both, or the same upstream.identity",
+		add("give each webhook the same path and upstream on both, or the same upstream.identity",
 			"disagrees about %s, and shares no allows for that", strings.Join(p.Disagrees, ", "))
+	}
+	if p.ConfigDiffers {
+		add("apply the same config on both, since a refuse rule holds only where it is loaded", "runs another config (%s)", p.ConfigFingerprint)
 	}
 	return problems
 }

@@ -2,15 +2,15 @@ package belief
 
 import "errors"
 
-// Evidence is all that bears on one denial.
-type Evidence struct {
-	// Late means that the denial came after the deadline.
+// Denial is what is known of one denial of a token.
+type Denial struct {
 	Late bool
-	// Standing means that the cache holds an allow for this review, and Stale that
-	// it could still be served.
+	// Standing means that the token has an allow, and Stale that this review's could still be served.
 	Standing, Stale bool
-	Canary          Canary
-	Finding         Finding
+	// Overtaken means that this review's allow is from a later call than the denial.
+	Overtaken bool
+	// Canary is needed only for a token that has an allow.
+	Canary Canary
 }
 
 // Canary is what the canary showed, asked after the denial.
@@ -20,26 +20,23 @@ type Canary uint8
 const (
 	// NoCanary also stands for one that has never passed.
 	NoCanary Canary = iota
-	CanaryUnasked
 	CanaryPasses
-	// CanaryRecovered is a pass, with a failure since the denied call was sent.
-	CanaryRecovered
+	// CanaryUnsure is a pass that was late, or with a miss since the denied call was sent.
+	CanaryUnsure
 	CanaryFails
 )
 
-// Decision is what to do with a denial, or which evidence to fetch first.
+// Decision is what to do with a denial.
 type Decision uint8
 
 // The decisions.
 const (
-	// Believe drops the allow, caches the denial and passes it on.
+	// Believe ends the token's allows, caches the denial and passes it on.
 	Believe Decision = iota
 	// Doubt leaves the cache as it is, and fails the review.
 	Doubt
-	// Remember drops the allow and fails the review, and its repeats without a call.
+	// Remember drops this review's allow and fails the review, and its repeats without a call.
 	Remember
-	AskCanary
-	AskWitness
 )
 
 // The failures that stand in for a denial.
@@ -48,45 +45,29 @@ var (
 	ErrCanaryFailed = errors.New("the webhook denied the token, but the canary did not pass either")
 )
 
-// Decide is the whole rule.
-func Decide(e Evidence) Decision {
+// Weigh is the whole rule. strike puts the denial before the witness, and reports whether
+// the token has been refused. The error is why a denial is not believed.
+func Weigh(d Denial, strike func() (refused bool)) (Decision, error) {
 	switch {
-	case !e.Standing && e.Late:
-		return Remember
-	case !e.Standing:
-		return Believe
-	case e.Canary == CanaryUnasked:
-		return AskCanary
-	case e.Canary == CanaryFails:
-		return Doubt
-	case e.Canary == CanaryPasses, !e.Late:
-		return Believe
-	case e.Canary == CanaryRecovered:
-		return e.keepWhileUseful()
-	case e.Finding == Unweighed:
-		return AskWitness
-	case e.Finding == Confirmed:
-		return Believe
-	case e.Finding == SingledOut:
-		return e.keepWhileUseful()
+	case !d.Standing && d.Late:
+		return Remember, ErrLate
+	case !d.Standing:
+		return Believe, nil
+	case d.Canary == CanaryFails:
+		return Doubt, ErrCanaryFailed
+	case d.Late && d.Overtaken:
+		return Doubt, ErrLate
+	case !d.Late, d.Canary == CanaryPasses:
+		return Believe, nil
+	}
+	refused := strike()
+	switch {
+	case refused:
+		return Believe, nil
+	case d.Canary == CanaryUnsure && !d.Stale:
+		// It is probably true, and an allow that shields nothing must not keep its token's rank.
+		return Remember, ErrLate
 	default:
-		return Doubt
+		return Doubt, ErrLate
 	}
-}
-
-// keepWhileUseful is for a denial that is probably true. An allow that shields
-// nothing any more must not keep its token's rank.
-func (e Evidence) keepWhileUseful() Decision {
-	if e.Stale {
-		return Doubt
-	}
-	return Remember
-}
-
-// Cause says why a denial was not believed.
-func (e Evidence) Cause() error {
-	if e.Canary == CanaryFails {
-		return ErrCanaryFailed
-	}
-	return ErrLate
 }

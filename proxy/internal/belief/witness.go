@@ -7,105 +7,140 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 )
 
-// repeatWithin outlasts kube-apiserver's cache, so that a repeat can come, but
-// keeps a denial in one outage from confirming one in the next.
-const repeatWithin = 5 * time.Minute
+// Failure is a way to fail, as the number of times in a row that amounts to a refusal.
+type Failure int
 
-// Finding is what a late denial of a standing allow amounts to.
-type Finding uint8
-
-// The findings.
+// A late denial at least says no. An error may say anything.
 const (
-	Unweighed Finding = iota
-	// Unproven is how an outage looks.
-	Unproven
-	// SingledOut is a repeat, from a webhook that has allowed another token since
-	// the first.
-	SingledOut
-	// Confirmed is that, with no doubt cast on another standing allow in between.
-	Confirmed
+	LateDenial Failure = 2
+	Error      Failure = 3
+	// byChance takes their place while failed tokens of the family are seen to recover.
+	// If a third of all calls fail at random, one token in 6,000 fails this often.
+	byChance Failure = 8
 )
 
-// Witness tells a webhook that is slow to deny one revoked token from one that
-// denies everyone slowly. Its zero value is ready.
+const (
+	// repeatWithin outlasts kube-apiserver's cache, so that a repeat can come, but
+	// keeps a failure in one outage from confirming one in the next.
+	repeatWithin = 5 * time.Minute
+	// maxRecords bounds each map. Starting afresh can only put a refusal off.
+	maxRecords = 1 << 14
+)
+
+// Token is a token's key, and a hash of its family.
+type Token struct {
+	Key    cache.Key
+	Family uint64
+}
+
+// Vouchers are when the last calls to one replica were sent that it promptly allowed.
+type Vouchers struct{ family, canary time.Time }
+
+// Witness tells a webhook that refuses one token by failing from one that fails
+// everyone. Its zero value is ready.
 type Witness struct {
-	mu sync.Mutex
-	// total counts the allows of all replicas.
-	total  uint64
-	lastAt time.Time
-	allows map[string]Allows
-	// doubts counts late denials of standing allows.
-	doubts uint64
+	mu        sync.Mutex
+	allowedAt time.Time
+	vouchers  map[source]time.Time
+	suspects  map[cache.Key]suspect
+	families  map[uint64]trouble
 }
 
-// maxReplicas bounds the records that are kept while addresses come and go.
-const maxReplicas = 256
-
-// Allows is one replica's record of allows at one moment. Evidence belongs to the
-// replica: a healthy one's allows must not confirm a sick one's false denial.
-type Allows struct {
-	// total is the webhook's as of this replica's last allow.
-	total uint64
-	// last is the token allowed last; beforeLast is the total as of the last
-	// allow of any other.
-	last       cache.Key
-	beforeLast uint64
+// source is a family, or the canary, at a replica.
+type source struct {
+	replica string
+	family  uint64
+	canary  bool
 }
 
-// asOfOther is the total as of the last allow of a token other than this one.
-func (a Allows) asOfOther(token cache.Key) uint64 {
-	if token == a.last {
-		return a.beforeLast
+type suspect struct {
+	strikes Failure
+	// struck is the last failure that counted, and failed the last of all.
+	struck, failed time.Time
+}
+
+// trouble is what suggests that a family's failures are shared.
+type trouble struct {
+	// spread is when a token last began to fail, and recovered when one was allowed again.
+	spread, recovered time.Time
+	// last is the token that failed last, and other when any other did.
+	last          cache.Key
+	lastAt, other time.Time
+}
+
+func set[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil || len(*m) >= maxRecords {
+		*m = map[K]V{}
 	}
-	return a.total
+	(*m)[key] = value
 }
 
 // Allowed records an allow.
-func (w *Witness) Allowed(replica string, token cache.Key) {
+func (w *Witness) Allowed(replica string, token Token, sent time.Time, late bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.allows == nil || len(w.allows) > maxReplicas {
-		w.allows = map[string]Allows{}
+	w.allowedAt = time.Now()
+	if s, ok := w.suspects[token.Key]; ok {
+		delete(w.suspects, token.Key)
+		family := w.families[token.Family]
+		family.recovered = s.failed
+		set(&w.families, token.Family, family)
 	}
-	w.total, w.lastAt = w.total+1, time.Now()
-	w.allows[replica] = Allows{total: w.total, last: token, beforeLast: w.allows[replica].asOfOther(token)}
+	if from := (source{replica: replica, family: token.Family}); !late && sent.After(w.vouchers[from]) {
+		set(&w.vouchers, from, sent)
+	}
+}
+
+// CanaryPassed records a prompt pass of the canary.
+func (w *Witness) CanaryPassed(replica string, family uint64, sent time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	set(&w.vouchers, source{replica: replica, canary: true}, sent)
+	set(&w.vouchers, source{replica: replica, family: family}, sent)
 }
 
 // AllowedSince reports whether any replica has allowed any token since then.
 func (w *Witness) AllowedSince(then time.Time) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.lastAt.After(then)
+	return w.allowedAt.After(then)
 }
 
-// Allows returns the record so far.
-func (w *Witness) Allows(replica string) Allows {
+// Vouchers is to be read as a call goes out. Later allows say nothing of its failure,
+// since a call from an outage can fail once the outage is over.
+func (w *Witness) Vouchers(replica string, token Token) Vouchers {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.allows[replica]
+	return Vouchers{w.vouchers[source{replica: replica, family: token.Family}], w.vouchers[source{replica: replica, canary: true}]}
 }
 
-// Weigh records a late denial of a standing allow, and returns the allow's new
-// mark. Only the denying replica's allows from before the call was sent count: a call that stalled in
-// an outage ends in a denial even after the outage is over.
-func (w *Witness) Weigh(token cache.Key, mark cache.Suspicion, whenSent Allows) (Finding, cache.Suspicion) {
+// Strike records a failure of a token that has an allow, and reports whether it has been
+// refused. A repeat counts if the family was vouched for after the last that counted, and
+// after the trouble last spread. A canary of another family vouches only for a token that fails alone.
+func (w *Witness) Strike(token Token, failure Failure, whenSent Vouchers) (refused bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	others := whenSent.asOfOther(token)
-	if mark.Doubts == 0 {
-		mark.FirstAllows = w.total
+	now, s, family := time.Now(), w.suspects[token.Key], w.families[token.Family]
+	if family.last != token.Key {
+		family.last, family.other = token.Key, family.lastAt
 	}
-	if mark.Doubts == 0 || mark.Doubts != w.doubts || time.Since(mark.At) > repeatWithin {
-		mark.Allows = w.total
+	family.lastAt = now
+	vouched := whenSent.family
+	if now.Sub(family.other) > repeatWithin && whenSent.canary.After(vouched) {
+		vouched = whenSent.canary
 	}
-	w.doubts++
-	mark.Doubts, mark.At, mark.SingledOut = w.doubts, time.Now(), others > mark.FirstAllows
 	switch {
-	case others > mark.Allows:
-		return Confirmed, mark
-	case mark.SingledOut:
-		return SingledOut, mark
-	default:
-		return Unproven, mark
+	case now.Sub(s.failed) > repeatWithin:
+		s.strikes, s.struck, family.spread = 1, now, now
+	case !vouched.Before(s.struck) && !vouched.Before(family.spread):
+		s.strikes, s.struck = s.strikes+1, now
 	}
+	s.failed = now
+	if now.Sub(family.recovered) <= repeatWithin {
+		failure = byChance
+	}
+	set(&w.families, token.Family, family)
+	set(&w.suspects, token.Key, s)
+	// Only the failure that counts can decide: errors may have left it at a late denial's number.
+	return s.strikes >= failure && s.struck.Equal(now)
 }

@@ -40,7 +40,7 @@ func lookUp(ctx context.Context, address string) ([]netip.AddrPort, error) {
 }
 
 // ownAddress returns where to listen, and the IP address that peers are to call.
-func ownAddress(ctx context.Context, address string) (bind netip.AddrPort, advertise netip.Addr, err error) {
+func ownAddress(ctx context.Context, address string, join []string) (bind netip.AddrPort, advertise netip.Addr, err error) {
 	all, err := lookUp(ctx, address)
 	if err != nil {
 		return bind, advertise, err
@@ -50,19 +50,35 @@ func ownAddress(ctx context.Context, address string) (bind netip.AddrPort, adver
 		return bind, bind.Addr(), nil
 	}
 	interfaces, err := net.InterfaceAddrs()
-	if err == nil {
-		advertise, err = soleAddress(interfaces, bind.Addr().Is4())
+	if err != nil {
+		return bind, advertise, err
 	}
+	var listed []netip.AddrPort
+	for _, entry := range join {
+		addresses, err := lookUp(ctx, entry)
+		if err != nil {
+			addresses = []netip.AddrPort{{}} // somewhere else; status tells of it
+		}
+		listed = append(listed, addresses...)
+	}
+	advertise, err = pickAddress(interfaces, bind, listed)
 	return bind, advertise, err
 }
 
-// soleAddress is for a pod, which cannot know its address in advance. On a node
-// with several, a guess could leave peers calling a bridge.
-func soleAddress(interfaces []net.Addr, is4 bool) (netip.Addr, error) {
+// pickAddress is for a config that serves every node. The address is the one that peers.join
+// lists, or else the only one, as in a pod. A guess could leave peers calling a bridge.
+func pickAddress(interfaces []net.Addr, bind netip.AddrPort, listed []netip.AddrPort) (netip.Addr, error) {
+	// Many hosts give their own name a loopback address, which no other host can call.
+	oneHost := !slices.ContainsFunc(listed, func(a netip.AddrPort) bool { return !a.Addr().IsLoopback() })
 	var found []netip.Addr
 	for _, a := range interfaces {
-		if prefix, err := netip.ParsePrefix(a.String()); err == nil && prefix.Addr().IsGlobalUnicast() && prefix.Addr().Is4() == is4 {
-			found = append(found, prefix.Addr())
+		prefix, err := netip.ParsePrefix(a.String())
+		switch ip := prefix.Addr(); {
+		case err != nil || ip.Is4() != bind.Addr().Is4():
+		case slices.Contains(listed, netip.AddrPortFrom(ip, bind.Port())) && (oneHost || !ip.IsLoopback()):
+			return ip, nil
+		case ip.IsGlobalUnicast():
+			found = append(found, ip)
 		}
 	}
 	switch len(found) {
@@ -71,7 +87,7 @@ func soleAddress(interfaces []net.Addr, is4 bool) (netip.Addr, error) {
 	case 1:
 		return found[0], nil
 	default:
-		return netip.Addr{}, fmt.Errorf("this host has the addresses %v; put the one that peers should call in peers.address", found)
+		return netip.Addr{}, fmt.Errorf("this host has the addresses %v; list the one that peers should call in peers.join, or put it in peers.address", found)
 	}
 }
 

@@ -1,6 +1,6 @@
-// Package peers lets the instances of one control plane share allows, denials of
-// standing allows, and purges. What may be taken from a peer is for package
-// verdicts to say; this one moves it, and keeps its times honest.
+// Package peers lets the instances of one control plane share allows, believed
+// denials and purges. What may be taken from a peer is for package
+// store to say; this one moves it, and keeps its times honest.
 //
 // # Asking, not telling
 //
@@ -13,7 +13,7 @@
 //
 // While all is well, a peer is asked only for the allows that it was given itself.
 // After any trouble with anyone, all are asked for everything that they hold.
-// Tombstones are always passed on.
+// Kept tombstones are always passed on.
 //
 // # Time
 //

@@ -52,8 +52,6 @@ type Group struct {
 	changed, relisted signal
 	// upsets counts the events after which a peer may hold an allow whose first holder cannot pass it on.
 	upsets atomic.Uint64
-	// unsaved is set while a restart could undo a peer's purge.
-	unsaved atomic.Bool
 
 	mu       sync.Mutex
 	settings Settings
@@ -161,7 +159,7 @@ func (g *Group) run(ctx context.Context) {
 
 func (g *Group) listen(ctx context.Context, settings Settings) Network {
 	network, err := settings.Listen(ctx, Endpoint{
-		Address: settings.Address, Keys: settings.Keys, Receive: g.receive, Greeting: g.greeting, Traffic: &g.traffic, Log: g.log,
+		Address: settings.Address, Join: settings.Join, Keys: settings.Keys, Receive: g.receive, Greeting: g.greeting, Traffic: &g.traffic, Log: g.log,
 	})
 	g.mu.Lock()
 	defer g.mu.Unlock()

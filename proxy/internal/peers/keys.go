@@ -4,11 +4,14 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/breakwater/breakwater/config/userfile"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 )
 
@@ -24,27 +27,41 @@ func (Key) String() string { return "[redacted]" }
 // the state file, and does not lead back to its key.
 func Secrets(keys []Key) (secrets []cache.Secret) {
 	for _, key := range keys {
-		mac := hmac.New(sha256.New, key[:])
-		mac.Write([]byte("breakwater peers: cache keys"))
-		secrets = append(secrets, cache.Secret(mac.Sum(nil)))
+		secrets = append(secrets, cache.Secret(key.derive("breakwater peers: cache keys")))
 	}
 	return secrets
+}
+
+// fingerprints tell keys apart, and may be shown.
+func fingerprints(keys []Key) (all []string) {
+	for _, key := range keys {
+		all = append(all, hex.EncodeToString(key.derive("breakwater peers: fingerprint")[:4]))
+	}
+	return all
+}
+
+func (k Key) derive(purpose string) []byte {
+	mac := hmac.New(sha256.New, k[:])
+	mac.Write([]byte(purpose))
+	return mac.Sum(nil)
 }
 
 // ReadKeys reads peers.keyFile. The first key encrypts, and all decrypt. No error
 // quotes the file.
 func ReadKeys(file string) ([]Key, error) {
 	const remedy = "make one with: head -c 32 /dev/urandom | base64"
-	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+	// Reading a pipe could wait for ever.
+	if info, err := os.Stat(file); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
 		return nil, fmt.Errorf("peers.keyFile %s is not a regular file", file)
 	}
-	data, err := os.ReadFile(file)
+	data, err := userfile.Read(file, userfile.Secret)
 	if err != nil {
 		return nil, fmt.Errorf("peers.keyFile: %w", err)
 	}
 	var keys []Key
 	for i, line := range strings.Split(string(data), "\n") {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		key, err := base64.StdEncoding.DecodeString(line)

@@ -51,17 +51,18 @@ type progress struct {
 // follow takes in what one peer holds, until ctx ends.
 func (g *Group) follow(ctx context.Context, l *link) {
 	var at progress
-	for joined := false; ; {
+	for joined := false; ctx.Err() == nil; {
 		again, err := g.exchange(ctx, l, &at, joined)
 		if ctx.Err() != nil {
 			return
 		}
-		if joined = err == nil; !joined {
+		joined = err == nil
+		if !joined {
 			g.upsets.Add(1)
 			g.failed(l, err)
 		}
-		if !again && !l.news.wait(ctx, askEvery) {
-			return
+		if !again {
+			l.news.wait(ctx, askEvery)
 		}
 	}
 }
@@ -77,12 +78,12 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 			return false, err
 		}
 	}
-	profile, _ := g.store.Profile()
+	profile := g.store.Profile()
 	if at.run != profile.Run {
 		*at = progress{run: profile.Run}
 	}
 	upsets := g.upsets.Load()
-	q := ask{Profile: profile, After: at.own, OwnOnly: at.caughtUp == upsets+1, Unsaved: g.unsaved.Load()}
+	q := ask{Profile: profile, After: at.own, OwnOnly: at.caughtUp == upsets+1, Unsaved: g.store.Outdated()}
 	if !q.OwnOnly {
 		q.After.Allows = at.all.Allows
 	}
@@ -95,7 +96,8 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 		return false, got.err
 	}
 	if alias := got.From != l.address; alias || at.alias {
-		if *at = (progress{run: at.run, alias: alias}); alias {
+		*at = progress{run: at.run, alias: alias}
+		if alias {
 			return false, g.answeredByAnother(l, got.From)
 		}
 		return true, nil
@@ -111,15 +113,16 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 		q.OwnOnly = false
 	}
 	more := piece.MoreTombstones || piece.MoreAllows
-	if at.own = piece.Next; !q.OwnOnly {
-		if at.all = piece.Next; !more {
+	at.own = piece.Next
+	if !q.OwnOnly {
+		at.all = piece.Next
+		if !more {
 			at.caughtUp = upsets + 1
 		}
 	}
-	g.answered(l, !piece.MoreTombstones, status.Peer{
-		Address: l.address, State: status.Connected, LastHeard: answered, CatchingUp: more,
-		ClockSkewSeconds: got.Piece.skew(asked, answered).Seconds(), Disagrees: profile.Disagreements(piece.From),
-	})
+	peer := got.Piece.peer(l.address, profile, asked, answered)
+	peer.CatchingUp = more
+	g.answered(l, !piece.MoreTombstones, peer)
 	g.record(got.From, effects)
 	// The next question confirms the tombstones.
 	return more || len(piece.Tombstones) > 0, nil
@@ -135,7 +138,9 @@ func (g *Group) record(peer string, effects store.Effects) {
 		g.audit.Purge(purge)
 		g.log.Info("purged for a peer", zap.String("peer", peer), zap.Int("allows", purge.Allows), zap.Int("denials", purge.Denials))
 	}
-	g.unsaved.Store(g.store.SaveAccepted() != nil)
+	if len(effects.Purges) > 0 {
+		_ = g.store.SavePurges() // the next question tells of a failure
+	}
 }
 
 // answer is a message with a piece, or why there is none.

@@ -16,6 +16,7 @@ type counts struct{ bytes, allows, denials, purges atomic.Uint64 }
 
 func (c *counts) count(piece store.Piece) {
 	c.allows.Add(uint64(len(piece.Allows)))
+	c.denials.Add(uint64(len(piece.Denials)))
 	for _, t := range piece.Tombstones {
 		if t.Purge {
 			c.purges.Add(1)
@@ -32,7 +33,11 @@ func (g *Group) Collect(w metrics.Writer) {
 	}
 	now, states := g.Status(), map[status.PeerState]float64{}
 	var skew, disagreeing float64
+	differs := w.Gauge("peer_config_differs", "1 if the peer runs another config. Absent while that is not known.", "peer")
 	for _, peer := range now.Peers {
+		if peer.ConfigFingerprint != "" {
+			differs.SetBool(peer.ConfigDiffers, peer.Address)
+		}
 		states[peer.State]++
 		skew = max(skew, math.Abs(peer.ClockSkewSeconds))
 		if len(peer.Disagrees) > 0 {

@@ -34,6 +34,7 @@ type Network interface {
 // Endpoint is this instance's end of a Network.
 type Endpoint struct {
 	Address string
+	Join    []string
 	Keys    []Key
 	// Receive may block, and may be called from many goroutines.
 	Receive func(message []byte)
@@ -48,7 +49,7 @@ type Listen func(ctx context.Context, e Endpoint) (Network, error)
 
 // ListenMemberlist is the real Listen.
 func ListenMemberlist(ctx context.Context, e Endpoint) (Network, error) {
-	bind, advertise, err := ownAddress(ctx, e.Address)
+	bind, advertise, err := ownAddress(ctx, e.Address, e.Join)
 	if err != nil {
 		return nil, err
 	}

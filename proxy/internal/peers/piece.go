@@ -8,6 +8,7 @@ import (
 
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
@@ -19,19 +20,12 @@ type wirePiece struct {
 	greeting
 	Secrets        [][]byte          `json:"secrets,omitempty"`
 	Tombstones     []wireTombstone   `json:"tombstones,omitempty"`
+	Denials        []wireTombstone   `json:"denials,omitempty"`
 	Allows         []wireAllow       `json:"allows,omitempty"`
 	Canaries       map[string][]byte `json:"canaries,omitempty"`
 	Next           store.Cursor      `json:"next"`
 	MoreTombstones bool              `json:"moreTombstones,omitempty"`
 	MoreAllows     bool              `json:"moreAllows,omitempty"`
-}
-
-type wireTombstone struct {
-	ID    cache.TombstoneID `json:"id"`
-	Age   time.Duration     `json:"age"`
-	Purge bool              `json:"purge,omitempty"`
-	// Names maps each secret to the subject's key under it.
-	Names map[cache.SecretID][]byte `json:"names,omitempty"`
 }
 
 type wireAllow struct {
@@ -45,15 +39,16 @@ type wireAllow struct {
 	Age    time.Duration `json:"age"`
 	Left   time.Duration `json:"left"`
 	// Expires is absent if the token has no end of its own.
-	Expires  *time.Duration      `json:"expires,omitempty"`
-	Unsure   bool                `json:"unsure,omitempty"`
-	Outlived []cache.TombstoneID `json:"outlived,omitempty"`
+	Expires  *time.Duration `json:"expires,omitempty"`
+	Unsure   bool           `json:"unsure,omitempty"`
+	Outlived []ledger.ID    `json:"outlived,omitempty"`
 }
 
 const keySize = len(cache.Key{})
 
-func toWire(piece store.Piece, now time.Time) *wirePiece {
-	wire := &wirePiece{greeting: greeting{piece.From, now}, Next: piece.Next, MoreTombstones: piece.MoreTombstones, MoreAllows: piece.MoreAllows}
+func toWire(piece store.Piece, self greeting) *wirePiece {
+	now := self.Clock
+	wire := &wirePiece{greeting: self, Next: piece.Next, MoreTombstones: piece.MoreTombstones, MoreAllows: piece.MoreAllows}
 	wire.Canaries = map[string][]byte{}
 	for webhook, canary := range piece.Canaries {
 		wire.Canaries[webhook] = canary[:]
@@ -61,17 +56,11 @@ func toWire(piece store.Piece, now time.Time) *wirePiece {
 	for _, secret := range piece.Secrets {
 		wire.Secrets = append(wire.Secrets, secret[:])
 	}
-	for _, t := range piece.Tombstones {
-		names := map[cache.SecretID][]byte{}
-		for _, name := range t.Names {
-			names[name.Under] = name.Key[:]
-		}
-		wire.Tombstones = append(wire.Tombstones, wireTombstone{t.ID, min(now.Sub(t.At), farOff), t.Purge, names})
-	}
+	wire.Tombstones, wire.Denials = tombstonesToWire(piece.Tombstones, now), tombstonesToWire(piece.Denials, now)
 	for _, a := range piece.Allows {
 		allow := wireAllow{
 			Webhook: a.Webhook, Access: a.Kind == review.AccessReview, Under: a.Owner.Under,
-			Keys: slices.Concat(a.Key[:], a.Owner.Token[:], a.Owner.User[:]), Status: a.Status, Body: a.Body,
+			Keys: slices.Concat(a.Key[:], a.Owner.Token[:], a.Owner.User[:]), Status: a.Status, Body: []byte(a.Body),
 			Age: now.Sub(a.Sent), Left: a.StaleUntil.Sub(now), Unsure: a.Unsure, Outlived: a.Outlived,
 		}
 		if !a.Expiry.IsZero() {
@@ -88,6 +77,10 @@ func inRange(d time.Duration) bool { return 0 <= d && d <= farOff }
 
 func isKey(b []byte) bool { return len(b) == keySize && cache.Key(b) != cache.Key{} }
 
+func allKeys[K comparable](keys map[K][]byte) bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Values(keys)), func(key []byte) bool { return !isKey(key) })
+}
+
 func (a wireAllow) valid() bool {
 	// A purge must be able to find it: by its user, and a token's allow by its token.
 	return len(a.Keys) == 3*keySize && isKey(a.Keys[:keySize]) && (a.Access || isKey(a.Keys[keySize:2*keySize])) && isKey(a.Keys[2*keySize:]) &&
@@ -96,19 +89,14 @@ func (a wireAllow) valid() bool {
 }
 
 func (t wireTombstone) valid() bool {
-	for _, key := range t.Names {
-		if !isKey(key) {
-			return false
-		}
-	}
-	return inRange(t.Age) && (t.Purge || len(t.Names) > 0)
+	return allKeys(t.Names) && allKeys(t.Review) && inRange(t.Age) && (t.Purge || len(t.Names) > 0)
 }
 
 // valid is all or nothing: the allows beside a tombstone that cannot be read are not safe.
 func (w *wirePiece) valid() bool {
 	return !slices.ContainsFunc(w.Secrets, func(s []byte) bool { return len(s) != len(cache.Secret{}) }) &&
-		!slices.ContainsFunc(slices.Collect(maps.Values(w.Canaries)), func(c []byte) bool { return !isKey(c) }) &&
-		!slices.ContainsFunc(w.Tombstones, func(t wireTombstone) bool { return !t.valid() }) &&
+		allKeys(w.Canaries) &&
+		!slices.ContainsFunc(slices.Concat(w.Tombstones, w.Denials), func(t wireTombstone) bool { return !t.valid() }) &&
 		!slices.ContainsFunc(w.Allows, func(a wireAllow) bool { return !a.valid() })
 }
 
@@ -124,20 +112,14 @@ func (w *wirePiece) piece(asked, answered time.Time) store.Piece {
 	for _, secret := range w.Secrets {
 		piece.Secrets = append(piece.Secrets, cache.Secret(secret))
 	}
-	for _, t := range w.Tombstones {
-		tombstone := cache.Tombstone{ID: t.ID, At: answered.Add(-t.Age), Purge: t.Purge}
-		for under, key := range t.Names {
-			tombstone.Names = append(tombstone.Names, cache.Name{Under: under, Key: cache.Key(key)})
-		}
-		piece.Tombstones = append(piece.Tombstones, tombstone)
-	}
+	piece.Tombstones, piece.Denials = tombstonesOf(w.Tombstones, answered), tombstonesOf(w.Denials, answered)
 	for _, a := range w.Allows {
 		allow := store.Allow{Webhook: a.Webhook, Kind: review.TokenReview, Outlived: a.Outlived}
 		if a.Access {
 			allow.Kind = review.AccessReview
 		}
 		allow.Key, allow.Owner = cache.Key(a.Keys), cache.Owner{Token: cache.Key(a.Keys[keySize:]), User: cache.Key(a.Keys[2*keySize:]), Under: a.Under}
-		allow.Status, allow.Body, allow.Unsure = a.Status, a.Body, a.Unsure
+		allow.Status, allow.Body, allow.Unsure = a.Status, string(a.Body), a.Unsure
 		allow.Sent, allow.StaleUntil = asked.Add(-a.Age), asked.Add(a.Left)
 		if a.Expires != nil {
 			allow.Expiry = asked.Add(*a.Expires)

@@ -17,7 +17,7 @@ import (
 // Probe greets each listed peer, without a port of its own and without joining.
 // It leaves out this instance, which need not be running.
 func Probe(ctx context.Context, settings Settings, profile store.Profile, timeout time.Duration) ([]status.Peer, error) {
-	bind, self, err := ownAddress(ctx, settings.Address)
+	bind, self, err := ownAddress(ctx, settings.Address, settings.Join)
 	if err != nil {
 		return nil, err
 	}
@@ -37,10 +37,7 @@ func Probe(ctx context.Context, settings Settings, profile store.Profile, timeou
 				peers = append(peers, status.Peer{Address: address, State: stateAfter(err), Detail: err.Error()})
 				continue
 			}
-			peers = append(peers, status.Peer{
-				Address: address, State: status.Connected, LastHeard: time.Now(),
-				ClockSkewSeconds: got.skew(asked, time.Now()).Seconds(), Disagrees: profile.Disagreements(got.Profile),
-			})
+			peers = append(peers, got.peer(address, profile, asked, time.Now()))
 		}
 	}
 	return peers, nil

@@ -1,6 +1,10 @@
 package peers
 
-import "time"
+import (
+	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/store"
+)
 
 // maxAnswering bounds the answers under way to one peer, which asks one question
 // at a time. More would be for a recording.
@@ -10,7 +14,8 @@ func (g *Group) receive(data []byte) {
 	m, err := decode(data)
 	switch {
 	case err != nil || m.Piece != nil:
-		if answered, open := g.takeAsk(m.Nonce); open {
+		answered, open := g.takeAsk(m.Nonce)
+		if open {
 			answered <- answer{m, err}
 		}
 	case m.Ask != nil:
@@ -25,7 +30,7 @@ func (g *Group) receive(data []byte) {
 }
 
 func (g *Group) answer(m message) {
-	profile, _ := g.store.Profile()
+	profile := g.store.Profile()
 	g.mu.Lock()
 	network := g.network
 	if network == nil || g.answering[m.From] >= maxAnswering {
@@ -43,21 +48,27 @@ func (g *Group) answer(m message) {
 	g.mu.Unlock()
 
 	piece := g.store.Offer(m.Ask.Profile, m.Ask.After, m.Ask.OwnOnly)
-	if network.Send(m.From, message{From: network.Address(), Nonce: m.Nonce, Piece: toWire(piece, time.Now())}.encode()) == nil {
+	err := network.Send(m.From, message{From: network.Address(), Nonce: m.Nonce, Piece: toWire(piece, g.describe(piece.From))}.encode())
+	if err == nil {
 		g.traffic.sent.count(piece)
 	}
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.answering[m.From]--; g.answering[m.From] == 0 {
+	g.answering[m.From]--
+	if g.answering[m.From] == 0 {
 		delete(g.answering, m.From)
 	}
 }
 
+func (g *Group) describe(profile store.Profile) greeting {
+	settings, _ := g.current()
+	return greeting{profile, time.Now(), fingerprints(settings.Keys)}
+}
+
 func (g *Group) greeting() []byte {
-	profile, _ := g.store.Profile()
 	if _, network := g.current(); network != nil {
-		return message{From: network.Address(), Greeting: &greeting{profile, time.Now()}}.encode()
+		return message{From: network.Address(), Greeting: new(g.describe(g.store.Profile()))}.encode()
 	}
 	return nil
 }

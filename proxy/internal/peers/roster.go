@@ -48,7 +48,7 @@ func (g *Group) keepResolving(ctx context.Context) {
 // hold an allow from when it was.
 func (g *Group) updateRoster(ctx context.Context, network Network) {
 	wanted := network.Members()
-	_, life := g.store.Profile()
+	life := g.store.Profile().Life
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	maps.DeleteFunc(g.listed, func(entry string, _ listing) bool { return !slices.Contains(g.settings.Join, entry) })

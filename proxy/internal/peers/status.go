@@ -23,7 +23,7 @@ func (g *Group) Status() *status.Peers {
 }
 
 func (g *Group) status() *status.Peers {
-	s := &status.Peers{Address: g.settings.Address, Peers: []status.Peer{}}
+	s := &status.Peers{Address: g.settings.Address, KeyFingerprints: fingerprints(g.settings.Keys), Peers: []status.Peer{}}
 	if g.network != nil {
 		s.Address = g.network.Address()
 	} else {
@@ -36,7 +36,8 @@ func (g *Group) status() *status.Peers {
 		}
 	}
 	for address, l := range g.links {
-		if shown[address] = l.alias; !l.alias {
+		shown[address] = l.alias
+		if !l.alias {
 			show(l.peer)
 		}
 	}

@@ -87,7 +87,8 @@ func (t *transport) track(conn net.Conn, inbound bool) *stream {
 	unwatch := context.AfterFunc(t.ctx, func() { _ = conn.Close() })
 	s.release = sync.OnceFunc(func() {
 		unwatch()
-		if t.pending.Add(-s.read); inbound {
+		t.pending.Add(-s.read)
+		if inbound {
 			t.open.Add(-1)
 		}
 	})

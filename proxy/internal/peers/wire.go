@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // wireVersion is the newest format that this release reads. A later release may
@@ -46,6 +47,17 @@ type greeting struct {
 	Profile store.Profile `json:"profile"`
 	// Clock is only for telling the operator of skew.
 	Clock time.Time `json:"clock"`
+	// Keys are the fingerprints of its keys, so that a rotation can be followed.
+	Keys []string `json:"keys,omitempty"`
+}
+
+// peer describes an instance that gave its greeting between two times.
+func (g greeting) peer(address string, own store.Profile, asked, answered time.Time) status.Peer {
+	return status.Peer{
+		Address: address, State: status.Connected, LastHeard: answered, ClockSkewSeconds: g.skew(asked, answered).Seconds(),
+		Disagrees: own.Disagreements(g.Profile), KeyFingerprints: g.Keys,
+		ConfigFingerprint: g.Profile.Config, ConfigDiffers: g.Profile.Config != "" && g.Profile.Config != own.Config,
+	}
 }
 
 // skew is how far the clock is ahead of ours at the least, if it was read between two times.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/upstream"
@@ -33,10 +33,11 @@ type exchange struct {
 	// unread means that more of it is ours to read.
 	unread bool
 
-	key    cache.Key
-	review review.Review
-	claims review.Claims
-	flow   breaker.Flow
+	// inquiry is set for a token or access review that was no plain hit.
+	inquiry *store.Inquiry
+	review  review.Review
+	claims  review.Claims
+	flow    breaker.Flow
 	// byFamily is set for a stranger, whose flow only its family decides.
 	byFamily func() breaker.Flow
 	// held is a forwarded reply, on its budget until it has been written.
@@ -72,5 +73,3 @@ func (x *exchange) release() {
 	x.body.Release()
 	x.held.Release()
 }
-
-func (x *exchange) cache() *cache.Cache { return x.Verdicts.Cache(x.review.Kind) }

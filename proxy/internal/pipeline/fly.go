@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"time"
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/background"
@@ -18,11 +17,8 @@ func (q *question) fly(ctx context.Context, c call.Call, body *memory.Payload) (
 	defer body.Release()
 	defer background.Contain(q.Log, &out.Err)
 	// Another flight may have landed between the leader's lookup and its joining.
-	if entry, ok := q.Verdicts.Cache(q.review.Kind).Fresh(q.origin.Key, time.Now()); ok {
-		if entry.Unbelieved {
-			return flight.Result{Err: belief.ErrLate}
-		}
-		return flight.Result{Answer: entry.Answer}
+	if _, ok := q.inquiry.Fresh(); ok {
+		return flight.Result{}
 	}
 	isToken := q.review.Kind == review.TokenReview
 	c.OnSend = q.sending
@@ -32,6 +28,7 @@ func (q *question) fly(ctx context.Context, c call.Call, body *memory.Payload) (
 	res, err := q.Caller.Do(ctx, c)
 	body.Release()
 	if err != nil {
+		q.recordError(res, err)
 		return flight.Result{Err: err}
 	}
 	if isToken && (q.standing || res.Answer.Verdict == review.Allow) {
@@ -41,5 +38,5 @@ func (q *question) fly(ctx context.Context, c call.Call, body *memory.Payload) (
 	if err != nil {
 		return flight.Result{Err: err}
 	}
-	return flight.Result{Answer: res.Answer, Sent: res.Sent}
+	return flight.Result{Verdict: q.verdict(res)}
 }

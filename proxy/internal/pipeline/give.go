@@ -3,6 +3,8 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
@@ -14,16 +16,67 @@ import (
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
-// lookUp finds a fresh verdict, and with it the kind of review.
+// maxAsks bounds the calls that one caller waits for. The second is sent after the caller
+// came, so only a further denial or purge can call for a third.
+const maxAsks = 3
+
+// errEnded is a failure of ours, like a full queue: the webhook did answer.
+var errEnded = fmt.Errorf("each allow was ended by a denial or a purge on its way: %w", breaker.ErrQueueTimeout)
+
+func (x *exchange) asked() store.Question {
+	return store.Question{
+		Name: x.config.Upstream.Identity, Identity: x.identity,
+		Path: x.route.Path, Query: x.query, Authorization: x.route.Authorization, Body: x.body.Data,
+	}
+}
+
+// lookUp finds a fresh verdict with nothing parsed, and with it the kind of review.
 func (x *exchange) lookUp() (entry cache.Entry, hit bool) {
 	if len(x.body.Data) > memory.MaxCacheable {
 		return cache.Entry{}, false
 	}
-	x.key, x.review.Kind, entry = x.Verdicts.Lookup(store.Question{
-		Name: x.config.Upstream.Identity, Identity: x.identity,
-		Path: x.route.Path, Query: x.query, Authorization: x.route.Authorization, Body: x.body.Data,
-	})
+	x.review.Kind, entry = x.Verdicts.Lookup(x.asked())
 	return entry, x.review.Kind != review.Unknown
+}
+
+// inquire is for a token or access review that has been parsed.
+func (x *exchange) inquire() {
+	if x.inquiry == nil {
+		x.inquiry = x.Verdicts.Inquire(x.asked(), x.review, x.claims)
+	}
+}
+
+// decide answers a token or access review that lookUp could not. An allow that may
+// no longer be given is no reason to fail, so the webhook is asked again.
+func (x *exchange) decide(ctx context.Context) (response, error) {
+	x.inquire()
+	for range maxAsks {
+		if entry, ok := x.inquiry.Fresh(); ok {
+			return x.replay(entry)
+		}
+		history := x.inquiry.History()
+		x.flow = x.rank(history)
+		verdict, err := x.share(ctx, history)
+		if err != nil {
+			return x.fallBack(ctx, history, err)
+		}
+		if verdict.Answer.Verdict == review.Deny || verdict.Answer.Verdict == review.NoOpinion || x.mayHave(verdict) {
+			return x.give(outcomeOf(verdict.Answer, false), verdict.Answer), nil
+		}
+	}
+	return response{}, errEnded
+}
+
+// mayHave reports whether this caller may have a call's allow. One who came after the call
+// was sent is being given an earlier answer, which lasts no longer than a stored one.
+func (x *exchange) mayHave(v store.Verdict) bool {
+	life := x.config.Cache.AllowTTL + x.config.Cache.StaleFor
+	if x.review.Kind == review.AccessReview {
+		life = x.config.Authorization.AllowTTL + x.config.Authorization.StaleFor
+	}
+	now, expiry := time.Now(), x.claims.Expiry
+	ranOut := now.Sub(v.Sent) >= life || expiry.After(v.Sent) && !expiry.After(now)
+	return v.Answer.Verdict == review.Allow && !(ranOut && v.Sent.Before(x.arrived)) && !x.inquiry.Ended(v)
 }
 
 func (x *exchange) replay(entry cache.Entry) (response, error) {
@@ -35,15 +88,36 @@ func (x *exchange) replay(entry cache.Entry) (response, error) {
 	return x.give(outcomeOf(entry.Answer, true), entry.Answer), nil
 }
 
-// give is the only way in which a verdict becomes a reply, so no allow, whether
-// new, cached, stale or a peer's, gets past a rule that names its user.
+// fallBack looks again for a stale allow: a denial or a purge may have come while we waited.
+func (x *exchange) fallBack(ctx context.Context, history cache.History, cause error) (response, error) {
+	if x.review.Kind == review.TokenReview && !history.Standing {
+		x.inquiry.Shed() // its next try ranks higher
+	}
+	if errors.Is(cause, context.Canceled) {
+		return response{}, cause
+	}
+	// Just after a start, the store may wait briefly for its peers' news of purges.
+	ctx, cancel := context.WithTimeout(ctx, x.timeLeft())
+	defer cancel()
+	stale, ok := x.inquiry.Stale(ctx)
+	if !ok {
+		return response{}, cause
+	}
+	res := x.give(event.StaleAllow, stale.Answer)
+	res.entry = stale
+	res.cause, _ = classify(cause)
+	if errors.Is(cause, errRefreshing) {
+		res.cause = event.Refreshing
+	}
+	return res, nil
+}
+
+// give is the only way in which a verdict becomes a reply, so no allow gets past a refuse rule.
 func (x *exchange) give(outcome event.Outcome, answer review.Answer) response {
-	if answer.Verdict == review.Allow && x.rules.NameUsers() && x.review.Token.Reveal() != "" {
-		if rule, refused := x.rules.User(answer.Username(x.review.Token)); refused {
-			res := x.refuse(rule)
-			res.entry.Answer = answer
-			return res
-		}
+	if rule, refused := x.refusalOf(answer); refused {
+		res := x.refuse(rule)
+		res.entry.Answer = answer
+		return res
 	}
 	return response{outcome: outcome, answer: answer, Reply: answer.Fill(x.review.Token)}
 }
@@ -56,26 +130,22 @@ func (x *exchange) refusal() (config.RefuseRule, bool) {
 	return x.rules.Token(x.review.Token, x.claims)
 }
 
-func (x *exchange) refuse(rule config.RefuseRule) response {
-	ended, _ := x.Verdicts.Revoke(review.TokenReview, x.key)
-	x.flow = breaker.Doubtful
-	return response{outcome: event.Refused, Reply: x.review.Refusal(), entry: ended, rule: rule}
+// refusalOf returns the rule that an allow runs into, if any. It goes by the latest rules,
+// which may have come while the review waited. A hit that was not parsed has met them already.
+func (x *exchange) refusalOf(answer review.Answer) (config.RefuseRule, bool) {
+	rules := x.latestRules.Load()
+	if answer.Verdict != review.Allow || x.review.Token.Reveal() == "" || rules.ID() == 0 {
+		return config.RefuseRule{}, false
+	}
+	if rule, refused := rules.Token(x.review.Token, x.claims); refused || !rules.NameUsers() {
+		return rule, refused
+	}
+	return rules.User(answer.Username(x.review.Token))
 }
 
-// fallBack looks again for a stale allow: a revocation or a purge may have come
-// while we waited.
-func (x *exchange) fallBack(ctx context.Context, cause error) (response, error) {
-	// Just after a start, the store may wait briefly for its peers' news of purges.
-	ctx, cancel := context.WithDeadline(ctx, x.wait(true).Until)
-	defer cancel()
-	stale, ok := x.Verdicts.Stale(ctx, x.review.Kind, x.key)
-	if !ok {
-		return response{}, cause
-	}
-	res := x.give(event.StaleAllow, stale.Answer)
-	res.entry = stale
-	if res.cause, _ = classify(cause); errors.Is(cause, errRefreshing) {
-		res.cause = event.Refreshing
-	}
-	return res, nil
+func (x *exchange) refuse(rule config.RefuseRule) response {
+	x.inquire()
+	ended, _ := x.inquiry.Drop()
+	x.flow = breaker.Doubtful
+	return response{outcome: event.Refused, Reply: x.review.Refusal(), entry: ended, rule: rule}
 }

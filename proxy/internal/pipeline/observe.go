@@ -13,13 +13,14 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/shadow"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
-// observation is a request that is forwarded untouched, and measured against
+// observation is a request that is forwarded untouched unless a refuse rule is about it, and measured against
 // what enforce mode would have done. It feeds the real cache, so that the switch
 // to enforce starts warm.
 type observation struct {
@@ -40,6 +41,10 @@ func (x *exchange) observe() {
 	err := o.study()
 	if err != nil {
 		x.reply(response{}, err)
+		return
+	}
+	if rule, refused := x.refusal(); refused && x.parsed {
+		x.reply(x.refuse(rule), nil)
 		return
 	}
 	ctx, giveUp := context.WithCancelCause(x.r.Context())
@@ -71,7 +76,11 @@ func (o *observation) study() (err error) {
 		return err
 	}
 	if o.parsed && o.cacheable() {
-		history := o.cache().History(o.key, o.arrived)
+		o.inquire()
+		if !o.hit {
+			o.cached, o.hit = o.inquiry.Fresh()
+		}
+		history := o.inquiry.History()
 		o.flow = o.rank(history)
 		o.question, o.typical, o.hasStale = o.exchange.question(history), typical(o.r), history.Stale
 	}
@@ -104,12 +113,16 @@ func (o *observation) send(r *http.Request) (*http.Response, error) {
 		o.ending.answer = res.Answer
 		o.compare(res)
 	}
+	if _, refused := o.refusalOf(res.Answer); refused {
+		_ = res.Relayed.Body.Close()
+		return nil, overruled{o.give(event.Refused, res.Answer)}
+	}
 	return res.Relayed, nil
 }
 
 // predict starts the call's shadow, unless enforce mode would have made no call.
 func (o *observation) predict(c call.Call) *shadow.Run {
-	if _, refused := o.refusal(); refused || o.hit && !o.cached.Unbelieved {
+	if o.hit && !o.cached.Unbelieved {
 		return nil
 	}
 	if !o.parsed || o.hit {
@@ -118,7 +131,7 @@ func (o *observation) predict(c call.Call) *shadow.Run {
 	}
 	var key cache.Key
 	if o.question != nil {
-		key = o.key
+		key = o.inquiry.Key
 	}
 	return o.Shadow.Begin(c, o.wait(o.hasStale), key, o.hasStale)
 }
@@ -135,7 +148,7 @@ func (o *observation) compare(res call.Result) {
 			// A denial is recorded even so: an allow may have overtaken the cached one.
 		}
 	}
-	if _, refused := o.refusal(); refused || !o.typical || res.Said == breaker.Denied && !res.Trusted() {
+	if !o.typical || res.Said == breaker.Denied && !res.Trusted() {
 		return
 	}
 	// Nobody may wait for the canary here, so its last result stands in. That says

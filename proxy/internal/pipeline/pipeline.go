@@ -4,8 +4,8 @@ package pipeline
 
 import (
 	"hash/maphash"
-	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -49,16 +49,17 @@ type Parts struct {
 	passing atomic.Int64
 	flights flight.Group
 	witness belief.Witness
+	// latestRules are those of the last reload.
+	latestRules atomic.Pointer[match.Rules]
 	// longestTimeout is the longest that a caller has offered to wait, by kind.
 	longestTimeout [review.KindCount]atomic.Int64
 	observed       observedLogins
-	warnDenial     sync.Once
 }
 
 // Touch takes each lock that a review needs, and so blocks if one is wedged.
 func (p *Parts) Touch() {
 	p.flights.Len()
-	p.witness.Allows("")
+	p.witness.AllowedSince(time.Time{})
 	p.Verdicts.Stats()
 	p.Canary.Armed()
 	p.Caller.Health.Conditions()
@@ -80,8 +81,10 @@ type Pipeline struct {
 
 // New puts settings and parts together.
 func New(parts *Parts, settings config.Webhook, target *call.Target, callback review.Token) *Pipeline {
+	rules := match.NewRules(settings.Refuse)
+	parts.latestRules.Store(rules)
 	return &Pipeline{
 		Parts: parts, config: settings, target: target, callback: callback,
-		identity: target.Client.Identity(), rules: match.NewRules(settings.Refuse),
+		identity: target.Client.Identity(), rules: rules,
 	}
 }

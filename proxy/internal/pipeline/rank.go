@@ -22,9 +22,6 @@ func (x *exchange) rank(history cache.History) breaker.Flow {
 		return breaker.Doubtful
 	case x.isCallback():
 		return breaker.Known
-	case history.SingledOut && history.Stale:
-		// Probably revoked. If not, it has stale answers for as long as it ranks low.
-		return breaker.Doubtful
 	case x.review.Kind != review.TokenReview, history.Standing:
 		return breaker.Known
 	case history.Denied, x.claims.ServiceAccount && (!history.Shed || !x.Families.Passes(x.review.Token, x.claims)):

@@ -90,8 +90,18 @@ func (x *exchange) relayReview(ctx context.Context, ending *response, send sende
 	ending.outcome = event.Forwarded
 	defer func() { x.end(*ending) }()
 	err := x.relay(ctx, x.target.Client.Target(x.route), send)
-	if err != nil {
-		*ending = x.fail(err)
-		ending.write(x.w)
+	if err == nil {
+		return
 	}
+	if own, ok := errors.AsType[overruled](err); ok {
+		*ending = own.response
+	} else {
+		*ending = x.fail(err)
+	}
+	ending.write(x.w)
 }
+
+// overruled is a reply of ours that a sender puts in place of the webhook's.
+type overruled struct{ response }
+
+func (overruled) Error() string { return "a refuse rule has overruled the webhook" }

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 
 	"github.com/breakwater/breakwater/config"
@@ -72,21 +71,7 @@ func (x *exchange) answer(ctx context.Context) (_ response, err error) {
 	if !x.cacheable() {
 		return x.forward(ctx)
 	}
-
-	history := x.cache().History(x.key, x.arrived)
-	x.flow = x.rank(history)
-	answer, err := x.share(ctx, history)
-	if err == nil {
-		return x.give(outcomeOf(answer, false), answer), nil
-	}
-
-	if x.review.Kind == review.TokenReview && !history.Standing {
-		x.cache().Shed(x.key) // its next try ranks higher
-	}
-	if errors.Is(err, context.Canceled) {
-		return response{}, err
-	}
-	return x.fallBack(ctx, err)
+	return x.decide(ctx)
 }
 
 // end reports the request, once, before its reply is written.

@@ -21,7 +21,7 @@ func (c *canary) under(s secret) cache.Key { return s.Sum(cache.OfCanary, nil, c
 
 // CanaryID stands for a canary at an upstream. It becomes the one that peers are told of.
 func (w *Webhook) CanaryID(identity string, token review.Token) cache.Key {
-	id := w.ledger.own.Sum(cache.OfCanary, nil, identity, token.Reveal())
+	id := w.store.own.Sum(cache.OfCanary, nil, identity, token.Reveal())
 	w.canary.Store(&canary{id, token})
 	return id
 }
@@ -35,14 +35,14 @@ func (w *Webhook) SetPassedCanary(id cache.Key) { w.passed.Store(&id) }
 // provenCanary returns the canary's name among peers, if it has passed.
 func (w *Webhook) provenCanary() (cache.Key, bool) {
 	if c := w.canary.Load(); c != nil && c.id == w.PassedCanary() {
-		return c.under(w.ledger.secrets()[0]), true
+		return c.under(w.store.secrets()[0]), true
 	}
 	return cache.Key{}, false
 }
 
 // passedAtPeer takes a peer's provenCanary.
 func (w *Webhook) passedAtPeer(name cache.Key) {
-	if c := w.canary.Load(); c != nil && slices.ContainsFunc(w.ledger.secrets(), func(s secret) bool { return c.under(s) == name }) {
+	if c := w.canary.Load(); c != nil && slices.ContainsFunc(w.store.secrets(), func(s secret) bool { return c.under(s) == name }) {
 		w.SetPassedCanary(c.id)
 	}
 }

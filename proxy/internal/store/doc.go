@@ -1,31 +1,43 @@
-// Package store is everything that a process remembers of its webhooks'
-// answers: the caches, the keys into them, purges, the state folder, and what is
-// told to peers and taken from them.
-//
-// # One review, several keys
-//
-// A review's key is an HMAC of its upstream, route and canonical spelling. An allow
-// may also lie under a key that the review had earlier: under the secret from before
-// a key rotation, under the URL from before upstream.identity was set, or under the
-// exact bytes that an older release hashed. A key cannot be converted without the
-// token, which is never stored. So when a lookup misses, it works out the earlier
-// keys from the review in hand, and moves what it finds there to today's key. The
-// rest of the request path sees only that one.
+// Package store is everything that a process remembers of its webhooks' answers, and
+// the one judge of whether an allow may still be given.
 //
 // # Tombstones
 //
-// With peers, an allow has copies, and dropping one is not enough. A purge, or the
-// denial of a standing allow, leaves a tombstone, which ends every allow of its
-// subject whose call was sent before it. Each allow meets each tombstone once, under
-// one lock, whichever comes first. Where their order is not certain the allow goes.
+// An allow has many copies: in a call under way, under another key or URL, at a peer,
+// on disk. Nobody hunts them down. A believed denial or a purge leaves a tombstone, and
+// every allow passes [Store.ended] on its way out. It is given only if no tombstone of
+// its token, review or user is later than its call. An allow notes the last tombstone
+// that it has met, so a cache hit usually costs one comparison.
 //
-// No order rests on a wall clock. An allow's time is the earliest that it can have
-// been, and a tombstone's the latest. Across a restart, a tombstone does not age
-// while the process is down, and an allow becomes "unsure": any tombstone of its
-// subject that it has not already met ends it. For example, a node saves Ann's allow
-// and stops, Ann is purged elsewhere, and the node boots with its clock set back.
-// The allow looks newer than the purge, and is dropped all the same.
+// Most denials are of junk, and end nothing. These are passing: they are held in memory
+// and told to peers, in case a call is under way or a peer has an allow. One that finds an
+// allow is kept as a purge is: written to disk at once, and passed on for a day beyond
+// the longest life that any allow is known to have.
 //
-// A tombstone made under another secret matches no key here. It puts every older
-// allow in doubt, and each is withheld until a lookup has checked it under all secrets.
+// Two weaker things end allows at the same door. A user whose newer answer lacks a group
+// gets a tombstone for that group, which stops stale use only. A refuse rule that has
+// been lifted still ends the allows from before that.
+//
+// # Time
+//
+// No order rests on a wall clock. An allow's time is the earliest that it can have been,
+// and a tombstone's the latest. Across a restart a tombstone does not age, and an allow
+// becomes "unsure": any tombstone of its subject that it has not already met ends it. For
+// example, a node saves Ann's allow and stops, Ann is purged elsewhere, and the node boots
+// with its clock set back. The allow looks newer than the purge, and ends all the same.
+//
+// # One review, several keys
+//
+// A review's key is an HMAC of its upstream, route and canonical spelling. Its allow may
+// lie under an earlier key: under the secret from before a key rotation, under the URL
+// from before upstream.identity was set, or under the exact bytes that the first release
+// hashed. Tombstones may be under other secrets too. A key cannot be converted without
+// the token, which is never stored. So an [Inquiry] works out every name from the review
+// in hand, and moves what it finds to today's key. A hit, which parses nothing, is
+// withheld while there is a tombstone that only an Inquiry could match.
+//
+// # Locks
+//
+// One lock covers the caches and the tombstones. Whatever visits every allow lets go
+// of it after each few hundred, and nothing touches the disk while it is held.
 package store

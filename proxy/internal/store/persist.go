@@ -4,158 +4,180 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
-// saveEvery is long because the disk is often etcd's too.
-const saveEvery = 30 * time.Second
+const (
+	// These are long because the disk is often etcd's too.
+	saveEvery = 30 * time.Second
+	syncEvery = time.Second
+	// maxEvicted bounds what is remembered for a file that cannot be replaced.
+	maxEvicted = 1 << 20
+)
 
 // stateFile is the state folder, if there is one, and how saving to it has gone.
 type stateFile struct {
 	dir             state.Dir
 	saves, failures atomic.Uint64
-	// accepted counts the purges from peers, and secured those that the file cannot undo.
-	accepted, secured atomic.Uint64
+	// lost is set while the file is gone or behind, so that a save is due whatever has changed.
+	unsynced, lost atomic.Bool
+	// saving is held for a whole save, and so is never taken for a review.
+	saving sync.Mutex
 
-	// mu covers taking a snapshot as well as writing it, or one taken before a
-	// purge could be written after it.
-	mu      sync.Mutex
-	failing bool
+	// mu is held to change the file, so that a tombstone goes to the one that stays.
+	mu sync.Mutex
+	// written is the serial number that the file is up to. outdated is set while it lacks
+	// something, and could not be removed either.
+	written  uint64
+	outdated error
+	report   atomic.Pointer[status.State]
 }
 
-func (s *Store) load() (state.Snapshot, bool) {
-	if s.file.dir == "" {
-		return state.Snapshot{}, false
+// secure puts new tombstones, secrets and refuse rules on disk. A file that cannot take
+// them is out of date, and is removed.
+func (s *Store) secure() {
+	s.locked(s.fold)
+	f := &s.file
+	if f.dir == "" {
+		return
 	}
-	saved, err := s.file.dir.Load(time.Now())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		s.log.Warn("the state file cannot be used; starting cold", zap.Error(err))
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	records, now := s.since(f.written)
+	if len(records) == 0 {
+		return
 	}
-	return saved, err == nil || errors.Is(err, state.ErrClockSetBack)
+	f.written = now
+	err := f.dir.Append(records)
+	if err != nil || f.outdated != nil {
+		f.discard()
+	}
+	f.unsynced.Store(true)
 }
 
-func (w *Webhook) restore(saved state.Webhook) int {
-	w.SetPassedCanary(saved.Canary)
-	now := time.Now()
-	return w.tokens.Restore(saved.Tokens, now) + w.access.Restore(saved.Access, now)
+func (f *stateFile) discard() {
+	f.outdated = f.dir.Discard()
+	if f.outdated != nil {
+		f.outdated = fmt.Errorf("the state file could be neither rewritten nor removed: %w", f.outdated)
+	}
+	f.lost.Store(true)
+}
+
+// since returns the records that follow a serial number, and the present one.
+func (s *Store) since(serial uint64) (records []state.Record, now uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.headChanged > serial {
+		records = s.head()
+	}
+	return append(records, tombstoneRecords(s.kept.Since(serial))...), s.serial
 }
 
 // KeepSaving tidies up and saves whatever has changed, until ctx ends.
 func (s *Store) KeepSaving(ctx context.Context) {
-	ticker := time.NewTicker(saveEvery)
-	defer ticker.Stop()
+	var syncing sync.WaitGroup
+	defer syncing.Wait()
+	syncing.Go(func() { every(ctx, syncEvery, func() { _ = s.sync() }) }) // the next save reports a bad disk
+
+	changes := func() uint64 { return s.shared.Changes + s.kept.Last() }
 	// The first save is at once, so that a folder that cannot be written shows now.
-	saved, failed := s.changes(), s.save(false) != nil
+	saved := locked(s, changes)
+	s.save()
+	every(ctx, saveEvery, func() {
+		s.tidy()
+		if now := locked(s, changes); now != saved || s.file.lost.Load() {
+			saved = now
+			s.save()
+		}
+	})
+}
+
+func every(ctx context.Context, period time.Duration, do func()) {
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			s.ledger.mu.Lock()
-			s.tidy()
-			s.ledger.mu.Unlock()
-			if changes := s.changes(); failed || changes != saved {
-				saved, failed = changes, s.save(false) != nil
-			}
+			do()
 		}
 	}
 }
 
-// SaveAccepted makes the purges that peers have told of outlast a restart. It
-// returns at once if they already do.
-func (s *Store) SaveAccepted() error {
-	if accepted := s.file.accepted.Load(); s.file.secured.Load() < accepted {
-		if err := s.save(true); err != nil {
-			return err
-		}
-		s.file.secured.Store(accepted) // going back a little costs only a write
+// sync makes all tombstones so far outlast a power cut.
+func (s *Store) sync() error {
+	s.secure()
+	due := s.file.unsynced.Swap(false)
+	if !due {
+		return nil
 	}
-	return nil
+	return s.file.dir.Sync()
+}
+
+// SavePurges rewrites the state file without what was purged. An error means that a
+// restart could undo a purge.
+func (s *Store) SavePurges() error {
+	s.secure()
+	s.save()
+	s.file.mu.Lock()
+	defer s.file.mu.Unlock()
+	if s.file.outdated != nil {
+		s.file.discard()
+	}
+	return s.file.outdated
+}
+
+// Outdated reports whether a restart could undo a purge or a denial.
+func (s *Store) Outdated() bool {
+	s.file.mu.Lock()
+	defer s.file.mu.Unlock()
+	return s.file.outdated != nil
 }
 
 // Close saves for the last time. A failure is logged.
-func (s *Store) Close() { _ = s.save(false) }
-
-// Collect publishes the store's metrics.
-func (s *Store) Collect(w metrics.Writer) {
-	saves := w.Counter("state_saves_total", "Writes of the state file.", "result")
-	saves.Set(float64(s.file.saves.Load()), "success")
-	saves.Set(float64(s.file.failures.Load()), "failure")
+func (s *Store) Close() {
+	s.secure()
+	s.save()
 }
 
-// LastTombstone returns the serial number of the latest tombstone.
-func (s *Store) LastTombstone() uint64 {
-	s.ledger.mu.Lock()
-	defer s.ledger.mu.Unlock()
-	return s.ledger.tombstones.Last()
-}
-
-func (s *Store) changes() (n uint64) {
-	n = s.LastTombstone()
-	for _, w := range s.current() {
-		n += w.tokens.Stats().Changes + w.access.Stats().Changes
-	}
-	return n
-}
-
-// save writes the state file. After a purge the old file must not outlive a
-// failed write, so it is discarded; the error is then about that.
-func (s *Store) save(purged bool) error {
+func (s *Store) save() {
 	f := &s.file
-	if f.dir == "" {
-		return nil
+	f.saving.Lock()
+	defer f.saving.Unlock()
+	evicted := locked(s, s.shared.Evicted)
+	if f.dir != "" {
+		err := s.replaceFile()
+		s.note(errors.Join(err, f.dir.Sync()))
+		if err != nil && evicted < maxEvicted {
+			return
+		}
+		if err != nil {
+			f.mu.Lock()
+			f.discard()
+			f.mu.Unlock()
+		}
+	}
+	s.locked(func() { s.shared.Release(evicted) })
+}
+
+func (s *Store) replaceFile() error {
+	f := &s.file
+	snapshot, taken := s.snapshot()
+	if err := f.dir.Draft(snapshot); err != nil {
+		return err
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	err := f.dir.Save(s.snapshot())
-	wasFailing := f.failing
-	if f.failing = err != nil; err == nil {
-		f.saves.Add(1)
-		if wasFailing {
-			s.log.Info("the state file is being saved again")
-		}
-		return nil
+	since, now := s.since(taken)
+	if err := f.dir.Commit(since); err != nil {
+		return err
 	}
-	f.failures.Add(1)
-	if !wasFailing {
-		s.log.Warn("the state file cannot be saved; a restart may start cold", zap.Error(err))
-	}
-	if purged {
-		if err = f.dir.Discard(); err != nil {
-			err = fmt.Errorf("the state file could be neither rewritten nor removed: %w", err)
-		}
-	}
-	return err
-}
-
-// snapshot shares the allows' bodies with the caches. Each of its allows has met
-// each of its tombstones, so they need not be compared when it is loaded.
-func (s *Store) snapshot() state.Snapshot {
-	l := s.ledger
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now := time.Now()
-	snap := state.Snapshot{Secret: l.own.Secret, Saved: now, Webhooks: map[string]state.Webhook{}}
-	for _, secret := range l.secrets() {
-		if secret.id != l.own.id {
-			snap.Secrets = append(snap.Secrets, secret.Secret)
-		}
-	}
-	for _, t := range l.tombstones.Since(0) {
-		saved := *t
-		saved.At = now.Add(t.At.Sub(now)) // by the wall clock as it is now
-		snap.Tombstones = append(snap.Tombstones, saved)
-	}
-	for name, w := range s.webhooks {
-		snap.Webhooks[name] = state.Webhook{Canary: w.PassedCanary(), Tokens: w.tokens.Export(now), Access: w.access.Export(now)}
-	}
-	return snap
+	f.written, f.outdated = now, nil
+	return nil
 }

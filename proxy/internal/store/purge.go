@@ -1,120 +1,122 @@
 package store
 
 import (
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
-// Subject says whose verdicts to purge. Exactly one field is set.
+// Subject is whom a purge or an explanation is about. Exactly one field is set.
 type Subject struct {
 	User  string
 	Token review.Token
 	All   bool
 }
 
-// Purge drops verdicts from every cache and from the state file. Calls under way
-// may not store their answers. An error means that the verdicts are gone from
-// memory, but a restart could bring them back.
-func (s *Store) Purge(subject Subject) (allows, denials int, err error) {
-	s.ledger.mu.Lock()
-	var names []cache.Name
-	if domain, text := subject.hashed(); !subject.All {
-		for _, secret := range s.ledger.secrets() {
-			names = append(names, cache.Name{Under: secret.id, Key: secret.Sum(domain, nil, text)})
+// tombstones returns what a purge leaves. It only forgets, so it also takes in what the
+// operator may have meant: the name in any case, the token without what was pasted around it.
+func (sub Subject) tombstones(ring keyring) (all []ledger.Tombstone) {
+	switch {
+	case sub.All:
+		return []ledger.Tombstone{{Purge: true}}
+	case sub.User != "":
+		return []ledger.Tombstone{
+			{Purge: true, Names: ring.names(cache.OfUser, sub.User)},
+			{AnyCase: true, Dated: true, Names: ring.names(cache.OfAnyCase, foldCase(sub.User))},
 		}
 	}
-	owns := func(m cache.Mark) bool {
-		return subject.All || slices.ContainsFunc(names, func(n cache.Name) bool { return n.Key == m.Owner.User || n.Key == m.Owner.Token })
+	const wrapping = " \t\r\n\"'`“”‘’,"
+	bare := strings.Trim(sub.Token.Reveal(), wrapping)
+	if scheme, rest, ok := strings.Cut(bare, " "); ok && strings.EqualFold(scheme, "Bearer") {
+		bare = strings.Trim(rest, wrapping)
 	}
-	s.eachCache(func(c *cache.Cache) {
-		a, d := c.Purge(owns)
-		allows, denials = allows+a, denials+d
+	for _, text := range slices.Compact([]string{sub.Token.Reveal(), bare, review.NewToken(bare).Canonical().Reveal()}) {
+		all = append(all, ledger.Tombstone{Purge: true, Names: ring.names(cache.OfToken, text)})
+	}
+	return all
+}
+
+func foldCase(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
+// spellings returns each other way in which a token's allow spells a user's name. Only
+// with those can access allows be counted, and older releases find theirs.
+func (s *Store) spellings(user string) []string {
+	folded, found := foldCase(user), map[string]bool{}
+	s.walkAll(func(_ *Webhook, kind review.Kind, a *cache.Allow) {
+		if kind == review.TokenReview {
+			if name := membership(a.Answer(), a.Owner).Username; name != user && foldCase(name) == folded {
+				found[name] = true
+			}
+		}
 	})
-	s.ledger.bury(true, names...)
-	s.ledger.mu.Unlock()
-	return allows, denials, s.save(true)
+	return slices.Sorted(maps.Keys(found))
 }
 
-func (s Subject) hashed() (cache.Domain, string) {
-	if s.User != "" {
-		return cache.OfUser, s.User
-	}
-	return cache.OfToken, s.Token.Reveal()
-}
-
-// Effects are what some tombstones did here.
-type Effects struct {
-	Purges      []event.Purge
-	Revocations []Revocation
-}
-
-// Revocation is an allow that a peer's denial has ended.
-type Revocation struct {
-	Webhook string
-	event.Revocation
-}
-
-// apply adds tombstones, and ends the allows that they are about. The lock is held.
-func (s *Store) apply(news *cache.Tombstones) (effects Effects) {
-	purges := map[*cache.Tombstone]int{}
-	for _, t := range news.Since(0) {
-		if s.ledger.tombstones.Add(*t); t.Purge {
-			purges[t], effects.Purges = len(effects.Purges), append(effects.Purges, event.Purge{All: len(t.Names) == 0})
-		} else {
-			effects.Revocations = append(effects.Revocations, s.revoke(t)...)
+// Purge ends a subject's verdicts, those of calls under way included. An error means
+// that they are gone from memory, but a restart could bring them back.
+func (s *Store) Purge(subject Subject) (allows, denials int, err error) {
+	subjects := []Subject{subject}
+	if subject.User != "" {
+		for _, name := range s.spellings(subject.User) {
+			subjects = append(subjects, Subject{User: name})
 		}
 	}
-	if len(purges) > 0 {
-		s.file.accepted.Add(1)
-		purged := func(m cache.Mark) bool {
-			for _, t := range news.About(m) {
-				if i, ok := purges[t]; ok && t.Ends(m) {
-					if m.Denial {
-						effects.Purges[i].Denials++
-					} else {
-						effects.Purges[i].Allows++
-					}
-					return true
-				}
-			}
-			return false
-		}
-		s.eachCache(func(c *cache.Cache) { c.Purge(purged) })
-	}
-	s.doubt(news)
-	return effects
-}
-
-// revoke needs no walk through the caches, since a denial names its review.
-func (s *Store) revoke(denial *cache.Tombstone) (ended []Revocation) {
-	for webhook, w := range s.webhooks {
-		for _, kind := range [...]review.Kind{review.TokenReview, review.AccessReview} {
-			for _, name := range denial.Names {
-				if held, ok := w.Cache(kind).Held(name.Key); ok && denial.Ends(held.Mark) {
-					allow, _ := w.Cache(kind).Revoke(name.Key)
-					user := allow.Answer.Username(review.NewToken(review.Token{}.String()))
-					ended = append(ended, Revocation{webhook, event.Revocation{Kind: kind, User: user, Age: allow.Age, Origin: allow.Origin, ByPeer: true}})
+	var purges []*ledger.Tombstone
+	s.locked(func() {
+		for n, sub := range subjects {
+			for _, t := range sub.tombstones(s.secrets()) {
+				t.At = time.Now()
+				if t.Purge || n == 0 {
+					purges = append(purges, s.bury(t))
 				}
 			}
 		}
+	})
+	s.secure()
+	for _, done := range s.sweep(purges) {
+		allows, denials = allows+done.Allows, denials+done.Denials
 	}
-	return ended
+	return allows, denials, s.SavePurges()
 }
 
-// doubt withholds the allows that a tombstone under another secret may be about.
-func (s *Store) doubt(tombstones *cache.Tombstones) {
-	today := s.ledger.secrets()[0].id
-	var latest time.Time
-	for _, t := range tombstones.Since(0) {
-		if !t.Covers(today) && t.At.After(latest) {
-			latest = t.At
+// sweep frees the memory of what purges have ended, and counts it for each.
+func (s *Store) sweep(purges []*ledger.Tombstone) []event.Purge {
+	var set ledger.Set
+	done := map[*ledger.Tombstone]*event.Purge{}
+	all := make([]event.Purge, len(purges))
+	for i, t := range purges {
+		set.Add(t)
+		all[i].All, done[t] = len(t.Names) == 0, &all[i]
+	}
+	endedBy := func(m cache.Mark) *event.Purge {
+		for t := range set.About(m.Met, ownKeys(m)...) {
+			if t.Follows(m) {
+				return done[t]
+			}
+		}
+		return nil
+	}
+	s.walkAll(func(w *Webhook, kind review.Kind, a *cache.Allow) {
+		if purge := endedBy(w.cache(kind).Mark(a)); purge != nil {
+			w.cache(kind).Drop(a.Key)
+			purge.Allows++
+		}
+	})
+	for _, w := range locked(s, s.all) {
+		for _, kind := range kinds() {
+			s.locked(func() {
+				for _, m := range w.cache(kind).Denials(func(m cache.Mark) bool { return endedBy(m) != nil }) {
+					w.cache(kind).DropDenial(m.Key)
+					endedBy(m).Denials++
+				}
+			})
 		}
 	}
-	if !latest.IsZero() {
-		s.eachCache(func(c *cache.Cache) { c.Doubt(latest) })
-	}
+	return all
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
-	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 )
 
 // maxSecrets bounds the work of a lookup that misses.
@@ -16,18 +16,6 @@ type secret struct {
 }
 
 func newSecret(s cache.Secret) secret { return secret{&cache.Hasher{Secret: s}, s.ID()} }
-
-// owner returns what purges will find an answer by. user is the name in a token's allow.
-func (s secret) owner(r review.Review, verdict review.Verdict, user string) cache.Owner {
-	if r.Kind == review.AccessReview {
-		return cache.Owner{User: s.Sum(cache.OfUser, nil, r.User), Under: s.id}
-	}
-	owner := cache.Owner{Token: s.Sum(cache.OfToken, nil, r.Token.Reveal()), Under: s.id}
-	if verdict == review.Allow {
-		owner.User = s.Sum(cache.OfUser, nil, user)
-	}
-	return owner
-}
 
 // keyring is the secrets that entries may lie under. New ones go under the first.
 // It is never changed in place.
@@ -58,51 +46,42 @@ func keyringOf(secrets []cache.Secret) (k keyring) {
 	return k
 }
 
-// Question is all that a verdict may depend on.
-type Question struct {
-	// Identity is the upstream's. Name is upstream.identity, which takes its place if set.
-	Identity, Name string
-	// Query is the request's less the time-out. Authorization is the caller's
-	// header, if that is forwarded.
-	Path, Query, Authorization string
-	// Body has not been parsed, and may be anything.
-	Body []byte
-}
-
-// key is the question's key under one secret.
-func (q Question) key(s secret) cache.Key {
-	head, rest, tail := review.Canonical(q.Body)
-	if q.Name != "" {
-		// The extra field keeps a name from passing for a URL.
-		return s.SumFramed(cache.OfReview, head, rest, tail, "", q.Name, q.Path, q.Query, q.Authorization)
-	}
-	return s.SumFramed(cache.OfReview, head, rest, tail, q.Identity, q.Path, q.Query, q.Authorization)
-}
-
-// names returns every key that the question has or may have had, today's first.
-// Those of the first release can only have come from disk or a peer, as imported says.
-func (q Question) names(ring keyring, imported bool) (names []cache.Name) {
-	unnamed := q
-	unnamed.Name = ""
-	var spellings [2][]byte
-	if imported {
-		spellings = [...][]byte{q.Body, review.Respell(q.Body)}
-	}
-	for _, s := range ring {
-		add := func(key cache.Key) {
-			if name := (cache.Name{Under: s.id, Key: key}); !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-		if add(q.key(s)); q.Name != "" {
-			add(unnamed.key(s))
-		}
-		// The first release hashed the body as it came.
-		for _, body := range spellings {
-			if body != nil {
-				add(s.Sum(cache.OfReview, body, q.Identity, q.Path, q.Query, q.Authorization))
-			}
-		}
+// names returns a subject's name under each secret.
+func (k keyring) names(domain cache.Domain, fields ...string) (names []ledger.Name) {
+	for _, s := range k {
+		names = append(names, ledger.Name{Under: s.id, Key: s.Sum(domain, nil, fields...)})
 	}
 	return names
+}
+
+func keysOf(lists ...[]ledger.Name) (keys []cache.Key) {
+	for _, name := range slices.Concat(lists...) {
+		keys = append(keys, name.Key)
+	}
+	return keys
+}
+
+func (s *Store) secrets() keyring { return *s.ring.Load() }
+
+// setSecrets needs the lock held. Under a new first secret, no hit can match the tombstones so far.
+func (s *Store) setSecrets(ring keyring) {
+	old := s.ring.Load()
+	if old != nil && slices.Equal(*old, ring) {
+		return
+	}
+	if old != nil && (*old)[0].id != ring[0].id {
+		s.unnamed = s.nextSerial()
+	}
+	s.ring.Store(&ring)
+	s.headChanged = s.nextSerial()
+}
+
+// learn takes a secret from those offered, if it is new and there is room. The lock is held.
+func (s *Store) learn(offered keyring, id cache.SecretID) (known bool) {
+	_, known = s.secrets().find(id)
+	if news, ok := offered.find(id); ok && !known {
+		s.setSecrets(s.secrets().with(news))
+		_, known = s.secrets().find(id)
+	}
+	return known
 }

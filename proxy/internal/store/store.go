@@ -1,116 +1,180 @@
 package store
 
 import (
+	"cmp"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"io/fs"
 	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
 )
 
-// Store holds each webhook's verdicts, by the webhook's name.
+// Store holds the verdicts of all of a process's webhooks.
 type Store struct {
-	log    *zap.Logger
-	ledger *ledger
-	file   stateFile
-	// Heard ends the wait of allows from before this start for news of purges.
+	log  *zap.Logger
+	file stateFile
+	// own is this instance's secret, which outlasts any change of the peers' keys.
+	own  secret
+	ring atomic.Pointer[keyring]
+	// Heard ends the wait of allows from before this start for news of purges, by closing heard.
 	Heard func()
+	heard chan struct{}
 
-	// The rest is guarded by the ledger's lock. The maps are never changed in place.
+	mu     sync.Mutex
+	shared *cache.Shared
+	// webhooks are the configured ones, by name. The retired have no entry in the
+	// config, and keep their allows until those run out.
 	webhooks map[string]*Webhook
-	settings map[string]Settings
+	retired  []*Webhook
+	// refusals hold when each refuse rule was lifted, by its webhook's path. Zero is in force.
+	refusals map[string]map[config.RefuseRule]time.Time
+	// common are the secrets that come from the peers' keys. Without peers there are none.
+	common keyring
+	// offered is when a peer last sent an allow under each secret, and imported when
+	// any allow last came from a peer or from disk.
+	offered  map[cache.SecretID]time.Time
+	imported time.Time
+	// longest is the longest life that an allow has been known to have, here or at a peer.
+	longest time.Duration
 	// run names this process and its set of webhooks, for which a Cursor holds.
-	run uint64
-	// restorable is what the state file held for webhooks that are yet to be added.
-	restorable map[string]state.Webhook
+	run         uint64
+	fingerprint string
+	// headChanged is the serial number of the last change to the secrets or the refusals.
+	headChanged uint64
+	tombstones
 }
 
-// Open returns a store with what dir holds, if that is not empty. A file that
-// cannot be used costs a warning and a cold start.
-func Open(dir string, random func() cache.Secret, log *zap.Logger) *Store {
-	s := &Store{log: log, file: stateFile{dir: state.Dir(dir)}, run: randomID()}
-	saved, ok := s.load()
-	if !ok {
-		saved.Secret = random()
+// Open returns a store with what dir holds, if that is not empty. A file that cannot
+// be used costs a warning and a cold start. Caches on auto share budget bytes.
+func Open(dir string, budget int, random func() cache.Secret, log *zap.Logger) *Store {
+	s := newStore(dir, budget, log)
+	err := s.load()
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			log.Warn("the state file cannot be used; starting cold", zap.Error(err))
+		}
+		if !errors.Is(err, errClockSetBack) {
+			s = newStore(dir, budget, log)
+			s.setOwn(random())
+		}
 	}
-	l := &ledger{own: newSecret(saved.Secret), heard: make(chan struct{})}
-	ring := keyring{l.own}.with(keyringOf(saved.Secrets)...)
-	l.ring.Store(&ring)
-	now := time.Now()
-	for _, t := range saved.Tombstones {
-		// Only the wall clock knows how long the process was down, so that counts for nothing.
-		t.At = now.Add(-max(saved.Saved.Sub(t.At), 0))
-		l.tombstones.Add(t)
-	}
-	s.ledger, s.restorable, s.Heard = l, saved.Webhooks, sync.OnceFunc(func() { close(l.heard) })
 	return s
 }
 
-// Configure makes the store hold exactly these webhooks. Those that it already
-// has keep their verdicts. common are the secrets that peers share, with the one
-// for new entries first; without peers there are none.
-func (s *Store) Configure(settings map[string]Settings, common []cache.Secret) map[string]*Webhook {
-	l := s.ledger
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	next, added := map[string]*Webhook{}, false
-	for name, settings := range settings {
-		w, known := s.webhooks[name]
-		if known {
-			w.configure(settings)
-		} else {
-			w, added = newWebhook(l, settings), true
-			if n := w.restore(s.restorable[name]); n > 0 {
-				s.log.Info("restored allows for stale use", zap.String("webhook", name), zap.Int("allows", n))
+func newStore(dir string, budget int, log *zap.Logger) *Store {
+	s := &Store{
+		log: log, file: stateFile{dir: state.Dir(dir)}, shared: cache.NewShared(budget), run: randomID(), heard: make(chan struct{}),
+		refusals: map[string]map[config.RefuseRule]time.Time{}, offered: map[cache.SecretID]time.Time{},
+	}
+	s.Heard = sync.OnceFunc(func() { close(s.heard) })
+	return s
+}
+
+func (s *Store) setOwn(own cache.Secret) {
+	s.own = newSecret(own)
+	s.setSecrets(keyring{s.own})
+}
+
+// Config is what a store needs of one reload.
+type Config struct {
+	Webhooks map[string]Settings
+	// Common are the secrets that peers share, with the one for new entries first.
+	Common      []cache.Secret
+	Fingerprint string
+}
+
+// Configure returns the store's part for each webhook. Allows belong to the upstream,
+// which is in their keys. So a webhook takes over those held for its path, whatever
+// its name was, or failing that those held under its name.
+func (s *Store) Configure(c Config) map[string]*Webhook {
+	defer s.secure()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before, spare, next := s.profile(), s.all(), map[string]*Webhook{}
+	claim := func(same func(w *Webhook, name string) bool) {
+		for name := range c.Webhooks {
+			if i := slices.IndexFunc(spare, func(w *Webhook) bool { return same(w, name) }); i >= 0 && next[name] == nil {
+				next[name], spare = spare[i], slices.Delete(spare, i, i+1)
 			}
 		}
-		next[name] = w
 	}
-	if !maps.EqualFunc(settings, s.settings, func(a, b Settings) bool { return a.Upstream == b.Upstream }) {
+	claim(func(w *Webhook, name string) bool { return w.settings.Path == c.Webhooks[name].Path })
+	claim(func(w *Webhook, name string) bool { return w.name == name })
+	for name, settings := range c.Webhooks {
+		if next[name] == nil {
+			next[name] = s.newWebhook()
+		}
+		next[name].configure(name, settings)
+		s.setRefusals(settings.Path, settings.Refuse)
+	}
+	s.webhooks, s.retired, s.fingerprint = next, spare, c.Fingerprint
+	s.longest = max(s.longest, s.life())
+	if !maps.Equal(before.Upstreams, s.profile().Upstreams) {
 		s.run = randomID()
 	}
-	s.webhooks, s.settings, s.restorable = next, settings, nil
 
-	old, first := l.secrets(), keyringOf(common)
-	if l.common = first; len(common) == 0 {
-		first = keyring{l.own}
+	s.common = keyringOf(c.Common)
+	first := s.common
+	if len(first) == 0 {
+		first = keyring{s.own}
 		s.Heard()
 	}
-	ring := first.with(old...)
-	l.ring.Store(&ring)
-	rotated := ring[0].id != old[0].id
-	if rotated {
-		s.eachCache((*cache.Cache).NewEpoch)
-	}
-	if rotated || added {
-		s.doubt(&l.tombstones)
-		s.tidy()
-	}
+	s.setSecrets(first.with(s.secrets()...))
 	return next
 }
 
-func (s *Store) current() map[string]*Webhook {
-	s.ledger.mu.Lock()
-	defer s.ledger.mu.Unlock()
-	return s.webhooks
-}
-
-// eachCache needs the lock held.
-func (s *Store) eachCache(do func(*cache.Cache)) {
-	for _, w := range s.webhooks {
-		for _, c := range w.caches() {
-			do(c)
-		}
+// setRefusals lifts the rules of a path that are no longer listed.
+func (s *Store) setRefusals(path string, listed []config.RefuseRule) {
+	rules := map[config.RefuseRule]time.Time{}
+	for rule, lifted := range s.refusals[path] {
+		rules[rule] = cmp.Or(lifted, time.Now())
+	}
+	for _, rule := range listed {
+		rules[rule] = time.Time{}
+	}
+	if !maps.Equal(rules, s.refusals[path]) {
+		s.refusals[path], s.unnamed = rules, s.nextSerial()
+		s.headChanged = s.unnamed
 	}
 }
 
-// longestLife is the longest that any allow is good for. The lock is held.
-func (s *Store) longestLife() (life time.Duration) {
-	for _, w := range s.settings {
-		life = max(life, w.Tokens.AllowTTL+w.Tokens.StaleFor, w.Access.AllowTTL+w.Access.StaleFor)
+// all returns the webhooks, the configured ones first. The lock is held.
+func (s *Store) all() []*Webhook {
+	return append(slices.Collect(maps.Values(s.webhooks)), s.retired...)
+}
+
+// life is the longest that any configured webhook's allows are good for. The lock is held.
+func (s *Store) life() (life time.Duration) {
+	for _, w := range s.webhooks {
+		life = max(life, w.settings.Tokens.Life(), w.settings.Access.Life())
 	}
 	return life
+}
+
+func locked[T any](s *Store, read func() T) T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return read()
+}
+
+func (s *Store) locked(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+}
+
+func randomID() uint64 {
+	var id [8]byte
+	rand.Read(id[:])
+	return binary.BigEndian.Uint64(id[:])
 }

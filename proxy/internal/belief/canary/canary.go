@@ -37,6 +37,8 @@ type Canary struct {
 	memory *store.Webhook
 	work   *background.Group
 	log    *zap.Logger
+	// onPass hears of each prompt pass.
+	onPass func(replica string, token review.Token, sent time.Time)
 
 	mu       sync.Mutex
 	settings Settings
@@ -46,6 +48,8 @@ type Canary struct {
 	// joined: a pass proves something only of denials that came before it was asked.
 	next    map[string]*round
 	running map[string]bool
+	// soon is what awaits a pass at each replica that AskSoon is about to ask.
+	soon map[string][]func()
 	// asked is when a round last went out, and missed when one last failed to pass.
 	asked  time.Time
 	missed map[string]time.Time
@@ -61,10 +65,11 @@ type Canary struct {
 }
 
 // New returns a canary with no token.
-func New(caller *call.Caller, memory *store.Webhook, work *background.Group, log *zap.Logger) *Canary {
+func New(caller *call.Caller, memory *store.Webhook, work *background.Group, log *zap.Logger, onPass func(string, review.Token, time.Time)) *Canary {
 	return &Canary{
-		caller: caller, work: work, log: log, memory: memory, version: review.TokenV1beta1,
+		caller: caller, work: work, log: log, memory: memory, onPass: onPass, version: review.TokenV1beta1,
 		next: map[string]*round{}, running: map[string]bool{}, missed: map[string]time.Time{}, rejecting: map[string]time.Time{},
+		soon: map[string][]func(){},
 	}
 }
 
@@ -128,6 +133,21 @@ func (c *Canary) Ask() { c.nextRound("") }
 // AskAt is Ask for one replica.
 func (c *Canary) AskAt(replica string) { c.nextRound(replica) }
 
+// AskSoon is for those who do not wait, and costs a replica one call a second however
+// many they are. ifPassed may be nil.
+func (c *Canary) AskSoon(replica string, ifPassed func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	waiting, due := c.soon[replica]
+	if ifPassed != nil {
+		waiting = append(waiting, ifPassed)
+	}
+	c.soon[replica] = waiting
+	if !due {
+		c.work.Go(func() { c.askInASecond(replica) })
+	}
+}
+
 // Consult asks the replica that gave a denial, whose call went out at sent. That
 // call's slot must be free by now, or a cap of one would deadlock.
 func (c *Canary) Consult(replica string, sent time.Time) belief.Canary {
@@ -138,8 +158,8 @@ func (c *Canary) Consult(replica string, sent time.Time) belief.Canary {
 	switch {
 	case !r.passed:
 		return belief.CanaryFails
-	case c.missed[replica].After(sent):
-		return belief.CanaryRecovered
+	case r.late || c.missed[replica].After(sent):
+		return belief.CanaryUnsure
 	default:
 		return belief.CanaryPasses
 	}

@@ -24,9 +24,9 @@ import (
 type round struct {
 	// replica is empty for any.
 	replica string
-	// done is closed once passed is set.
-	done   chan struct{}
-	passed bool
+	// done is closed once the rest is set.
+	done         chan struct{}
+	passed, late bool
 }
 
 var (
@@ -47,6 +47,25 @@ func (c *Canary) nextRound(replica string) *round {
 	return c.next[replica]
 }
 
+func (c *Canary) askInASecond(replica string) {
+	select {
+	case <-time.After(time.Second):
+	case <-c.work.Context().Done():
+		return
+	}
+	c.mu.Lock()
+	waiting := c.soon[replica]
+	delete(c.soon, replica)
+	c.mu.Unlock()
+	r := c.nextRound(replica)
+	<-r.done
+	if r.passed {
+		for _, ifPassed := range waiting {
+			ifPassed()
+		}
+	}
+}
+
 func (c *Canary) run(replica string) {
 	for {
 		c.mu.Lock()
@@ -59,7 +78,11 @@ func (c *Canary) run(replica string) {
 			return
 		}
 		res, err := c.ask(r, settings)
-		if r.passed = err == nil; !r.passed {
+		r.passed, r.late = err == nil, res.Late
+		if r.passed && !r.late {
+			c.onPass(res.Replica, settings.Token, res.Sent)
+		}
+		if !r.passed {
 			c.mu.Lock()
 			// No call lasts longer, so no denial can be about an earlier miss.
 			maps.DeleteFunc(c.missed, func(_ string, at time.Time) bool {
@@ -138,7 +161,8 @@ func (c *Canary) note(id cache.Key, version review.APIVersion, res call.Result, 
 	}
 	conditions := c.caller.Health
 	if err == nil {
-		if c.memory.SetPassedCanary(id); !c.learnt {
+		c.memory.SetPassedCanary(id)
+		if !c.learnt {
 			c.version, c.versionWorks = version, true
 		}
 		conditions.Pass(health.CanaryPasses, "Passed", "the webhook allows the canary")

@@ -141,9 +141,9 @@ func (t *tries) checkDenial(denial Result) (Result, error) {
 	}
 	if trust == breaker.Untrusted {
 		denial.Answer = review.Answer{}
-		return denial, unusable(reasonLeftOut, errors.New("the token was denied by a replica that is left out, and no other could be asked"))
+		return denial, unusable(ReasonLeftOut, errors.New("the token was denied by a replica that is left out, and no other could be asked"))
 	}
 	return denial, nil
 }
 
-const reasonLeftOut = "LeftOut"
+const ReasonLeftOut = "LeftOut"

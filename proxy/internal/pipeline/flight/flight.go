@@ -9,32 +9,21 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
-	"github.com/breakwater/breakwater/proxy/review"
 )
 
-// Key names a review. With the epoch in it, nobody who comes after a purge shares
-// a call from before.
-type Key struct {
-	Review cache.Key
-	Epoch  cache.Epoch
-}
-
-// Result is what a flight's waiters get.
+// Result is what a flight's waiters get. It is zero if the verdict turned up in the cache.
 type Result struct {
-	Answer review.Answer
-	// Sent is zero for an answer that came from the cache.
-	Sent time.Time
-	Err  error
+	Verdict store.Verdict
+	Err     error
 }
 
 // Flight is one shared call.
 type Flight struct {
 	Ticket breaker.Ticket
-	// Order is shared by all flights for the review that overlap.
-	Order *Order
 
-	key    Key
+	key    cache.Key
 	done   chan struct{}
 	result Result
 	// withdraw is nil for a flight that is worth sending with nobody waiting.
@@ -49,9 +38,8 @@ func (f *Flight) Result() Result { return f.result }
 
 // Group is the flights under way. Its zero value is ready.
 type Group struct {
-	mu     sync.Mutex
-	byKey  map[Key]*Flight
-	orders map[cache.Key]*Order
+	mu    sync.Mutex
+	byKey map[cache.Key]*Flight
 }
 
 // Joined is a caller's place in a flight.
@@ -66,7 +54,7 @@ type Joined struct {
 
 // Join returns the flight for a review. It is a new one if there is none, or if that
 // was sent more than lateAfter ago. A new one that is detached needs no caller.
-func (g *Group) Join(key Key, lateAfter time.Duration, detached bool) Joined {
+func (g *Group) Join(key cache.Key, lateAfter time.Duration, detached bool) Joined {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	joined := Joined{Flight: g.byKey[key]}
@@ -84,17 +72,11 @@ func (g *Group) Join(key Key, lateAfter time.Duration, detached bool) Joined {
 	return joined
 }
 
-func (g *Group) begin(key Key) *Flight {
+func (g *Group) begin(key cache.Key) *Flight {
 	if g.byKey == nil {
-		g.byKey, g.orders = map[Key]*Flight{}, map[cache.Key]*Order{}
+		g.byKey = map[cache.Key]*Flight{}
 	}
-	order := g.orders[key.Review]
-	if order == nil {
-		order = new(Order)
-		g.orders[key.Review] = order
-	}
-	order.flights++
-	g.byKey[key] = &Flight{Order: order, key: key, done: make(chan struct{})}
+	g.byKey[key] = &Flight{key: key, done: make(chan struct{})}
 	return g.byKey[key]
 }
 
@@ -115,10 +97,6 @@ func (g *Group) Land(f *Flight, result Result) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.forget(f)
-	f.Order.flights--
-	if f.Order.flights == 0 {
-		delete(g.orders, f.key.Review)
-	}
 	f.result = result
 	close(f.done)
 }

@@ -1,208 +1,110 @@
-// Package cache remembers a webhook's verdicts, and what became of tokens that
-// got none. Allows, denials and sheds have separate budgets, so that junk never
-// evicts a user.
+// Package cache holds one webhook's verdicts of one kind, within their lifetimes and
+// budgets. It knows nothing of revocation, and has no lock: both are package store's.
 package cache
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
-	"sync"
+	"math"
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
-// Each budget in bytes is its budget in entries times these.
 const (
-	bytesPerAllow  = 2 << 10
+	// The budget in bytes for denials follows from the one in entries. minBytes lets
+	// a small one hold a few large replies.
 	bytesPerDenial = 1 << 10
+	minBytes       = 4 << 20
 )
-
-// maxJitter is the most by which an allow's fresh time is cut, so that entries
-// filled together do not expire together. The key picks the share, since it is
-// as good as random.
-const maxJitter = 0.1
 
 // Settings are a cache's lifetimes and budgets. Sheds get MaxDenials too.
 type Settings struct {
-	AllowTTL, DenyTTL, StaleFor time.Duration
-	MaxAllows, MaxDenials       int
-	// MaxBytes bounds the size of the allows. If zero, it follows from MaxAllows.
-	MaxBytes int
+	AllowTTL, DenyTTL, StaleFor     time.Duration
+	MaxAllows, MaxDenials, MaxBytes int
+	// These mark what is on auto. Such a size also keeps within the shared budget.
+	AutoAllows, AutoDenials, AutoDenyTTL bool
 }
 
-// Cache is safe for concurrent use.
-type Cache struct {
-	born time.Time
+// Life is the longest that an allow is good for.
+func (s Settings) Life() time.Duration { return s.AllowTTL + s.StaleFor }
 
-	mu       sync.Mutex
+// Entry is a verdict as a lookup returns it.
+type Entry struct {
+	Answer review.Answer
+	// Rules tells which refuse rules the token was checked against.
+	Rules uint64
+	// Unbelieved marks a late denial, which is answered as a failure.
+	Unbelieved bool
+	// Origin is where an allow came from, and Age the time since its call was sent.
+	Origin Origin
+	Age    time.Duration
+}
+
+// Cache is not safe for concurrent use, nor are two that have the same Shared.
+type Cache struct {
+	shared   *Shared
 	settings Settings
-	allows   *boundedLRU[*stored]
-	denials  *boundedLRU[*stored]
-	sheds    *boundedLRU[shed]
+	allows   *table[*Allow]
+	denials  *table[*denial]
+	sheds    *table[*shed]
+	// users is by Owner.User, for tokens only.
+	users map[uint64]user
 	// onStale holds when each allow was last served stale, or wanted since.
 	onStale map[Key]instant
-	epoch   Epoch
-	changes uint64
-	journal journal
-	doubt   doubt
-	// importedAt is when an allow last came from disk or a peer.
-	importedAt time.Time
+	// allowedAt is when the webhook last allowed anyone promptly, and revokedAt when
+	// it last denied someone who had an allow.
+	allowedAt, revokedAt instant
 }
 
-// Epoch counts purges. A verdict from a call begun in an earlier one is not stored.
-type Epoch uint64
-
-// New returns an empty cache.
-func New(settings Settings) *Cache {
+// New returns an empty cache, which limits nothing until it is configured.
+func New(shared *Shared, kind review.Kind) *Cache {
 	c := &Cache{
-		born:   time.Now(),
-		allows: newBoundedLRU[*stored](), denials: newBoundedLRU[*stored](), sheds: newBoundedLRU[shed](),
-		onStale: map[Key]instant{},
+		shared: shared, allows: newTable[*Allow](shared), denials: newTable[*denial](shared), sheds: newTable[*shed](shared),
+		onStale: map[Key]instant{}, allowedAt: never, revokedAt: never,
 	}
-	c.Configure(settings)
+	if kind == review.TokenReview {
+		c.users = map[uint64]user{}
+	}
+	c.allows.removed = c.unindex
+	c.Configure(Settings{StaleFor: forever / 2, MaxAllows: math.MaxInt, MaxBytes: math.MaxInt})
 	return c
 }
 
-func (c *Cache) instant(t time.Time) instant { return t.Sub(c.born) }
-
-// Configure applies new settings. It writes a shortened lifetime into each
-// entry, so that lengthening it again revives nothing. A longer StaleFor extends
-// the allows that have not run out.
+// Configure writes a shortened lifetime into each entry, so that lengthening it again
+// revives nothing. A longer StaleFor extends the allows that have not run out.
 func (c *Cache) Configure(settings Settings) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if settings == c.settings {
 		return
 	}
-	now, raised := time.Since(c.born), settings.StaleFor-c.settings.StaleFor
+	now, raised := c.shared.now(), settings.StaleFor-c.settings.StaleFor
 	c.settings = settings
-	c.changes++
-	for _, allow := range c.allows.Values() {
-		if raised > 0 {
-			allow.extend(raised, now)
+	c.shared.Changes++
+	for _, a := range c.allows.since(0) {
+		if raised > 0 && a.usable(now) {
+			a.staleUntil = min(max(a.freshUntil, a.staleUntil)+raised, a.ceiling)
 		}
-		allow.limit(settings)
+		a.limit(settings)
 	}
-	for _, denial := range c.denials.Values() {
-		denial.freshUntil = min(denial.freshUntil, denial.at+settings.DenyTTL)
+	for _, d := range c.denials.since(0) {
+		d.freshUntil = min(d.freshUntil, d.at+settings.DenyTTL)
 	}
-	c.allows.resize(settings.MaxAllows, cmp.Or(settings.MaxBytes, max(minBytes, settings.MaxAllows*bytesPerAllow)), now)
-	c.denials.resize(settings.MaxDenials, max(minBytes, settings.MaxDenials*bytesPerDenial), now)
-	c.sheds.resize(settings.MaxDenials, max(minBytes, settings.MaxDenials*shedOverhead), now)
-}
-
-// Fresh returns a verdict that may be given without asking.
-func (c *Cache) Fresh(key Key, now time.Time) (Entry, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, s := range [...]*boundedLRU[*stored]{c.allows, c.denials} {
-		if found, ok := s.Get(key); ok && c.instant(now) < found.freshUntil && !found.expired(now) && !c.doubt.covers(found) {
-			s.usage.Hits++
-			return found.Entry, true
-		}
+	var allows, junk *pool
+	if settings.AutoAllows {
+		allows = &c.shared.allows
 	}
-	return Entry{}, false
-}
-
-// Epoch returns the present epoch.
-func (c *Cache) Epoch() Epoch {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.epoch
-}
-
-// Call is the origin of a verdict.
-type Call struct {
-	Key   Key
-	Owner Owner
-	Epoch Epoch
-	Sent  time.Time
-	// Expiry is the token's own, or zero.
-	Expiry time.Time
-}
-
-// Store keeps a verdict in place of any earlier one. It returns the allow that a
-// denial has ended, if any.
-func (c *Cache) Store(call Call, entry Entry) (ended Entry, ok bool) {
-	entry.Answer.User = "" // it may hold the token
-	entry.Answer.Body = bytes.Clone(entry.Answer.Body)
-	now := time.Now()
-	value := &stored{Entry: entry, owner: call.Owner}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	at := c.instant(now)
-	if entry.Answer.Verdict != review.Allow {
-		// Drop the allow whatever the epoch: left in place, it could be served
-		// stale after this revocation.
-		ended, ok = c.revoke(call.Key, at)
-		if call.Epoch == c.epoch {
-			value.at, value.freshUntil, value.staleUntil = at, at+c.settings.DenyTTL, never
-			if entry.Brief {
-				value.freshUntil = min(value.freshUntil, at+briefly)
-			}
-			c.denials.put(call.Key, value, at)
-		}
-		return ended, ok
+	if settings.AutoDenials {
+		junk = &c.shared.junk
 	}
-
-	// An allow's age counts from the sending: the webhook may have decided at once.
-	value.at = c.instant(call.Sent)
-	if denial, ok := c.denials.Peek(call.Key); call.Epoch != c.epoch || ok && denial.at > value.at {
-		return Entry{}, false // a purge or a denial overtook it
-	}
-	value.keep = 1 - maxJitter*float64(binary.LittleEndian.Uint16(call.Key[:]))/(1<<16)
-	value.ceiling = forever
-	if !call.Expiry.IsZero() {
-		value.expiry = call.Expiry.Unix()
-		value.ceiling = at + min(call.Expiry.Sub(now), forever-at)
-	}
-	value.freshUntil, value.staleUntil = value.ceiling, value.ceiling
-	value.limit(c.settings)
-	c.denials.Remove(call.Key)
-	delete(c.onStale, call.Key)
-	c.file(call.Key, value, at)
-	return Entry{}, false
+	junkBytes := max(minBytes, settings.MaxDenials*bytesPerDenial)
+	c.allows.resize(settings.MaxAllows, settings.MaxBytes, allows)
+	c.denials.resize(settings.MaxDenials, junkBytes, junk)
+	c.sheds.resize(settings.MaxDenials, junkBytes, junk)
 }
 
-// file is the one way in for an allow.
-func (c *Cache) file(key Key, allow *stored, now instant) {
-	c.sheds.Remove(key)
-	c.allows.put(key, allow, now)
-	allow.serial = c.journal.add(key, c.allows)
-	c.changes++
-}
-
-// Revoke drops an allow, which it returns, and puts nothing in its place.
-func (c *Cache) Revoke(key Key) (Entry, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.revoke(key, time.Since(c.born))
-}
-
-func (c *Cache) revoke(key Key, now instant) (Entry, bool) {
-	allow, ok := c.allows.Peek(key)
-	if !ok {
-		return Entry{}, false
-	}
-	c.allows.Remove(key)
-	delete(c.onStale, key)
-	c.changes++
-	return allow.aged(now), true
-}
+// Close empties the cache for good, and gives back its share.
+func (c *Cache) Close() { c.Configure(Settings{}) }
 
 // Stats is the use of a cache's three budgets.
-type Stats struct {
-	Allows, Denials, Sheds Usage
-	// Changes rises whenever the allows change.
-	Changes uint64
-}
+type Stats struct{ Allows, Denials, Sheds Usage }
 
 // Stats takes constant time.
-func (c *Cache) Stats() Stats {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return Stats{c.allows.report(), c.denials.report(), c.sheds.report(), c.changes}
-}
+func (c *Cache) Stats() Stats { return Stats{c.allows.report(), c.denials.report(), c.sheds.report()} }

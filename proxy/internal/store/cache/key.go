@@ -12,6 +12,9 @@ import (
 // Key stands for some text, and without the Secret says nothing of it.
 type Key [sha256.Size]byte
 
+// short is enough of a key to index by. Nobody can aim at a collision.
+func (k *Key) short() uint64 { return binary.LittleEndian.Uint64(k[:]) }
+
 // Secret keys every HMAC, so that a memory dump or a guess cannot be tested
 // against entries, and no caller can aim at another's.
 type Secret [32]byte
@@ -42,6 +45,12 @@ const (
 	OfToken  Domain = 't'
 	OfUser   Domain = 'u'
 	OfCanary Domain = 'c'
+	// OfAccess is for an access review, whichever upstream it goes to.
+	OfAccess Domain = 'a'
+	// OfAnyCase is for a user's name with its case folded.
+	OfAnyCase Domain = 'f'
+	// OfGroup is for one user's place in one group.
+	OfGroup Domain = 'g'
 )
 
 // Hasher makes keys. It is safe for concurrent use.

@@ -1,67 +1,129 @@
 // Package state keeps allows on disk across a restart. The file holds no token,
 // but it holds identities and the HMAC keys, and whoever can write it can forge
 // an allow.
+//
+// A file in format 2 is the line "breakwater-state 2", then one Record on each line.
+// A snapshot comes first, and ends with the SHA-256 of its lines. What must not wait
+// for the next snapshot is appended, so a denial costs one short write.
 package state
 
 import (
+	"bufio"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 )
 
-// A file is one line, "breakwater-state VERSION SHA256", then the JSON that the
-// checksum covers. It is written and read a record at a time, since it can be as
-// large as the cache.
-//
-// Members may be added within a version if a release that skips them stays safe.
-// The first release knows none of those marked omitempty or omitzero, nor
-// "secrets" and "tombstones".
 const (
-	magic   = "breakwater-state"
-	version = 1
+	magic  = "breakwater-state"
+	header = magic + " 2\n"
 )
 
-// Snapshot is what one file holds.
-type Snapshot struct {
-	// Secret is this instance's own, and Secrets the others that are still in use.
-	Secret     cache.Secret
-	Secrets    []cache.Secret
-	Saved      time.Time
-	Webhooks   map[string]Webhook
-	Tombstones []cache.Tombstone
+var errCorrupt = errors.New("it is corrupt or cut short")
+
+// Record has one field set. Start comes first. An allow belongs to the Webhook before
+// it, and has outlived every Tombstone before it.
+type Record struct {
+	Start     *Start            `json:"start,omitzero"`
+	Secret    *cache.Secret     `json:"secret,omitzero"`
+	Refusal   *Refusal          `json:"refusal,omitzero"`
+	Tombstone *ledger.Tombstone `json:"tombstone,omitzero"`
+	Webhook   *Webhook          `json:"webhook,omitzero"`
+	Token     *cache.Record     `json:"token,omitzero"`
+	Access    *cache.Record     `json:"access,omitzero"`
+	// Checksum ends the snapshot. Decode does not pass it on.
+	Checksum string `json:"checksum,omitzero"`
 }
 
-// Webhook is one webhook's part of a Snapshot.
+// Start opens a snapshot.
+type Start struct {
+	// Secret is this instance's own.
+	Secret cache.Secret `json:"secret"`
+	Saved  time.Time    `json:"saved"`
+	// LongestSeconds is the longest life of an allow that was ever known, here or at a peer.
+	LongestSeconds int64 `json:"longestSeconds"`
+}
+
+// Webhook opens one webhook's allows.
 type Webhook struct {
+	Name string `json:"name"`
+	// Path is empty in format 1.
+	Path string `json:"path"`
 	// Canary stands for the canary that has passed, or is zero.
-	Canary         cache.Key
-	Tokens, Access []cache.Record
+	Canary cache.Key `json:"canary"`
 }
 
-type wireRecord struct {
-	Key        []byte    `json:"key"`
-	Token      []byte    `json:"tokenHMAC"`
-	User       []byte    `json:"userHMAC"`
-	Status     int       `json:"status"`
-	Body       string    `json:"body"`
-	Sent       time.Time `json:"sent"`
-	StaleUntil time.Time `json:"staleUntil"`
-	// Under is absent for the file's own secret.
-	Under cache.SecretID `json:"under,omitempty"`
-	// With neither of these, staleUntil may be the token's expiry.
-	Expiry   time.Time `json:"expiry,omitzero"`
-	NoExpiry bool      `json:"noExpiry,omitempty"`
-	FromPeer bool      `json:"fromPeer,omitempty"`
+// Refusal is a refuse rule of the webhook at Path. A later record of it replaces this one.
+type Refusal struct {
+	Path        string `json:"path"`
+	Issuer      string `json:"issuer,omitzero"`
+	Prefix      string `json:"prefix,omitzero"`
+	User        string `json:"user,omitzero"`
+	TokenSHA256 string `json:"tokenSHA256,omitzero"`
+	// Lifted is zero while the rule is in force.
+	Lifted time.Time `json:"lifted,omitzero"`
 }
 
-type wireTombstone struct {
-	ID    cache.TombstoneID `json:"id"`
-	At    time.Time         `json:"at"`
-	Purge bool              `json:"purge,omitempty"`
-	Names []wireName        `json:"names,omitempty"`
+// Decode hands each record to visit, one at a time, since a file can be as large as
+// the caches. After an error, none of them may be trusted.
+func Decode(file io.Reader, visit func(Record)) error {
+	in := bufio.NewReaderSize(file, 64<<10)
+	first, _ := in.ReadSlice('\n') // what is missing fails to scan
+	var (
+		version  int
+		checksum string
+	)
+	_, _ = fmt.Sscanf(string(first[:min(len(first), 128)]), magic+" %d %s", &version, &checksum)
+	switch {
+	case string(first) == header:
+		return decodeLines(in, visit)
+	case version == 1 && string(first) == magic+" 1 "+checksum+"\n":
+		return decodeFormat1(in, checksum, visit)
+	case version > 2:
+		return fmt.Errorf("it is in format %d, and this release reads formats 1 and 2", version)
+	default:
+		return errCorrupt
+	}
 }
 
-type wireName struct {
-	Under cache.SecretID `json:"under"`
-	Key   []byte         `json:"key"`
+func decodeLines(in *bufio.Reader, visit func(Record)) error {
+	sum, sealed := sha256.New(), false
+	for n := 0; ; n++ {
+		line, err := in.ReadBytes('\n')
+		if sealed && len(line) == 0 && errors.Is(err, io.EOF) {
+			return nil
+		}
+		// A torn last line was a denial, so the file is known to be out of date.
+		var r Record
+		if err != nil || json.Unmarshal(line, &r, json.RejectUnknownMembers(true)) != nil || (n == 0) != (r.Start != nil) || !r.valid(sealed) {
+			return errCorrupt
+		}
+		switch r.Checksum {
+		case "":
+			sum.Write(line)
+			visit(r)
+		case fmt.Sprintf("%x", sum.Sum(nil)):
+			sealed = true
+		default:
+			return errCorrupt
+		}
+	}
+}
+
+// valid lets no allow follow the checksum, which would not cover it.
+func (r Record) valid(sealed bool) bool {
+	for _, allow := range [...]*cache.Record{r.Token, r.Access} {
+		if allow != nil && (sealed || allow.Status < http.StatusOK || allow.Status > http.StatusPartialContent) {
+			return false
+		}
+	}
+	return true
 }

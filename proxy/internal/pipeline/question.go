@@ -1,0 +1,175 @@
+package pipeline
+
+import (
+	"errors"
+	"hash/maphash"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/belief"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
+	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/upstream"
+)
+
+// question is a token or access review from its asking to its verdict's storing,
+// which may be long after its caller has left.
+type question struct {
+	*Pipeline
+	inquiry *store.Inquiry
+	review  review.Review
+	claims  review.Claims
+	// These are as of the asking.
+	after    store.Point
+	standing bool
+
+	// vouchers is each replica's record as the call first went out to it.
+	mu       sync.Mutex
+	vouchers map[string]belief.Vouchers
+}
+
+func (x *exchange) question(history cache.History) *question {
+	return &question{Pipeline: x.Pipeline, inquiry: x.inquiry, review: x.review, claims: x.claims, after: x.inquiry.Point(), standing: history.Standing}
+}
+
+func (q *question) token() belief.Token {
+	return belief.Token{Key: q.inquiry.Bearer, Family: q.familyOf(q.review.Token, q.claims)}
+}
+
+func (p *Parts) familyOf(token review.Token, claims review.Claims) uint64 {
+	return maphash.Comparable(p.Seed, family.Of(token, claims))
+}
+
+// CanaryPassed takes each prompt pass of the canary.
+func (p *Parts) CanaryPassed(replica string, token review.Token, sent time.Time) {
+	p.witness.CanaryPassed(replica, p.familyOf(token, token.Claims()), sent)
+	p.Verdicts.Allowed()
+}
+
+func (q *question) sending(replica string) {
+	if !q.standing || q.review.Kind != review.TokenReview {
+		return // the witness hears of nobody else
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.vouchers == nil {
+		q.vouchers = map[string]belief.Vouchers{}
+	}
+	if _, sent := q.vouchers[replica]; !sent {
+		q.vouchers[replica] = q.witness.Vouchers(replica, q.token())
+	}
+}
+
+func (q *question) strike(replica string, failure belief.Failure) (refused bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.witness.Strike(q.token(), failure, q.vouchers[replica])
+}
+
+func (q *question) verdict(res call.Result) store.Verdict {
+	return store.Verdict{Answer: res.Answer, Sent: res.Sent, After: q.after}
+}
+
+// record files an answer. An error is a denial that was not believed. consult asks the canary.
+func (q *question) record(res call.Result, consult func() belief.Canary) error {
+	if q.review.Kind == review.AccessReview {
+		q.recordAccess(res)
+		return nil
+	}
+	allowed := res.Answer.Verdict == review.Allow
+	// A late denial in an outage says nothing of the token's family.
+	if !q.standing && (!res.Late || allowed || q.witness.AllowedSince(res.Sent)) {
+		q.Families.Record(q.review.Token, q.claims, allowed)
+	}
+	if !allowed {
+		return q.recordDenial(res, consult)
+	}
+	q.witness.Allowed(res.Replica, q.token(), res.Sent, res.Late)
+	q.Canary.SawAllow(res.Replica)
+	if !res.Late {
+		q.Verdicts.Allowed()
+	}
+	// Kept under today's rules, a refused user's allow would be a hit that nobody checks.
+	if _, refused := q.rules.User(res.Answer.User); !refused {
+		q.inquiry.Allow(q.verdict(res), q.rules.ID())
+	}
+	return nil
+}
+
+// recordAccess doubts no verdict: turning a denial into a failure could let the next
+// authorizer allow the request. A late one just leaves a later call's allow in its place.
+func (q *question) recordAccess(res call.Result) {
+	switch answer := res.Answer; {
+	case answer.Verdict == review.Allow:
+		if !answer.Transient {
+			q.inquiry.Allow(q.verdict(res), q.rules.ID())
+		}
+	case !res.Late || !q.inquiry.Standing().Sent.After(res.Sent):
+		// No opinion could let a request through too, so it does not outlive a denial.
+		fit := !answer.Transient && (answer.Verdict == review.Deny || !q.inquiry.Ended(q.verdict(res)))
+		q.audit(q.inquiry.Deny(time.Now()))
+		if fit {
+			q.inquiry.Remember(cache.Entry{Answer: answer, Rules: q.rules.ID()}, res.Sent)
+		}
+	}
+}
+
+func (q *question) recordDenial(res call.Result, consult func() belief.Canary) error {
+	at, armed, standing := time.Now(), q.Canary.Armed(), q.inquiry.Standing()
+	denial := belief.Denial{Late: res.Late, Standing: standing.Any}
+	if standing.Any && armed {
+		denial.Canary = consult()
+		standing = q.inquiry.Standing()
+	}
+	denial.Stale, denial.Overtaken = standing.Stale, standing.Sent.After(res.Sent)
+	decision, doubt := belief.Weigh(denial, func() bool { return q.strike(res.Replica, belief.LateDenial) })
+
+	entry := cache.Entry{Answer: res.Answer, Rules: q.rules.ID()}
+	switch {
+	case decision == belief.Doubt:
+		return doubt
+	case decision == belief.Remember:
+		entry.Unbelieved, entry.Answer.Body = true, nil
+		if denial.Standing {
+			q.audit(q.inquiry.Drop())
+		}
+	case armed && !denial.Standing:
+		// No stranger waits for the canary, but it must pass before a peer's allow is ended.
+		q.inquiry.DenyUnchecked(at)
+		if vouch := q.inquiry.Vouch(at); vouch != nil {
+			q.Canary.AskSoon(res.Replica, vouch)
+		}
+	default:
+		q.audit(q.inquiry.Deny(at))
+	}
+	q.inquiry.Remember(entry, res.Sent)
+	return doubt
+}
+
+// recordError ends the allows of a token that the webhook refuses by failing. Neither
+// a connection that was never made nor a plea to slow down is about the token.
+func (q *question) recordError(res call.Result, err error) {
+	failure, ok := errors.AsType[*upstream.Error](err)
+	if !ok || !q.standing || q.review.Kind != review.TokenReview || failure.Unsent() || failure.Reason == call.ReasonLeftOut ||
+		failure.Status == http.StatusTooManyRequests || q.inquiry.Standing().Sent.After(res.Sent) {
+		return
+	}
+	refused := q.strike(res.Replica, belief.Error)
+	if refused {
+		q.audit(q.inquiry.Deny(time.Now()))
+	} else if q.Canary.Armed() {
+		q.Canary.AskSoon(res.Replica, nil)
+	}
+}
+
+// audit records the allow that a denial has ended, if it ended one.
+func (q *question) audit(allow cache.Entry, ended bool) {
+	if ended {
+		q.Audit.Revocation(q.config.Name, event.Revocation{Kind: q.review.Kind, User: q.review.UserIn(allow.Answer), Age: allow.Age, Origin: allow.Origin})
+	}
+}

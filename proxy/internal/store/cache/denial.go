@@ -1,0 +1,131 @@
+package cache
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/breakwater/breakwater/proxy/review"
+)
+
+const (
+	// memory is how long a denial or a shed bears on a token's rank.
+	memory = time.Minute
+	// briefly is how long a denial is fresh that has not earned DenyTTL.
+	briefly = time.Second
+	// lull is how long with no allow means that nobody is being allowed.
+	lull = time.Second
+	// The bytes of an entry besides its reply: itself, its line and its map slot.
+	denialOverhead = 320
+	shedOverhead   = 120
+)
+
+type denial struct {
+	row
+	Entry
+	owner                Owner
+	sent, at, freshUntil instant
+	brief, inLull        bool
+}
+
+func (d *denial) size() int               { return denialOverhead + cap(d.Answer.Body) }
+func (d *denial) usable(now instant) bool { return now < d.freshUntil }
+
+// shed is when a token was last turned away without a verdict.
+type shed struct {
+	row
+	at instant
+}
+
+func (*shed) size() int                 { return shedOverhead }
+func (s *shed) usable(now instant) bool { return now < s.at+memory }
+
+// Allowed notes that the webhook has allowed someone promptly.
+func (c *Cache) Allowed() { c.allowedAt = c.shared.now() }
+
+// Revoked notes that the webhook has denied someone who had an allow.
+func (c *Cache) Revoked() { c.revokedAt = c.shared.now() }
+
+// Deny files a verdict other than an allow. Only an explicit denial takes the place
+// of a later call's verdict.
+func (c *Cache) Deny(m Mark, entry Entry) {
+	now, held := c.shared.now(), c.denials.get(m.Key)
+	d := &denial{row: row{Key: m.Key}, Entry: entry, owner: m.Owner, sent: m.Sent.Sub(c.shared.born), at: now, freshUntil: now + c.settings.DenyTTL}
+	if held != nil && held.sent > d.sent && (entry.Answer.Verdict != review.Deny || entry.Unbelieved) {
+		return
+	}
+	d.Answer.Body = bytes.Clone(d.Answer.Body)
+	if c.settings.AutoDenyTTL {
+		// With no proxy, a denial that kube-apiserver does not cache costs its bearer one
+		// request. It earns DenyTTL by repeating, unless everyone is being denied.
+		repeats := held != nil && now < held.at+memory
+		d.brief, d.inLull = entry.Answer.Uncached && !entry.Unbelieved && !repeats, c.allowedAt < now-lull
+		if d.brief || entry.Answer.Uncached && !entry.Unbelieved && c.revokedAt > c.allowedAt {
+			d.freshUntil = min(d.freshUntil, now+briefly)
+		}
+	}
+	c.denials.put(d)
+}
+
+// DeniedUntil returns the end of a denial that is fresh, or zero. One from a time when
+// nobody was being allowed may be an outage's, and ends when somebody is.
+func (c *Cache) DeniedUntil(key Key, now time.Time) time.Time {
+	d, at := c.denials.get(key), now.Sub(c.shared.born)
+	if d == nil || !d.usable(at) || d.inLull && c.allowedAt > d.at {
+		return time.Time{}
+	}
+	return now.Add(d.freshUntil - at)
+}
+
+// UseDenial returns a denial that is fresh, and counts the hit.
+func (c *Cache) UseDenial(key Key, now time.Time) (Entry, bool) {
+	if c.DeniedUntil(key, now).IsZero() {
+		return Entry{}, false
+	}
+	d := c.denials.get(key)
+	d.used = true
+	c.denials.usage.Hits++
+	return d.Entry, true
+}
+
+// Denials returns the marks of the denials that match. Their Sent is when they came.
+func (c *Cache) Denials(match func(Mark) bool) (marks []Mark) {
+	for _, d := range c.denials.since(0) {
+		if m := (Mark{Key: d.Key, Owner: d.owner, Sent: c.shared.born.Add(d.at)}); match(m) {
+			marks = append(marks, m)
+		}
+	}
+	return marks
+}
+
+// DropDenial removes the denial under a key, if there is one.
+func (c *Cache) DropDenial(key Key) { c.denials.drop(key) }
+
+// History is what is remembered of a review.
+type History struct {
+	// Standing is an allow that is still held, usable or not; Stale is one that
+	// may be given if asking fails.
+	Standing, Stale bool
+	// FromPeer means that the standing allow is only a peer's word.
+	FromPeer bool
+	// These look back one minute. A denial that may be a stray error does not count.
+	Denied, Shed bool
+}
+
+// History returns what is remembered of a review.
+func (c *Cache) History(key Key, now time.Time) (h History) {
+	if a := c.Allow(key); a != nil {
+		return History{Standing: true, Stale: c.IsStale(a, now), FromPeer: a.Origin == FromPeer}
+	}
+	at := now.Sub(c.shared.born)
+	if d := c.denials.get(key); d != nil {
+		h.Denied = at < d.at+memory && !d.brief
+	}
+	if s := c.sheds.get(key); s != nil && s.usable(at) {
+		h.Shed = true
+		c.sheds.usage.Hits++
+	}
+	return h
+}
+
+// Shed remembers that a review was turned away without a verdict.
+func (c *Cache) Shed(key Key) { c.sheds.put(&shed{row{Key: key}, c.shared.now()}) }

@@ -1,0 +1,142 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
+	"github.com/breakwater/breakwater/proxy/match"
+	"github.com/breakwater/breakwater/proxy/review"
+)
+
+const (
+	// grace is how long a kept tombstone outlasts every allow, for the sake of a peer
+	// whose lifetimes have been raised unheard.
+	grace = 24 * time.Hour
+	// Each of these costs a few hundred bytes.
+	maxKept    = 100_000
+	maxPassing = 32_000
+)
+
+// tombstones is the store's part that ends allows. Its three sets share one sequence.
+type tombstones struct {
+	serial uint64
+	// unchecked are strangers' denials for which the canary has yet to vouch. They
+	// end only the allows of this process's calls under way.
+	kept, passing, unchecked ledger.Set
+	// forgotten is the time of the latest passing or unchecked one that had to make room.
+	forgotten time.Time
+	// unnamed is the serial number of the latest change that a hit's own keys cannot show.
+	unnamed uint64
+	// latestDated is the time of the latest Dated one, as those for groups are.
+	latestDated time.Time
+}
+
+func (t *tombstones) nextSerial() uint64 {
+	t.serial++
+	return t.serial
+}
+
+// ended is the one test that every allow passes on its way out. With no bearer it goes by
+// the allow's own keys. outlived are tombstones that a peer knows to be older than it.
+func (s *Store) ended(m cache.Mark, b *bearer, outlived []ledger.ID) bool {
+	return s.endedBy(m, b, outlived) != nil || b != nil && s.wasRefused(m, b)
+}
+
+func (s *Store) endedBy(m cache.Mark, b *bearer, outlived []ledger.ID) *ledger.Tombstone {
+	for t := range s.kept.About(m.Met, ownKeys(m)...) {
+		if t.Follows(m) && !slices.Contains(outlived, t.ID) {
+			return t
+		}
+	}
+	others := b.keys()
+	for t := range s.kept.About(m.Vetted, others...) {
+		if t.Follows(m) && !t.Mentions(m) {
+			return t
+		}
+	}
+	for t := range s.passing.About(m.Vetted, append(others, m.Token)...) {
+		if t.Follows(m) {
+			return t
+		}
+	}
+	return nil
+}
+
+// ownKeys begins with the one that stands for everyone.
+func ownKeys(m cache.Mark) []cache.Key {
+	if m.Token == (cache.Key{}) { // an older release's access allow
+		return []cache.Key{{}, m.Key, m.User}
+	}
+	return []cache.Key{{}, m.Key, m.User, m.Token}
+}
+
+// wasRefused reports whether a rule that has since been lifted was about the allow.
+func (s *Store) wasRefused(m cache.Mark, b *bearer) bool {
+	for rule, lifted := range s.refusals[b.path] {
+		if b.review.Kind == review.TokenReview && m.Sent.Before(lifted) && refuses(rule, b.user, b.review.Token, b.claims) {
+			return true
+		}
+	}
+	return false
+}
+
+func refuses(rule config.RefuseRule, user string, token review.Token, claims review.Claims) bool {
+	return rule.User != "" && rule.User == user || match.Rule(rule, token, claims)
+}
+
+// sift drops a held allow if it has ended, and otherwise notes what it has met.
+func (s *Store) sift(c *cache.Cache, a *cache.Allow, b *bearer) (stands bool) {
+	if b == nil && a.Met >= s.kept.Last() {
+		return true
+	}
+	if s.ended(c.Mark(a), b, nil) {
+		c.Drop(a.Key)
+		return false
+	}
+	a.Met = s.serial
+	if b != nil {
+		a.Vetted = s.serial
+	}
+	return true
+}
+
+// bury keeps a new tombstone. secure is due after it.
+func (s *Store) bury(t ledger.Tombstone) *ledger.Tombstone {
+	t.ID = ledger.ID(randomID())
+	s.keep(&t)
+	return &t
+}
+
+func (s *Store) keep(t *ledger.Tombstone) {
+	t.Serial = s.nextSerial()
+	s.kept.Add(t)
+	if t.AnyCase || !t.Covers(s.secrets()[0].id) {
+		s.unnamed = t.Serial
+	}
+	if t.Dated {
+		s.latestDated = later(s.latestDated, t.At)
+	}
+}
+
+// keepDenial keeps a denial that has found an allow. The review has a tombstone of its
+// own, since older releases look for nothing else.
+func (s *Store) keepDenial(denial ledger.Tombstone) {
+	for _, names := range [...][]ledger.Name{denial.Names, denial.Review} {
+		if len(names) > 0 {
+			s.bury(ledger.Tombstone{At: denial.At, Dated: denial.Dated, Names: names})
+		}
+	}
+}
+
+// pass adds a denial that has found no allow to one of the two sets for those.
+func (s *Store) pass(set *ledger.Set, denial ledger.Tombstone) {
+	denial.ID, denial.Serial, denial.Dated = ledger.ID(randomID()), s.nextSerial(), true
+	set.Add(&denial)
+	if !denial.Covers(s.secrets()[0].id) {
+		s.unnamed = denial.Serial
+	}
+	s.forgotten = later(s.forgotten, set.Forget(maxPassing, time.Time{}))
+}

@@ -1,0 +1,69 @@
+package store
+
+import (
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
+	"github.com/breakwater/breakwater/proxy/review"
+)
+
+// membership is a user and their groups. A name that holds its token is told from
+// others by that token's key.
+func membership(answer review.Answer, owner cache.Owner) review.Identity {
+	return answer.Identity(review.NewToken(hex.EncodeToString(owner.Token[:])))
+}
+
+func (w *Webhook) groupNames(user, group string) []ledger.Name {
+	return w.store.secrets().names(cache.OfGroup, w.settings.Path, user, group)
+}
+
+// compareGroups sets a token's allow beside the latest that is known of its user. Each
+// group that only the older of the two holds gets a tombstone.
+func (w *Webhook) compareGroups(r cache.Record) {
+	newest := w.tokens.Newest(r.User)
+	if newest == nil {
+		return
+	}
+	held := newest.Answer()
+	if string(held.Body) == r.Body {
+		return
+	}
+	older, at := membership(held, newest.Owner), r.Sent
+	newer := membership(review.Answer{Verdict: review.Allow, Reply: review.Reply{Body: []byte(r.Body)}}, r.Owner)
+	if sent := w.tokens.Mark(newest).Sent; sent.After(r.Sent) {
+		older, newer, at = newer, older, sent
+	}
+	slices.Sort(newer.Groups)
+	for _, group := range older.Groups {
+		if _, kept := slices.BinarySearch(newer.Groups, group); !kept && !w.lostSince(at, older.Username, group) {
+			w.store.bury(ledger.Tombstone{At: at, Dated: true, Names: w.groupNames(older.Username, group)})
+		}
+	}
+}
+
+func (w *Webhook) lostSince(then time.Time, user, group string) bool {
+	for t := range w.store.kept.About(0, keysOf(w.groupNames(user, group))...) {
+		if !t.At.Before(then) {
+			return true
+		}
+	}
+	return false
+}
+
+// lostGroup returns a group of a token's allow that a newer answer about its user lacks.
+func (w *Webhook) lostGroup(a *cache.Allow) (group string, lost bool) {
+	sent := w.tokens.Mark(a).Sent
+	if sent.After(w.store.latestDated) {
+		return "", false
+	}
+	who := membership(a.Answer(), a.Owner)
+	for _, group := range who.Groups {
+		if w.lostSince(sent, who.Username, group) {
+			return group, true
+		}
+	}
+	return "", false
+}

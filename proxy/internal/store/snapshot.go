@@ -1,0 +1,159 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
+	"github.com/breakwater/breakwater/proxy/internal/store/state"
+	"github.com/breakwater/breakwater/proxy/review"
+)
+
+var errClockSetBack = errors.New("the clock was set back")
+
+// load fills a new store from the state file. With errClockSetBack it still has the secrets
+// and tombstones, which can only end allows: without them, a peer could hand back what was purged.
+func (s *Store) load() error {
+	if s.file.dir == "" {
+		return fs.ErrNotExist
+	}
+	var (
+		now, saved = time.Now(), time.Time{}
+		w          *Webhook
+	)
+	restore := func(kind review.Kind, r *cache.Record) {
+		origin := cache.FromDisk
+		if r.FromPeer {
+			origin = cache.FromPeer
+		}
+		if w != nil && !saved.After(now) {
+			r.Unsure, r.Met, s.imported = true, s.serial, now
+			w.cache(kind).Adopt(*r, origin)
+		}
+	}
+	err := s.file.dir.Load(func(r state.Record) {
+		switch {
+		case r.Start != nil:
+			s.setOwn(r.Start.Secret)
+			saved, s.longest = r.Start.Saved, time.Duration(r.Start.LongestSeconds)*time.Second
+		case r.Secret != nil:
+			s.setSecrets(s.secrets().with(newSecret(*r.Secret)))
+		case r.Refusal != nil:
+			s.restoreRefusal(r.Refusal, now)
+		case r.Tombstone != nil:
+			s.restoreTombstone(r.Tombstone, saved, now)
+		case r.Webhook != nil:
+			w = s.newWebhook()
+			w.name, w.settings.Path, s.retired = r.Webhook.Name, r.Webhook.Path, append(s.retired, w)
+			w.SetPassedCanary(r.Webhook.Canary)
+		case r.Token != nil:
+			restore(review.TokenReview, r.Token)
+		case r.Access != nil:
+			restore(review.AccessReview, r.Access)
+		}
+	})
+	s.file.written = s.serial
+	if err == nil && saved.After(now) {
+		return fmt.Errorf("it was saved at %s, so %w and the age of its allows is unknown", saved.Format(time.RFC3339), errClockSetBack)
+	}
+	return err
+}
+
+func (s *Store) restoreRefusal(r *state.Refusal, now time.Time) {
+	if s.refusals[r.Path] == nil {
+		s.refusals[r.Path] = map[config.RefuseRule]time.Time{}
+	}
+	lifted := r.Lifted
+	if !lifted.IsZero() {
+		lifted = now.Add(min(lifted.Sub(now), 0))
+	}
+	s.refusals[r.Path][config.RefuseRule{Issuer: r.Issuer, Prefix: r.Prefix, User: r.User, TokenSHA256: r.TokenSHA256}] = lifted
+	s.unnamed = s.nextSerial()
+}
+
+// restoreTombstone lets only a Dated one age while the process was down, since only
+// the wall clock knows how long that was.
+func (s *Store) restoreTombstone(t *ledger.Tombstone, saved, now time.Time) {
+	if t.Dated {
+		saved = now
+	}
+	t.At = now.Add(-max(saved.Sub(t.At), 0))
+	s.keep(t)
+}
+
+// head is the secrets and refuse rules. The lock is held.
+func (s *Store) head() (records []state.Record) {
+	for _, secret := range s.secrets() {
+		records = append(records, state.Record{Secret: &secret.Secret})
+	}
+	for path, rules := range s.refusals {
+		for rule, lifted := range rules {
+			r := state.Refusal{Path: path, Issuer: rule.Issuer, Prefix: rule.Prefix, User: rule.User, TokenSHA256: rule.TokenSHA256, Lifted: lifted}
+			records = append(records, state.Record{Refusal: &r})
+		}
+	}
+	return records
+}
+
+// tombstoneRecords are by the wall clock as it is now. A tombstone never changes, so this needs no lock.
+func tombstoneRecords(tombstones []*ledger.Tombstone) (records []state.Record) {
+	now := time.Now()
+	for _, t := range tombstones {
+		saved := *t
+		saved.At = now.Add(t.At.Sub(now))
+		records = append(records, state.Record{Tombstone: &saved})
+	}
+	return records
+}
+
+// snapshot returns the records of a state file, and the serial number that it is up to. It
+// holds only a stride of allows at a time, each of which has met every tombstone in it.
+func (s *Store) snapshot() (iter.Seq[state.Record], uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	start := state.Start{Secret: s.own.Secret, Saved: time.Now(), LongestSeconds: int64(s.longest / time.Second)}
+	batch, tombstones, webhooks := append([]state.Record{{Start: &start}}, s.head()...), slices.Clone(s.kept.Since(0)), s.all()
+	return func(yield func(state.Record) bool) {
+		wanted := true
+		flush := func() bool {
+			for _, r := range batch {
+				wanted = wanted && yield(r)
+			}
+			batch = batch[:0]
+			return wanted
+		}
+		for some := range slices.Chunk(tombstones, stride) {
+			batch = append(batch, tombstoneRecords(some)...)
+			flush()
+		}
+		for _, w := range webhooks {
+			s.locked(func() {
+				batch = append(batch, state.Record{Webhook: &state.Webhook{Name: w.name, Path: w.settings.Path, Canary: w.PassedCanary()}})
+			})
+			for _, kind := range kinds() {
+				s.walk(w.cache(kind), func(a *cache.Allow) { batch = w.appendAllow(batch, kind, a) }, flush)
+			}
+		}
+		flush()
+	}, s.serial
+}
+
+func (w *Webhook) appendAllow(batch []state.Record, kind review.Kind, a *cache.Allow) []state.Record {
+	c := w.cache(kind)
+	stands := w.store.sift(c, a, nil)
+	r, usable := c.Record(a, time.Now())
+	switch {
+	case !stands || !usable:
+		return batch
+	case kind == review.TokenReview:
+		return append(batch, state.Record{Token: &r})
+	default:
+		return append(batch, state.Record{Access: &r})
+	}
+}
