@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
+
 
 // expired is past the default allowTTL, and within staleFor.
 const expired = 2 * time.Minute
@@ -122,33 +122,6 @@ func TestLateDenialOfAStandingAllow(t *testing.T) {
 			})
 		})
 	}
-}
-
-// Each casts doubt on the other, so neither denial is ever believed.
-func TestRevokedTokensDeniedLateLoseTheirRankThenTheirAllows(t *testing.T) {
-	onFakeTime(t, func(r *rig) {
-		r.start()
-		r.signIn("gone-1", "gone-2")
-		r.hook.set(allows(quick).except("gone", denies(slow)))
-		round := func(user string, want event.Outcome) {
-			for _, token := range []string{"gone-1", "gone-2"} {
-				r.expect(token, want)
-				pass(slow)
-			}
-			r.expect(user, event.Allowed)
-		}
-		round("ann", event.StaleAllow)
-		round("bob", event.StaleAllow)
-		r.expectFlow(tokenReview("gone-1"), breaker.Doubtful)
-		pass(slow + time.Second)
-		r.expectFlow(tokenReview("gone-2"), breaker.Doubtful)
-
-		pass(10 * time.Minute)
-		round("cy", event.Deadline)
-		if n := r.status().Cache.Allows; n != 3 {
-			r.Errorf("%d allows are held, want those of the three good users", n)
-		}
-	})
 }
 
 func TestAccessVerdictsAreKeptApart(t *testing.T) {

@@ -38,6 +38,7 @@ func TestCanaryDecidesWhichDenialsToBelieve(t *testing.T) {
 		"everyone is denied late":     {denies(slow), denies(slow), event.StaleAllow, false},
 		"the canary gets no verdict":  {denies(quick), broken(), event.StaleAllow, false},
 		"the canary passes, but late": {denies(quick), allows(slow), event.StaleAllow, true},
+		"both are late":               {denies(slow), allows(slow), event.StaleAllow, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onFakeTime(t, func(r *rig) {

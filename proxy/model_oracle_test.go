@@ -221,7 +221,7 @@ func (o *oracle) reloaded(s settings) {
 	}
 }
 
-func (o *oracle) purged(q Purge) {
+func (o *oracle) purged(q Subject) {
 	defer o.step("purge %s %s%s", q, q.User, q.Token)()
 	o.purges++
 	for _, v := range o.verdicts {

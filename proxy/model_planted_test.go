@@ -27,7 +27,7 @@ func plantedBugs() []plantedBug {
 		{"a failure becomes a denial", promiseRealDenial, failsWith(login, `{"status":{"authenticated":false}}`)},
 		{"a failure invites a retry", promiseRealDenial, altersReplies(login, func(w *httptest.ResponseRecorder) { w.Header().Set("Retry-After", "1") })},
 		{"a denial echoes its token", promiseSecrecy, rewritesReplies(login, "[redacted]", marker)},
-		{"a purge does nothing", promisePurge, sabotage{purge: func(*model, Purge) {}}},
+		{"a purge does nothing", promisePurge, sabotage{purge: func(*model, Subject) {}}},
 		{"a purge leaves the state file", promisePurge, sabotage{purge: purgesMemoryOnly}},
 		{"the state file is lost", promiseStaysIn, sabotage{stopped: func(m *model) { m.loseState() }}},
 		{"a clock set back to before the last save goes unnoticed", promiseStaleBound, sabotage{

@@ -21,7 +21,7 @@ type sabotage struct {
 	send func(sender) sender
 	wire func(behaviour) behaviour
 	// purge takes the place of each purge.
-	purge func(*model, Purge)
+	purge func(*model, Subject)
 	// opening is played first, for a bug that steps taken at random are slow to meet.
 	opening func(*model)
 	// stopped runs between a stop and a start, and clock after a step of the clock.
@@ -146,7 +146,7 @@ func canaryCalls(spared int) func() func(question) bool {
 }
 
 // purgesMemoryOnly puts back the state file from before each purge.
-func purgesMemoryOnly(m *model, q Purge) {
+func purgesMemoryOnly(m *model, q Subject) {
 	m.callers.Wait()
 	before := m.readFile(m.stateFile())
 	m.mustPurge(q)

@@ -95,7 +95,7 @@ func (m *model) changeSettings() {
 
 func (m *model) purge() {
 	p := pick(m, m.people[:6]...)
-	q := pick(m, Purge{All: true}, Purge{User: p.name}, Purge{Token: p.token})
+	q := pick(m, Subject{All: true}, Subject{User: p.name}, Subject{Token: p.token})
 	pass(m.upTo(time.Millisecond))
 	m.oracle.purged(q)
 	if m.bug.purge != nil {
@@ -105,7 +105,7 @@ func (m *model) purge() {
 	m.mustPurge(q)
 }
 
-func (m *model) mustPurge(q Purge) {
+func (m *model) mustPurge(q Subject) {
 	if _, _, err := m.proxy.Purge(q); err != nil {
 		m.Fatal(err)
 	}

@@ -4,9 +4,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
-	"github.com/breakwater/breakwater/proxy/review"
 )
+
 
 // A webhook that has lost its backend may deny everyone, and quickly.
 func TestRebuiltInstanceIsShieldedByTheCanaryThatPassedAtAPeer(t *testing.T) {
@@ -94,16 +95,10 @@ func TestPeersAllowIsStillOnlyAPeersWordAfterARestart(t *testing.T) {
 		pass(inASecondOrTwo)
 		b.setCut(true)
 		b.start()
-		parts, peers := b.proxy.current()[0].webhook.parts, 0
-		tokens := parts.Verdicts.Cache(review.TokenReview)
-		allows := tokens.Export(time.Now())
-		for _, allow := range allows {
-			if tokens.History(allow.Key, time.Now()).FromPeer {
-				peers++
+		for user, want := range map[string]cache.Origin{"ANN": cache.FromPeer, "BOB": cache.FromDisk} {
+			if got := b.proxy.Explain(Subject{User: user})[0].Allows; len(got) != 1 || got[0].Origin != want {
+				c.Errorf("%s has %+v, want one from %s", user, got, want)
 			}
-		}
-		if len(allows) != 2 || peers != 1 {
-			c.Errorf("%d of %d allows are a peer's", peers, len(allows))
 		}
 	})
 }

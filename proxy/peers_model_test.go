@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -14,6 +13,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/peers"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
+
 
 var peerSeeds = flag.Int("peer-seeds", 20, "histories of three instances to check")
 
@@ -87,7 +87,7 @@ func (m *peerModel) webhook(q question) reaction {
 		return denies(0)(q)
 	}
 	m.given = append(m.given, givenAllow{token: q.token, sent: time.Now()})
-	return reaction{after: m.latency, body: fmt.Sprintf(`{"serial":%d,"status":{"authenticated":true,"user":{"username":%q}}}`, len(m.given), "user-"+q.token)}
+	return reaction{after: m.latency, body: fmt.Sprintf(`{"status":{"authenticated":true,"user":{"uid":"%d","username":%q}}}`, len(m.given), "user-"+q.token)}
 }
 
 func (m *peerModel) atWebhook(do func()) {
@@ -101,7 +101,8 @@ func (m *peerModel) review(on *master, token string) result {
 	standing := on.proxy.Status()[0].Cache.Allows
 	got := on.ask(tokenReview(token))
 	var reply struct{ Serial int }
-	_ = json.Unmarshal(got.Body.Bytes(), &reply) // a failure has no serial
+	_, uid, _ := strings.Cut(got.Body.String(), `"uid":"`)
+	_, _ = fmt.Sscanf(uid, "%d", &reply.Serial) // a failure has no serial
 	m.note("%s reviews %s: %s %d", on.address, token, got.outcome, reply.Serial)
 	if got.outcome == event.Denied && got.took == 0 && on.proxy.Status()[0].Cache.Allows < standing {
 		m.endings = append(m.endings, &ending{token, time.Now(), true, map[*master]bool{on: true}})
@@ -190,7 +191,7 @@ func (m *peerModel) outage(tokens []string) {
 }
 
 func (m *peerModel) purge(on *master, token string) {
-	q := oneOf(m, Purge{Token: token}, Purge{Token: token}, Purge{User: "user-" + token}, Purge{All: true})
+	q := oneOf(m, Subject{Token: token}, Subject{Token: token}, Subject{User: "user-" + token}, Subject{All: true})
 	e := &ending{token: token, at: time.Now(), heard: map[*master]bool{on: true}}
 	if q.All {
 		e.token = ""

@@ -5,7 +5,10 @@ import (
 	"regexp"
 	"slices"
 	"testing"
+
+	"github.com/breakwater/breakwater/proxy/internal/store/state"
 )
+
 
 // peerBug makes the instances behave as if they had a bug, from outside.
 type peerBug struct {
@@ -52,9 +55,7 @@ func TestModelOfThreeInstancesCatchesPlantedBugs(t *testing.T) {
 		"allows are skipped":           {rewritesMessages(`"allows":\[`, `"skipped":[`), []string{peerPromiseShared}},
 		"a restart forgets tombstones": {
 			peerBug{stopped: func(m *master) {
-				snap := m.load()
-				snap.Tombstones = nil
-				m.save(snap)
+				m.save(slices.DeleteFunc(m.load(), func(r state.Record) bool { return r.Tombstone != nil }))
 			}},
 			[]string{peerPromiseEnded},
 		},

@@ -108,16 +108,16 @@ func (m *master) wipe() {
 	}
 }
 
-func (m *master) load() state.Snapshot {
-	snap, err := state.Dir(m.dir).Load(time.Now())
-	if err != nil {
+func (m *master) load() (records []state.Record) {
+	if err := state.Dir(m.dir).Load(func(r state.Record) { records = append(records, r) }); err != nil {
 		m.plane.Fatal(err)
 	}
-	return snap
+	return records
 }
 
-func (m *master) save(snap state.Snapshot) {
-	if err := state.Dir(m.dir).Save(snap); err != nil {
+// save leaves the state file as it was at a load.
+func (m *master) save(records []state.Record) {
+	if err := errors.Join(state.Dir(m.dir).Draft(slices.Values(records)), state.Dir(m.dir).Commit(nil)); err != nil {
 		m.plane.Fatal(err)
 	}
 }
@@ -125,17 +125,18 @@ func (m *master) save(snap state.Snapshot) {
 // setClockBack is for a stopped instance. Fake time cannot jump, so the times in
 // the state file move the other way.
 func (m *master) setClockBack(by time.Duration) {
-	snap := m.load()
-	snap.Saved = snap.Saved.Add(by)
-	for i := range snap.Tombstones {
-		snap.Tombstones[i].At = snap.Tombstones[i].At.Add(by)
-	}
-	for _, hook := range snap.Webhooks {
-		for i := range hook.Tokens {
-			hook.Tokens[i].Sent, hook.Tokens[i].StaleUntil = hook.Tokens[i].Sent.Add(by), hook.Tokens[i].StaleUntil.Add(by)
+	records := m.load()
+	for _, r := range records {
+		switch {
+		case r.Start != nil:
+			r.Start.Saved = r.Start.Saved.Add(by)
+		case r.Tombstone != nil:
+			r.Tombstone.At = r.Tombstone.At.Add(by)
+		case r.Token != nil:
+			r.Token.Sent, r.Token.StaleUntil = r.Token.Sent.Add(by), r.Token.StaleUntil.Add(by)
 		}
 	}
-	m.save(snap)
+	m.save(records)
 }
 
 func (m *master) ask(body string) result {
@@ -150,7 +151,7 @@ func (m *master) expect(token string, want event.Outcome) result {
 }
 
 // purge returns the peers that confirmed.
-func (m *master) purge(q Purge) (confirmed []string) {
+func (m *master) purge(q Subject) (confirmed []string) {
 	if _, _, err := m.proxy.Purge(q); err != nil {
 		m.plane.Fatal(err)
 	}

@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
+
 
 func TestRestoredAllowIsStaleOnlyAndKeepsItsBound(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
@@ -97,12 +100,11 @@ func TestAllowSavedUnderItsExactBytesIsFoundInEitherSpelling(t *testing.T) {
 		onFakeTime(t, func(r *rig) {
 			r.stateDir = filepath.Join(r.TempDir(), "state")
 			hasher, now := &cache.Hasher{Secret: cache.Secret{1}}, time.Now()
-			allow := cache.Record{Status: 200, Body: []byte(`{"status":{"authenticated":true}}`), StaleUntil: now.Add(time.Minute)}
+			allow := cache.Record{Status: 200, Body: `{"status":{"authenticated":true}}`, StaleUntil: now.Add(time.Minute)}
 			allow.Key, allow.Sent = hasher.Sum(cache.OfReview, []byte(saved), r.plan().policies[0].target.Client.Identity(), "/", "", ""), now
-			err := state.Dir(r.stateDir).Save(state.Snapshot{
-				Secret: hasher.Secret, Saved: now, Webhooks: map[string]state.Webhook{"default": {Tokens: []cache.Record{allow}}},
-			})
-			if err != nil {
+			allow.Under = hasher.Secret.ID()
+			records := []state.Record{{Start: &state.Start{Secret: hasher.Secret, Saved: now}}, {Webhook: &state.Webhook{Name: "old-name"}}, {Token: &allow}}
+			if err := errors.Join(state.Dir(r.stateDir).Draft(slices.Values(records)), state.Dir(r.stateDir).Commit(nil)); err != nil {
 				r.Fatal(err)
 			}
 			r.hook.set(broken())

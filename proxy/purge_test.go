@@ -9,7 +9,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
-func (r *rig) mustPurge(q Purge) (allows int) {
+func (r *rig) mustPurge(q Subject) (allows int) {
 	r.Helper()
 	allows, _, err := r.proxy.Purge(q)
 	if err != nil {
@@ -19,7 +19,7 @@ func (r *rig) mustPurge(q Purge) (allows int) {
 }
 
 func TestPurgeDropsWhatItNames(t *testing.T) {
-	for q, want := range map[Purge]int{{User: "ANN"}: 3, {Token: "ann"}: 2, {All: true}: 4, {User: "ann"}: 0} {
+	for q, want := range map[Subject]int{{User: "ANN"}: 3, {Token: "ann"}: 2, {All: true}: 4, {User: "aNn"}: 3, {Token: `"Bearer ann"`}: 2, {User: "an"}: 0} {
 		onFakeTime(t, func(r *rig) {
 			r.start()
 			r.expect("ann", event.Allowed)
@@ -39,10 +39,10 @@ func TestReplyInFlightCannotUndoAPurge(t *testing.T) {
 		r.start()
 		r.hook.set(allows(time.Second))
 		before := r.beginAsking(tokenReview("ann"))
-		r.mustPurge(Purge{User: "ANN"})
+		r.mustPurge(Subject{User: "ANN"})
 		r.hook.set(replies(2*time.Second, 503, ""))
 		after := r.beginAsking(tokenReview("ann"))
-		r.check(<-before, event.Allowed)
+		r.check(<-before, event.UpstreamError) // it asked again
 		r.check(<-after, event.UpstreamError)
 		r.expect("ann", event.UpstreamError)
 	})
@@ -54,7 +54,7 @@ func TestWaiterGetsNoStaleAllowAfterAPurge(t *testing.T) {
 		r.signIn("ann")
 		r.hook.set(allows(time.Hour))
 		waiter := r.beginAsking(tokenReview("ann"))
-		r.mustPurge(Purge{Token: "ann"})
+		r.mustPurge(Subject{Token: "ann"})
 		r.check(<-waiter, event.Deadline)
 	})
 }
@@ -68,7 +68,7 @@ func TestPurgeRemovesAStateFileItCannotRewrite(t *testing.T) {
 		if err := os.MkdirAll(filepath.Join(r.stateDir, "allows.tmp", "full"), 0o700); err != nil {
 			r.Fatal(err)
 		}
-		r.mustPurge(Purge{Token: "ann"})
+		r.mustPurge(Subject{Token: "ann"})
 		r.start()
 		r.expectStanding("ann", false)
 		if r.logged("cannot be saved") == 0 {

@@ -42,7 +42,7 @@ func TestPurgedCallerWaitsPastStaleAfter(t *testing.T) {
 		r.signIn("ann")
 		r.hook.set(denies(time.Second))
 		waiter := r.beginAsking(tokenReview("ann"))
-		r.mustPurge(Purge{Token: "ann"})
+		r.mustPurge(Subject{Token: "ann"})
 		r.check(<-waiter, event.Denied)
 	})
 }

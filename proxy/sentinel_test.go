@@ -93,19 +93,20 @@ func (panickingReader) Read([]byte) (int, error) { panic(marker) }
 
 func TestPanicCostsOneReview(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
-		r.onLog("explicit denials", func() { panic(marker) })
 		r.start("limits: {maxConcurrent: 1}")
 
 		inRequest := post(r.Context(), "/", "{}")
 		inRequest.Body = io.NopCloser(panickingReader{})
 		r.check(r.serve(inRequest), event.InternalError)
 
-		r.hook.set(replies(quick, 200, `{"status":{"denied":true}}`))
-		first, merged := r.beginAsking(accessReview("ann")), r.beginAsking(accessReview("ann"))
+		canary := r.parts().Canary
+		r.parts().Canary = nil // which the shared call tells of an allow
+		first, merged := r.beginAsking(tokenReview("ann")), r.beginAsking(tokenReview("ann"))
 		r.check(<-first, event.InternalError)
 		r.check(<-merged, event.InternalError)
 
-		r.check(r.ask(accessReview("ann")), event.Denied)
+		r.parts().Canary = canary
+		r.expect("ann", event.Allowed)
 		r.expectNothingHeld()
 		panics := r.logs.FilterMessageSnippet("panic").All()
 		if len(panics) != 2 || strings.Contains(fmt.Sprint(panics), marker) {

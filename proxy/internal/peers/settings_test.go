@@ -51,15 +51,30 @@ func TestNameStandsOnlyForAddressesThatAPeerCanHave(t *testing.T) {
 	}
 }
 
-func TestWildcardNeedsAHostWithOneAddress(t *testing.T) {
+func TestWildcardTakesTheListedAddressOrTheOnlyOne(t *testing.T) {
 	var interfaces []net.Addr
+	wildcard := netip.MustParseAddrPort("0.0.0.0:9442")
 	for _, step := range [][2]string{
-		{"127.0.0.1/8", "no address"}, {"2001:db8::1/64", "no address"}, {"192.0.2.1/24", "192.0.2.1 <nil>"}, {"198.51.100.1/24", "put the one"},
+		{"127.0.0.1/8", "no address"}, {"2001:db8::1/64", "no address"}, {"192.0.2.1/24", "192.0.2.1 <nil>"}, {"198.51.100.1/24", "list the one"},
 	} {
 		ip, network, _ := net.ParseCIDR(step[0])
 		interfaces = append(interfaces, &net.IPNet{IP: ip, Mask: network.Mask})
-		if got := fmt.Sprintln(soleAddress(interfaces, true)); !strings.Contains(got, step[1]) {
+		if got := fmt.Sprintln(pickAddress(interfaces, wildcard, nil)); !strings.Contains(got, step[1]) {
 			t.Errorf("with %s: got %s, want %q", step[0], got, step[1])
+		}
+	}
+	for join, want := range map[string]string{
+		"192.0.2.9:9442 198.51.100.1:9442": "198.51.100.1 <nil>",
+		"127.0.0.1:9442 127.0.0.1:9443":    "127.0.0.1 <nil>",
+		"127.0.0.1:9442 192.0.2.9:9442":    "list the one",
+		"198.51.100.1:9443":                "list the one",
+	} {
+		var listed []netip.AddrPort
+		for address := range strings.FieldsSeq(join) {
+			listed = append(listed, netip.MustParseAddrPort(address))
+		}
+		if got := fmt.Sprintln(pickAddress(interfaces, wildcard, listed)); !strings.Contains(got, want) {
+			t.Errorf("with %s listed: got %s, want %q", join, got, want)
 		}
 	}
 }

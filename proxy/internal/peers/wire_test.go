@@ -12,8 +12,10 @@ import (
 
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 	"github.com/breakwater/breakwater/proxy/review"
 )
+
 
 func madeAt() time.Time { return time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC) }
 
@@ -22,15 +24,15 @@ func sample(asked, answered time.Time) store.Piece {
 	secret := cache.Secret{1}
 	return store.Piece{
 		From: store.Profile{Run: 2, Upstreams: map[string]string{"hook": "same"}}, Secrets: []cache.Secret{secret},
-		Tombstones: []cache.Tombstone{
+		Tombstones: []ledger.Tombstone{
 			{ID: 3, At: answered.Add(-time.Hour), Purge: true},
-			{ID: 4, At: answered.Add(-time.Second), Names: []cache.Name{{Under: secret.ID(), Key: cache.Key{5}}}},
+			{ID: 4, At: answered.Add(-time.Second), Names: []ledger.Name{{Under: secret.ID(), Key: cache.Key{5}}}},
 		},
-		Allows: []store.Allow{{Webhook: "hook", Kind: review.TokenReview, Outlived: []cache.TombstoneID{3}, Record: cache.Record{
+		Allows: []store.Allow{{Webhook: "hook", Kind: review.TokenReview, Outlived: []ledger.ID{3}, Record: cache.Record{
 			Mark: cache.Mark{
 				Key: cache.Key{6}, Owner: cache.Owner{Token: cache.Key{7}, User: cache.Key{8}, Under: secret.ID()}, Sent: asked.Add(-5 * time.Second), Unsure: true,
 			},
-			Status: 200, Body: []byte(`{"status":{"authenticated":true}}`), StaleUntil: asked.Add(time.Minute), Expiry: asked.Add(time.Hour),
+			Status: 200, Body: `{"status":{"authenticated":true}}`, StaleUntil: asked.Add(time.Minute), Expiry: asked.Add(time.Hour),
 		}}},
 		Next: store.Cursor{Run: 2, Tombstones: 2, Allows: map[string]store.Place{"hook": {Tokens: 1}}}, MoreAllows: true,
 	}
@@ -47,7 +49,7 @@ func fixture(t testing.TB) []byte {
 
 // Never rewrite the fixture: peers send its like during a rolling upgrade.
 func TestVersion1KeepsBeingReadAndWritten(t *testing.T) {
-	if sent := (message{From: "127.0.0.1:9442", Nonce: 9, Piece: toWire(sample(madeAt(), madeAt()), madeAt())}).encode(); !bytes.Equal(sent, fixture(t)) {
+	if sent := (message{From: "127.0.0.1:9442", Nonce: 9, Piece: toWire(sample(madeAt(), madeAt()), greeting{Profile: sample(madeAt(), madeAt()).From, Clock: madeAt()})}).encode(); !bytes.Equal(sent, fixture(t)) {
 		t.Errorf("sent %s", sent)
 	}
 	asked := time.Now()
@@ -86,8 +88,7 @@ func TestOneBadPartSpoilsAMessage(t *testing.T) {
 	}
 }
 
-// Whatever is read must be safe to hand to a store: never fresh, and never past the
-// store's own bound.
+// Whatever is read must be safe to hand to a store: never past the store's own bound.
 func FuzzDecode(f *testing.F) {
 	f.Add(fixture(f))
 	f.Add(message{From: "[::1]:1", Nonce: 1, Ask: &ask{After: sample(madeAt(), madeAt()).Next}}.encode())
@@ -102,9 +103,9 @@ func FuzzDecode(f *testing.F) {
 			}
 			return
 		}
-		life := cache.Settings{AllowTTL: time.Second, StaleFor: 9 * time.Second, MaxAllows: 10, MaxDenials: 10}
-		held := store.Open("", cache.NewSecret, zap.NewNop())
-		hook := held.Configure(map[string]store.Settings{"hook": {Tokens: life, Access: life, Upstream: "same"}}, []cache.Secret{{1}})["hook"]
+		life := cache.Settings{AllowTTL: time.Second, StaleFor: 9 * time.Second, MaxAllows: 10, MaxDenials: 10, MaxBytes: 1 << 20}
+		held := store.Open("", 1<<20, cache.NewSecret, zap.NewNop())
+		held.Configure(store.Config{Webhooks: map[string]store.Settings{"hook": {Tokens: life, Access: life, Upstream: "same"}}, Common: []cache.Secret{{1}}})
 		if m.Ask != nil {
 			held.Offer(m.Ask.Profile, m.Ask.After, m.Ask.OwnOnly)
 		}
@@ -114,15 +115,13 @@ func FuzzDecode(f *testing.F) {
 		now := time.Now()
 		piece := m.Piece.piece(now, now)
 		held.Accept(piece)
-		for _, allow := range piece.Allows {
-			_, fresh := hook.Cache(allow.Kind).Fresh(allow.Key, now)
-			_, tooLong := hook.Cache(allow.Kind).Stale(allow.Key, now.Add(10*time.Second))
-			if fresh || tooLong {
-				t.Fatalf("%+v: fresh %t, usable past the bound %t", allow, fresh, tooLong)
+		offered := held.Offer(held.Profile(), store.Cursor{}, false)
+		for _, allow := range offered.Allows {
+			if !allow.FromPeer || allow.StaleUntil.Sub(allow.Sent) > life.Life() {
+				t.Fatalf("it is held as %+v", allow)
 			}
 		}
-		profile, _ := held.Profile()
-		passedOn := message{From: m.From, Piece: toWire(held.Offer(profile, store.Cursor{}, false), time.Now())}.encode()
+		passedOn := message{From: m.From, Piece: toWire(offered, greeting{Clock: time.Now()})}.encode()
 		if _, err := decode(passedOn); err != nil {
 			t.Fatalf("it was passed on as %s: %v", passedOn, err)
 		}

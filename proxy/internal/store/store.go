@@ -104,7 +104,8 @@ func (s *Store) Configure(c Config) map[string]*Webhook {
 	claim := func(same func(w *Webhook, name string) bool) {
 		for name := range c.Webhooks {
 			if i := slices.IndexFunc(spare, func(w *Webhook) bool { return same(w, name) }); i >= 0 && next[name] == nil {
-				next[name], spare = spare[i], slices.Delete(spare, i, i+1)
+				next[name] = spare[i]
+				spare = slices.Delete(spare, i, i+1)
 			}
 		}
 	}
