@@ -7,7 +7,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
-
 // expired is past the default allowTTL, and within staleFor.
 const expired = 2 * time.Minute
 
@@ -60,8 +59,10 @@ func TestLateDenialOfAStrangerIsRememberedAsAFailure(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start()
 		r.hook.set(denies(slow))
-		r.expect("ann", event.Deadline, event.UnbelievedDenial, event.UnbelievedDenial)
-		r.expectCalls("ann", 2) // the second in case the first was lost
+		r.expect("ann", event.Deadline)
+		pass(slow)
+		r.expect("ann", event.UnbelievedDenial, event.UnbelievedDenial)
+		r.expectCalls("ann", 1)
 		r.hook.set(allows(quick))
 		pass(slow + 10*time.Second)
 		r.expect("ann", event.Allowed)
@@ -146,8 +147,7 @@ func TestLateAccessDenialIsBelieved(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start()
 		r.hook.set(replies(slow, 200, `{"status":{"denied":true}}`))
-		r.check(r.ask(accessReview("ann")), event.Deadline)
-		pass(slow)
+		r.check(r.ask(accessReview("ann")), event.Denied)
 		r.check(r.ask(accessReview("ann")), event.CachedDenial)
 	})
 }

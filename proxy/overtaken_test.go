@@ -8,7 +8,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
-func TestLostCallsDenialDoesNotEndANewerAllow(t *testing.T) {
+func TestLateCallsDenialDoesNotEndANewerAllow(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start(r.canarySetting())
 		pass(time.Second)
@@ -22,10 +22,10 @@ func TestLostCallsDenialDoesNotEndANewerAllow(t *testing.T) {
 	})
 }
 
-func TestLostCallsAllowDoesNotReplaceANewerVerdict(t *testing.T) {
+func TestLateCallsAllowDoesNotReplaceANewerVerdict(t *testing.T) {
 	t.Run("a denial with an evaluationError", func(t *testing.T) {
 		onFakeTime(t, func(r *rig) {
-			r.start("authorization: {allowTTL: 1m}")
+			r.start("authorization: {allowTTL: 1m}", "deadline: 3s")
 			r.hook.set(permits(6 * time.Second))
 			r.check(r.ask(accessReview("ann")), event.Deadline)
 			r.hook.set(replies(quick, 200, `{"status":{"allowed":false,"denied":true,"evaluationError":"role not found"}}`))
@@ -65,9 +65,9 @@ func TestLostCallsAllowDoesNotReplaceANewerVerdict(t *testing.T) {
 	})
 }
 
-func TestLostCallsNoOpinionDoesNotReplaceANewerDenial(t *testing.T) {
+func TestLateCallsNoOpinionDoesNotReplaceANewerDenial(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
-		r.start()
+		r.start("deadline: 3s")
 		r.hook.set(replies(6*time.Second, 200, `{"status":{"allowed":false}}`))
 		r.check(r.ask(accessReview("ann")), event.Deadline)
 		r.hook.set(replies(quick, 200, `{"status":{"allowed":false,"denied":true}}`))

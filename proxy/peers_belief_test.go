@@ -8,7 +8,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
-
 // A webhook that has lost its backend may deny everyone, and quickly.
 func TestRebuiltInstanceIsShieldedByTheCanaryThatPassedAtAPeer(t *testing.T) {
 	onControlPlane(t, func(c *controlPlane, a, b, d *master) {

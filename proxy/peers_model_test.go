@@ -14,7 +14,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
-
 var peerSeeds = flag.Int("peer-seeds", 20, "histories of three instances to check")
 
 const (

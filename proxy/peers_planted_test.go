@@ -9,7 +9,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
 )
 
-
 // peerBug makes the instances behave as if they had a bug, from outside.
 type peerBug struct {
 	tamper  func() func(from, to string, message []byte) []byte

@@ -12,7 +12,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
-
 // inASecondOrTwo is how long news takes to reach every peer.
 const inASecondOrTwo = 2 * time.Second
 

@@ -14,7 +14,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
-
 func TestRestoredAllowIsStaleOnlyAndKeepsItsBound(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.stateDir = filepath.Join(r.TempDir(), "state")

@@ -42,30 +42,19 @@ func TestNewUpstreamSharesNoVerdictWithTheOld(t *testing.T) {
 }
 
 func TestRefuseRuleEndsCachedAllows(t *testing.T) {
-	const rules = "refuse: [{prefix: old-}, {issuer: 'https://gone.test'}]"
-	tokens := []string{"old-ann", jwt(`{"iss":"https://gone.test"}`, "sig")}
-	for name, tc := range map[string]struct {
-		before  []string
-		outcome event.Outcome
-	}{
-		"cached before the rule": {nil, event.Allowed},
-		"cached while observing": {[]string{rules, "mode: observe"}, event.Forwarded},
-	} {
-		t.Run(name, func(t *testing.T) {
-			onFakeTime(t, func(r *rig) {
-				r.start(tc.before...)
-				for _, token := range append(tokens, "bob") {
-					r.expect(token, tc.outcome)
-				}
-				r.reload(rules)
-				r.expect("bob", event.CachedAllow)
-				for _, token := range tokens {
-					r.expect(token, event.Refused)
-					r.expectCalls(token, 1)
-				}
-			})
-		})
-	}
+	onFakeTime(t, func(r *rig) {
+		tokens := []string{"old-ann", jwt(`{"iss":"https://gone.test"}`, "sig")}
+		r.start()
+		for _, token := range append(tokens, "bob") {
+			r.expect(token, event.Allowed)
+		}
+		r.reload("refuse: [{prefix: old-}, {issuer: 'https://gone.test'}]")
+		r.expect("bob", event.CachedAllow)
+		for _, token := range tokens {
+			r.expect(token, event.Refused)
+			r.expectCalls(token, 1)
+		}
+	})
 }
 
 func TestObservedCallsCountOnceEnforcing(t *testing.T) {

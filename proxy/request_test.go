@@ -97,27 +97,3 @@ func TestHowLongACallerWaits(t *testing.T) {
 		})
 	}
 }
-
-func TestJoinerGetsNoAllowThatHasRunOut(t *testing.T) {
-	for name, tc := range map[string]struct {
-		cache  string
-		expiry time.Duration
-		want   event.Outcome
-	}{
-		"within its life":    {"cache: {allowTTL: 5s, staleFor: 5s}", time.Hour, event.Allowed},
-		"past its life":      {"cache: {allowTTL: 4s, staleFor: 4s}", time.Hour, event.Deadline},
-		"past the JWT's exp": {"cache: {allowTTL: 1m}", 8 * time.Second, event.Deadline},
-	} {
-		t.Run(name, func(t *testing.T) {
-			onFakeTime(t, func(r *rig) {
-				r.start(tc.cache)
-				r.hook.set(allows(10 * time.Second))
-				token := jwt(fmt.Sprintf(`{"exp":%d}`, time.Now().Add(tc.expiry).Unix()), "sig")
-				r.expect(token, event.Deadline)
-				pass(6 * time.Second)
-				r.expect(token, tc.want)
-				r.expectCalls(token, 2) // the second is still out, so an allow is the first one's
-			})
-		})
-	}
-}

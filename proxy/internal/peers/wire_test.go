@@ -16,7 +16,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
-
 func madeAt() time.Time { return time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC) }
 
 // sample is what testdata/version1 holds, if it is taken between two times.

@@ -11,7 +11,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
-
 // share joins or starts the call for this review, and waits for it.
 func (x *exchange) share(ctx context.Context, history cache.History) (store.Verdict, error) {
 	if !x.mayWait() {
