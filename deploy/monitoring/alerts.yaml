@@ -11,8 +11,7 @@ groups:
       summary: Breakwater on {{ $labels.instance }} does not answer scrapes.
       runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterdown
 
-  # Junk opens the circuits of the lower flows by design. A circuit that nobody
-  # uses stays half-open, so the flow must also have traffic.
+  # Junk alone can open a circuit, so real users must have traffic there too.
   - alert: BreakwaterCircuitOpen
     expr: |
       max by (instance, webhook, kind, flow) (breakwater_circuit_state{flow=~"known|returning"}) > 0
@@ -41,7 +40,7 @@ groups:
   # Errors that come back fast open no circuit, so this counts the reviews themselves.
   - alert: BreakwaterUsersFailing
     expr: |
-      sum by (instance, webhook, kind) (rate(breakwater_reviews_total{flow="known", outcome=~"deadline|circuit_open|upstream_error|unbelieved_denial"}[2m]))
+      sum by (instance, webhook, kind) (rate(breakwater_reviews_total{flow="known", outcome=~"deadline|circuit_open|upstream_error|unbelieved_denial|caller_left"}[2m]))
       /
       sum by (instance, webhook, kind) (rate(breakwater_reviews_total{flow="known", outcome!~"cached_.*"}[2m])) > 0.1
     for: 5m

@@ -38,7 +38,7 @@ spec:
         runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterusersshed
     - alert: BreakwaterUsersFailing
       expr: |
-        sum by (instance, webhook, kind) (rate(breakwater_reviews_total{flow="known", outcome=~"deadline|circuit_open|upstream_error|unbelieved_denial"}[2m]))
+        sum by (instance, webhook, kind) (rate(breakwater_reviews_total{flow="known", outcome=~"deadline|circuit_open|upstream_error|unbelieved_denial|caller_left"}[2m]))
         /
         sum by (instance, webhook, kind) (rate(breakwater_reviews_total{flow="known", outcome!~"cached_.*"}[2m])) > 0.1
       for: 5m

@@ -9,7 +9,7 @@ type Outcomes map[event.Outcome]uint64
 type Summary struct {
 	// Passed is the webhook's own answers, less denials.
 	Passed, Cached, Denied, Stale uint64
-	// Failed is the webhook's doing, and Shed is ours.
+	// Failed is the webhook's doing, or outlasted its caller. Shed is ours.
 	Failed, Shed     uint64
 	Malformed, Total uint64
 }
@@ -30,7 +30,7 @@ func (o Outcomes) Summary() (s Summary) {
 		case event.BadRequest, event.BadMethod, event.SlowBody, event.TooLarge:
 			s.Malformed += n
 		default:
-			if outcome.Failed() {
+			if outcome.Failed() || outcome == event.CallerLeft {
 				s.Failed += n
 			} else if outcome.Shed() {
 				s.Shed += n

@@ -20,7 +20,7 @@ func TestAdviceNamesOnlyTheKeysThatWouldHelp(t *testing.T) {
 		keys, says string
 	}{
 		"the webhook is full":               {minute{fresh: shed("queue_timeout")}, "", "2 times the workers"},
-		"a burst runs out of time":          {minute{fresh: shed("deadline")}, "", "No limit that you set"},
+		"a burst runs out of time":          {minute{backlog: true, fresh: shed("caller_left")}, "", "No limit that you set"},
 		"a cap":                             {minute{settings: "limits: {maxConcurrent: 4}", fresh: shed("queue_timeout")}, "limits.maxConcurrent", "from 4 to 8"},
 		"the ceiling":                       {minute{limit: 256, fresh: shed("queue_timeout")}, "limits.growTo", "is auto, which stops at 256 calls at once. Set it to 512"},
 		"a ceiling that is set":             {minute{settings: "limits: {growTo: 20}", limit: 20, fresh: shed("queue_timeout")}, "limits.growTo", "from 20 to 40"},

@@ -34,7 +34,7 @@ func Judge(s *stats.Snapshot) status.Diagnosis {
 
 // judge asks each rule in turn. One that does not apply returns nil.
 func (t *traffic) judge() status.Diagnosis {
-	for _, rule := range []func() *status.Diagnosis{t.replica, t.outage, t.denials, t.flood, t.fewSources, t.failures, t.overload, t.faults} {
+	for _, rule := range []func() *status.Diagnosis{t.replica, t.outage, t.denials, t.flood, t.fewSources, t.quota, t.errors, t.delays, t.faults} {
 		if d := rule(); d != nil {
 			return *d
 		}

@@ -29,7 +29,8 @@ type minute struct {
 	calls, late, failed uint64
 	// limit is the working limit, if not 8.
 	limit, overtaken int
-	silence          time.Duration
+	backlog          bool
+	circuit          breaker.State
 	condition        health.Condition
 }
 
@@ -46,10 +47,10 @@ func (m minute) snapshot(t *testing.T) *stats.Snapshot {
 		Now:      stats.Counts{At: time.Time{}.Add(time.Minute), Reviews: map[stats.Labels]uint64{}, Stale: m.staleCauses},
 		Settings: cfg.Webhooks[0], Conditions: []health.Condition{m.condition},
 		Gate: breaker.Snapshot{
-			Limit: limits.MaxConcurrent.Value, GrowTo: limits.GrowTo.Value, WorkingLimit: cmp.Or(m.limit, 8), InUse: m.overtaken, Stalled: m.overtaken,
+			Limit: limits.MaxConcurrent.Value, GrowTo: limits.GrowTo.Value, WorkingLimit: cmp.Or(m.limit, 8), InUse: m.overtaken, Stalled: m.overtaken, Backlog: m.backlog,
 		},
 	}
-	s.Callers.Silence = m.silence
+	s.Gate.Lanes = []breaker.LaneSnapshot{{State: m.circuit}}
 	s.Now.Calls[review.TokenReview] = stats.Calls{Took: metrics.Read(took), Late: m.late, Failed: m.failed}
 	for flow, counts := range map[breaker.Flow]outcomes{breaker.Known: m.known, breaker.New: m.fresh, breaker.Doubtful: m.doubtful} {
 		for outcome, n := range counts {
@@ -70,6 +71,7 @@ func (m minute) snapshot(t *testing.T) *stats.Snapshot {
 func TestJudge(t *testing.T) {
 	nodes := outcomes{"allowed": 1000, "cached_allow": 2000}
 	stalling := outcomes{"deadline": 50, "circuit_open": 1700}
+	late := health.Condition{Type: health.Answers, Status: health.Progressing}
 	answers := health.Condition{Type: health.Answers, Status: health.True}
 	wrongCanary := health.Condition{Type: health.CanaryPasses, Status: health.False, Reason: "NeverPassed"}
 	for name, c := range map[string]struct {
@@ -80,9 +82,9 @@ func TestJudge(t *testing.T) {
 		"nothing":                           {minute{}, status.TroubleIdle, ""},
 		"a few expired tokens":              {minute{known: nodes, fresh: outcomes{"denied": 20}, calls: 1020}, status.TroubleNone, ""},
 		"access denials":                    {minute{access: outcomes{"denied": 900}, calls: 900}, status.TroubleNone, ""},
-		"an outage just begun":              {minute{known: outcomes{"allowed": 1000, "deadline": 9}, silence: 4 * time.Second, fresh: stalling, calls: 1000, late: 13}, status.TroubleWebhook, "stopped answering"},
+		"an outage just begun":              {minute{known: outcomes{"allowed": 1000, "deadline": 9}, circuit: breaker.Open, condition: late, fresh: stalling, calls: 1000, late: 13}, status.TroubleWebhook, "stopped answering"},
 		"an outage, cold":                   {minute{fresh: stalling, calls: 50, late: 50}, status.TroubleWebhook, "50 calls ran late"},
-		"an outage behind stale":            {minute{known: outcomes{"stale_allow": 4}, staleCauses: outcomes{"deadline": 4}, access: outcomes{"allowed": 500}, fresh: outcomes{"denied": 99}, late: 4}, status.TroubleWebhook, ""},
+		"an outage behind stale":            {minute{known: outcomes{"stale_allow": 4}, staleCauses: outcomes{"deadline": 4}, access: outcomes{"allowed": 500}, fresh: outcomes{"denied": 99}, late: 4, condition: late}, status.TroubleWebhook, ""},
 		"everyone denied":                   {minute{known: outcomes{"denied": 100}, doubtful: outcomes{"cached_denial": 3000}, calls: 600}, status.TroubleWebhook, "had allowed before"},
 		"slots held by stalls":              {minute{fresh: outcomes{"queue_timeout": 500, "deadline": 6}, late: 6}, status.TroubleWebhook, ""},
 		"access failing":                    {minute{known: nodes, fresh: outcomes{"denied": 900}, access: outcomes{"deadline": 9}, calls: 1900, late: 9}, status.TroubleWebhook, ""},
@@ -92,7 +94,7 @@ func TestJudge(t *testing.T) {
 		"valid service accounts":            {minute{doubtful: outcomes{"allowed": 90, "denied": 2, "queue_timeout": 900}, calls: 92}, status.TroubleLimits, ""},
 		"one blip":                          {minute{known: nodes, fresh: outcomes{"upstream_error": 1}, calls: 1001, failed: 1}, status.TroubleNone, "1 failed"},
 		"only denials":                      {minute{doubtful: outcomes{"denied": 900}, calls: 900}, status.TroubleFlood, "900 were denied"},
-		"a burst of logins":                 {minute{fresh: outcomes{"allowed": 900, "denied": 60, "queue_full": 400}, calls: 960}, status.TroubleLimits, "we shed 400"},
+		"a burst of logins":                 {minute{fresh: outcomes{"allowed": 900, "denied": 60, "queue_full": 400}, calls: 960}, status.TroubleLimits, "400 reviews did not get a turn"},
 		"sheds and one blip":                {minute{fresh: outcomes{"allowed": 900, "upstream_error": 1, "queue_timeout": 400}, calls: 901, failed: 1}, status.TroubleLimits, ""},
 		"sheds behind stale":                {minute{known: outcomes{"allowed": 60, "stale_allow": 90}, staleCauses: outcomes{"rate_limited": 90}, calls: 60}, status.TroubleLimits, "maxPerSecond"},
 		"a wrong canary":                    {minute{known: nodes, condition: wrongCanary}, status.TroubleSetup, ""},

@@ -1,6 +1,10 @@
 package diagnosis
 
 import (
+	"fmt"
+	"math"
+	"time"
+
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/status"
@@ -16,14 +20,20 @@ const (
 )
 
 func (t *traffic) flood() *status.Diagnosis {
-	junk, unanswered := t.strangers.Denied, t.Callers.Unproven.Failed+t.Callers.Unproven.Shed
-	// A token that gets no verdict is junk only if others have been allowed meanwhile.
-	if t.Callers.Allowing && !t.Callers.Streak.LastAllow.Before(t.Callers.FailingSince) {
-		junk += unanswered
+	unanswered := t.Callers.Unproven.Failed + t.Callers.Unproven.Shed
+	// The gate also sees junk that looks like the users' own tokens, by how it hangs.
+	if t.Flooded {
+		unanswered = t.strangers.Failed + t.strangers.Shed
 	}
-	crowding := t.all.Shed+unanswered >= handful
-	fewKeepFailing := t.Callers.FailingSources > 0 && t.strangers.Failed > t.strangers.Denied
-	if t.suffers() || fewKeepFailing || junk < floodMinimum || junk <= t.strangers.Passed || !crowding && float64(junk) < floodRate*t.seconds() {
+	// A token that gets no verdict is junk only if others have been allowed meanwhile.
+	if !t.Callers.Allowing || t.Callers.Streak.LastAllow.Before(t.Callers.FailingSince) {
+		unanswered = 0
+	}
+	junk := t.strangers.Denied + unanswered
+	crowds := t.all.Shed >= handful || float64(junk) >= floodRate*t.seconds()
+	many := junk >= floodMinimum && (unanswered >= handful || crowds && junk > t.strangers.Passed)
+	flooded := many && !t.suffers() || t.Flooded && junk >= handful
+	if !flooded || t.fewSources() != nil && t.strangers.Failed > t.strangers.Denied {
 		return nil
 	}
 	harm := "Known users are being served."
@@ -39,13 +49,42 @@ func (t *traffic) flood() *status.Diagnosis {
 		count(t.strangers.Total, "review"), t.window(), t.strangers.Denied, t.strangers.Failed+t.strangers.Shed, harm)
 }
 
-// overload is reviews that were shed, or that used up their time waiting for a slot.
-func (t *traffic) overload() *status.Diagnosis {
-	unserved := t.all.Shed + t.outcomes[event.Deadline] - min(t.outcomes[event.Deadline], t.calls.Late)
-	if t.all.Shed == 0 && unserved < handful {
+func (t *traffic) quota() *status.Diagnosis {
+	if t.calls.Throttled < handful || 2*t.calls.Throttled <= t.calls.Failed {
 		return nil
 	}
-	return say(status.TroubleLimits, t.loadAdvice(unserved), "The webhook answers in time, usually within %s, but we shed %s in %s.", t.latency(0.5), count(unserved, "review"), t.window())
+	wanted := float64(t.all.Total-t.all.Cached) / t.seconds()
+	return say(status.TroubleLimits, fmt.Sprintf("Raise the webhook's quota. Reviews came at %.0f a second, on average.%s", math.Ceil(wanted), t.cacheAdvice()),
+		"The webhook answered %s with HTTP 429 in %s, so calls are being spaced out.", count(t.calls.Throttled, "call"), t.window())
+}
+
+// delays is for reviews that were shed or ran out of time. Either more came than
+// before, or the webhook has slowed; if neither, they never did fit.
+func (t *traffic) delays() *status.Diagnosis {
+	unserved := t.good.Failed + t.good.Shed
+	if !t.Callers.Allowing { // then junk cannot be told from users
+		unserved = t.all.Failed + t.all.Shed
+	}
+	hurt := t.good.Shed > 0 || unserved >= 3 && (100*unserved > t.good.Passed || t.suffers())
+	if !hurt && (t.calls.Late < handful || 10*t.calls.Late < t.calls.Took.Count) {
+		return nil
+	}
+	expected := t.Calm.Rate * t.seconds()
+	extra := float64(t.all.Total-t.all.Cached) - expected
+	surge := t.Calm.Rate > 0 && extra > 3*math.Sqrt(expected) && 2*extra > float64(unserved)
+	slowed := t.Calm.Seconds > 0 && t.calls.Took.Mean() > 1.5*t.Calm.Seconds
+	heldBack := t.all.Shed > 0 || t.Gate.Backlog || t.Now.WaitsSince(&t.Then).Quantile(0.9) > time.Second.Seconds()
+	switch {
+	case hurt && heldBack && (surge || !slowed && 100*t.calls.Late <= t.calls.Took.Count && t.Gate.Stalled == 0):
+		return say(status.TroubleLimits, t.loadAdvice(unserved),
+			"The webhook answers, usually within %s, but %s did not get a turn in %s.", t.latency(0.5), count(unserved, "review"), t.window())
+	case !hurt && surge:
+		return nil
+	case slowed:
+		return t.blameWebhook(fmt.Sprintf("%s A call takes %s on average, up from %s.", t.callCounts(), status.Roughly(t.calls.Took.Mean()), status.Roughly(t.Calm.Seconds)))
+	default:
+		return t.blameWebhook(t.callCounts())
+	}
 }
 
 func (t *traffic) faults() *status.Diagnosis {

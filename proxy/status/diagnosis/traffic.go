@@ -10,6 +10,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status"
+	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
 // traffic is a webhook's recent reviews, parted by who sent them.
@@ -22,7 +23,7 @@ type traffic struct {
 	// known is tokens with a standing allow, strangers all other tokens, and
 	// otherKinds what is asked about users who are already authenticated.
 	known, strangers, otherKinds status.Summary
-	// good is the good reviews that needed the webhook, counted as all is.
+	// good is the good reviews that needed the webhook. One that got a stale allow has not failed.
 	good status.Summary
 	// covered is the failures that stale allows stood in for.
 	covered status.Summary
@@ -31,7 +32,7 @@ type traffic struct {
 func trafficOf(s *stats.Snapshot) *traffic {
 	since := func(matches func(stats.Labels) bool) status.Outcomes { return s.Now.OutcomesSince(&s.Then, matches) }
 	t := &traffic{
-		Snapshot: s, calls: s.Now.CallsSince(&s.Then), outcomes: since(func(stats.Labels) bool { return true }),
+		Snapshot: s, calls: s.Now.CallsSince(&s.Then), outcomes: since(stats.Any),
 		known:      since(func(l stats.Labels) bool { return l.Kind == review.TokenReview && l.Flow == breaker.Known }).Summary(),
 		strangers:  since(func(l stats.Labels) bool { return l.Kind == review.TokenReview && l.Flow != breaker.Known }).Summary(),
 		otherKinds: since(func(l stats.Labels) bool { return l.Kind != review.TokenReview }).Summary(),
@@ -45,7 +46,7 @@ func trafficOf(s *stats.Snapshot) *traffic {
 	proven := s.Callers.Proven
 	t.good = status.Summary{
 		Passed: proven.Passed + t.otherKinds.Passed + t.otherKinds.Denied,
-		Failed: proven.Failed + t.otherKinds.Failed + t.covered.Failed,
+		Failed: proven.Failed + t.otherKinds.Failed,
 		Shed:   proven.Shed + t.otherKinds.Shed + t.covered.Shed,
 	}
 	return t
@@ -63,6 +64,12 @@ func (t *traffic) window() string { return fmt.Sprintf("the last %.0fs", t.secon
 // latency is a quantile of the recent calls, to two figures.
 func (t *traffic) latency(q float64) time.Duration { return status.Roughly(t.calls.Took.Quantile(q)) }
 
+// silent means that the webhook has ceased to answer good reviews. With few users no
+// circuit opens, and stale allows may hide every failure.
+func (t *traffic) silent() bool {
+	return t.Condition(health.Answers).Failing() && (t.CircuitOpen() && t.good.Failed+t.covered.Failed > 0 || t.covered.Failed > t.known.Passed)
+}
+
 // affected leaves out junk, whose bearers get a 401 whatever happens.
 func (t *traffic) affected() string {
 	lockedOut := t.known.Failed + t.known.Shed
@@ -77,7 +84,11 @@ func (t *traffic) affected() string {
 		}
 	}
 	add(lockedOut, "request", "of known users got a 401")
-	add(logins-min(logins, lockedOut), "new login", "got a 401")
+	fate := "got a 401"
+	if t.Flooded {
+		fate += ", counting any junk that looks like one"
+	}
+	add(logins-min(logins, lockedOut), "new login", fate)
 	add(t.otherKinds.Failed+t.otherKinds.Shed, "access or admission review", "got no answer from the webhook")
 	add(t.covered.Failed+t.covered.Shed, "request", "got in on a stale answer")
 	return strings.Join(parts, "; ")

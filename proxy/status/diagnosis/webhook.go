@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status"
@@ -41,11 +40,6 @@ func (t *traffic) replica() *status.Diagnosis {
 		"No longer using %d of %s: %s.", len(out), count(len(t.Replicas()), "replica"), strings.Join(out, ", "))
 }
 
-// silent means that good tokens have come for longer than a deadline, and none has got a verdict.
-func (t *traffic) silent() bool {
-	return t.Callers.Silence > t.Settings.Deadline.Value && t.good.Failed > 0
-}
-
 // outage finds the signs that no flood could cause. The Answers condition is not
 // one of them, since junk that hangs fails it too.
 func (t *traffic) outage() *status.Diagnosis {
@@ -58,7 +52,7 @@ func (t *traffic) outage() *status.Diagnosis {
 			return say(status.TroubleWebhook, tryDoctor, "%s.", c.Message)
 		}
 	}
-	if t.silent() && t.Callers.FailingSources == 0 {
+	if t.silent() && t.fewSources() == nil {
 		return say(status.TroubleWebhook, t.lateAdvice(), "It has stopped answering. %s", t.callCounts())
 	}
 	return nil
@@ -108,19 +102,19 @@ func (t *traffic) fewSources() *status.Diagnosis {
 	return nil
 }
 
-// failures goes by calls, not by reviews: one that runs out of time in our queue is
-// no fault of the webhook's. It passes over a blip, and over what is too rare to explain the sheds.
-func (t *traffic) failures() *status.Diagnosis {
-	bad, calls := t.calls.Late+t.calls.Failed+t.outcomes[event.UnbelievedDenial], t.calls.Took.Count
-	blip := (bad < handful && bad*100 <= calls || bad*500 <= calls) && (bad == 0 || !t.suffers())
-	holdSlots := t.Gate.Stalled > 0 && 4*t.Gate.Stalled >= t.Gate.InUse && t.all.Shed > 0
-	if !holdSlots && (blip || t.all.Failed < t.all.Shed && bad*10 < calls) {
+// errors counts even those that retries and stale answers have hidden, but not a blip.
+func (t *traffic) errors() *status.Diagnosis {
+	failed := t.calls.Failed - t.calls.Throttled
+	if 100*failed <= t.calls.Took.Count || failed < handful && (failed == 0 || !t.suffers()) {
 		return nil
 	}
+	return t.blameWebhook(t.callCounts())
+}
+
+func (t *traffic) blameWebhook(detail string) *status.Diagnosis {
 	if address := t.soleFailingReplica(); address != "" {
-		return say(status.TroubleReplica, "Read its log. It is left out by itself if it keeps failing.", "The failures were at %s, which is in use. %s", address, t.callCounts())
+		return say(status.TroubleReplica, "Read its log. It is left out by itself if it keeps failing.", "The failures were at %s, which is in use. %s", address, detail)
 	}
-	detail := t.callCounts()
 	if t.Condition(health.Answers).Status == health.True {
 		detail += " The latest call was answered."
 	}

@@ -27,7 +27,7 @@ func (c *Caller) noteEnd(call *Call, res Result, err error) {
 		return
 	}
 	failure, failed := errors.AsType[*upstream.Error](err)
-	c.Stats.CallEnded(call.Review.Kind, time.Since(res.Sent), failed)
+	c.Stats.CallEnded(call.Review.Kind, time.Since(res.Sent), failure)
 	switch {
 	case c.Work.Context().Err() != nil:
 	case failed:

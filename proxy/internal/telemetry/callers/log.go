@@ -76,7 +76,7 @@ func (l *Log) Request(e *event.Request) {
 	if user != "" && token != "" && one.Passed > 0 {
 		l.noteLogin(maphash.String(l.seed, user), e.Flow == breaker.Known)
 	}
-	failed := e.Outcome.Failed() || e.Outcome == event.StaleAllow && e.Cause.Failed()
+	failed := one.Failed > 0 || e.Outcome == event.StaleAllow && e.Cause.Failed()
 	answered := one.Passed+one.Denied > 0
 	if token != "" || user != "" {
 		l.sources.note(source, failed, answered, now)
@@ -99,7 +99,7 @@ func (l *Log) noteToken(e *event.Request, one status.Tally, token uint64, now ti
 		l.tracker.Vouch(e.Review.Token, e.Claims, !known && one.Passed > 0)
 	}
 	history := l.tracker.History(key)
-	l.record.note(e, one, token, history.Passed, now)
+	l.record.note(one, token, now)
 	switch {
 	case one.Passed > 0, e.Cause == event.Refreshing: // with staleAfter, no caller waits for the allow
 		l.streak.allowed(now)
@@ -148,7 +148,7 @@ func tallyOf(e *event.Request) (one status.Tally) {
 		one.Refused = 1
 	case o == event.StaleAllow:
 		one.Stale = 1
-	case o.Failed():
+	case o.Failed(), o == event.CallerLeft:
 		one.Failed = 1
 	case o.Shed():
 		one.Shed = 1

@@ -31,8 +31,6 @@ type Evidence struct {
 	Streak    Streak
 	// Allowing means that the webhook has lately allowed a token.
 	Allowing bool
-	// Silence is for how long tokens that look good have come, with no verdict on any token.
-	Silence time.Duration
 	// FailingSince is when tokens last began to go without a verdict, or zero.
 	FailingSince time.Time
 	// Overturned counts the tokens that were lately denied, and then allowed.
@@ -51,7 +49,7 @@ func (l *Log) Evidence() Evidence {
 	l.age(now)
 	e := Evidence{
 		Streak: l.streak.Streak, Allowing: l.allowing(now), Logins: l.logins,
-		Silence: l.record.silence(), FailingSince: l.record.firstFailure, Overturned: l.record.overturnedLately(now),
+		FailingSince: l.record.firstFailure, Overturned: l.record.overturnedLately(now),
 		FailingSources: l.sources.blamed(now), FailingPaths: l.services.blamed(now),
 	}
 	// The rest is families too small to keep a row, as made-up ones are.

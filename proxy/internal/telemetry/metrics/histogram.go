@@ -49,6 +49,9 @@ func Read(h prometheus.Histogram) Reading {
 	return r
 }
 
+// Mean is in seconds.
+func (r Reading) Mean() float64 { return r.sum / float64(max(r.Count, 1)) }
+
 // AddSince adds what now has seen since it was then.
 func (r *Reading) AddSince(now, then Reading) {
 	for i := range r.atMost {

@@ -96,10 +96,10 @@ func (m *Monitor) Run(ctx context.Context, random func() float64) {
 			timer.Stop()
 			m.checkUnknown(ctx)
 		case <-timer.C:
-			states := m.caller.Gate.Snapshot().Replicas
-			totals := m.caller.Stats.Mark(states)
+			gate := m.caller.Gate.Snapshot()
+			totals := m.caller.Stats.Mark(gate)
 			trouble.update(m.log, totals)
-			replicas.update(m.log, states)
+			replicas.update(m.log, gate.Replicas)
 			if idle++; totals.CallsEnded() != calls {
 				calls, idle = totals.CallsEnded(), 0
 			}

@@ -42,7 +42,7 @@ func collectCertificates(w metrics.Writer, certificates []health.Certificate) {
 
 func (s *Snapshot) collectReviews(w metrics.Writer) {
 	// rate() misses a series' first increase, so those that alerts watch start at zero.
-	watched := append(event.Failures(), event.Allowed, event.Denied, event.Forwarded, event.CachedAllow, event.StaleAllow)
+	watched := append(event.Failures(), event.Allowed, event.Denied, event.Forwarded, event.CachedAllow, event.StaleAllow, event.CallerLeft)
 	totals := maps.Clone(s.Now.Reviews)
 	queued := w.Gauge("queue_length", "Calls waiting for a slot.", "kind", "flow")
 	circuit := w.Gauge("circuit_state", "0 closed, 1 half-open, 2 open.", "kind", "flow")

@@ -30,10 +30,15 @@ type Labels struct {
 	Outcome event.Outcome
 }
 
+// Any matches every review.
+func Any(Labels) bool { return true }
+
 // Calls counts the calls for one kind of review.
 type Calls struct {
 	Took                  metrics.Reading
 	Failed, Late, Retried uint64
+	// Throttled is the part of Failed that got a 429.
+	Throttled uint64
 }
 
 // OutcomesSince counts, by outcome, the reviews since then that match.
@@ -64,10 +69,40 @@ func (c *Counts) CallsSince(then *Counts) (sum Calls) {
 		before := then.Calls[kind]
 		sum.Took.AddSince(calls.Took, before.Took)
 		sum.Failed += calls.Failed - before.Failed
+		sum.Throttled += calls.Throttled - before.Throttled
 		sum.Late += calls.Late - before.Late
 		sum.Retried += calls.Retried - before.Retried
 	}
 	return sum
+}
+
+// WaitsSince adds up the waits for a slot since then.
+func (c *Counts) WaitsSince(then *Counts) (sum metrics.Reading) {
+	for flow, waits := range c.Waits {
+		sum.AddSince(waits, then.Waits[flow])
+	}
+	return sum
+}
+
+// Calm is how things go while no review waits or fails. It stands still in trouble,
+// so the diagnosis can ask which has changed: the load or the webhook.
+type Calm struct {
+	// Rate is a second's reviews that miss the cache, and Seconds the mean time of a call.
+	Rate, Seconds float64
+	samples       float64
+}
+
+// calmMemory is how many marks Calm follows: about five minutes of them.
+const calmMemory = 60
+
+func (c *Calm) learn(now, then *Counts) {
+	ended, calls := now.OutcomesSince(then, Any).Summary(), now.CallsSince(then).Took
+	if calls.Count == 0 || 20*(ended.Failed+ended.Shed) > ended.Total {
+		return
+	}
+	c.samples = min(c.samples+1, calmMemory)
+	c.Rate += (float64(ended.Total-ended.Cached)/now.At.Sub(then.At).Seconds() - c.Rate) / c.samples
+	c.Seconds += (calls.Mean() - c.Seconds) / c.samples
 }
 
 // CallsEnded is the number of calls that have told us of the webhook's health.

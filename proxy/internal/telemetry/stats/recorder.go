@@ -3,7 +3,9 @@ package stats
 
 import (
 	"maps"
+	"net/http"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status"
+	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
 const (
@@ -38,6 +41,9 @@ type Recorder struct {
 	now Counts
 	// past holds copies of now, oldest first, back to the start of recentWindow.
 	past []Counts
+	calm Calm
+	// floodedAt is the last mark at which most new tokens hung at a webhook that was answering.
+	floodedAt time.Time
 	// observed counts from the last change of settings.
 	settings      config.Webhook
 	observed      status.Observed
@@ -57,7 +63,7 @@ func NewRecorder() *Recorder {
 	for i := range r.waits {
 		r.waits[i] = metrics.NewHistogram()
 	}
-	r.Mark(nil)
+	r.Mark(breaker.Snapshot{})
 	return r
 }
 
@@ -89,13 +95,17 @@ func (r *Recorder) Request(e *event.Request) {
 // QueueWait counts the wait of a call that got a slot.
 func (r *Recorder) QueueWait(flow breaker.Flow, d time.Duration) { r.waits[flow].Observe(d.Seconds()) }
 
-// CallEnded counts a call that has told us of the webhook's health.
-func (r *Recorder) CallEnded(kind review.Kind, took time.Duration, failed bool) {
+// CallEnded counts a call that has told us of the webhook's health. failure may be nil.
+func (r *Recorder) CallEnded(kind review.Kind, took time.Duration, failure *upstream.Error) {
 	r.mu.Lock() // so that no reading has more failures than calls
 	defer r.mu.Unlock()
 	r.took[kind].Observe(took.Seconds())
-	if failed {
-		r.now.Calls[kind].Failed++
+	if failure == nil {
+		return
+	}
+	r.now.Calls[kind].Failed++
+	if failure.Status == http.StatusTooManyRequests {
+		r.now.Calls[kind].Throttled++
 	}
 }
 
@@ -126,7 +136,8 @@ func (r *Recorder) Read(s *Snapshot) {
 	s.Callers = r.Callers.Evidence()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s.Now, s.Then = r.copy(), r.past[0]
+	s.Now, s.Then, s.Calm = r.copy(), r.past[0], r.calm
+	s.Flooded = flooded(s.Gate) || time.Since(r.floodedAt) < recentWindow
 	s.Settings, s.Observed, s.ObservedSince = r.settings, r.observed, r.observedSince
 	// The cache cannot tell why it gave a stale allow. One that is being refreshed will
 	// not run out, unless the webhook is down, which no caller then waits to hear.
@@ -137,13 +148,23 @@ func (r *Recorder) Read(s *Snapshot) {
 }
 
 // Mark moves the recent window on, and returns the totals.
-func (r *Recorder) Mark(replicas []breaker.ReplicaSnapshot) Counts {
+func (r *Recorder) Mark(gate breaker.Snapshot) Counts {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.copy()
 	now.ReplicaFailures = map[string]uint64{}
-	for _, replica := range replicas {
+	for _, replica := range gate.Replicas {
 		now.ReplicaFailures[replica.Address] = replica.Failures
+	}
+	queued := slices.ContainsFunc(gate.Lanes, func(l breaker.LaneSnapshot) bool { return l.Queued > 0 })
+	if len(r.past) > 0 && !queued {
+		r.calm.learn(&now, &r.past[len(r.past)-1])
+	}
+	switch {
+	case anyCircuitOpen(gate): // then everything hangs, and not only junk
+		r.floodedAt = time.Time{}
+	case flooded(gate):
+		r.floodedAt = now.At
 	}
 	r.past = append(r.past, now)
 	for now.At.Sub(r.past[0].At) > recentWindow {

@@ -17,8 +17,11 @@ import (
 type Snapshot struct {
 	// Then is the totals at the start of the recent window.
 	Now, Then Counts
-	Callers   callers.Evidence
-	Settings  config.Webhook
+	Calm      Calm
+	// Flooded means that most new tokens have lately hung, or been denied late.
+	Flooded  bool
+	Callers  callers.Evidence
+	Settings config.Webhook
 	// Observed counts from ObservedSince, the last change of settings.
 	Observed      status.Observed
 	ObservedSince time.Time
@@ -35,6 +38,17 @@ type Snapshot struct {
 	Conditions              []health.Condition
 	Certificates            []health.Certificate
 }
+
+func flooded(gate breaker.Snapshot) bool {
+	return slices.ContainsFunc(gate.Classes, func(c breaker.ClassSnapshot) bool { return c.Flooded })
+}
+
+func anyCircuitOpen(gate breaker.Snapshot) bool {
+	return slices.ContainsFunc(gate.Lanes, func(l breaker.LaneSnapshot) bool { return l.State != breaker.Closed })
+}
+
+// CircuitOpen reports whether any circuit is not closed.
+func (s *Snapshot) CircuitOpen() bool { return anyCircuitOpen(s.Gate) }
 
 // Observing reports whether the webhook is in observe mode.
 func (s *Snapshot) Observing() bool { return s.Settings.Mode == config.ModeObserve }

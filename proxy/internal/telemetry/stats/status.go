@@ -46,7 +46,7 @@ func recent(now, then *Counts) status.Recent {
 	calls := now.CallsSince(then)
 	return status.Recent{
 		Seconds:  now.At.Sub(then.At).Seconds(),
-		Outcomes: now.OutcomesSince(then, func(Labels) bool { return true }), StaleCauses: now.StaleSince(then),
+		Outcomes: now.OutcomesSince(then, Any), StaleCauses: now.StaleSince(then),
 		Calls: calls.Took.Count, FailedCalls: calls.Failed, LateCalls: calls.Late, Retries: calls.Retried,
 		LatencyP50Seconds: calls.Took.Quantile(0.5), LatencyP99Seconds: calls.Took.Quantile(0.99),
 	}
