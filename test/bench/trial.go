@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/breakwater/breakwater/test/internal/contender"
 	"github.com/breakwater/breakwater/test/internal/kube"
 	"github.com/breakwater/breakwater/test/internal/score"
+	"github.com/breakwater/breakwater/test/internal/tools"
 	"github.com/breakwater/breakwater/test/worlds"
 )
 
@@ -61,7 +63,11 @@ func (t *trial) run(ctx context.Context, c *kube.Cluster) (err error) {
 	if err := t.request(ctx, first); err != nil {
 		return fmt.Errorf("a request failed before the load began: %w", err)
 	}
+	playing, over := context.WithCancel(ctx)
+	control := make(chan float64, 1)
+	go func() { control <- t.control(playing) }()
 	played, err := t.play(ctx, t.ask)
+	over()
 	if void := t.void.Load(); void != nil {
 		return *void
 	}
@@ -71,7 +77,19 @@ func (t *trial) run(ctx context.Context, c *kube.Cluster) (err error) {
 	for _, m := range t.measures {
 		t.result.Add(m.Name, m.Of(played))
 	}
+	t.result.Add("control, with no webhook, longest wait (s)", <-control)
 	return t.readProxies()
+}
+
+// control times requests that need no webhook. When they are slow, so is every
+// other, and the cause is the machine.
+func (t *trial) control(ctx context.Context) (longest float64) {
+	const every = 500 * time.Millisecond
+	for sent := time.Now(); tools.SleepUntil(ctx, sent); sent = time.Now().Add(every) {
+		_ = t.client.Get(ctx, t.adminToken, "/api") // Only its time matters.
+		longest = max(longest, time.Since(sent).Seconds())
+	}
+	return longest
 }
 
 // end frees the memory of calls that still hang, before the next trials.
