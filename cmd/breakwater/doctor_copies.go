@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/doctor"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/setup"
@@ -31,12 +33,12 @@ func examineCopies(cfg *config.Config, report func(doctor.Finding)) map[string]d
 		add(doctor.Warn, "not compared with their originals: "+err.Error(), "")
 		return nil
 	}
-	refresh := "breakwater init refresh --out " + dir
+	refresh := "breakwater init refresh --out " + shellescape.Quote(dir)
 	for _, c := range folder.Copies(false) {
 		switch {
 		case c.Source == "":
 			add(doctor.Note, fmt.Sprintf("init has no record of the original kubeconfig of webhook %s, so a renewal would go unseen", c.Webhook),
-				fmt.Sprintf("run once: %s --name %s --from-kubeconfig FILE", refresh, c.Webhook))
+				fmt.Sprintf("run once: %s --name %s --from-kubeconfig FILE", refresh, shellescape.Quote(c.Webhook)))
 		case c.Err != nil:
 			add(doctor.Warn, fmt.Sprintf("webhook %s cannot follow a renewal: %v", c.Webhook, c.Err), "if the original has moved, run "+refresh+" --from-kubeconfig FILE")
 		case len(c.Outdated) > 0:

@@ -114,7 +114,7 @@ func TestDoctorFollowsEachWayToAWebhook(t *testing.T) {
 		"static manifests":  {"--admission-control-config-file=/etc/hook/static.yaml", false, 0, "a dry run of a Deployment at /mutate"},
 		"static, unmounted": {"--admission-control-config-file=/etc/hook/astray.yaml", false, 1, "/etc/static is in no hostPath volume"},
 		"admission, no key": {"--v=2", true, 1, "a user called 127.0.0.1:9440"},
-		"short time-out":    {"--authorization-config=/etc/hook/short.yaml", false, 1, "past the 95ms that kube-apiserver's time-out of 100ms leaves"},
+		"short time-out":    {"--authorization-config=/etc/hook/short.yaml", false, 1, "past kube-apiserver's time-out of 100ms"},
 		"mode leaves it":    {accessFlags + "--authorization-mode=RBAC", false, 1, "add Webhook to --authorization-mode"},
 		"flags and a file":  {accessFlags + "--authorization-config=/etc/hook/short.yaml", false, 1, "would not start with both"},
 		"proxy-url":         {tokenFlags + "proxied", false, 1, "FAIL proxy"},

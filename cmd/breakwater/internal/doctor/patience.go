@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/config"
 )
 
 // patience is how long a review may take, and the setting that says so.
@@ -20,18 +21,23 @@ func (t trial) cached() bool {
 	return t.caller.Review == distro.ReviewToken || t.caller.Review == distro.ReviewAccess
 }
 
-// patience follows the proxy, which answers a little before its caller gives up.
-// On auto, only tokens have a deadline: the silence after which a lone review fails.
+// patience follows the proxy. A review whose failure could skip a policy gets all of its
+// caller's time. Any other is answered a little sooner, and on auto ends at a silence.
 func (t trial) patience() patience {
-	timeout, deadline := t.caller.Timeout, t.webhook.Deadline
-	left := timeout - min(timeout/4, time.Second)
-	if t.cached() {
-		left = timeout - min(timeout/20, 250*time.Millisecond)
+	timeout, deadline, onFailure := t.caller.Timeout, t.webhook.Deadline, t.webhook.Admission.OnFailure
+	if t.caller.Review == distro.ReviewAccess {
+		onFailure = t.webhook.Authorization.OnFailure
 	}
-	if (t.caller.Review == distro.ReviewToken || !deadline.Auto) && deadline.Value <= left {
+	failsFast := t.caller.Review == distro.ReviewToken || t.caller.Review != distro.ReviewAudit && onFailure == config.OnFailureDeny
+	p := patience{timeout, true, fmt.Sprintf("kube-apiserver's time-out of %s", timeout)}
+	if failsFast {
+		p.limit -= min(timeout/20, 250*time.Millisecond)
+		p.setting = fmt.Sprintf("the %s that %s leaves", p.limit, p.setting)
+	}
+	if (failsFast || !deadline.Auto) && deadline.Value <= p.limit {
 		return patience{deadline.Value, false, fmt.Sprintf("the deadline (%s)", deadline.Value)}
 	}
-	return patience{left, true, fmt.Sprintf("the %s that kube-apiserver's time-out of %s leaves", left, timeout)}
+	return p
 }
 
 func (t trial) late(a attempt) bool { return a.took > t.patience().limit }
@@ -55,7 +61,7 @@ func (t trial) reportAnswer(check, what string, a attempt) {
 		remedy = "raise that time-out if this is the webhook's normal pace"
 	}
 	switch {
-	case t.late(a) && t.webhook.Deadline.Auto && !p.byCaller && a.took < mostLearnt:
+	case t.late(a) && t.webhook.Deadline.Auto && !p.byCaller && a.took < min(mostLearnt, t.caller.Timeout):
 		t.add(Note, check, message+", so a first try can fail until Breakwater has learnt that this is its pace", "")
 	case t.late(a) && t.cached() && !p.byCaller:
 		t.add(Warn, check, fmt.Sprintf("%s, past %s, so a first try fails", message, p.setting), remedy)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/breakwater/breakwater/proxy"
 )
 
@@ -18,7 +20,7 @@ func (x exam) examinePeers(ctx context.Context) {
 	}
 	if info, err := os.Stat(cfg.Peers.KeyFile); err == nil && info.Mode().Perm()&0o007 != 0 {
 		x.add(Warn, "key", "every user of this host has access to "+cfg.Peers.KeyFile+", and whoever holds the key can plant stale allows",
-			"chmod o= "+cfg.Peers.KeyFile)
+			"chmod o= "+shellescape.Quote(cfg.Peers.KeyFile))
 	}
 	switch {
 	case err != nil:
