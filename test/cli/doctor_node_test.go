@@ -14,6 +14,8 @@ import (
 	"github.com/breakwater/breakwater/test/internal/tools"
 )
 
+const peersKey = "BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBA="
+
 func TestDoctorFailsWhileAnotherConfigRuns(t *testing.T) {
 	t.Parallel()
 	config := withSocket(fakehook.Start(t, fakehook.Options{}, named).URL, "deadline: 20s")
@@ -33,6 +35,27 @@ func TestDoctorFailsWhileAnotherConfigRuns(t *testing.T) {
 	// A copy is not the file that runs, so an edit can be tried first.
 	p.Write(harness.Files{"copy.yaml": []byte(config.YAML())})
 	expect(t, run(t, "", "doctor", "--config", p.Dir+"/copy.yaml"), 0, "no Breakwater on this host serves this file")
+}
+
+func TestDoctorNamesThePeerWhoseConfigDiffers(t *testing.T) {
+	t.Parallel()
+	var addresses [2]string
+	for i := range addresses {
+		address, err := tools.ReserveAddress()
+		if err != nil {
+			t.Fatal(err)
+		}
+		addresses[i] = address
+	}
+	hook, key := fakehook.Start(t, fakehook.Options{}, named), harness.Files{"key": []byte(peersKey)}
+	config := func(own string, settings ...string) string {
+		return withSocket(hook.URL, settings...).YAML() + fmt.Sprintf("peers: {address: %q, join: [%q], keyFile: key}", own, addresses[0])
+	}
+	peer := harness.Start(t, harness.Options{Dir: shortDir(t), Config: config(addresses[0]), Files: key})
+	same, other := configFile(t, config(addresses[1]), key), configFile(t, config(addresses[1], "refuse: [{user: mallory}]"), key)
+	harness.Eventually(t, "the peer answers", func() bool { return strings.Contains(run(t, "", "doctor", "--config", same).Stdout, "agrees") })
+	expect(t, run(t, "", "doctor", "--config", other, "--strict"), 1, addresses[0]+" runs another config", addresses[0]+" encrypts with the peers' key")
+	expect(t, run(t, "", "doctor", "--config", peer.ConfigFile), 0, "this instance encrypts with the peers' key")
 }
 
 func TestDoctorJudgesAPlainProcessAsWhatItIs(t *testing.T) {
@@ -84,7 +107,7 @@ spec:
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			hook := fakehook.Start(t, fakehook.Options{}, named)
-			file := configFile(t, fmt.Sprintf("%s\nwebhooks: [{upstream: {url: %s}, %s}]", c.top, hook.URL, c.webhook), harness.Files{"key": []byte(strings.Repeat("B", 42) + "A=")})
+			file := configFile(t, fmt.Sprintf("%s\nwebhooks: [{upstream: {url: %s}, %s}]", c.top, hook.URL, c.webhook), harness.Files{"key": []byte(peersKey)})
 			dir := filepath.Dir(file)
 			write(t, dir, harness.Files{"manifest": []byte(strings.ReplaceAll(c.manifest, "DIR", dir))})
 			expect(t, run(t, "", "doctor", "--config", file, "--breakwater-manifest", dir+"/manifest"), c.code, c.want)

@@ -3,7 +3,9 @@ package doctor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -33,8 +35,18 @@ func (x exam) examinePeers(ctx context.Context) {
 		for _, problem := range problems {
 			x.add(Warn, "peer", problem.Message, problem.Remedy)
 		}
-		if len(problems) == 0 {
-			x.ok("peer", "%s answers, and agrees on the key, the time and every webhook", peer.Address)
+		if len(problems) == 0 && peer.ConfigFingerprint == "" {
+			x.add(Warn, "peer", peer.Address+" answers, but is an older release, which does not say what config it runs", "upgrade it, or compare the files")
+		} else if len(problems) == 0 {
+			x.ok("peer", "%s answers, and agrees on the key, the time and config %s", peer.Address, peer.ConfigFingerprint)
 		}
+		x.reportKeys(peer.Address, peer.KeyFingerprints)
+	}
+}
+
+// reportKeys lets a rotation be followed from one node.
+func (x exam) reportKeys(holder string, fingerprints []string) {
+	if len(fingerprints) > 0 {
+		x.add(Note, "key", fmt.Sprintf("%s encrypts with the peers' key %s, and accepts %s", holder, fingerprints[0], strings.Join(fingerprints, ", ")), "")
 	}
 }

@@ -109,6 +109,9 @@ func (x exam) examineRunning(ctx context.Context, running *process.Process) {
 	default:
 		x.ok("running", "it runs this file, config %s", ours)
 	}
+	if page.Peers != nil {
+		x.reportKeys("this instance", page.Peers.KeyFingerprints)
+	}
 	// Only it has seen what its callers really present.
 	for _, w := range page.Webhooks {
 		for _, c := range w.Conditions {
