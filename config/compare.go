@@ -50,7 +50,9 @@ func (c *Config) Fingerprint() string {
 	settings, hash := shared.flatten(), sha256.New()
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		value := settings[key]
-		if fileKey.MatchString(key) {
+		if key == "state.dir" || key == "admin.socket" {
+			value = "on" // where they are is the node's affair
+		} else if fileKey.MatchString(key) {
 			value = strings.TrimPrefix(value, filepath.Dir(c.File)+"/")
 		}
 		_, _ = fmt.Fprintf(hash, "%s %q\n", key, value)
