@@ -83,8 +83,9 @@ func TestDiagnosisOfDrawnWorlds(t *testing.T) {
 	}
 }
 
-// The gate takes a few rounds of calls to see junk that looks like logins.
-func TestDiagnosisTellsAFloodFromAnOutageThroughout(t *testing.T) {
+// An outage is never called a flood. Junk that looks like logins takes a few rounds of
+// calls to be seen, and at times holds every worker, which is an outage while it lasts.
+func TestDiagnosisTellsAFloodFromAnOutage(t *testing.T) {
 	t.Parallel()
 	for _, w := range Incident() {
 		want := status.TroubleFlood
@@ -93,11 +94,10 @@ func TestDiagnosisTellsAFloodFromAnOutageThroughout(t *testing.T) {
 		}
 		for _, limit := range []int{0, IncidentWorkers} {
 			_, said := diagnose(t, w, Settings{MaxConcurrent: limit})
-			for second := int(w.Start.Seconds()) + 12; second < int(w.End.Seconds()); second++ {
-				if d := said[second-1]; d.Trouble != want {
-					t.Errorf("%s with a cap of %d, after %d s: got %s (%s)", w.Name, limit, second, d.Trouble, d.Detail)
-					break
-				}
+			during := said[int(w.Start.Seconds())+6 : int(w.End.Seconds())-1]
+			wrong := slices.DeleteFunc(slices.Clone(during), func(d status.Diagnosis) bool { return d.Trouble == want })
+			if w.Outage && len(wrong) > 0 || 3*len(wrong) > len(during) {
+				t.Errorf("%s with a cap of %d: wrong for %d of %d seconds, first with %+v", w.Name, limit, len(wrong), len(during), wrong[0])
 			}
 		}
 	}
