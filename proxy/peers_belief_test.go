@@ -95,7 +95,7 @@ func TestPeersAllowIsStillOnlyAPeersWordAfterARestart(t *testing.T) {
 		b.setCut(true)
 		b.start()
 		for user, want := range map[string]cache.Origin{"ANN": cache.FromPeer, "BOB": cache.FromDisk} {
-			if got := b.proxy.Explain(Subject{User: user})[0].Allows; len(got) != 1 || got[0].Origin != want {
+			if got := b.proxy.Explain(Subject{User: user})[0].Allows; len(got) != 1 || got[0].Origin != want.String() {
 				c.Errorf("%s has %+v, want one from %s", user, got, want)
 			}
 		}

@@ -42,9 +42,6 @@ func (q Subject) stored() store.Subject {
 	return store.Subject{User: q.User, Token: review.NewToken(q.Token), All: q.All}
 }
 
-// Explain returns what each webhook's memory holds of a user or a token. It changes nothing.
-func (p *Proxy) Explain(q Subject) []store.Finding { return p.verdicts.Explain(q.stored()) }
-
 // Purge drops verdicts from every webhook's cache, and from the state file. An
 // error means that they are gone from memory, but a restart could bring them back.
 // Peers hear of it within a second or two; ConfirmPurges waits for that.

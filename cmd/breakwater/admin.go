@@ -47,6 +47,21 @@ func adminSettings(cmd *cobra.Command, file string) (config.Admin, error) {
 	return admin, err
 }
 
+// guardedEndpoint is admin.socket, for the commands that the open address does not serve.
+func guardedEndpoint(cmd *cobra.Command, file, socket string) (adminEndpoint, error) {
+	if socket != "" {
+		return socketEndpoint(socket), nil
+	}
+	if file == "" {
+		return adminEndpoint{}, usageError{errors.New("give --config or --socket")}
+	}
+	admin, err := adminSettings(cmd, file)
+	if err == nil && admin.Socket == "" {
+		err = fmt.Errorf("%s names no admin.socket, the only way to %s; add one, which opens within seconds, or pass --socket", file, cmd.Name())
+	}
+	return socketEndpoint(admin.Socket), err
+}
+
 // callAdmin sends a request and decodes the reply. It uses no proxy and follows
 // no redirect, since a purge carries a token.
 func callAdmin[T any](ctx context.Context, to adminEndpoint, method, path string, body []byte) (T, error) {
@@ -64,13 +79,13 @@ func callAdmin[T any](ctx context.Context, to adminEndpoint, method, path string
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
-		return result, to.explain(err)
+		return result, to.describe(err)
 	}
 	defer resp.Body.Close()
 	data, err := io.ReadAll(io.LimitReader(resp.Body, maxAdminReply))
 	switch {
 	case err != nil:
-		return result, to.explain(err)
+		return result, to.describe(err)
 	case resp.StatusCode != http.StatusOK:
 		return result, fmt.Errorf("%s answered HTTP %d; check that it is Breakwater's admin address or socket", to.address, resp.StatusCode)
 	case json.Unmarshal(data, &result) != nil:
@@ -83,7 +98,7 @@ func (e adminEndpoint) foreign() error {
 	return fmt.Errorf("%s did not answer as Breakwater does; check that it is the admin address or socket", e.address)
 }
 
-func (e adminEndpoint) explain(err error) error {
+func (e adminEndpoint) describe(err error) error {
 	op, isOp := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.Is(err, fs.ErrPermission):

@@ -53,6 +53,7 @@ func newRootCommand() *cobra.Command {
 		newSchemaCommand(),
 		newDoctorCommand(),
 		newStatusCommand(),
+		newExplainCommand(),
 		newPurgeCommand(),
 		newInitCommand(),
 		newInjectCommand(),

@@ -47,7 +47,7 @@ It does not clear:
 			if request.User == "" && !tokenStdin && !request.All {
 				return usageError{errors.New("nothing to purge; give --user a name, or use --token-stdin or --all")}
 			}
-			to, err := purgeEndpoint(cmd, file, socket)
+			to, err := guardedEndpoint(cmd, file, socket)
 			if err != nil {
 				return err
 			}
@@ -72,22 +72,6 @@ It does not clear:
 	flags.BoolVar(&request.All, "all", false, "drop every verdict of every webhook")
 	cmd.MarkFlagsMutuallyExclusive("user", "token-stdin", "all")
 	return cmd
-}
-
-func purgeEndpoint(cmd *cobra.Command, file, socket string) (adminEndpoint, error) {
-	if socket != "" {
-		return socketEndpoint(socket), nil
-	}
-	if file == "" {
-		return adminEndpoint{}, usageError{errors.New("give --config or --socket")}
-	}
-	admin, err := adminSettings(cmd, file)
-	if err == nil && admin.Socket == "" {
-		err = fmt.Errorf("%s names no admin.socket, the only way to purge; if the running process has one, pass --socket. "+
-			"Otherwise stop Breakwater, delete the file \"allows\" in state.dir if that is set, and start it again. "+
-			"With peers, which would hand the allows back, use a refuse rule instead", file)
-	}
-	return socketEndpoint(admin.Socket), err
 }
 
 func sendPurge(ctx context.Context, to adminEndpoint, request proxy.Subject) (server.PurgeResult, error) {

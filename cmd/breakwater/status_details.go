@@ -54,7 +54,7 @@ func renderPeers(out io.Writer, s *status.Peers, now time.Time) {
 	if s == nil {
 		return
 	}
-	fmt.Fprintf(out, "\n%s of %s\n", count(len(s.Peers), "peer"), printable(s.Address))
+	fmt.Fprintf(out, "\n%s of %s, keys %s\n", count(len(s.Peers), "peer"), printable(s.Address), printable(fmt.Sprint(s.KeyFingerprints)))
 	for _, peer := range s.Peers {
 		text := strings.ReplaceAll(string(peer.State), "_", " ")
 		if peer.CatchingUp {
@@ -62,6 +62,9 @@ func renderPeers(out io.Writer, s *status.Peers, now time.Time) {
 		}
 		if !peer.LastHeard.IsZero() {
 			text += fmt.Sprintf(", heard %s ago", age(now, peer.LastHeard))
+		}
+		if peer.ConfigFingerprint != "" {
+			text += fmt.Sprintf(", config %s, keys %s", peer.ConfigFingerprint, peer.KeyFingerprints)
 		}
 		writeWrapped(out, "  "+printable(peer.Address)+"  ", text)
 	}

@@ -103,6 +103,9 @@ func renderProcess(out io.Writer, page status.Page, now time.Time) {
 	if a := page.Audit; a != nil && (a.Lost > 0 || a.Error != "") {
 		writeWrapped(out, "AUDIT: ", fmt.Sprintf("%s lost since startup. %s", count(a.Lost, "line"), a.Error))
 	}
+	if s := page.State; s != nil && s.Error != "" {
+		writeWrapped(out, "STATE: ", fmt.Sprintf("Saves have failed for %s, so a restart would lose the stale allows. %s", age(now, s.FailingSince), s.Error))
+	}
 	for _, problem := range page.Peers.Problems() {
 		writeWrapped(out, "PEERS: ", problem)
 	}

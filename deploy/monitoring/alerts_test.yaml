@@ -148,7 +148,7 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, instance: a}
       exp_annotations:
-        summary: Breakwater on a rejected its files, and may not survive a restart.
+        summary: Breakwater on a is not running what its files say.
         runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterreloadfailed
 
 - name: a certificate with 13 days left, but not one with 15
@@ -339,3 +339,31 @@ tests:
       exp_annotations:
         summary: Breakwater on a-wrong-key cannot share allows and purges with every peer.
         runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterpeersintrouble
+
+- name: a peer whose config differs, but not during a rollout
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_peer_config_differs{instance="a", peer="b:9442"}', values: 1x34}
+  - {series: 'breakwater_peer_config_differs{instance="a", peer="rolled:9442"}', values: 1x20 0x14}
+  alert_rule_test:
+  - eval_time: 16m
+    alertname: BreakwaterPeerConfigDiffers
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a, peer: "b:9442"}
+      exp_annotations:
+        summary: Breakwater on a and its peer b:9442 run different configs.
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterpeerconfigdiffers
+
+- name: saves that keep failing, but not one
+  interval: 30s
+  input_series:
+  - {series: 'breakwater_state_save_failing{instance="a"}', values: 1x8}
+  - {series: 'breakwater_state_save_failing{instance="once"}', values: 0x4 1 0x3}
+  alert_rule_test:
+  - eval_time: 3m
+    alertname: BreakwaterStateNotSaved
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a}
+      exp_annotations:
+        summary: Breakwater on a cannot save its allows, so a restart would lose them.
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterstatenotsaved

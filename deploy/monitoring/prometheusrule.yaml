@@ -137,12 +137,26 @@ spec:
       annotations:
         summary: Breakwater on {{ $labels.instance }} cannot share allows and purges with every peer.
         runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterpeersintrouble
+    - alert: BreakwaterPeerConfigDiffers
+      expr: max by (instance, peer) (breakwater_peer_config_differs) == 1
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: Breakwater on {{ $labels.instance }} and its peer {{ $labels.peer }} run different configs.
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterpeerconfigdiffers
+    - alert: BreakwaterStateNotSaved
+      expr: max by (instance) (breakwater_state_save_failing) == 1
+      for: 2m
+      labels: {severity: warning}
+      annotations:
+        summary: Breakwater on {{ $labels.instance }} cannot save its allows, so a restart would lose them.
+        runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterstatenotsaved
     - alert: BreakwaterReloadFailed
       expr: min by (instance) (breakwater_reload_success) == 0
       for: 5m
       labels: {severity: warning}
       annotations:
-        summary: Breakwater on {{ $labels.instance }} rejected its files, and may not survive a restart.
+        summary: Breakwater on {{ $labels.instance }} is not running what its files say.
         runbook_url: https://github.com/breakwater/breakwater/blob/main/docs/runbook.md#breakwaterreloadfailed
     - alert: BreakwaterCertificateExpiring
       expr: min by (instance, webhook, certificate) (breakwater_certificate_expiry_timestamp_seconds) - time() < 14 * 86400

@@ -38,7 +38,7 @@ func (s *server) status(guarded bool) status.Page {
 }
 
 // adminServer serves the read-only routes, and where file permissions guard it,
-// /purge and the names of callers.
+// /purge, /explain and the names of callers.
 func (s *server) adminServer(guarded bool) *http.Server {
 	mux := http.NewServeMux()
 	for _, p := range s.probes(s.reach.checks()...) {
@@ -55,6 +55,7 @@ func (s *server) adminServer(guarded bool) *http.Server {
 	})
 	if guarded {
 		mux.HandleFunc("POST /purge", s.purge)
+		mux.HandleFunc("POST /explain", s.explain)
 	}
 	return &http.Server{
 		Handler:     mux,
@@ -64,7 +65,7 @@ func (s *server) adminServer(guarded bool) *http.Server {
 	}
 }
 
-func writeJSON[T status.Page | PurgeResult](w http.ResponseWriter, page T) {
+func writeJSON[T status.Page | status.Explanation | PurgeResult](w http.ResponseWriter, page T) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(page) // a caller that has left cannot be told
 }

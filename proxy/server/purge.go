@@ -8,7 +8,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/status"
 )
 
-const maxPurgeBody = 1 << 20
+const maxSubject = 1 << 20
 
 // PurgeResult is the reply to POST /purge.
 type PurgeResult struct {
@@ -21,10 +21,8 @@ type PurgeResult struct {
 }
 
 func (s *server) purge(w http.ResponseWriter, r *http.Request) {
-	var q proxy.Subject
-	dec := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxPurgeBody))
-	dec.DisallowUnknownFields()
-	if dec.Decode(&q) != nil || q.Validate() != nil {
+	q, ok := readSubject(w, r)
+	if !ok {
 		http.Error(w, `the body must be one of {"user": NAME}, {"token": TOKEN} and {"all": true}`, http.StatusBadRequest)
 		return
 	}
@@ -37,4 +35,20 @@ func (s *server) purge(w http.ResponseWriter, r *http.Request) {
 	}
 	result.Peers = s.proxy.ConfirmPurges(r.Context())
 	writeJSON(w, result)
+}
+
+func (s *server) explain(w http.ResponseWriter, r *http.Request) {
+	q, ok := readSubject(w, r)
+	if !ok || q.All {
+		http.Error(w, `the body must be {"user": NAME} or {"token": TOKEN}`, http.StatusBadRequest)
+		return
+	}
+	writeJSON(w, status.Explanation{Started: s.started, Webhooks: s.proxy.Explain(q)})
+}
+
+func readSubject(w http.ResponseWriter, r *http.Request) (q proxy.Subject, ok bool) {
+	dec := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxSubject))
+	dec.DisallowUnknownFields()
+	err := dec.Decode(&q)
+	return q, err == nil && q.Validate() == nil
 }

@@ -47,7 +47,7 @@ func (t Trouble) Headline() string {
 		TroubleDenials:    "EVERY TOKEN is being denied",
 		TroubleNewTokens:  "NEW TOKENS are being denied",
 		TroubleFlood:      "A FLOOD of bad tokens",
-		TroubleLimits:     "OUR LIMITS are turning reviews away",
+		TroubleLimits:     "TOO MUCH LOAD for the webhook or our limits",
 		TroubleHandshakes: "TLS HANDSHAKES with callers are failing",
 		TroubleCallers:    "CALLERS are sending bad requests",
 		TroubleSetup:      "Serving, but NEEDS ATTENTION",

@@ -1,8 +1,6 @@
 package blackbox
 
 import (
-	"crypto/rand"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"regexp"
@@ -12,8 +10,8 @@ import (
 
 	"github.com/breakwater/breakwater/test/internal/certs"
 	"github.com/breakwater/breakwater/test/internal/fakehook"
+	"github.com/breakwater/breakwater/test/internal/group"
 	"github.com/breakwater/breakwater/test/internal/harness"
-	"github.com/breakwater/breakwater/test/internal/tools"
 )
 
 // documented reads the table under a heading of docs/monitoring.md, by its first column.
@@ -49,13 +47,12 @@ func TestMetricsAreThoseDocumented(t *testing.T) {
 		{Name: "enforced", URL: hook.URL, Settings: []string{"path: /a", patient, alwaysAsk}},
 		{Name: "observed", URL: hook.URL, Upstream: "replicas: ['" + hook.Address + "']", Settings: []string{"path: /b", observe}},
 	}})
-	address, err := tools.ReserveAddress()
-	if err != nil {
-		t.Fatal(err)
-	}
-	options.Config += fmt.Sprintf("peers: {address: %q, join: [%[1]q], keyFile: peers.key}\n", address)
-	options.Files["peers.key"] = base64.StdEncoding.AppendEncode(nil, []byte(rand.Text() + rand.Text())[:32])
+	g := newGroup(t, 2)
+	options.Config += fmt.Sprintf("peers: {address: %q, join: [%q], keyFile: %s}\n", g.Addresses[0], g.Addresses[1], group.KeyFile)
+	maps.Copy(options.Files, group.Keys(g.Key))
+	harness.Start(t, g.Options(1, harness.Simple(hook.URL)))
 	p := harness.Start(t, options)
+	awaitMetric(t, p, 1, "breakwater_peer_config_differs")
 	for _, script := range []fakehook.Script{fakehook.Healthy, fakehook.Broken} {
 		hook.Set(script)
 		for _, path := range []string{"/a/from-a-request", "/b", "/from-a-request"} {
@@ -75,6 +72,7 @@ func TestMetricsAreThoseDocumented(t *testing.T) {
 		values[label] = quotedWords(cells[0])
 	}
 	values["webhook"] = []string{"enforced", "observed", ""}
+	values["peer"] = g.Addresses
 	values["replica"] = []string{hook.Address}
 
 	metrics := p.Metrics()

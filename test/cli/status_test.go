@@ -104,7 +104,7 @@ func TestStatusBlamesOurLimits(t *testing.T) {
 	for i := range 40 {
 		wantOutcome(t, p, fmt.Sprint("good-", i), "rate_limited")
 	}
-	expect(t, status(t, p), 0, "test: OUR LIMITS", "40 reviews did not get a turn", "maxPerSecond")
+	expect(t, status(t, p), 0, "test: TOO MUCH LOAD", "40 reviews did not get a turn", "maxPerSecond")
 }
 
 func TestStatusReportsWhatWasObserved(t *testing.T) {

@@ -104,7 +104,7 @@ func (x *exchange) fallBack(ctx context.Context, history cache.History, cause er
 		return response{}, cause
 	}
 	res := x.give(event.StaleAllow, stale.Answer)
-	res.entry = stale
+	res.entry, res.err = stale, cause
 	res.cause, _ = classify(cause)
 	if errors.Is(cause, errRefreshing) {
 		res.cause = event.Refreshing

@@ -3,12 +3,14 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
 // ServeHTTP answers one request.
@@ -36,6 +38,7 @@ func (p *Pipeline) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (x *exchange) reply(res response, err error) {
 	if err != nil {
 		res = x.fail(err)
+		res.err = err
 	}
 	x.end(res)
 	res.write(x.w)
@@ -83,6 +86,9 @@ func (x *exchange) end(res response) {
 	}
 	if res.entry.Answer.Verdict == review.Allow {
 		e.User = x.review.UserIn(res.entry.Answer)
+	}
+	if failed, ok := errors.AsType[*upstream.Error](res.err); ok {
+		e.Failure = failed.Message
 	}
 	x.Stats.Request(&e)
 	x.Audit.Request(x.config.Name, &e)

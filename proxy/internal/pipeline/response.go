@@ -21,6 +21,8 @@ type response struct {
 	outcome event.Outcome
 	// cause is the failure that a stale allow stands in for.
 	cause event.Outcome
+	// err is why there was no verdict from the webhook, if there was none.
+	err error
 	// answer is the verdict that Reply was made from, if any.
 	answer review.Answer
 	// entry is the allow that was given stale, or that rule has ended.

@@ -34,7 +34,7 @@ func (t *traffic) loadAdvice(unserved uint64) string {
 	drained := time.Duration(limits.MaxQueue/max(t.Gate.WorkingLimit, 1)) * t.latency(0.5)
 	switch {
 	case 2*t.outcomes[event.AtCapacity] > unserved:
-		return "Too many requests or large bodies were held at once. Find what sends them, or give Breakwater twice the memory."
+		return "Too many requests or large bodies were held at once. Find what sends them, or double GOMEMLIMIT and the memory limit with it."
 	case 2*t.outcomes[event.RateLimited] > unserved:
 		return fmt.Sprintf("Raise limits.maxPerSecond from %g to %.0f, if the webhook's quota allows.%s", limits.MaxPerSecond,
 			math.Ceil(max(limits.MaxPerSecond*growth, (calls+float64(unserved))/t.seconds())), t.cacheAdvice())

@@ -1,8 +1,6 @@
 package ship
 
 import (
-	"crypto/rand"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/breakwater/breakwater/test/internal/certs"
 	"github.com/breakwater/breakwater/test/internal/fakehook"
+	"github.com/breakwater/breakwater/test/internal/group"
 	"github.com/breakwater/breakwater/test/internal/harness"
 	"github.com/breakwater/breakwater/test/internal/tools"
 )
@@ -58,13 +57,15 @@ func troubledProxy(t *testing.T) (proxy *harness.Proxy, traffic func()) {
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	ca := certs.NewCA("serving")
 	expiring := ca.Issue(certs.Spec{Name: "serving", Hosts: []string{"127.0.0.1"}, NotAfter: time.Now().Add(24 * time.Hour)})
-	peerKey := base64.StdEncoding.AppendEncode(nil, []byte(rand.Text() + rand.Text())[:32])
-	peers := fmt.Sprintf("peers: {address: %q, join: [%q], keyFile: peers.key}\n", get(tools.ReserveAddress())(t), get(tools.ReserveAddress())(t))
+	g := get(group.New(3))(t) // the second has another config, and the third never starts
+	t.Cleanup(g.Remove)
+	harness.Start(t, g.Options(1, harness.Simple(healthy.URL)))
+	peers := fmt.Sprintf("peers: {address: %q, join: [%q, %q], keyFile: peers.key}\n", g.Addresses[0], g.Addresses[1], g.Addresses[2])
 	proxy = harness.Start(t, harness.Options{
 		Dir:   dir,
 		TLS:   ca.ClientConfig(nil),
-		Files: harness.Files{"tls.crt": expiring.CertPEM, "tls.key": expiring.KeyPEM, "peers.key": peerKey},
-		Config: harness.Config{Listen: "tls: {certFile: tls.crt, keyFile: tls.key}", Admin: "socket: admin.sock", Webhooks: []harness.Webhook{
+		Files: harness.Files{"tls.crt": expiring.CertPEM, "tls.key": expiring.KeyPEM, "peers.key": group.Keys(g.Key)[group.KeyFile]},
+		Config: harness.Config{Listen: "tls: {certFile: tls.crt, keyFile: tls.key}", Admin: "socket: admin.sock", State: "dir: state", Webhooks: []harness.Webhook{
 			{Name: "failing", URL: failing.URL, Settings: []string{"path: /failing", "cache: {allowTTL: 100ms, staleFor: 4m}", "breaker: {failures: 1}"}},
 			{Name: "denying", URL: denying.URL, Settings: []string{"path: /denying"}},
 			{Name: "cramped", URL: healthy.URL, Settings: []string{"path: /cramped", "cache: {maxAllows: 1}"}},
@@ -82,6 +83,8 @@ func troubledProxy(t *testing.T) (proxy *harness.Proxy, traffic func()) {
 			}
 		}
 	}
+	check(t, os.Rename(dir+"/state", dir+"/moved"))
+	proxy.Write(harness.Files{"state": []byte("not a folder")})
 	denying.Set(fakehook.Call.Deny)
 	failing.Set(fakehook.Broken)
 	proxy.Write(harness.Files{harness.ConfigName: []byte("not a config")})

@@ -49,6 +49,7 @@ type line struct {
 // Request records a stale allow, or a refusal by user or hash. It ignores any
 // other request, and a refusal by issuer or prefix, which is what floods get.
 func (t *Trail) Request(webhook string, e *event.Request) {
+	t.History.Request(webhook, e)
 	var l line
 	switch {
 	case e.Outcome == event.StaleAllow:
@@ -69,6 +70,7 @@ func (t *Trail) Request(webhook string, e *event.Request) {
 
 // Revocation records the end of a standing allow.
 func (t *Trail) Revocation(webhook string, e event.Revocation) {
+	t.History.Revocation(webhook, e)
 	t.add(line{
 		Event: revocation, Webhook: webhook, Kind: e.Kind.String(), User: e.User,
 		AgeSeconds: seconds(e.Age), Origin: e.Origin.String(), ByPeer: e.ByPeer,

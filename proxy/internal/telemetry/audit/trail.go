@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/history"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/status"
 )
@@ -29,6 +30,9 @@ const (
 
 // Trail is safe for concurrent use. It records nothing until it is given a file.
 type Trail struct {
+	// History hears of the same events, with or without a file.
+	History *history.Table
+
 	log           *zap.Logger
 	written, lost atomic.Uint64
 	// wake tells the writer that there is work, and done that it has ended.
@@ -55,7 +59,7 @@ func Start(log *zap.Logger) *Trail { return start(log, new(appender).write) }
 type writeFunc func(file string, data []byte) (int, error)
 
 func start(log *zap.Logger, write writeFunc) *Trail {
-	t := &Trail{log: log, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	t := &Trail{History: history.New(), log: log, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	go (&writer{trail: t, write: write}).run()
 	return t
 }

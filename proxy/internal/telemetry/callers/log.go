@@ -137,11 +137,9 @@ func userOf(e *event.Request) string {
 
 // tallyOf is zero for a cache hit and for bad input.
 func tallyOf(e *event.Request) (one status.Tally) {
-	switch o := e.Outcome; {
-	case o == event.Denied, o == event.Forwarded && e.Answer.Verdict == review.Deny:
+	switch o := e.Ended(); {
+	case o == event.Denied:
 		one.Denied = 1
-	case o == event.Forwarded && e.Review.Kind.Cacheable() && e.Answer.Verdict == review.Opaque:
-		one.Failed = 1 // observe mode passed an error on
 	case o == event.Allowed, o == event.NoOpinion, o == event.Forwarded:
 		one.Passed = 1
 	case o == event.Refused:

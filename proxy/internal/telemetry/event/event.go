@@ -21,6 +21,8 @@ type Request struct {
 	Outcome Outcome
 	// Cause is the failure that a stale allow stood in for.
 	Cause Outcome
+	// Failure says how a call failed, in words that hold no token.
+	Failure string
 	// Answer is the verdict that the caller got, if it got one.
 	Answer review.Answer
 	// User is who asked, in an access or admission review. For a token that got a
@@ -31,6 +33,23 @@ type Request struct {
 	Origin cache.Origin
 	// Rule is the refuse rule that matched.
 	Rule config.RefuseRule
+}
+
+// Ended is the outcome, except that a review which observe mode passed on has the
+// one that its reply would have had.
+func (e *Request) Ended() Outcome {
+	switch {
+	case e.Outcome != Forwarded:
+		return e.Outcome
+	case e.Answer.Verdict == review.Allow:
+		return Allowed
+	case e.Answer.Verdict == review.Deny:
+		return Denied
+	case e.Answer.Verdict == review.Opaque && e.Review.Kind.Cacheable():
+		return UpstreamError
+	default:
+		return Forwarded
+	}
 }
 
 // Revocation is a standing allow that a denial has ended. It can come after the
