@@ -33,12 +33,12 @@ func TestPurge(t *testing.T) {
 		p.Token(token)
 	}
 
-	expect(t, purge("", "--user", "Alice"), 0, "Purged 0 allows", "Nothing matched")
-	expect(t, purge("", "--user", "alice"), 0, "Purged 2 allows and 0 denials", "Other nodes", "kube-apiserver's own cache", "Open watches")
+	expect(t, purge("", "--user", "alicia"), 0, "Purged 0 allows", "nothing matched")
+	expect(t, purge("", "--user", "Alice"), 0, "Purged 2 allows and 0 denials", "each other node", "kube-apiserver's own cache", "open watches")
 	wantOutcome(t, p, alice, "allowed")
 	wantOutcome(t, p, bob, "cached_allow")
 
-	for _, typed := range []string{bob, bob + "\n", "\ufeff" + bob + "\r\n", "Bearer " + bob} {
+	for _, typed := range []string{bob, bob + "\n", "\ufeff" + bob + "\r\n", "Bearer " + bob, `"` + bob + `"`} {
 		expect(t, purge(typed, "--token-stdin"), 0, "Purged 1 allow and 0 denials")
 		wantOutcome(t, p, bob, "allowed")
 	}

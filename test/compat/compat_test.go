@@ -50,6 +50,9 @@ func TestCompatibility(t *testing.T) {
 			for _, broken := range breaks(t, old, build{source: root, binary: binary}) {
 				t.Error(broken)
 			}
+			if old.hasPeers {
+				t.Run("as a peer", func(t *testing.T) { checkMixedPeers(t, old, build{binary: binary}) })
+			}
 		})
 	}
 

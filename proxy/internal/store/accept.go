@@ -62,6 +62,9 @@ func (s *Store) Accept(piece Piece) (effects Effects) {
 		}
 		s.locked(func() {
 			for _, allow := range allows {
+				if piece.From.Config == "" {
+					allow.Outlived = s.lessTokenDenials(allow)
+				}
 				s.acceptAllow(s.serving(piece.From.Upstreams[allow.Webhook]), allow, offered)
 			}
 		})
@@ -123,6 +126,16 @@ func (s *Store) revoke(names []ledger.Name) (ended []Revocation) {
 		}
 	}
 	return ended
+}
+
+// lessTokenDenials corrects an older release's Outlived. It lists the denials of a token,
+// though it has not applied them to the allows that it held.
+func (s *Store) lessTokenDenials(allow Allow) []ledger.ID {
+	outlived := allow.Outlived
+	for t := range s.kept.About(0, allow.Token) {
+		outlived = slices.DeleteFunc(outlived, func(id ledger.ID) bool { return id == t.ID && !t.Purge })
+	}
+	return outlived
 }
 
 func (s *Store) acceptAllow(w *Webhook, allow Allow, offered keyring) {

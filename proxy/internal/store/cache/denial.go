@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// memory is how long a denial or a shed bears on a token's rank.
-	memory = time.Minute
+	// remembered is how long a denial or a shed bears on a token's rank.
+	remembered = time.Minute
 	// briefly is how long a denial is fresh that has not earned DenyTTL.
 	briefly = time.Second
 	// lull is how long with no allow means that nobody is being allowed.
@@ -37,7 +37,7 @@ type shed struct {
 }
 
 func (*shed) size() int                 { return shedOverhead }
-func (s *shed) usable(now instant) bool { return now < s.at+memory }
+func (s *shed) usable(now instant) bool { return now < s.at+remembered }
 
 // Allowed notes that the webhook has allowed someone promptly.
 func (c *Cache) Allowed() { c.allowedAt = c.shared.now() }
@@ -57,7 +57,7 @@ func (c *Cache) Deny(m Mark, entry Entry) {
 	if c.settings.AutoDenyTTL {
 		// With no proxy, a denial that kube-apiserver does not cache costs its bearer one
 		// request. It earns DenyTTL by repeating, unless everyone is being denied.
-		repeats := held != nil && now < held.at+memory
+		repeats := held != nil && now < held.at+remembered
 		d.brief, d.inLull = entry.Answer.Uncached && !entry.Unbelieved && !repeats, c.allowedAt < now-lull
 		if d.brief || entry.Answer.Uncached && !entry.Unbelieved && c.revokedAt > c.allowedAt {
 			d.freshUntil = min(d.freshUntil, now+briefly)
@@ -118,7 +118,7 @@ func (c *Cache) History(key Key, now time.Time) (h History) {
 	}
 	at := now.Sub(c.shared.born)
 	if d := c.denials.get(key); d != nil {
-		h.Denied = at < d.at+memory && !d.brief
+		h.Denied = at < d.at+remembered && !d.brief
 	}
 	if s := c.sheds.get(key); s != nil && s.usable(at) {
 		h.Shed = true
