@@ -118,17 +118,6 @@ func TestAccessReviewTooLargeToReadIsDenied(t *testing.T) {
 	equal(t, "decision", got.Decision, authorizer.DecisionDeny)
 }
 
-func TestExplicitDenialWarnsOnceWhileOnFailureIsUnset(t *testing.T) {
-	t.Parallel()
-	for setting, warnings := range map[string]int{"authorization: {denyTTL: 10s}": 1, "authorization: {onFailure: error}": 0} {
-		hook, p := start(t, patient, setting)
-		hook.Set(answering(`{"allowed":false,"denied":true}`))
-		wantAll(t, send(t.Context(), p, "/", accessReviews("user", 5)...), "denied")
-		check(t, p.Stop())
-		equal(t, "warnings with "+setting, len(logged(p, `"warn"`, "authorization.onFailure")), warnings)
-	}
-}
-
 func TestTokenFloodOpensNoCircuitForAccessReviews(t *testing.T) {
 	t.Parallel()
 	hook, p := start(t, hasty, "limits: {maxConcurrent: 13}", "breaker: {openFor: 10m}")

@@ -105,7 +105,10 @@ func TestLateDenialOfAStandingAllow(t *testing.T) {
 	for steps, believed := range map[string]bool{"A": false, "AA": false, "CAA": false, "ACA": true, "ACBA": false, "ABCA": false} {
 		t.Run(steps, func(t *testing.T) {
 			t.Parallel()
-			hook, p := start(t, hasty, alwaysAsk, noBreaker)
+			hook := healthyHook(t)
+			config := harness.Simple(hook.URL, hasty, alwaysAsk, noBreaker)
+			config.Webhooks[0].Upstream = "attempts: 1" // a hedge that is let go with the first call would be timely
+			p := harness.Start(t, harness.Options{Config: config.YAML()})
 			want(t, p.Token("good-A"), "allowed")
 			want(t, p.Token("good-B"), "allowed")
 			for _, step := range steps {

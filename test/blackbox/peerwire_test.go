@@ -161,8 +161,8 @@ func TestPeerTrafficHoldsNoTokenAndNoNameInClear(t *testing.T) {
 	want(t, p.Token(token+"-denied"), "denied")
 	tap.send(t, g.Addresses[0], `"needs":1,"nonce":1,"addedLater":true,"ask":{"profile":%s}`, asked.Ask.Profile)
 	got := tap.next(t, false)
-	if len(got.Piece.Allows) != 1 || len(got.Piece.Tombstones) != 2 || !inClear(got.text, user) || inClear(got.text, token) {
-		t.Errorf("decrypted, it should be one allow with its user, two tombstones, and no token: %s", got.text)
+	if len(got.Piece.Allows) != 1 || len(got.Piece.Tombstones) != 3 || !inClear(got.text, user) || inClear(got.text, token) {
+		t.Errorf("decrypted, it should be one allow with its user, three tombstones (the purge, the denied token and its review), and no token: %s", got.text)
 	}
 	p.Eventually("a packet is captured", func() bool { _, udp := tap.captured(); return udp != "" })
 	tcp, udp := tap.captured()

@@ -4,7 +4,7 @@
 // A JWT belongs with the others of its issuer. Any other token belongs with those
 // that begin with the same scheme, such as "sha256~", or failing that with those
 // of its shape. Anyone can make a token of any family, so a family may only lower
-// a rank. It never decides a verdict.
+// a rank, or show that a token fails alone. It never makes an allow.
 package family
 
 import (
