@@ -100,11 +100,11 @@ func (s *state) blame(slot *Slot, why string, now time.Time) {
 	for _, r := range s.replicas {
 		s.setLimit(r, min(r.value, float64(s.Start)), "a circuit has opened", now)
 	}
-	for flow := range FlowCount {
-		for place := s.classes[svc.class].queues[flow].all.Front(); place != nil; {
+	for _, q := range s.busyQueues() {
+		for place := q.all.Front(); place != nil; {
 			w := place.Value.(*waiter)
 			place = place.Next()
-			if w.Service == svc.name && !s.awaitsProbe(w) {
+			if w.service() == svc.serviceKey && !s.awaitsProbe(w) {
 				s.decide(w, nil, ErrOpen)
 			}
 		}

@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -23,13 +24,13 @@ func (s *state) enqueue(req Request, now time.Time) *waiter {
 		w.err = ErrRateLimited
 		return w
 	}
-	s.line(w)
+	s.line(w, s.queueOf(w))
 	s.dispatch(now)
 	switch {
 	case w.line == nil:
 	case s.services[w.service()].state() != Closed && !s.awaitsProbe(w):
 		s.decide(w, nil, ErrOpen)
-	case s.queueOf(w).all.Len() > s.MaxQueue:
+	case s.classes[w.Lane.Class].queued[w.Lane.Flow] > s.MaxQueue:
 		s.decide(w, nil, ErrQueueFull)
 	}
 	return w
@@ -37,14 +38,17 @@ func (s *state) enqueue(req Request, now time.Time) *waiter {
 
 func (s *state) queueOf(w *waiter) *queue { return &s.classes[w.Lane.Class].queues[w.Lane.Flow] }
 
-func (s *state) line(w *waiter) {
-	s.queueOf(w).add(w)
+func (s *state) line(w *waiter, q *queue) {
+	w.queue = q
+	q.add(w)
 	s.waiting[w.Lane.Flow]++
+	s.classes[w.Lane.Class].queued[w.Lane.Flow]++
 }
 
 func (s *state) unline(w *waiter) {
-	s.queueOf(w).remove(w)
+	w.queue.remove(w)
 	s.waiting[w.Lane.Flow]--
+	s.classes[w.Lane.Class].queued[w.Lane.Flow]--
 }
 
 func (s *state) decide(w *waiter, slot *Slot, err error) {
@@ -60,19 +64,23 @@ func (s *state) anyWaiting() bool { return s.waiting[Known]+s.waiting[Returning]
 
 // busyQueues returns those with waiters, in the order in which to serve them: any that
 // is owed a turn, then by flow, and within a flow the one that has waited longest.
-func (s *state) busyQueues(into []*queue) []*queue {
-	for flow := range FlowCount {
-		start := len(into)
-		for c := 0; c < len(s.classes) && s.waiting[flow] > 0; c++ {
-			if q := &s.classes[c].queues[flow]; q.all.Len() > 0 {
-				into = append(into, q)
+func (s *state) busyQueues() (busy []*queue) {
+	add := func(of func(*class) *queue) {
+		start := len(busy)
+		for c := range s.classes {
+			if q := of(&s.classes[c]); q.all.Len() > 0 {
+				busy = append(busy, q)
 			}
 		}
-		slices.SortFunc(into[start:], func(a, b *queue) int { return int(a.served - b.served) })
+		slices.SortFunc(busy[start:], func(a, b *queue) int { return cmp.Compare(a.served, b.served) })
+	}
+	for flow := range FlowCount {
+		add(func(c *class) *queue { return &c.queues[flow] })
 	}
 	owed := func(q *queue) int { return q.passes * one(q.passes >= maxPasses) }
-	slices.SortStableFunc(into, func(a, b *queue) int { return owed(b) - owed(a) })
-	return into
+	slices.SortStableFunc(busy, func(a, b *queue) int { return owed(b) - owed(a) })
+	add(func(c *class) *queue { return &c.overdue })
+	return busy
 }
 
 // dispatch starts every waiting call that may start, and returns how soon to look again.
@@ -81,7 +89,7 @@ func (s *state) dispatch(now time.Time) time.Duration {
 		if pause := s.pause(now); pause > 0 {
 			return min(pause, tick)
 		}
-		queues := s.busyQueues(make([]*queue, 0, 8))
+		queues := s.busyQueues()
 		moved := false
 		for _, q := range queues {
 			moved = moved || s.serve(q, queues, now)
@@ -100,17 +108,17 @@ func (s *state) serve(q *queue, busy []*queue, now time.Time) bool {
 	c, state := &s.classes[first.Lane.Class], s.services[first.service()].state()
 	// A probe goes to the newest, whose caller has the most time left.
 	idle := s.anyOther(func(r *replica) bool { return s.mayLook(r, c, now) })
-	newestFirst := state != Closed || idle || q.behind(now) && s.has(ruleNewest)
+	newestFirst := state != Closed || idle
 	for w := range q.inTurn(newestFirst) {
 		if flow := w.flow(); flow != w.Lane.Flow {
 			s.unline(w)
 			w.Lane.Flow = flow
-			s.line(w)
+			s.line(w, s.queueOf(w))
 			return true
 		}
 		r, othersMay := s.place(w, now)
 		if r != nil {
-			q.endTurn(w, newestFirst)
+			q.turns.MoveToBack(w.line.turn)
 			return s.start(w, r, busy, now)
 		}
 		if !othersMay {
@@ -155,8 +163,7 @@ func (s *state) start(w *waiter, r *replica, busy []*queue, now time.Time) bool 
 	for _, q := range busy {
 		q.passes++
 	}
-	q := s.queueOf(w)
-	q.served, q.passes, s.sentAt = slot.number, 0, now
+	w.queue.served, w.queue.passes, s.sentAt = slot.number, 0, now
 	s.decide(w, slot, nil)
 	return true
 }
@@ -186,27 +193,4 @@ func (s *state) rateWait(flow Flow, now time.Time) time.Duration {
 func (s *state) turnsTake(turns float64) time.Duration {
 	seconds := min(max(0, turns/s.MaxPerSecond), time.Hour.Seconds())
 	return time.Duration(seconds * float64(time.Second))
-}
-
-// shed fails the waiters whose turn plainly cannot come: in a queue that is behind, the
-// oldest goes last, and those before it would take half as long again as it has.
-func (s *state) shed(now time.Time) {
-	slots := 0
-	for _, r := range s.replicas {
-		switch {
-		case r.serving() && r.backlog:
-			slots += r.workingLimit()
-		case r.serving():
-			slots += s.Most
-		}
-	}
-	for _, q := range s.busyQueues(nil) {
-		for q.all.Len() > 0 && q.behind(now) && s.has(ruleShed) {
-			w := q.oldest()
-			if time.Duration(q.all.Len()/slots)*s.classes[w.Lane.Class].usual() <= max(0, w.Deadline.Sub(now))*3/2 {
-				break
-			}
-			s.decide(w, nil, ErrQueueTimeout)
-		}
-	}
 }

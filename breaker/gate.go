@@ -46,7 +46,9 @@ func (g *Gate) wake() {
 	g.change(func(s *state, now time.Time) {
 		g.wakesAt = time.Time{}
 		s.age(now)
-		s.shed(now)
+		for c := range s.classes {
+			s.thin(&s.classes[c], now)
+		}
 	})
 }
 

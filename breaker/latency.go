@@ -51,9 +51,15 @@ func (l *latency) rare() time.Duration {
 // class is what is known of one Class, over all its services and replicas.
 type class struct {
 	latency
-	queues [FlowCount]queue
+	// queues has one for each flow, and overdue those of any flow whose users may have left.
+	queues  [FlowCount]queue
+	overdue queue
+	queued  [FlowCount]int
 	// failing is the moving share of strangers' calls that are stuck or end late.
 	failing float64
+	// flooded means junk that hangs, and that looks like logins. crowded means that it has
+	// taken every worker, as an allow that had to wait for one has shown.
+	flooded, crowded bool
 	// answered is the number of the latest call that was answered in time.
 	answered uint64
 }
@@ -74,17 +80,13 @@ func (s *state) patience(c *class) time.Duration {
 	return min(max(Silence, c.rare()), clientTimeout)
 }
 
-// sawStranger moves the share so that five failures in a row show a flood, and
+// sawStranger moves the share so that five failures in a row begin a flood, and
 // three in ten, as when one of three backends hangs, seldom do.
-func (c *class) sawStranger(failed bool) {
-	c.failing *= 5.0 / 6
-	if failed {
-		c.failing += 1.0 / 6
-	}
+func (s *state) sawStranger(c *class, failed bool) {
+	c.failing += (float64(one(failed)) - c.failing) / 6
+	c.flooded = (c.failing > 0.55 || c.flooded && c.failing > 0.3) && s.has(ruleFlood)
+	c.crowded = c.crowded && c.flooded
 }
-
-// flooded reports junk that hangs, and that looks like logins.
-func (s *state) flooded(c *class) bool { return c.failing > 0.55 && s.has(ruleFlood) }
 
 // givesUpAt is when a review that has waited since then fails for silence, unless
 // somebody is allowed first. Junk gains nothing from the allows of others.
@@ -93,7 +95,7 @@ func (s *state) givesUpAt(req *Request, since time.Time) time.Time {
 	if flow == Doubtful && req.Ranker == nil {
 		return since.Add(Silence)
 	}
-	junk := flow == Doubtful || flow.stranger() && s.flooded(c) || flow == Returning && req.Ticket != nil && req.Ticket.stuck
+	junk := flow == Doubtful || flow.stranger() && c.flooded || flow == Returning && req.Ticket != nil && req.Ticket.stuck
 	if svc := s.services[req.service()]; svc != nil && !junk && svc.allowedAt.After(since) && s.has(rulePatience) {
 		since = svc.allowedAt
 	}

@@ -74,24 +74,29 @@ func (s *state) hasRoom(r *replica, req *Request, beyond bool) bool {
 		counted += one(counts)
 		lower += one(slot.Lane.Flow != Known)
 		lowerCounted += one(slot.Lane.Flow != Known && counts)
-		junk += one(slot.Lane.Flow == Doubtful)
+		junk += one(s.junk(slot.Lane))
 	}
 	most, kept := s.Most-one(s.Reserve && !req.Reserved), s.keptFrom(req.Lane)
 	under := func(n, bound int) bool { return n < max(1, bound) }
 	switch {
 	case !under(s.load(r), most), kept > 0 && !under(lower, most-kept):
 		return false
-	case req.Lane.Flow == Doubtful && !under(junk, s.Start-kept) && s.has(ruleJunk):
+	case s.junk(req.Lane) && !under(junk, s.Start-kept) && s.has(ruleJunk):
 		return false
 	default:
 		return beyond || under(counted, r.workingLimit()) && (kept == 0 || under(lowerCounted, r.workingLimit()-kept))
 	}
 }
 
+// junk reports a lane whose calls stay within a fixed share, overtaken or not.
+func (s *state) junk(lane Lane) bool {
+	return lane.Flow == Doubtful || lane.Flow.stranger() && s.classes[lane.Class].crowded
+}
+
 // keptFrom is how many slots a lane leaves to those above it: one on a good day, and
 // a tenth for each rank where there is junk.
 func (s *state) keptFrom(lane Lane) int {
-	if lane.Flow == Doubtful || s.flooded(&s.classes[lane.Class]) {
+	if lane.Flow == Doubtful || s.classes[lane.Class].flooded {
 		return int(lane.Flow) * max(1, s.Start/10)
 	}
 	return min(int(lane.Flow), 1)

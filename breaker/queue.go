@@ -11,6 +11,7 @@ import (
 type waiter struct {
 	Request
 	arrived time.Time
+	queue   *queue
 	// line is nil, and decided closed, once slot or err is set.
 	line            *line
 	inLine, inQueue *list.Element
@@ -65,14 +66,7 @@ func (q *queue) remove(w *waiter) {
 // oldest is the waiter that has waited longest. The queue must not be empty.
 func (q *queue) oldest() *waiter { return q.all.Front().Value.(*waiter) }
 
-// behind reports that the oldest waiter has used half its time. Serving in order would
-// then make everyone as late, whereas the newest can still use an answer.
-func (q *queue) behind(now time.Time) bool {
-	w := q.oldest()
-	return now.Sub(w.arrived) > min(w.Deadline.Sub(w.arrived), clientTimeout)/2
-}
-
-// inTurn yields one waiter of each source, in the order in which to serve them.
+// inTurn yields each source's oldest waiter in turn, or else the newest of all first.
 func (q *queue) inTurn(newestFirst bool) iter.Seq[*waiter] {
 	first, next := (*list.List).Front, (*list.Element).Next
 	if newestFirst {
@@ -84,15 +78,6 @@ func (q *queue) inTurn(newestFirst bool) iter.Seq[*waiter] {
 				return
 			}
 		}
-	}
-}
-
-// endTurn makes a waiter's source the last to be served.
-func (q *queue) endTurn(w *waiter, newestFirst bool) {
-	if newestFirst {
-		q.turns.MoveToFront(w.line.turn)
-	} else {
-		q.turns.MoveToBack(w.line.turn)
 	}
 }
 

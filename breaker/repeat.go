@@ -36,8 +36,8 @@ func (s *state) takeHedge(slot *Slot, moved bool, now time.Time) bool {
 	s.mark(slot, now)
 	// With no other traffic, nothing could have overtaken it.
 	alone := !slot.Repeat && slot.number == s.started && slot.beside <= 1 && (c.samples > 0 || moved || s.inService() > 1)
-	junk := slot.Lane.Flow == Doubtful || slot.Lane.Flow.stranger() && s.flooded(c)
-	if !slot.slow || !slot.judged && !alone || junk || s.anyWaiting() || s.credit.left == 0 || slot.service.state() != Closed || !s.has(ruleHedge) {
+	junk := slot.Lane.Flow == Doubtful || slot.Lane.Flow.stranger() && c.flooded
+	if !slot.slow || !slot.judged && !alone || junk || s.anyWaiting() || len(slot.replica.out) > max(s.Start, s.Most/2) || s.credit.left == 0 || slot.service.state() != Closed || !s.has(ruleHedge) {
 		return false
 	}
 	s.credit = credit{s.credit.left - 1, now}

@@ -41,12 +41,13 @@ const (
 	ruleThrottle Rule = "throttle"
 	ruleHangUp   Rule = "hang-up"
 	ruleJunk     Rule = "junk"
-	ruleNewest   Rule = "newest"
+	ruleOverdue  Rule = "overdue"
 	ruleShed     Rule = "shed"
 	ruleCircuit  Rule = "circuit"
 	ruleAwait    Rule = "await"
 	rulePatience Rule = "patience"
 	ruleFlood    Rule = "flood"
+	ruleCrowd    Rule = "crowd"
 	ruleRetry    Rule = "retry"
 	ruleHedge    Rule = "hedge"
 	ruleLeaveOut Rule = "leave-out"
@@ -57,7 +58,7 @@ const (
 func Rules() []Rule {
 	return []Rule{
 		ruleOvertake, ruleBrisk, ruleDeep, ruleShrink, ruleLapse, ruleLook, ruleThrottle, ruleHangUp, ruleJunk,
-		ruleNewest, ruleShed, ruleCircuit, ruleAwait, rulePatience, ruleFlood, ruleRetry, ruleHedge, ruleLeaveOut,
+		ruleOverdue, ruleShed, ruleCircuit, ruleAwait, rulePatience, ruleFlood, ruleCrowd, ruleRetry, ruleHedge, ruleLeaveOut,
 	}
 }
 

@@ -64,9 +64,9 @@ func (g *Gate) Snapshot() Snapshot {
 	}
 	for id := range s.classes {
 		c := &s.classes[id]
-		snap.Classes = append(snap.Classes, ClassSnapshot{c.usual(), s.quietest(Class(id)), s.patience(c), s.flooded(c)})
+		snap.Classes = append(snap.Classes, ClassSnapshot{c.usual(), s.quietest(Class(id)), s.patience(c), c.flooded})
 		for flow := range FlowCount {
-			snap.Lanes = append(snap.Lanes, LaneSnapshot{Lane: Lane{Class(id), flow}, Queued: c.queues[flow].all.Len(), State: states[id]})
+			snap.Lanes = append(snap.Lanes, LaneSnapshot{Lane: Lane{Class(id), flow}, Queued: c.queued[flow], State: states[id]})
 		}
 	}
 	demoted := map[Source]struct{}{}

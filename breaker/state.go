@@ -123,11 +123,11 @@ func (s *state) mark(slot *Slot, now time.Time) {
 		return
 	}
 	slot.judged = true
-	if !slot.overtaken && !s.flooded(c) {
+	if !slot.overtaken && !c.flooded {
 		s.strike(slot, ReasonStalls, now)
 	}
-	if slot.Lane.Flow.stranger() {
-		c.sawStranger(true)
+	if slot.Lane.Flow.stranger() && !slot.Repeat {
+		s.sawStranger(c, true)
 	}
 	if slot.overtaken && slot.Ticket != nil {
 		slot.Ticket.stuck = true
@@ -165,8 +165,8 @@ func (s *state) finish(slot *Slot, result Result, now time.Time) {
 	} else {
 		s.failed(slot, result, now)
 	}
-	if slot.Lane.Flow.stranger() && (result == Answered || !answered && slot.late && !slot.judged) {
-		c.sawStranger(!answered)
+	if slot.Lane.Flow.stranger() && (result == Answered || slot.slow && !slot.judged && !slot.Repeat) {
+		s.sawStranger(c, result != Answered)
 	}
 	s.learn(slot, result, ahead, now)
 	s.pace(slot, result)
@@ -180,6 +180,9 @@ func (s *state) answered(slot *Slot, result Result, earlier []*Slot, now time.Ti
 	c.answered, r.movedAt, svc.answeredAt = max(c.answered, slot.number), now, now
 	if result == Answered {
 		svc.allowedAt = now
+		c.crowded = c.flooded && (c.crowded || slot.slow && !slot.overtaken) && s.has(ruleCrowd)
+	}
+	if result == Answered && !c.crowded {
 		c.add(now.Sub(slot.sent), 16)
 	}
 	s.closeCircuit(svc, "a call was answered")
