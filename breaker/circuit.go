@@ -36,9 +36,9 @@ func (r *Request) service() serviceKey { return serviceKey{r.Lane.Class, r.Servi
 // service is a class, or one of its paths, with its circuit.
 type service struct {
 	serviceKey
-	// allowedAt is when it last allowed somebody, and answeredAt when it last did that
-	// or denied somebody in time.
-	allowedAt, answeredAt time.Time
+	// allowedAt is when it last allowed somebody. Calls up to number heard were sent before its last answer.
+	allowedAt time.Time
+	heard     uint64
 	// failed are the sources whose calls have failed since.
 	failed []Source
 	// circuit counts those failures, opens on enough of them, and times the probes. It
@@ -83,7 +83,7 @@ func (s *state) newCircuit(trips func(failures int) bool) *gobreaker.CircuitBrea
 // it was sent and its source has not been counted yet.
 func (s *state) blame(slot *Slot, why string, now time.Time) {
 	svc := slot.service
-	if slot.Lane.Flow == Doubtful || svc.answeredAt.After(slot.sent) || svc.state() != Closed || !s.has(ruleCircuit) ||
+	if slot.Lane.Flow == Doubtful || slot.number <= svc.heard || svc.state() != Closed || !s.has(ruleCircuit) ||
 		slot.Source != 0 && slices.Contains(svc.failed, slot.Source) {
 		return
 	}

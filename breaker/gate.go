@@ -18,7 +18,7 @@ type Gate struct {
 // NewGate returns a gate for the classes below n, with one replica whose address is
 // empty. report runs under the gate's lock: it must not block or call back.
 func NewGate(n Class, settings Settings, report func(Change)) *Gate {
-	g := &Gate{state: state{report: report, classes: make([]class, n), services: map[serviceKey]*service{}, credit: credit{left: firstCredit}}}
+	g := &Gate{state: state{report: report, classes: make([]class, n), services: map[serviceKey]*service{}, credit: firstCredit}}
 	g.state.configure(settings)
 	g.state.setReplicas(nil)
 	return g
@@ -173,5 +173,5 @@ func (g *Gate) Pick() string {
 
 // TakeRetry takes one more call for a review from the budget, if it can.
 func (g *Gate) TakeRetry() bool {
-	return ask(g, func(s *state) bool { return s.takeRetry(time.Now()) })
+	return ask(g, func(s *state) bool { return s.has(ruleRetry) && s.credit.take() })
 }

@@ -95,7 +95,7 @@ func (s *state) givesUpAt(req *Request, since time.Time) time.Time {
 	if flow == Doubtful && req.Ranker == nil {
 		return since.Add(Silence)
 	}
-	junk := flow == Doubtful || flow.stranger() && c.flooded || flow == Returning && req.Ticket != nil && req.Ticket.stuck
+	junk := flow == Doubtful || flow.stranger() && (c.flooded || req.Ticket.Hangs())
 	if svc := s.services[req.service()]; svc != nil && !junk && svc.allowedAt.After(since) && s.has(rulePatience) {
 		since = svc.allowedAt
 	}

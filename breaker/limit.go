@@ -31,13 +31,13 @@ func (s *state) learn(slot *Slot, result Result, ahead int, now time.Time) {
 	}
 
 	answered := result == Answered || result == Denied && (timely || took < 2*quiet.usual())
-	brisk := (quiet.samples == 0 || took < 2*quiet.usual()+jitter) && s.has(ruleBrisk)
-	// A pool serves in order, so a call that passed many has not waited behind them.
-	deep := ahead >= max(2, slot.beside/4) && s.has(ruleDeep)
-	least := s.Start
+	least, slack := s.Start, quiet.usual()+jitter
 	if serial {
-		least = s.Least
+		least, slack = s.Least, quiet.usual()/3
 	}
+	brisk := (quiet.samples == 0 || took < quiet.usual()+slack) && s.has(ruleBrisk)
+	// A pool serves in order, so a call that passed many has not waited behind them.
+	deep := ahead >= max(2, slot.beside/3) && s.has(ruleDeep)
 	switch {
 	case result == Throttled && s.has(ruleThrottle):
 		s.setLimit(r, r.value-1, "the webhook answers 429", now)
@@ -45,9 +45,12 @@ func (s *state) learn(slot *Slot, result Result, ahead int, now time.Time) {
 	case !s.anyWaiting() && s.has(ruleLapse):
 		s.setLimit(r, max(float64(s.Start), min(r.value, float64(2*(len(r.out)+1)))), "no review is waiting", now)
 	case answered && (brisk || deep):
-		s.setLimit(r, r.value+1, "reviews are waiting, and answers show no backlog", now)
+		// An answer speaks only of the limit that its call was sent under: one that is as
+		// fast as ever lets that double, and a slower one less.
+		headway := max(float64(quiet.usual()+slack)/float64(took+1), 1.5*float64(one(deep)))
+		s.setLimit(r, max(r.value, min(r.value+1, slot.limit*headway)), "reviews are waiting, and answers show no backlog", now)
 		r.backlog = false
-	case !slot.overtaken && !brisk && s.has(ruleShrink):
+	case !brisk && s.has(ruleShrink):
 		s.setLimit(r, max(r.value-0.5, min(r.value, float64(least))), "answers show a backlog at the webhook", now)
 		r.backlog = true
 	}

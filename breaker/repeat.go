@@ -13,20 +13,14 @@ const (
 
 // credit is the one budget for retries and hedges. In an outage it is soon spent, so
 // the load is not multiplied.
-type credit struct {
-	left    int
-	spentAt time.Time
-}
+type credit int
 
-func (c *credit) earn() { c.left = min(c.left+creditPerAnswer, maxCredit) }
+func (c *credit) earn() { *c = min(*c+creditPerAnswer, maxCredit) }
 
-// takeRetry grants one a second even with no credit, or a quiet webhook would never earn any.
-func (s *state) takeRetry(now time.Time) bool {
-	if s.credit.left == 0 && now.Sub(s.credit.spentAt) < time.Second || !s.has(ruleRetry) {
-		return false
-	}
-	s.credit = credit{max(0, s.credit.left-1), now}
-	return true
+func (c *credit) take() bool {
+	had := *c > 0
+	*c = max(0, *c-1)
+	return had
 }
 
 // takeHedge grants a second call beside a slow one, if that one alone seems to be at
@@ -36,10 +30,10 @@ func (s *state) takeHedge(slot *Slot, moved bool, now time.Time) bool {
 	s.mark(slot, now)
 	// With no other traffic, nothing could have overtaken it.
 	alone := !slot.Repeat && slot.number == s.started && slot.beside <= 1 && (c.samples > 0 || moved || s.inService() > 1)
-	junk := slot.Lane.Flow == Doubtful || slot.Lane.Flow.stranger() && c.flooded
-	if !slot.slow || !slot.judged && !alone || junk || s.anyWaiting() || len(slot.replica.out) > max(s.Start, s.Most/2) || s.credit.left == 0 || slot.service.state() != Closed || !s.has(ruleHedge) {
+	junk := slot.flow() == Doubtful || slot.Lane.Flow.stranger() && c.flooded || slot.Ticket.Hangs()
+	busy := s.anyWaiting() || len(slot.replica.out) > max(s.Start, s.Most/2) || slot.service.state() != Closed
+	if !slot.slow || !slot.judged && !alone || junk || busy || !s.has(ruleHedge) {
 		return false
 	}
-	s.credit = credit{s.credit.left - 1, now}
-	return true
+	return s.credit.take()
 }

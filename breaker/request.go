@@ -95,8 +95,8 @@ type Ticket struct {
 	Callers atomic.Int32
 
 	sent atomic.Pointer[time.Time]
-	// stuck is set, under the gate's lock, once a call of its own was slow and overtaken.
-	stuck bool
+	// stuck counts its calls that were slow while later ones were answered.
+	stuck atomic.Int32
 }
 
 // Sent is when the review first went to the webhook, if it has.
@@ -106,6 +106,13 @@ func (t *Ticket) Sent() (time.Time, bool) {
 	}
 	return time.Time{}, false
 }
+
+// maxStuck is how many calls for a new review must get stuck to show that the review
+// is the cause. For a token that has failed before, one shows it.
+const maxStuck = 3
+
+// Hangs reports a review that hangs wherever it is sent. Asking again would only tie up another worker.
+func (t *Ticket) Hangs() bool { return t != nil && t.stuck.Load() >= maxStuck }
 
 // Source stands for whoever is behind a call. Zero is nobody in particular.
 type Source uint64

@@ -40,7 +40,9 @@ type Slot struct {
 	// number is its place among all calls, and beside how many its replica already had.
 	number uint64
 	beside int
-	sent   time.Time
+	// limit is its replica's when it was sent.
+	limit float64
+	sent  time.Time
 
 	// A call is overtaken once a later one at its replica has been answered, slow once it
 	// has taken far longer than usual, and late once its review would have failed.
@@ -75,7 +77,7 @@ func (s *state) configure(settings Settings) {
 // occupy records a call that has its place under the replica's ceiling.
 func (s *state) occupy(r *replica, req Request, now time.Time) *Slot {
 	s.started++
-	slot := &Slot{Request: req, replica: r, service: s.serviceOf(&req), number: s.started, sent: now}
+	slot := &Slot{Request: req, replica: r, service: s.serviceOf(&req), number: s.started, limit: r.value, sent: now}
 	slot.beside = r.count(func(other *Slot) bool { return !other.overtaken || !other.slow })
 	r.out, r.lastSent, r.triedAt = append(r.out, slot), slot.number, now
 	if !req.Aside {
@@ -129,8 +131,12 @@ func (s *state) mark(slot *Slot, now time.Time) {
 	if slot.Lane.Flow.stranger() && !slot.Repeat {
 		s.sawStranger(c, true)
 	}
-	if slot.overtaken && slot.Ticket != nil {
-		slot.Ticket.stuck = true
+	switch {
+	case !slot.overtaken || slot.Ticket == nil:
+	case slot.Lane.Flow == Returning, slot.flow() == Doubtful:
+		slot.Ticket.stuck.Store(maxStuck)
+	default:
+		slot.Ticket.stuck.Add(1)
 	}
 }
 
@@ -177,7 +183,7 @@ func (s *state) answered(slot *Slot, result Result, earlier []*Slot, now time.Ti
 	for _, other := range earlier {
 		other.overtaken = true
 	}
-	c.answered, r.movedAt, svc.answeredAt = max(c.answered, slot.number), now, now
+	c.answered, r.movedAt, svc.heard = max(c.answered, slot.number), now, s.started
 	if result == Answered {
 		svc.allowedAt = now
 		c.crowded = c.flooded && (c.crowded || slot.slow && !slot.overtaken) && s.has(ruleCrowd)

@@ -54,7 +54,7 @@ func TestHistoryDecidesTheFlow(t *testing.T) {
 }
 
 func TestOnlyTheWebhooksFaultsOpenACircuit(t *testing.T) {
-	const set, unset = "breaker: {failures: 5}", "breaker: {}"
+	const set, unset = "deadline: 3s, breaker: {failures: 5}", "deadline: 3s"
 	oneToken := func(int) string { return tokenReview("ann") }
 	newLogin := func(i int) string { return tokenReview(fmt.Sprint("user-", i)) }
 	newCreate := func(i int) string { return admissionBy(fmt.Sprint("user-", i), "object") }

@@ -59,7 +59,7 @@ func TestRefuseRuleEndsCachedAllows(t *testing.T) {
 
 func TestObservedCallsCountOnceEnforcing(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
-		const limits = "limits: {maxConcurrent: 1}"
+		const limits = "limits: {maxConcurrent: 1, maxQueueWait: 2s}"
 		r.start(limits, "mode: observe")
 		r.hook.set(allows(slow))
 		ann, bob := r.beginAsking(tokenReview("ann")), r.beginAsking(tokenReview("bob"))

@@ -41,14 +41,14 @@ func TestWhatMayChangeAVerdictChangesTheKey(t *testing.T) {
 	})
 }
 
-func TestAbandonedCallKeepsItsSlot(t *testing.T) {
+func TestCallWhoseCallerLeftKeepsItsSlot(t *testing.T) {
 	for name, body := range map[string]string{"token": tokenReview("ann"), "admission": admissionReview(0)} {
 		t.Run(name, func(t *testing.T) {
 			onFakeTime(t, func(r *rig) {
 				r.timeout = 20 * time.Second
 				r.start("limits: {maxConcurrent: 1}")
 				r.hook.set(allows(time.Hour))
-				r.check(r.ask(body), event.Deadline)
+				r.check(r.serve(post(r.Context(), "/?timeout=3s", body)), event.Deadline)
 				if slots := r.status().Slots; slots.InUse != 1 || slots.Abandoned != 1 {
 					r.Errorf("slots %+v, want one in use and abandoned", slots)
 				}
@@ -63,7 +63,7 @@ func TestAbandonedCallKeepsItsSlot(t *testing.T) {
 
 func TestLateAllowServesTheRetry(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
-		r.start("breaker: {failures: 1, openFor: 30s}")
+		r.start("deadline: 3s", "breaker: {failures: 1, openFor: 30s}")
 		r.hook.set(allows(slow))
 		r.expect("ann", event.Deadline)
 		pass(time.Second)
@@ -83,9 +83,13 @@ func TestHowLongACallerWaits(t *testing.T) {
 		{tokenReview("ann"), "/?timeout=30s", nil, 3 * time.Second},
 		{tokenReview("ann"), "/?timeout=2s", nil, 1900 * time.Millisecond},
 		{tokenReview("ann"), "/?timeout=soon", nil, 3 * time.Second},
-		{admissionReview(0), "/", nil, 3 * time.Second},
-		{admissionReview(0), "/?timeout=10s", nil, 9 * time.Second},
-		{admissionReview(0), "/?timeout=1s", nil, 750 * time.Millisecond},
+		{tokenReview("ann"), "/?timeout=30s", []string{"deadline: 7s"}, 7 * time.Second},
+		{accessReview("ann"), "/?timeout=30s", nil, 30 * time.Second},
+		{accessReview("ann"), "/?timeout=30s", []string{"authorization: {onFailure: deny}"}, 3 * time.Second},
+		{admissionReview(0), "/", nil, 30 * time.Second},
+		{admissionReview(0), "/?timeout=10s", nil, 10 * time.Second},
+		{admissionReview(0), "/?timeout=1s", nil, time.Second},
+		{admissionReview(0), "/?timeout=10s", []string{"admission: {onFailure: deny}"}, 3 * time.Second},
 		{admissionReview(0), "/?timeout=10s", []string{"deadline: 2s"}, 2 * time.Second},
 	} {
 		onFakeTime(t, func(r *rig) {

@@ -36,7 +36,7 @@ func TestStaleAllowShortensTheWait(t *testing.T) {
 		}{
 			{"the call is given until the deadline", "ann", 3 * time.Second},
 			{"a call that is already late is not waited for", "ann", 0},
-			{"the wait for a slot is halved", "bob", time.Second},
+			{"nor is a slot waited for any longer", "bob", 3 * time.Second},
 		} {
 			if got := r.check(r.ask(tokenReview(step.token)), event.StaleAllow); got.took != step.want {
 				r.Errorf("%s: took %s, want %s", step.why, got.took, step.want)

@@ -21,8 +21,9 @@ func hardWorlds() []World {
 		Name: "slow-and-bad", Story: "1.2 s a review, and 3 bad tokens a second",
 		Median: 1200 * ms, Sigma: 0.2, Streams: []Stream{steady(Users, 3, 60).random(), steady(Culprits, 3, 60).random().bad(Login)},
 	}, {
+		// Until its first answer, nothing tells such a webhook from a hung one. Those who come that early are set apart.
 		Name: "all-4s", Story: "every token takes 4 s",
-		Median: 4 * s, Streams: []Stream{steady(Users, 2, 60)},
+		Median: 4 * s, Streams: []Stream{steady(Culprits, 2, 2), steady(Users, 2, 60).after(2 * s)},
 	}, {
 		Name: "nodes-join", Story: "300 nodes join at once, 1 s a review",
 		Median: s, Streams: []Stream{atOnce(300)},

@@ -97,7 +97,7 @@ func (x *exchange) fallBack(ctx context.Context, history cache.History, cause er
 		return response{}, cause
 	}
 	// Just after a start, the store may wait briefly for its peers' news of purges.
-	ctx, cancel := context.WithTimeout(ctx, x.timeLeft())
+	ctx, cancel := context.WithDeadline(ctx, x.wait(true).Until)
 	defer cancel()
 	stale, ok := x.inquiry.Stale(ctx)
 	if !ok {

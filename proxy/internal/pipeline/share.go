@@ -36,7 +36,7 @@ func (x *exchange) share(ctx context.Context, history cache.History) (store.Verd
 	switch {
 	case open:
 		return store.Verdict{}, breaker.ErrOpen
-	case f.Replaces && history.Stale:
+	case f.Late && history.Stale:
 		return store.Verdict{}, call.ErrDeadline // this review has waited once already
 	}
 

@@ -74,7 +74,7 @@ func (t *tries) awaitRetry(res Result, err error) bool {
 	for {
 		pause := max(t.pause(), failure.RetryAfter)
 		silent := t.call.FailsAfter == 0 && time.Until(t.Gate.GivesUpAt(&t.call.Request, t.began)) < pause+leastTime
-		if silent || !t.wanted(pause) {
+		if silent || !t.wanted(pause) || t.Gate.State(&t.call.Request) != breaker.Closed {
 			return false
 		}
 		// With the budget empty, a login that has nothing to fall back on waits for others' answers to refill it.

@@ -36,6 +36,9 @@ func (f *Flight) Done() <-chan struct{} { return f.done }
 // Result is what the flight came to.
 func (f *Flight) Result() Result { return f.result }
 
+// askAgainAfter is how often kube-apiserver itself would send a review that hangs.
+const askAgainAfter = 30 * time.Second
+
 // Group is the flights under way. Its zero value is ready.
 type Group struct {
 	mu    sync.Mutex
@@ -48,21 +51,24 @@ type Joined struct {
 	// Lead is set for the caller who must make the call, and Land the flight. It ends
 	// if every caller leaves before the call is sent.
 	Lead context.Context
-	// Replaces means that the review's last call is still out, and late.
-	Replaces bool
+	// Late means that the review already had a call out that was late.
+	Late bool
 }
 
 // Join returns the flight for a review. It is a new one if there is none, or if that
-// was sent more than lateAfter ago. A new one that is detached needs no caller.
+// was sent more than lateAfter ago and another may do better. A new one that is
+// detached needs no caller.
 func (g *Group) Join(key cache.Key, lateAfter time.Duration, detached bool) Joined {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	joined := Joined{Flight: g.byKey[key]}
-	if joined.Flight != nil {
+	leads := joined.Flight == nil
+	if !leads {
 		sent, ok := joined.Ticket.Sent()
-		joined.Replaces = ok && time.Since(sent) >= lateAfter
+		joined.Late = ok && time.Since(sent) >= lateAfter
+		leads = joined.Late && (!joined.Ticket.Hangs() || time.Since(sent) >= askAgainAfter)
 	}
-	if joined.Flight == nil || joined.Replaces {
+	if leads {
 		joined.Flight, joined.Lead = g.begin(key), context.Background()
 		if !detached {
 			joined.Lead, joined.withdraw = context.WithCancel(joined.Lead)
