@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 )
 
 // What a reply holds, by what kube-apiserver makes of it.
@@ -74,6 +75,19 @@ func TestOnFailure(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestOneUsersSlowObjectsNeverSwitchAPolicyOff(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start()
+		r.hook.set(allows(time.Hour))
+		for _, object := range named("slow-", 8) {
+			pass(51 * time.Second)
+			r.serve(post(r.Context(), "/?timeout=10s", admissionBy("mallory", object)))
+		}
+		r.hook.set(allows(quick))
+		r.check(r.serve(post(r.Context(), "/?timeout=10s", admissionBy("ann", "u-1"))), event.Forwarded)
+	})
 }
 
 func TestLargeAccessReviewReachesTheWebhook(t *testing.T) {
