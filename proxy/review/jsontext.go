@@ -75,20 +75,10 @@ func scanObject(text []byte, visit func(name, value span) bool) bool {
 	return err == nil && errors.Is(rest, io.EOF)
 }
 
-// member is one key and value of an object.
-type member struct {
-	key   string
-	value []byte
-	// text is the whole member as written.
-	text []byte
-}
-
-// members yields the top-level members of a valid object.
-func members(object []byte) iter.Seq[member] {
-	return func(yield func(member) bool) {
-		scanObject(object, func(name, value span) bool {
-			return yield(member{unquote(name.in(object)), value.in(object), object[name.start:value.end]})
-		})
+// members yields the top-level keys and values of a valid object.
+func members(object []byte) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		scanObject(object, func(name, value span) bool { return yield(unquote(name.in(object)), value.in(object)) })
 	}
 }
 

@@ -150,9 +150,9 @@ func (r Review) decode(body []byte) (answer Answer, status []byte, err error) {
 // isNamedBy reports whether a reply names this kind and version, or none.
 // kube-apiserver reads these two keys, and only these, in any case.
 func (r Review) isNamedBy(object []byte) bool {
-	for m := range members(object) {
-		if strings.EqualFold(m.key, "kind") && !absentOr(m.value, r.Kind.String()) ||
-			strings.EqualFold(m.key, "apiVersion") && !absentOr(m.value, string(r.APIVersion)) {
+	for key, value := range members(object) {
+		if strings.EqualFold(key, "kind") && !absentOr(value, r.Kind.String()) ||
+			strings.EqualFold(key, "apiVersion") && !absentOr(value, string(r.APIVersion)) {
 			return false
 		}
 	}
@@ -175,9 +175,9 @@ func (r Review) readErrorPage(reply Reply) Answer {
 		page.ContentType, page.Body = Text, redactText(reply.Body, r.Token.Reveal())
 	case isObject(reply.Body):
 		var kept []string
-		for m := range members(reply.Body) {
-			if !strings.EqualFold(m.key, "spec") {
-				kept = append(kept, string(m.text))
+		for key, value := range members(reply.Body) {
+			if !strings.EqualFold(key, "spec") {
+				kept = append(kept, string(appendQuoted(nil, key))+":"+string(value))
 			}
 		}
 		page.Body = redactJSON([]byte("{"+strings.Join(kept, ",")+"}"), r)

@@ -50,12 +50,12 @@ func (t Token) Claims() Claims {
 	}
 	// Claim by claim, so that one of the wrong type cannot hide the others.
 	var claims Claims
-	for m := range members(payload) {
+	for key, value := range members(payload) {
 		var text string
-		if m.value[0] == '"' && (m.key == "iss" || m.key == "sub") {
-			text = unquote(m.value)
+		if value[0] == '"' && (key == "iss" || key == "sub") {
+			text = unquote(value)
 		}
-		switch m.key {
+		switch key {
 		case "iss":
 			claims.Issuer = text
 			claims.ServiceAccount = claims.ServiceAccount || text == "kubernetes/serviceaccount"
@@ -66,7 +66,7 @@ func (t Token) Claims() Claims {
 		case "exp":
 			claims.Expiry = time.Time{}
 			// Some issuers quote the number.
-			if exp, err := strconv.ParseFloat(strings.Trim(string(m.value), `"`), 64); err == nil && exp <= lastExpiry {
+			if exp, err := strconv.ParseFloat(strings.Trim(string(value), `"`), 64); err == nil && exp <= lastExpiry {
 				claims.Expiry = time.Unix(int64(max(exp, 0)), 0)
 			}
 		}

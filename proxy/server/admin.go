@@ -59,7 +59,7 @@ func (s *server) adminServer(guarded bool) *http.Server {
 	}
 	return &http.Server{
 		Handler:     mux,
-		ReadTimeout: readTimeout, WriteTimeout: adminWriteTimeout, IdleTimeout: idleTimeout,
+		ReadTimeout: readTimeout, WriteTimeout: adminWriteTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog:       s.connectionLog(),
 	}

@@ -11,11 +11,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/memory"
 )
 
-const (
-	// idleTimeout outlasts kube-apiserver's 90 s, so that it always closes first.
-	idleTimeout = 2 * time.Minute
-	roomPoll    = 5 * time.Millisecond
-)
+const roomPoll = 5 * time.Millisecond
 
 // connectionLimit is how many connections a listener keeps. One that has been quiet
 // for less than grace may have a request on its way, and is not closed to make room.

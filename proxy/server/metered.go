@@ -18,7 +18,9 @@ func bound(srv *http.Server, port net.Listener, limit connectionLimit) *boundedL
 		Listener: port, connectionLimit: limit,
 		budget: &unfinished{debtors: map[*meteredConn]struct{}{}}, quietSince: map[*meteredConn]time.Time{},
 	}
-	srv.IdleTimeout = -1 // see closeWhenIdle
+	// An idle connection stays until its room is needed. net/http's own timer would keep
+	// the buffers of a dead HTTP/2 connection in memory until it fired, outside every bound.
+	srv.IdleTimeout = -1
 	handler := srv.Handler
 	srv.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		return context.WithValue(ctx, connKey{}, meterOf(conn))
@@ -35,7 +37,6 @@ func bound(srv *http.Server, port net.Listener, limit connectionLimit) *boundedL
 			meterOf(conn).settle(0, 0) // what was expected and has not come is not saved up
 		}
 		bounded.track(meterOf(conn), state)
-		closeWhenIdle(conn, state)
 	}
 	return bounded
 }

@@ -4,7 +4,6 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 const (
@@ -49,8 +48,6 @@ type meteredConn struct {
 	multiplexed atomic.Bool
 	// lastRead is the bytes that have been neither charged nor settled.
 	lastRead atomic.Int64
-	// idle belongs to closeWhenIdle.
-	idle *time.Timer
 
 	// These are guarded by budget.mu. owed is negative while bytes are expected.
 	owed, counted int64

@@ -21,7 +21,7 @@ func New(settings config.Upstream, dial DialFunc) (*Client, error) {
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	}
-	c := &Client{URL: settings.URL, dial: dial, replicas: &replicas{byAddress: map[string]*Client{}}, moved: new(atomic.Pointer[redirect])}
+	c := &Client{URL: settings.URL, dial: dial, pools: &pools{byWay: map[way]*pool{}}, moved: new(atomic.Pointer[redirect])}
 	if settings.Kubeconfig != "" {
 		err := c.loadKubeconfig(settings.Kubeconfig, settings.Replicas)
 		if err != nil {
@@ -125,5 +125,6 @@ func (c *Client) connect(settings *transport.Config) error {
 		c.tls = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
 	c.credentials = settings
-	return c.open()
+	_, err = transport.HTTPWrappersForConfig(settings, http.DefaultTransport)
+	return err
 }

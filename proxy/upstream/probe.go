@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -15,13 +16,7 @@ const refusalWait = 250 * time.Millisecond
 
 // Address is the host and port that we connect to.
 func (c *Client) Address() string {
-	if c.address != "" {
-		return c.address
-	}
-	if c.proxy != nil {
-		return hostPort(c.proxy)
-	}
-	return hostPort(c.URL)
+	return cmp.Or(c.address, hostPort(cmp.Or(c.proxy, c.URL)))
 }
 
 func hostPort(u *url.URL) string {
@@ -48,9 +43,7 @@ func (c *Client) Probe(ctx context.Context) (Stage, *x509.Certificate, *Error) {
 		return TCP, nil, nil
 	}
 	settings := c.tls.Clone()
-	if settings.ServerName == "" {
-		settings.ServerName = c.URL.Hostname()
-	}
+	settings.ServerName = cmp.Or(settings.ServerName, c.URL.Hostname())
 	secure, err := handshake(ctx, conn, settings)
 	if err != nil {
 		failure := c.Explain(err)

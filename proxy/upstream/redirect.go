@@ -31,7 +31,7 @@ func (c *Client) location(resp *http.Response) *url.URL {
 // follow returns a redirect that it does not take as the reply.
 func (c *Client) follow(ctx context.Context, req *http.Request, route Route, repeatable bool) (*http.Response, error) {
 	for hops := 0; ; hops++ {
-		resp, err := c.send(ctx, req, c.connectionsFor(req, route), repeatable)
+		resp, err := c.send(ctx, req, c.poolFor(req, route), repeatable)
 		if err != nil {
 			return nil, err
 		}
@@ -54,7 +54,7 @@ func (c *Client) stream(req *http.Request, route Route) (*http.Response, error) 
 		req = req.WithContext(req.Context())
 		req.URL = moved.to
 	}
-	resp, err := c.connectionsFor(req, route).transport.RoundTrip(req)
+	resp, err := c.poolFor(req, route).RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}

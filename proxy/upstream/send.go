@@ -54,13 +54,13 @@ func (c *Client) Relay(req *http.Request, route Route, repeatable bool) (*http.R
 	case req.Method == http.MethodPost:
 		return c.stream(req, route)
 	default:
-		return c.connectionsFor(req, route).transport.RoundTrip(req)
+		return c.poolFor(req, route).RoundTrip(req)
 	}
 }
 
 // send repeats by its own rule. net/http's, for requests marked idempotent, would
 // try a token that crashes a worker on every pooled connection, and skips HTTP/2.
-func (c *Client) send(ctx context.Context, template *http.Request, via *way, repeatable bool) (*http.Response, error) {
+func (c *Client) send(ctx context.Context, template *http.Request, via *pool, repeatable bool) (*http.Response, error) {
 	var reused atomic.Bool
 	if repeatable {
 		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
@@ -70,7 +70,7 @@ func (c *Client) send(ctx context.Context, template *http.Request, via *way, rep
 	for round := 1; ; round++ {
 		req, sent := template.WithContext(ctx), time.Now()
 		req.Body, _ = req.GetBody() // it reads from memory
-		resp, err := via.transport.RoundTrip(req)
+		resp, err := via.RoundTrip(req)
 		if err == nil {
 			return resp, nil
 		}
@@ -81,10 +81,10 @@ func (c *Client) send(ctx context.Context, template *http.Request, via *way, rep
 			// net/http says this only of a connection that was closed before the
 			// request was written, so even an admission review has not been seen. The
 			// error is not exported.
-			via.closeIdle()
+			via.connections.CloseIdleConnections()
 		case repeatable && reused.Load() && failure.Lost() && time.Since(sent) < deadOnArrival:
 			repeatable = false
-			via.closeIdle() // they probably died with this one
+			via.connections.CloseIdleConnections() // they probably died with this one
 		default:
 			return nil, failure
 		}

@@ -38,13 +38,20 @@ type Client struct {
 	proxy       *url.URL
 	dial        DialFunc
 	credentials *transport.Config
-	// shared uses HTTP/2 where the webhook offers it, and spread never does.
-	shared, spread way
 	// address is set in a client that At has made.
-	address  string
-	replicas *replicas
+	address string
+	pools   *pools
 	// moved is the last redirect that a streamed body met.
 	moved *atomic.Pointer[redirect]
+}
+
+// At returns a client that dials one address, with connections of its own. The URL
+// still names the webhook, in the Host header and for its certificate. An empty
+// address means the URL's own.
+func (c *Client) At(address string) *Client {
+	replica := *c
+	replica.address = address
+	return &replica
 }
 
 // Route is the part of a caller's request that travels with its review.
@@ -65,9 +72,6 @@ func (r Route) String() string { return r.Path }
 // Identity names the authority whose verdicts we cache. Credentials and trust
 // roots are left out, so that rotating them in an outage costs no stale answer.
 func (c *Client) Identity() string {
-	if c.tls == nil {
-		return c.URL.String()
-	}
 	return c.URL.String() + " " + c.tls.ServerName
 }
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"time"
+	"strconv"
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
@@ -23,7 +23,7 @@ func NoRoute(w http.ResponseWriter) { failure(errNoRoute).write(w) }
 // failure is the plain failure reply, which kube-apiserver neither caches nor retries.
 func failure(err error) response {
 	outcome, status := classify(err)
-	return response{outcome: outcome, Reply: review.Failure(status, describe(err))}
+	return response{outcome: outcome, err: err, Reply: review.Failure(status, describe(err))}
 }
 
 func describe(err error) string { return "breakwater: " + err.Error() }
@@ -48,7 +48,7 @@ func (x *exchange) fail(err error) response {
 	case unnamed && res.outcome != event.BadRequest && x.config.Authorization.OnFailure == config.OnFailureDeny:
 		res.Reply = x.review.Denial(describe(err)) // it might be an access review
 	case unnamed && res.outcome.Shed():
-		res.retryAfter = time.Second // the one reply that is safe whatever the kind
+		x.w.Header().Set("Retry-After", "1") // the one reply that is safe whatever the kind
 	case ours && choice != config.OnFailureError:
 		res.Reply = x.review.Deferral(describe(err))
 	case choice == config.OnFailureDeny && !observing:
@@ -57,7 +57,7 @@ func (x *exchange) fail(err error) response {
 		// With no proxy kube-apiserver would ask again, and a 503 would stop it.
 		res.Reply = review.Failure(http.StatusInternalServerError, describe(err))
 		if cause.AsksForRetry {
-			res.retryAfter = max(cause.RetryAfter, time.Second)
+			x.w.Header().Set("Retry-After", strconv.Itoa(int(cause.RetryAfter.Seconds())))
 		}
 	}
 	return res

@@ -15,29 +15,26 @@ const maxPassing = 64
 // passThrough serves what shares a webhook's port with its reviews. It takes no slot,
 // and says nothing of the webhook's health or of the traffic in reviews.
 func (x *exchange) passThrough() {
-	err := x.passGet()
-	if err == nil {
+	var refusal response
+	switch {
+	case x.target.Client.HasCredentials:
+		refusal = failure(errOnlyPost)
+		x.w.Header().Set("Allow", "POST")
+	case x.r.Method != http.MethodGet && x.r.Method != http.MethodHead:
+		refusal = failure(errBadMethod)
+		x.w.Header().Set("Allow", "GET, HEAD, POST")
+	default:
+		err := x.passGet()
+		if err != nil {
+			failure(err).write(x.w)
+		}
 		return
 	}
-	res := failure(err)
-	if res.Status == http.StatusMethodNotAllowed {
-		res.allow = "GET, HEAD, POST"
-		if x.target.Client.HasCredentials {
-			res.allow = http.MethodPost
-		}
-		x.end(res)
-	}
-	res.write(x.w)
+	x.reply(refusal, nil)
 }
 
 func (x *exchange) passGet() error {
-	client := x.target.Client
-	switch {
-	case client.HasCredentials:
-		return errOnlyPost
-	case x.r.Method != http.MethodGet && x.r.Method != http.MethodHead:
-		return errBadMethod
-	}
+	client := x.target.Client.At(x.Caller.Gate.Pick())
 	passing := x.passing.Add(1)
 	defer x.passing.Add(-1)
 	if passing > maxPassing {
@@ -48,7 +45,6 @@ func (x *exchange) passGet() error {
 	if x.route.Path != x.config.Path || x.route.Path == "/" {
 		to.Path, to.RawPath = x.r.URL.Path, x.r.URL.RawPath
 	}
-	client = client.At(x.Caller.Gate.Pick())
 	return x.relay(x.r.Context(), to, func(r *http.Request) (*http.Response, error) {
 		resp, err := client.Relay(r, x.route, false)
 		if err != nil {

@@ -154,7 +154,7 @@ func (x *exchange) parse() error {
 		return badRequestError{err}
 	}
 	x.review, x.parsed = parsed, true
-	if parsed.Kind == review.TokenReview && len(x.body.Data) > memory.MaxCacheable {
+	if parsed.Kind == review.TokenReview && !x.cacheable() { // its kind was not in its head
 		return x.explainRead(memory.ErrTooLarge)
 	}
 	x.claims = parsed.Token.Claims()

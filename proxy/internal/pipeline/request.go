@@ -38,7 +38,6 @@ func (p *Pipeline) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (x *exchange) reply(res response, err error) {
 	if err != nil {
 		res = x.fail(err)
-		res.err = err
 	}
 	x.end(res)
 	res.write(x.w)

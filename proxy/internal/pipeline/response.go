@@ -28,9 +28,6 @@ type response struct {
 	// entry is the allow that was given stale, or that rule has ended.
 	entry cache.Entry
 	rule  config.RefuseRule
-	// allow and retryAfter are headers, if set.
-	allow      string
-	retryAfter time.Duration
 }
 
 func (res response) write(w http.ResponseWriter) {
@@ -40,12 +37,6 @@ func (res response) write(w http.ResponseWriter) {
 	header[outcomeHeader], header["Content-Type"], header["Content-Length"] = values[0:1:1], values[1:2:2], values[2:3:3]
 	if res.ContentType == "" {
 		header["Content-Type"] = nil // as the webhook had it, not a guess
-	}
-	if res.allow != "" {
-		header.Set("Allow", res.allow)
-	}
-	if res.retryAfter > 0 {
-		header.Set("Retry-After", strconv.Itoa(int(res.retryAfter.Seconds())))
 	}
 	if len(res.Body) > memory.HeadSize {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(largeWriteTimeout))
