@@ -5,11 +5,13 @@ package proxy
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -36,6 +38,8 @@ type Proxy struct {
 	routes   atomic.Pointer[[]*route]
 	unrouted atomic.Uint64
 	applying sync.Mutex
+	// retired are the gates of webhooks that have left the config, by path.
+	retired map[string]*gate
 }
 
 // route is one webhook as of one reload.
@@ -53,6 +57,7 @@ func New(plan *Plan, stateDir string, log *zap.Logger) *Proxy {
 		log: log, work: background.NewGroup(), held: memory.NewPool(limit), audit: audit.Start(log),
 		verdicts: store.Open(stateDir, int(limit.Caches()), plan.env.secret, log),
 	}
+	p.retired = map[string]*gate{}
 	p.routes.Store(new([]*route))
 	p.Apply(plan)
 	p.peers = peers.Start(plan.peers, p.verdicts, p.audit, log)
@@ -61,15 +66,11 @@ func New(plan *Plan, stateDir string, log *zap.Logger) *Proxy {
 }
 
 // Apply swaps policy and keeps state: slots in use and open circuits carry over by
-// webhook name, and verdicts as store.Configure says.
+// webhook name or path, and verdicts as store.Configure says.
 func (p *Proxy) Apply(plan *Plan) {
 	p.applying.Lock()
 	defer p.applying.Unlock()
 	p.audit.Configure(plan.auditFile)
-	old, gone := p.current(), map[string]*webhook{}
-	for _, r := range old {
-		gone[r.Name] = r.webhook
-	}
 	settings := map[string]store.Settings{}
 	for _, pol := range plan.policies {
 		settings[pol.Name] = store.SettingsOf(pol.Webhook, pol.target.Client.Identity())
@@ -77,23 +78,31 @@ func (p *Proxy) Apply(plan *Plan) {
 	remembered := p.verdicts.Configure(store.Config{Webhooks: settings, Common: peers.Secrets(plan.peers.Keys), Fingerprint: plan.fingerprint})
 	p.peers.Configure(plan.peers)
 
+	old, kept := p.current(), map[string]*webhook{}
+	maps.DeleteFunc(p.retired, func(_ string, g *gate) bool { return time.Now().After(g.busyUntil) })
+	for _, r := range old {
+		if r.webhook.parts.Verdicts == remembered[r.Name] {
+			kept[r.Name] = r.webhook
+			continue
+		}
+		r.webhook.retire()
+		r.webhook.gate.busyUntil = time.Now().Add(r.Upstream.Timeout)
+		p.retired[r.Path] = r.webhook.gate
+	}
+
 	var routes []*route
 	for _, pol := range plan.policies {
 		pol.serving = plan.Serving
-		h, known := gone[pol.Name]
-		if known && h.parts.Verdicts == remembered[pol.Name] {
-			delete(gone, pol.Name)
+		h, known := kept[pol.Name]
+		if known {
 			h.configure(pol)
 		} else {
-			h = startWebhook(pol, remembered[pol.Name], p.audit, p.work, p.held, plan.env, p.log)
+			h = startWebhook(pol, remembered[pol.Name], p.takeGate(pol), p.audit, p.work, p.held, plan.env, p.log)
 		}
 		routes = append(routes, &route{pol, h, pipeline.New(h.parts, pol.Webhook, pol.target, pol.callbackToken)})
 	}
 	slices.SortStableFunc(routes, func(a, b *route) int { return cmp.Compare(len(b.Path), len(a.Path)) })
 	p.routes.Store(&routes)
-	for _, h := range gone {
-		h.retire()
-	}
 	for _, r := range old {
 		r.target.Client.Close()
 	}

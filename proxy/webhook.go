@@ -25,6 +25,7 @@ import (
 // webhook is everything about one webhook that outlives a reload.
 type webhook struct {
 	parts    *pipeline.Parts
+	gate     *gate
 	monitor  *monitor.Monitor
 	resolver *replicas.Resolver
 	// retire ends the monitor and the resolver.
@@ -32,7 +33,7 @@ type webhook struct {
 }
 
 // startWebhook is the one place where a webhook's parts are assembled.
-func startWebhook(pol *policy, remembered *store.Webhook, trail *audit.Trail, work *background.Group, held *memory.Pool, env environment, log *zap.Logger) *webhook {
+func startWebhook(pol *policy, remembered *store.Webhook, gate *gate, trail *audit.Trail, work *background.Group, held *memory.Pool, env environment, log *zap.Logger) *webhook {
 	log = log.With(zap.String("webhook", pol.Name))
 	recorder := stats.NewRecorder()
 	parts := &pipeline.Parts{
@@ -42,7 +43,7 @@ func startWebhook(pol *policy, remembered *store.Webhook, trail *audit.Trail, wo
 	parts.Caller = &call.Caller{
 		Work:    work,
 		Log:     log,
-		Gate:    breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), monitor.LogGate(log)),
+		Gate:    gate.Gate,
 		Budgets: parts.Budgets,
 		Stats:   parts.Stats,
 		Health:  health.NewTracker(monitor.LogConditions(log)),
@@ -50,7 +51,7 @@ func startWebhook(pol *policy, remembered *store.Webhook, trail *audit.Trail, wo
 	parts.Shadow = shadow.New(breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), func(breaker.Change) {}), work, log, parts.Stats)
 	parts.Canary = canary.New(parts.Caller, remembered, work, log, parts.CanaryPassed)
 	ctx, retire := context.WithCancel(work.Context())
-	h := &webhook{parts: parts, monitor: monitor.New(parts.Caller, parts.Canary, log), retire: retire}
+	h := &webhook{parts: parts, gate: gate, monitor: monitor.New(parts.Caller, parts.Canary, log), retire: retire}
 	h.resolver = replicas.NewResolver(env.lookup, func(addresses []string) {
 		parts.Caller.Gate.SetReplicas(addresses)
 		parts.Shadow.SetReplicas(addresses)
