@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -37,7 +38,7 @@ func TestTimelyDenialIsBelievedAndReplayedInItsForm(t *testing.T) {
 		"plain":        {status: 200, body: `{"status":{"authenticated":false}}`},
 		"status.error": {status: 200, body: `{"status":{"error":"expired"}}`},
 		"401":          {status: 401},
-		"403":          {status: 403, body: `{"message":"no"}`},
+		"403":          {status: 403, body: `{"message":"expired"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onFakeTime(t, func(r *rig) {
@@ -46,7 +47,12 @@ func TestTimelyDenialIsBelievedAndReplayedInItsForm(t *testing.T) {
 				r.hook.set(replies(quick, denial.status, denial.body))
 				first := r.check(r.ask(tokenReview("ann")), event.Denied)
 				again := r.check(r.ask(tokenReview("ann")), event.CachedDenial)
-				if first.Code != denial.status || again.Code != first.Code || again.Body.String() != first.Body.String() {
+				// The webhook's words may hold part of the token, so the cache keeps only the form.
+				inForm := func(got result) bool {
+					return got.Code == denial.status && (got.Code != 200 || strings.Contains(got.Body.String(), `"error"`) == strings.Contains(denial.body, `"error"`))
+				}
+				reasonGiven := strings.Contains(first.Body.String(), "expired") == strings.Contains(denial.body, "expired")
+				if !inForm(first) || !inForm(again) || !reasonGiven || strings.Contains(again.Body.String(), "expired") {
 					r.Errorf("HTTP %d %s, then HTTP %d %s", first.Code, first.Body, again.Code, again.Body)
 				}
 				r.expectStanding("ann", false)

@@ -41,6 +41,38 @@ func TestNewUpstreamSharesNoVerdictWithTheOld(t *testing.T) {
 	})
 }
 
+func TestRenamedWebhookKeepsToItsCap(t *testing.T) {
+	const limits = "limits: {maxConcurrent: 1}"
+	for name, meanwhile := range map[string][]string{"renamed": {"name: new", limits}, "removed and put back": {"path: /elsewhere"}} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(r *rig) {
+				r.hook.set(allows(time.Second))
+				r.start("name: old", limits)
+				first := r.beginAsking(tokenReview("ann"))
+				r.reload(meanwhile...)
+				r.reload("name: new", limits)
+				r.expect("bob", event.Allowed)
+				r.check(<-first, event.Allowed)
+				if most := r.hook.mostAtOnce(); most != 1 {
+					r.Errorf("the webhook had %d calls at once", most)
+				}
+			})
+		})
+	}
+}
+
+func TestAllowIsKeptIfItsUsersRuleWasLiftedOnTheWay(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.hook.set(allows(time.Second))
+		r.start("refuse: [{user: ANN}]")
+		waiting := r.beginAsking(tokenReview("ann"))
+		pass(quick)
+		r.reload()
+		r.check(<-waiting, event.Allowed)
+		r.expect("ann", event.CachedAllow)
+	})
+}
+
 func TestRefuseRuleEndsCachedAllows(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		tokens := []string{"old-ann", jwt(`{"iss":"https://gone.test"}`, "sig")}

@@ -3,6 +3,7 @@ package review
 import (
 	"bytes"
 	"crypto/rand"
+	"fmt"
 	"html"
 	"net/http"
 	"net/url"
@@ -88,6 +89,18 @@ func redactJSON(valid []byte, r Review) []byte {
 		}
 		return appendQuoted(nil, strings.ReplaceAll(text, token, redacted))
 	})
+}
+
+// WithoutReason returns a token's denial as it may be kept. The webhook's own words can hold
+// the token in part or in disguise, so they go only to the callers who waited for them.
+func (a Answer) WithoutReason() Answer {
+	const reason = "breakwater: the webhook denied this token a moment ago"
+	if a.Status >= http.StatusBadRequest {
+		a.ContentType, a.Body = Text, []byte(reason)
+	} else if head, _, found := bytes.Cut(a.Body, []byte(`,"error":"`)); found {
+		a.Body = fmt.Appendf(bytes.Clone(head), `,"error":%q}}`, reason) // Read writes it last
+	}
+	return a
 }
 
 // redactText removes the token from a denial that is not JSON.

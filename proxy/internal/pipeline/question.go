@@ -94,9 +94,13 @@ func (q *question) record(res call.Result, consult func() belief.Canary) error {
 	if !res.Late {
 		q.Verdicts.Allowed()
 	}
-	// Kept under today's rules, a refused user's allow would be a hit that nobody checks.
-	if _, refused := q.rules.User(res.Answer.User); !refused {
+	// Kept as having met the rules, a refused user's allow would be a hit that nobody checks.
+	_, refused := q.rules.User(res.Answer.User)
+	_, stillRefused := q.latestRules.Load().User(res.Answer.User)
+	if !refused {
 		q.inquiry.Allow(q.verdict(res), q.rules.ID())
+	} else if !stillRefused {
+		q.inquiry.Allow(q.verdict(res), 0)
 	}
 	return nil
 }
@@ -129,7 +133,7 @@ func (q *question) recordDenial(res call.Result, consult func() belief.Canary) e
 	denial.Stale, denial.Overtaken = standing.Stale, standing.Sent.After(res.Sent)
 	decision, doubt := belief.Weigh(denial, func() bool { return q.strike(res.Replica, belief.LateDenial) })
 
-	entry := cache.Entry{Answer: res.Answer, Rules: q.rules.ID()}
+	entry := cache.Entry{Answer: res.Answer.WithoutReason(), Rules: q.rules.ID()}
 	switch {
 	case decision == belief.Doubt:
 		return doubt
