@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 ARGS ?=
 FUZZTIME ?= 10s
 # How long `make soak` runs the model test.
-MODELFLAGS ?= -model.seeds=2000
+MODELFLAGS ?= -model.seeds=8000
 
 # Last on PATH, so that a tool the user already has wins.
 export PATH := $(PATH):/usr/sbin:$(CURDIR)/.tools/env/bin
@@ -18,11 +18,12 @@ IN_TEST := $(STATIC) go -C test
 NEED := bash .ci/need
 # `make lint` runs vet; here it would analyse every dependency a second time.
 TESTFLAGS := -vet=off
+MODEL := $(STATIC) go test ./proxy/internal/model $(TESTFLAGS) -count=1 -timeout=0 -v
 # Memory is traded for time: a cold run analyses all of k8s.io/apiserver.
 LINT := $(STATIC) GOGC=400 GOMEMLIMIT=6GiB golangci-lint run ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test compat e2e lint tools worlds incident faults bench memory peers soak fuzz clean
+.PHONY: help build demo test compat e2e lint tools worlds incident faults bench memory peers soak planted fuzz clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -81,7 +82,10 @@ peers: build ## Benchmark five peers with 50,000 users, and a flood of bad token
 
 soak: build ## Ten minutes of mixed load, faults and reloads, then the model at length
 	$(IN_TEST) run ./bench soak $(ARGS)
-	$(STATIC) go test $(TESTFLAGS) -count=1 -timeout=1h -v -run '^TestModel$$' ./proxy $(MODELFLAGS)
+	$(MODEL) -run '^TestModel$$' $(MODELFLAGS)
+
+planted: ## Plant bugs in a copy of the product, and see that the model finds each
+	$(MODEL) -run '^TestFindsPlantedBugs$$' -model.plant $(ARGS)
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' breaker cmd config proxy | \

@@ -117,3 +117,12 @@ func TestAllowSavedUnderItsExactBytesIsFoundInEitherSpelling(t *testing.T) {
 		})
 	}
 }
+
+func (r *rig) readFile(name string) []byte {
+	r.Helper()
+	data, err := os.ReadFile(name)
+	if err != nil {
+		r.Fatal(err)
+	}
+	return data
+}

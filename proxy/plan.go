@@ -33,9 +33,7 @@ func Prepare(cfg *config.Config) (*Plan, error) {
 
 // PrepareSimulated is Prepare for a proxy in a simulation.
 func PrepareSimulated(cfg *config.Config, s Simulation) (*Plan, error) {
-	env := realEnvironment()
-	env.dial, env.lookup, env.without = s.Dial, s.Lookup, s.Without
-	return prepare(cfg, env)
+	return prepare(cfg, s.environment())
 }
 
 func prepare(cfg *config.Config, env environment) (*Plan, error) {
@@ -50,6 +48,7 @@ func prepare(cfg *config.Config, env environment) (*Plan, error) {
 	if plan.peers, err = peers.Load(cfg.Peers); err != nil {
 		problems = append(problems, err)
 	}
+	plan.peers.Listen = env.listen
 	for _, settings := range cfg.Webhooks {
 		pol, err := newPolicy(settings, cfg.Listen, env)
 		if err != nil {

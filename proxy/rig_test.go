@@ -25,6 +25,9 @@ import (
 	"github.com/breakwater/breakwater/proxy/status"
 )
 
+// marker is in every token that a test searches for.
+const marker = "SECRET"
+
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // rig is a proxy before an in-memory webhook. It works only on fake time.
