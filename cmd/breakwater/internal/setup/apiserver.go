@@ -116,6 +116,7 @@ func (p *Plan) readOriginal(name string) (*document, error) {
 // addEdited gives kube-apiserver our copy of one of its files, unless its own needs no edit.
 func (p *Plan) addEdited(d *document, name string, f flag) error {
 	if !*d.edited && p.server.Flags[f.Name] != p.seen(name) {
+		p.byHand = append(p.byHand, f.Name)
 		return nil
 	}
 	text, err := d.bytes()

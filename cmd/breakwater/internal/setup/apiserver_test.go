@@ -132,9 +132,21 @@ func TestTheWayBackRestoresAFlagThatWasEditedByHand(t *testing.T) {
 	const flag = "authentication-token-webhook-config-file"
 	n := kubeadmNode(t, "--"+flag+"=@DIR@/out/apiserver/webhook.kubeconfig", "--authentication-token-webhook-cache-ttl=30s")
 	n.edit("flags", "volumes: [", "volumes: [{name: breakwater, hostPath: {path: @DIR@/out/apiserver}}, ")
+	n.write("out/"+beforeFile, "the operator's backup")
 	n.apply(n.first())
+	n.contains("out/"+beforeFile+".old", "the operator's backup")
 	if got := n.server("out/" + beforeFile).Flags; got[flag] != n.path("kubeconfig") || len(got) != 2 {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestAFileThatWasPointedHereByHandIsLeftToTheOperator(t *testing.T) {
+	n := kubeadmNode(t, "--authorization-config=@DIR@/authorizers")
+	n.edit("authorizers", "@DIR@/kubeconfig}\n", "@DIR@/out/apiserver/webhook.kubeconfig}\n    cacheAuthorizedRequests: false\n")
+	n.apply(n.options(distro.Authorization))
+	n.contains("out/STEPS.txt", "--authorization-config was pointed here by hand")
+	if strings.Contains(n.read("out/kubeadm.yaml"), "extraArgs:") || n.config().Webhooks[0].Authorization.AllowTTL != 0 {
+		t.Errorf("want no flag and no cache, got:\n%s%s", n.read("out/kubeadm.yaml"), n.read("out/"+configFile))
 	}
 }
 

@@ -94,8 +94,15 @@ func (p *Plan) addPointedManifest() error {
 	}
 	container.push("volumeMounts", "name", volumeName, "mountPath", p.seen("")).put("readOnly", &yaml.Node{Kind: yaml.ScalarNode, Value: "true"})
 	d.push("spec.volumes", "name", volumeName, "hostPath.path", p.seen(""), "hostPath.type", "Directory")
+	// Under an earlier release, the operator kept a backup by this name.
+	if _, notYet := os.Stat(p.path(pointedFile)); notYet != nil {
+		if backup, err := p.read(beforeFile); err == nil {
+			p.replace(beforeFile+".old", backup, rootOnly)
+		}
+	}
 	pointed, err := d.bytes()
-	p.files = append(p.files, file{name: beforeFile, data: before, audience: rootOnly, replaces: true}, file{name: pointedFile, data: pointed, audience: rootOnly, replaces: true})
+	p.replace(beforeFile, before, rootOnly)
+	p.replace(pointedFile, pointed, rootOnly)
 	return err
 }
 

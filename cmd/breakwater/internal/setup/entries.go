@@ -53,12 +53,12 @@ func (p *Plan) newEntry(name string, kind distro.Kind, ownPath bool) mapping {
 		entry.set("path", "/"+name)
 	}
 	entry.set("mode", string(config.ModeObserve))
-	entry.node.Content[len(entry.node.Content)-2].HeadComment = p.hints(kind) + "# observe forwards everything and measures. enforce protects."
+	entry.node.Content[len(entry.node.Content)-2].HeadComment = hints(kind) + "# observe forwards everything and measures. enforce protects."
 	return entry
 }
 
 // hints are comments for the choices that only the operator can make.
-func (p *Plan) hints(kind distro.Kind) string {
+func hints(kind distro.Kind) string {
 	const failOpen = "# If the webhook itself fails, kube-apiserver may let the request through. To prevent that:\n"
 	switch kind {
 	case distro.Authorization:

@@ -46,6 +46,8 @@ type Plan struct {
 	document          *document
 	flags             []flag
 	files             []file
+	// byHand are the settings of kube-apiserver that led to us before init first saw them.
+	byHand []string
 	// sidecarPath is the path at which kube-apiserver calls a sidecar.
 	sidecarPath string
 	// writable are the folders that Breakwater writes to.

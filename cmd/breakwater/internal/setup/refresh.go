@@ -146,17 +146,10 @@ func (f *Folder) Refresh(force bool) (copies []Copy, derived []string, err error
 		}
 		files = append(files, c.files...)
 	}
-	// An earlier release's folder gets only the timer, until init has taken it over.
-	steps := []func() error{p.findAPIServer, p.pointAPIServer}
-	if _, noTimer := os.Stat(p.path("breakwater-refresh.timer")); p.record.Version < recordVersion {
-		steps = nil
-		if noTimer != nil {
-			steps = append(steps, p.addRefreshUnits)
-		}
-	}
 	var more []file
 	noted := maps.Clone(p.record.Written)
-	if err = inOrder(steps...); err == nil {
+	err = p.addDerived()
+	if err == nil {
 		more, err = p.differing(p.files)
 	}
 	if err != nil {
@@ -169,4 +162,24 @@ func (f *Folder) Refresh(force bool) (copies []Copy, derived []string, err error
 		return nil, nil, err
 	}
 	return copies, derived, errors.Join(problems...)
+}
+
+// addDerived adds what else follows an original. An earlier release's folder gets only
+// the timer, until init has taken it over.
+func (p *Plan) addDerived() error {
+	if _, noTimer := os.Stat(p.path("breakwater-refresh.timer")); noTimer != nil {
+		return p.addRefreshUnits()
+	} else if p.record.Version < recordVersion {
+		return nil
+	}
+	if p.record.Sources[p.inProxy(p.config.Peers.KeyFile)] != "" {
+		if err := p.addPeerKey(); err != nil {
+			return err
+		}
+	}
+	// While its manifest is moved away, what was made from that stays.
+	if err := p.findAPIServer(); err != nil || p.server == nil {
+		return err
+	}
+	return p.pointAPIServer()
 }

@@ -26,9 +26,9 @@ type stepsView struct {
 	Known, MustAsk bool
 	Flags          []flag
 	// Seen is the folder apiserver/ as kube-apiserver sees it.
-	Seen    string
-	DropIns []string
-	Patches []patch
+	Seen            string
+	DropIns, ByHand []string
+	Patches         []patch
 	// Unregistered are the URLs of admission webhooks that have no patch.
 	Unregistered               []string
 	Kinds                      map[string]bool
@@ -67,7 +67,12 @@ func (p *Plan) addSteps() error {
 func (p *Plan) describeNode(v *stepsView) {
 	v.Config, v.User, v.Distro, v.Flags, v.Seen = p.path(configFile), p.user(), p.distribution, p.flags, p.seen("")
 	v.FlagsFile, v.Known = cmp.Or(p.record.APIServer, p.distribution.FlagsFile, "FILE_OF_ITS_FLAGS"), p.server != nil
-	v.MustAsk = p.mustAsk()
+	v.MustAsk, v.ByHand = p.mustAsk(), p.byHand
+	for _, f := range p.flags {
+		if _, known := p.record.Before[f.Name]; v.Known && !known && f.Value != shortTTL.String() {
+			v.ByHand = append(v.ByHand, f.Name)
+		}
+	}
 	v.Patches, v.Peers, v.Kinds = p.record.Patches, p.config.Peers.KeyFile != "", map[string]bool{}
 	for _, f := range p.files {
 		v.Pointed, v.Tmpfiles = v.Pointed || f.name == pointedFile, v.Tmpfiles || f.name == tmpfilesFile
