@@ -23,9 +23,9 @@ const (
 
 func newKubeadm(t *testing.T, apiServer string) kubeadm {
 	t.Helper()
-	k := kubeadm{t.TempDir(), kubeadmVersion + "kind: ClusterConfiguration\ncontrolPlaneEndpoint: 192.0.2.10:6443\n" + apiServer +
+	k := kubeadm{t.TempDir(), kubeadmVersion + "kind: ClusterConfiguration\n" + apiServer +
 		"kubernetesVersion: " + run(t, "", "kubeadm", "version", "-o=short")}
-	for _, dir := range []string{"/etc/kubernetes/manifests", "/tmp"} {
+	for _, dir := range []string{"/etc/kubernetes/manifests", "/var/lib/kubelet", "/tmp"} {
 		check(t, os.MkdirAll(k.root+dir, 0o755))
 	}
 	return k
@@ -53,8 +53,10 @@ func (k kubeadm) withPatches(t *testing.T, cluster *kube.Cluster, patches string
 		" clusters: [{name: c, cluster: {server: %q, certificate-authority-data: %s}}], users: [{name: u, user: {token: %s}}]}",
 		cluster.URL, base64.StdEncoding.EncodeToString([]byte(read(t, cluster.CAFile))), cluster.AdminToken)
 	check(t, harness.Files{
-		"admin.conf": []byte("---\n" + admin),
-		"join.yaml": []byte(kubeadmVersion + "kind: JoinConfiguration\ndiscovery: {file: {kubeConfigPath: /admin.conf}}\n" +
+		"etc/kubernetes/admin.conf":            []byte("---\n" + admin),
+		"etc/kubernetes/kubelet.conf":          []byte("---\n" + strings.Replace(admin, cluster.AdminToken, "good-system:node:node", 1)),
+		"var/lib/kubelet/instance-config.yaml": []byte("containerRuntimeEndpoint: unix:///nonexistent.sock\n"),
+		"join.yaml": []byte(kubeadmVersion + "kind: JoinConfiguration\ndiscovery: {file: {kubeConfigPath: /etc/kubernetes/admin.conf}}\n" +
 			"controlPlane: {" + ownAddress + "}\npatches: {directory: /patches}\n" + ownNode),
 	}.Write(k.root))
 	for name, data := range map[string]string{
@@ -67,14 +69,12 @@ func (k kubeadm) withPatches(t *testing.T, cluster *kube.Cluster, patches string
 	k.init(t)
 	written["join"] = k.write(t, "join", "phase", "control-plane-prepare", "control-plane", "--config=/join.yaml")
 
-	// An upgrade finds its node by the kubelet's certificate, and its address on the mirror pod.
+	// An upgrade finds its node by the kubelet's token, and its address on the mirror pod.
 	k.init(t)
-	k.write(t, "init", "phase", "certs", "all", "--config=/init.yaml")
-	k.write(t, "init", "phase", "kubeconfig", "all", "--config=/init.yaml")
 	get(cluster.Kubectl(t.Context(), "-n", "kube-system", "create", "serviceaccount", "default"))(t)
 	get(cluster.KubectlInput(t.Context(), mirrored, "create", "-f", "-"))(t)
 	written["upgrade"] = manifestIn(t, run(t, k.root, "kubeadm", "upgrade", "node", "phase", "control-plane", "--dry-run",
-		"--kubeconfig=/admin.conf", "--patches=/patches", "--rootfs="+k.root))
+		"--patches=/patches", "--rootfs="+k.root))
 	return written
 }
 
