@@ -34,7 +34,7 @@ func (r *rig) reviewsDuringSave(s *score.Scenario) error {
 	if err != nil {
 		return err
 	}
-	config := harness.Simple(hook.url(), fmt.Sprintf("cache: {allowTTL: 1h, maxAllows: %d, maxBytes: 1GiB}", 2*savedAllows), "limits: {maxConcurrent: 64}")
+	config := harness.Simple(hook.url(), fmt.Sprintf("cache: {allowTTL: 1h, maxAllows: %d, maxBytes: 1Gi}", 2*savedAllows), "limits: {maxConcurrent: 64}")
 	config.State = "dir: state"
 	p, err := r.launch(harness.Options{Config: config.YAML()})
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -167,9 +168,15 @@ func (req request) judge(res harness.Response) string {
 		return "a reply had no proper outcome"
 	case res.User() != "" && res.User() != req.user:
 		return "a token was authenticated as the wrong user"
-	case res.Code == http.StatusOK && !strings.Contains(string(res.Body), req.verdict):
+	case res.Code == http.StatusOK && !strings.Contains(string(res.Body), req.verdict) && !isOwnDenial(res):
 		return "a verdict was not the webhook's"
 	default:
 		return ""
 	}
+}
+
+// isOwnDenial recognises an access review that Breakwater denied because it did not ask the webhook.
+func isOwnDenial(res harness.Response) bool {
+	verdicts := []string{"allowed", "denied", "no_opinion", "forwarded", "cached_allow", "cached_denial", "stale_allow"}
+	return !slices.Contains(verdicts, res.Outcome) && bytes.Contains(res.Body, []byte(`"denied":true`))
 }

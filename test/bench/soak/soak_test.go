@@ -70,11 +70,12 @@ func TestWrongRepliesFail(t *testing.T) {
 	late := alice
 	late.Took = time.Minute
 	for name, problem := range map[string]string{
-		"another user":   request{user: "bob"}.judge(alice),
-		"invented allow": request{}.judge(alice),
-		"other verdict":  request{user: "alice", verdict: `"allowed":false`}.judge(alice),
-		"late":           request{user: "alice"}.judge(late),
-		"internal error": request{}.judge(harness.Response{Code: http.StatusServiceUnavailable, Outcome: "internal_error"}),
+		"another user":    request{user: "bob"}.judge(alice),
+		"invented allow":  request{}.judge(alice),
+		"other verdict":   request{user: "alice", verdict: `"allowed":false`}.judge(alice),
+		"invented denial": request{verdict: `"allowed":true`}.judge(harness.Response{Code: http.StatusOK, Outcome: "denied", Body: []byte(`{"denied":true}`)}),
+		"late":            request{user: "alice"}.judge(late),
+		"internal error":  request{}.judge(harness.Response{Code: http.StatusServiceUnavailable, Outcome: "internal_error"}),
 	} {
 		if problem == "" {
 			t.Errorf("%s passed", name)
