@@ -87,6 +87,8 @@ func validateDoctor(cfg *config.Config, options doctor.Options, tokenStdin bool)
 	switch {
 	case !slices.Contains([]distro.Review{"", distro.ReviewToken, distro.ReviewAccess, distro.ReviewAdmission, distro.ReviewImage, distro.ReviewAudit, distro.ReviewNone}, options.Review):
 		return errors.New("--review takes admission, image, audit, token, access or none")
+	case options.Patches != "" && options.APIServer == "":
+		return errors.New("--kubeadm-patches needs kubeadm's config, as --apiserver-manifest")
 	case options.Path != "" && !strings.HasPrefix(options.Path, "/"):
 		return errors.New("--path must start with /")
 	case options.Webhook != "" && !slices.Contains(names, options.Webhook):

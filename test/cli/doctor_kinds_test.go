@@ -44,6 +44,13 @@ func TestDoctorTriesEveryKindOfReview(t *testing.T) {
 		"no response":    {always(200, "{}"), "--review admission", 1, "not an AdmissionReview"},
 		"image":          {always(200, `{"status":{"allowed":true}}`), "--review image", 0, "admitted a made-up image"},
 		"audit":          {fakehook.Broken, "--review audit", 1, "FAIL audit"},
+		"authorizer, v1 only": {func(c fakehook.Call) fakehook.Reply {
+			if c.APIVersion != "authorization.k8s.io/v1" {
+				return fakehook.Text(http.StatusInternalServerError, "")
+			}
+			return c.Answer("{}")
+		}, "--review access", 0, "had no opinion"},
+		"takes no Pod": {always(400, ""), "--review admission", 1, "pass --webhook-config"},
 		"needs groups": {func(c fakehook.Call) fakehook.Reply {
 			if !strings.Contains(string(c.Spec), `"group":["system:authenticated"]`) {
 				return fakehook.Reply{Raw: func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }}

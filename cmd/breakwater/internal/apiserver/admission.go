@@ -28,8 +28,8 @@ type Registration struct {
 	Plugin string `json:"-"`
 }
 
-// ReadRegistrations returns the admission webhooks in a file of this host.
-func ReadRegistrations(file string) ([]Webhook, error) {
+// readRegistrations returns the admission webhooks in a file of this host.
+func readRegistrations(file string) ([]Webhook, error) {
 	data, err := userfile.Read(file, userfile.Manifests)
 	if err != nil {
 		return nil, err

@@ -3,7 +3,6 @@
 package apiserver
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -19,9 +18,6 @@ import (
 
 const program = "kube-apiserver"
 
-// ErrRegistrations is Read's error for a file that ReadRegistrations takes.
-var ErrRegistrations = errors.New("it holds admission webhooks, not flags")
-
 // Server is how one kube-apiserver is started.
 type Server struct {
 	*process.Process
@@ -30,21 +26,14 @@ type Server struct {
 	// Settings are the merged config of k3s or RKE2, and DropIns its drop-ins in order.
 	Settings map[string][]string
 	DropIns  []string
-	// Patches is the folder of kubeadm patches that were applied, if any were.
-	Patches string
 }
 
 // Unknown returns a kube-apiserver of which no flag is known.
 func Unknown() *Server { return &Server{Process: process.New("")} }
 
 // Read takes a pod, a kubeadm, k3s or RKE2 config, a unit, a file of flags or
-// /proc/PID. patches, unless empty, stands for kubeadm's --patches, and with no file
-// applies to kubeadm's defaults.
+// /proc/PID. patches, unless empty, stands for kubeadm's --patches.
 func Read(file, patches string) (*Server, error) {
-	if file == "" {
-		s := &Server{Process: process.New(patches)}
-		return s, s.readKubeadm(nil, patches)
-	}
 	file, err := filepath.Abs(file)
 	if err != nil {
 		return nil, err
@@ -99,8 +88,6 @@ func (s *Server) readConfigObjects(data []byte, patches string) (known bool, err
 		s.Flags[distro.AuthorizationConfigFlag] = s.File
 	case has("AdmissionConfiguration"):
 		s.Flags[distro.AdmissionConfigFlag], s.Flags["enable-admission-plugins"] = s.File, ImagePolicyPlugin
-	case has("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"):
-		return true, ErrRegistrations
 	}
 	return len(s.Flags) > 0, nil
 }

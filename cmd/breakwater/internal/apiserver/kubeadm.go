@@ -64,7 +64,7 @@ func (s *Server) readKubeadm(objects []process.Object, patches string) error {
 		c.Data.ClusterConfiguration = ""
 	}
 	s.Distribution = row(distro.Kubeadm)
-	s.Patches = cmp.Or(patches, beside(s.File, cmp.Or(c.Patches.Directory, c.Apply.Patches.Directory, c.Node.Patches.Directory)))
+	patches = cmp.Or(patches, beside(s.File, cmp.Or(c.Patches.Directory, c.Apply.Patches.Directory, c.Node.Patches.Directory)))
 	container := core.Container{Name: program, Command: []string{program}, Env: c.APIServer.ExtraEnvs}
 	given := func(prefix string) bool {
 		return slices.ContainsFunc(container.Command, func(word string) bool { return strings.HasPrefix(word, "--"+prefix) })
@@ -73,12 +73,12 @@ func (s *Server) readKubeadm(objects []process.Object, patches string) error {
 		container.Command = append(container.Command, "--"+arg.Name+"="+arg.Value)
 	}
 	// With no patches the file may be a part of the whole, so kubeadm's default is not assumed.
-	if s.Patches != "" && !given("authorization-mode=") && !given(distro.AuthorizationConfigFlag+"=") {
+	if patches != "" && !given("authorization-mode=") && !given(distro.AuthorizationConfigFlag+"=") {
 		container.Command = append(container.Command, "--authorization-mode=Node,RBAC")
 	}
 	pod := hostPod(container, cmp.Or(c.CertificatesDir, s.Distribution.DataDir), c.APIServer.ExtraVolumes)
-	if s.Patches != "" {
-		patched, err := applyPatches(pod, s.Patches)
+	if patches != "" {
+		patched, err := applyPatches(pod, patches)
 		if err != nil {
 			return err
 		}

@@ -68,8 +68,8 @@ func TestRKE2AlwaysHasAnAdmissionConfig(t *testing.T) {
 }
 
 func TestAPatchThatCountsFlagsIsNotGuessedAt(t *testing.T) {
-	dir := testtree.Write(t, map[string]string{"kube-apiserver+json.yaml": "[{op: remove, path: /spec/containers/0/command/1}]"})
-	if _, err := Read("", dir); !errors.Is(err, errByIndex) {
+	dir := testtree.Write(t, map[string]string{"kubeadm.yaml": "kind: ClusterConfiguration", "kube-apiserver+json.yaml": "[{op: remove, path: /spec/containers/0/command/1}]"})
+	if _, err := Read(dir+"/kubeadm.yaml", dir); !errors.Is(err, errByIndex) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -56,15 +57,26 @@ func (w *Webhook) setVersion(setting, version string) error {
 	return nil
 }
 
-// Webhooks lists all that the flags lead to. Those that could be read come with the
-// errors of those that could not.
-func (s *Server) Webhooks() (all []Webhook, problems []error) {
-	for _, find := range []func() ([]Webhook, error){s.flagWebhooks, s.Authorizers, s.imagePolicy, s.staticRegistrations} {
-		found, err := find()
+// ByService reports whether it is called through a Service of the cluster.
+func (w Webhook) ByService() bool {
+	return w.Registration != nil && w.Registration.ClientConfig.Service != nil
+}
+
+// Webhooks lists all that the flags lead to, and those in some files of registrations.
+// Those that could be read come with the errors of those that could not.
+func (s *Server) Webhooks(registrations ...string) (all []Webhook, problems []error) {
+	add := func(found []Webhook, err error) {
 		all = append(all, found...)
-		if err != nil {
+		if err != nil && !slices.ContainsFunc(problems, func(seen error) bool { return seen.Error() == err.Error() }) {
 			problems = append(problems, err)
 		}
+	}
+	add(s.flagWebhooks())
+	add(s.Authorizers())
+	add(s.imagePolicy())
+	add(s.staticRegistrations())
+	for _, file := range registrations {
+		add(readRegistrations(file))
 	}
 	return all, problems
 }

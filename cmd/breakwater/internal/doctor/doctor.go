@@ -92,9 +92,17 @@ func Run(ctx context.Context, cfg *config.Config, options Options, report func(F
 	x.examineSandbox()
 	x.examineMemory()
 	x.examineRunning(ctx, running)
+	if x.APIServer != "" {
+		read, err := apiserver.Read(x.APIServer, x.Patches)
+		if err != nil {
+			x.about("kube-apiserver").add(Fail, "manifest", err.Error(), "on a kubeadm node it is /etc/kubernetes/manifests/kube-apiserver.yaml; docs/doctor.md lists the others")
+		} else {
+			x.api = read
+		}
+	}
 	var callers []caller
-	if x.APIServer != "" || x.Patches != "" || len(x.WebhookConfigs) > 0 {
-		x.api, callers = x.about("kube-apiserver").examineAPIServer()
+	if x.api.File != "" || len(x.WebhookConfigs) > 0 {
+		callers = x.about("kube-apiserver").examineAPIServer()
 	}
 	x.about("peers").examinePeers(ctx)
 	if x.Path != "" && x.Webhook == "" {
@@ -107,7 +115,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options, report func(F
 	}
 	for _, w := range cfg.Webhooks {
 		if x.Webhook == "" || x.Webhook == w.Name {
-			x.about("webhook "+w.Name).examineWebhook(ctx, w, x.callersOf(w, callers))
+			x.about("webhook "+w.Name).examineWebhook(ctx, w, callers)
 		}
 	}
 }
@@ -125,12 +133,21 @@ func (x exam) ok(check, format string, args ...any) {
 	x.add(OK, check, fmt.Sprintf(format, args...), "")
 }
 
+// fail reports each line of an error. Breakwater's errors give their remedy after the last semicolon.
+func (x exam) fail(check string, err error) {
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		if i := strings.LastIndex(line, "; "); i >= 0 {
+			x.add(Fail, check, line[:i], line[i+2:])
+		} else {
+			x.add(Fail, check, line, "")
+		}
+	}
+}
+
 func (x exam) examineFiles() {
 	warnings, err := server.Check(x.cfg, x.memoryLimit())
 	if err != nil {
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			x.add(Fail, "files", line, "")
-		}
+		x.fail("files", err)
 	} else {
 		x.ok("files", "the config and every file it names load")
 	}
@@ -139,11 +156,5 @@ func (x exam) examineFiles() {
 	}
 	if x.listener != nil {
 		x.examineServing(x.listener.Certificates[0].Leaf)
-	}
-	if x.APIServer == "" && len(x.Expected) > 0 {
-		x.examineIssued()
-	}
-	if x.cfg.Admin.Socket == "" {
-		x.add(Note, "purge", "with no admin.socket, a revoked token cannot be purged", "")
 	}
 }

@@ -31,13 +31,10 @@ const (
 func (x exam) examineFlags(all []apiserver.Webhook) {
 	const needsMode = "add Webhook to --authorization-mode"
 	flags := x.api.Flags
-	sends := func(kind distro.Review) bool {
-		return slices.ContainsFunc(all, func(w apiserver.Webhook) bool { return w.Review == kind })
-	}
-	if sends(distro.ReviewAudit) && flags["audit-policy-file"] == "" {
+	if sends(all, distro.ReviewAudit) && flags["audit-policy-file"] == "" {
 		x.add(Warn, "manifest", "it has an audit webhook but no --audit-policy-file, so it records no event", "")
 	}
-	if sends(distro.ReviewImage) && !x.api.Lists("enable-admission-plugins", apiserver.ImagePolicyPlugin) {
+	if sends(all, distro.ReviewImage) && !x.api.Lists("enable-admission-plugins", apiserver.ImagePolicyPlugin) {
 		x.add(Warn, "manifest", apiserver.ImagePolicyPlugin+" is configured but not enabled, so no image is checked", "add it to --enable-admission-plugins")
 	}
 	style := x.api.Distribution.Style
@@ -58,7 +55,7 @@ func (x exam) examineFlags(all []apiserver.Webhook) {
 }
 
 // examineCaches adds up how long each cache on the way keeps an allow.
-func (x exam) examineCaches(w config.Webhook, c caller) {
+func (x exam) examineCaches(c apiserver.Webhook, w config.Webhook) {
 	what, fresh, stale, theirs, kubelet := "a withdrawn permission", w.Authorization.AllowTTL, w.Authorization.StaleFor, c.AllowTTL, kubeletAccessTTL
 	parts := fmt.Sprintf("its own cache (%s)", c.AllowTTL)
 	if c.Review == distro.ReviewToken {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -23,12 +22,14 @@ type need struct {
 	access     process.Access
 }
 
-func needsOf(cfg *config.Config) []need {
+// needsOf lists what Breakwater opens: its paths, and why it needs each kind of socket.
+func needsOf(cfg *config.Config) ([]need, map[process.Family]string) {
 	files := []string{cfg.File, cfg.Listen.TLS.CertFile, cfg.Listen.TLS.KeyFile, cfg.Listen.TLS.ClientCAFile, cfg.Peers.KeyFile}
+	addresses := append([]string{cfg.Listen.Address, cfg.Admin.Address, cfg.Peers.Address}, cfg.Peers.Join...)
 	for _, w := range cfg.Webhooks {
-		files = append(files, w.Canary.TokenFile, w.Callback.TokenFile)
+		files, addresses = append(files, w.Canary.TokenFile, w.Callback.TokenFile), append(addresses, w.Upstream.Replicas...)
 		if client, err := upstream.New(w.Upstream, nil); err == nil {
-			files = append(files, client.Files...)
+			files, addresses = append(files, client.Files...), append(addresses, client.Address())
 			client.Close()
 		}
 	}
@@ -43,72 +44,45 @@ func needsOf(cfg *config.Config) []need {
 			needs = append(needs, need{"read a file", file, process.MayRead})
 		}
 	}
-	return slices.DeleteFunc(needs, func(n need) bool { return !filepath.IsAbs(n.path) }) // What is off has no path.
-}
-
-// familiesOf says why Breakwater needs each kind of socket that it does.
-func familiesOf(cfg *config.Config) map[process.Family]string {
-	families := map[process.Family]string{}
-	addresses := []string{cfg.Listen.Address, cfg.Admin.Address, cfg.Peers.Address}
-	for _, w := range cfg.Webhooks {
-		if client, err := upstream.New(w.Upstream, nil); err == nil {
-			addresses = append(append(addresses, client.Address()), w.Upstream.Replicas...)
-			client.Close()
-		}
-	}
-	for _, address := range slices.Concat(addresses, cfg.Peers.Join) {
+	families := map[process.Family]string{process.Unix: cfg.Admin.Socket}
+	for _, address := range addresses {
 		if strings.HasPrefix(address, "[") {
 			families[process.IPv6] = address
 		} else if address != "" {
 			families[process.IPv4] = address
 		}
 	}
-	if cfg.Admin.Socket != "" {
-		families[process.Unix] = "admin.socket"
-	}
 	if host, _, err := net.SplitHostPort(cfg.Peers.Address); err == nil && listensEverywhere(host) {
-		families[process.Netlink] = "peers.address with no IP address, since it lists this host's"
+		families[process.Netlink] = "peers.address with no IP address"
 	}
-	return families
+	return slices.DeleteFunc(needs, func(n need) bool { return !filepath.IsAbs(n.path) }), families // What is off has no path.
 }
 
 // examineSandbox judges all that Breakwater opens by its own user, mounts and limits,
 // since doctor itself is usually root on the host.
 func (x exam) examineSandbox() {
-	sound := x.own.File != ""
-	fail := func(problem, remedy string) {
-		sound = false
-		if x.Manifest == "" && !strings.HasPrefix(x.own.File, "/proc/") {
-			remedy += "; if it runs some other way, pass --breakwater-manifest with that file, or " + NoManifest
-		}
-		x.add(Fail, "access", fmt.Sprintf("run by %s, Breakwater could not %s", cmp.Or(x.own.File, "root"), problem), remedy)
-	}
-	for _, n := range needsOf(x.cfg) {
+	var problems []error
+	needs, families := needsOf(x.cfg)
+	for _, n := range needs {
 		// A manifest may mount the config's folder under another name.
 		if inside, err := filepath.Rel(filepath.Dir(x.cfg.File), n.path); err == nil && filepath.IsLocal(inside) && x.own.Flags["config"] != "" {
 			n.path = filepath.Join(filepath.Dir(x.own.Abs(x.own.Flags["config"])), inside)
 		}
-		_, err := x.own.Locate(n.path, n.access)
-		problem := fmt.Sprintf("%s: %v", n.what, err)
-		switch closed, isClosed := errors.AsType[process.ClosedError](err); {
-		case err == nil, errors.Is(err, process.ErrNotOnHost):
-		case isClosed:
-			fail(problem, fmt.Sprintf("give user %d access to %s, or use another folder", closed.UID, closed.At))
-		case errors.Is(err, process.ErrNoVolume):
-			fail(problem, "make that folder, owned by Breakwater's user")
-		case n.access == process.MayRead:
-			fail(problem, "keep it in "+filepath.Dir(x.cfg.File)+"; after a renewal, use breakwater init refresh and not cp")
-		default:
-			fail(problem, "put it in a folder that Breakwater may write, such as its state folder, or add a writable mount, ReadWritePaths or RuntimeDirectory")
+		if _, err := x.own.Locate(n.path, n.access); err != nil && !errors.Is(err, process.ErrNotOnHost) {
+			problems = append(problems, fmt.Errorf("%s: %w", n.what, err))
 		}
 	}
-	families := familiesOf(x.cfg)
-	for _, family := range slices.Sorted(maps.Keys(families)) {
-		if !x.own.MayOpen(family) {
-			fail(fmt.Sprintf("open an %s socket, which it needs for %s", family, families[family]), fmt.Sprintf("allow %s in RestrictAddressFamilies, with no PrivateNetwork", family))
+	for _, family := range x.own.Barred {
+		if families[family] != "" {
+			problems = append(problems, fmt.Errorf("open an %s socket, which it needs for %s; allow it in RestrictAddressFamilies, with no PrivateNetwork", family, families[family]))
 		}
 	}
-	if sound {
+	for _, problem := range problems {
+		x.fail("access", fmt.Errorf("run by %s, Breakwater could not %w", cmp.Or(x.own.File, "root"), problem))
+	}
+	if len(problems) > 0 && x.Manifest == "" {
+		x.add(Note, "access", "if it runs some other way, pass --breakwater-manifest with that file, or "+NoManifest, "")
+	} else if len(problems) == 0 && x.own.File != "" {
 		x.ok("access", "run by %s, Breakwater can open every file and socket", x.own.File)
 	}
 }

@@ -2,102 +2,86 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 
-	admission "k8s.io/api/admission/v1"
 	imagepolicy "k8s.io/api/imagepolicy/v1alpha1"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
-const admissionV1 = review.APIVersion("admission.k8s.io/v1")
+// The trial reviews have every field that kube-apiserver always sends, since real
+// webhooks take those for granted: k8s-keystone-auth crashes on a user with no groups.
+const (
+	sampleName  = "breakwater-doctor"
+	sampleImage = "registry.invalid/breakwater-doctor:1"
 
-func (t trial) examineAccess(ctx context.Context) {
-	a := t.ask(ctx, review.Review{Kind: review.AccessReview, APIVersion: t.caller.Version}, sampleAccess(t.caller.Version))
-	if t.caller.Source == "" && a.err != nil && !errors.Is(a.err, errTimeLimit) {
-		// With no manifest, kube-apiserver's version is a guess.
-		v1 := t.ask(ctx, review.Review{Kind: review.AccessReview, APIVersion: review.AccessV1}, sampleAccess(review.AccessV1))
-		if v1.err == nil {
-			t.add(Note, "access", fmt.Sprintf("the webhook works with %s but not with %s", review.AccessV1, t.caller.Version), "pass --apiserver-manifest to see that kube-apiserver sends v1")
-			a = v1
-		}
-	}
-	switch {
-	case a.err != nil:
-		t.reportNoVerdict("access", a.err)
-	case a.Verdict == review.Allow:
-		t.reportAnswer("access", "allowed a made-up user", a)
-		t.add(Warn, "access", "the webhook lets a made-up user read secrets", "check its policy")
-	case a.Verdict == review.NoOpinion:
-		t.reportAnswer("access", "had no opinion on a made-up user", a)
-	default:
-		t.reportAnswer("access", "denied a made-up user", a)
-	}
-}
+	accessBody = `{"kind":"SubjectAccessReview","apiVersion":%q,"metadata":{},"spec":{` +
+		`"resourceAttributes":{"namespace":%[2]q,"verb":"get","version":"v1","resource":"secrets","name":%[2]q},` +
+		`"user":%[2]q,%[3]q:["system:authenticated"],"uid":%[2]q},"status":{"allowed":false}}`
+	imageBody = `{"kind":"ImageReview","apiVersion":%q,"metadata":{},"spec":{"containers":[{"image":%q}],"namespace":"default"},"status":{"allowed":false}}`
+	// auditBody has no events, so nothing false enters the audit log.
+	auditBody = `{"kind":"EventList","apiVersion":%q,"metadata":{},"items":[]}`
+)
 
-// examineAdmission sends a dry run, which a webhook must keep free of side
-// effects, and holds the reply to the rules that kube-apiserver would.
-func (t trial) examineAdmission(ctx context.Context) {
-	s := sampleAdmission(t.caller)
-	a := t.ask(ctx, review.Review{Kind: review.AdmissionReview, APIVersion: t.caller.Version}, s.body)
-	status, _ := errors.AsType[review.StatusError](a.err)
-	if s.guessed && (status == http.StatusBadRequest || status == http.StatusUnprocessableEntity) {
-		result, remedy := Warn, "try a real one with kubectl create --dry-run=server"
-		if t.caller.Registration == nil {
-			result, remedy = Fail, "pass --webhook-config, whose rules say which it takes"
-		}
-		t.add(result, "admission", fmt.Sprintf("%v to a made-up %s, which may be no object that it takes", a.err, s.kind), remedy)
+func (t *trial) run(ctx context.Context) {
+	var a attempt
+	verdict, check, onFailure := "", string(t.caller.Review), t.webhook.Admission.OnFailure
+	switch t.caller.Review {
+	case distro.ReviewNone:
+		t.add(Note, "review", "none was sent, so a wrong path would go unseen", "for an admission webhook, pass --review admission")
 		return
+	case distro.ReviewToken:
+		t.examineTokens(ctx)
+		return
+	case distro.ReviewAccess:
+		verdict, a = t.askAccess(ctx)
+		onFailure = t.webhook.Authorization.OnFailure
+	case distro.ReviewAdmission:
+		verdict, a = t.askAdmission(ctx)
+	case distro.ReviewImage:
+		verdict, a = t.askImage(ctx)
+	case distro.ReviewAudit:
+		verdict, a = "took an empty batch", t.ask(ctx, review.Review{Kind: review.Other}, fmt.Appendf(nil, auditBody, t.caller.Version))
 	}
 	if a.err != nil {
-		t.reportNoVerdict("admission", a.err)
+		t.reportNoVerdict(check, a)
 		return
 	}
-	var reply admission.AdmissionReview
-	switch strict := t.caller.Version == admissionV1; {
-	case kjson.UnmarshalCaseSensitivePreserveInts(a.Body, &reply) != nil || reply.Response == nil:
-		t.reportNoVerdict("admission", errors.New("the webhook's reply is not an AdmissionReview with a response"))
-	case strict && (reply.Kind != "AdmissionReview" || reply.APIVersion != string(admissionV1)):
-		t.add(Fail, "admission", "the reply does not name its kind and "+string(admissionV1)+", so kube-apiserver would reject it", "mend the webhook; if it speaks only v1beta1, pass --webhook-config")
-	case strict && reply.Response.UID != s.uid:
-		t.add(Fail, "admission", "the reply does not carry the request's uid, so kube-apiserver would reject it", "have the webhook copy request.uid to response.uid")
-	default:
-		t.reportPolicy("admission", reply.Response.Allowed, "a dry run of a "+s.kind, a)
+	t.reportVerdict(check, verdict, a)
+	if t.caller.Source != "" && t.caller.Review != distro.ReviewAudit && !t.caller.FailsClosed && onFailure == config.OnFailureError {
+		t.add(Note, check, "on an error kube-apiserver goes on without it, so an overload skips its denials", "remove onFailure: error if they must hold")
 	}
 }
 
-func (t trial) examineImage(ctx context.Context) {
-	a := t.ask(ctx, review.Review{Kind: review.Other}, sampleImage(t.caller.Version))
+func (t *trial) askAccess(ctx context.Context) (verdict string, a attempt) {
+	ask := func(version review.APIVersion) attempt {
+		groups := map[review.APIVersion]string{review.AccessV1: "groups", review.AccessV1beta1: "group"}[version]
+		return t.ask(ctx, review.Review{Kind: review.AccessReview, APIVersion: version}, fmt.Appendf(nil, accessBody, version, sampleName, groups))
+	}
+	a = ask(t.caller.Version)
+	if a.err != nil && t.caller.Source == "" { // With no manifest, the version was a guess.
+		t.add(Note, "access", fmt.Sprintf("%s brought no verdict, so v1 is tried", t.caller.Version), "pass --apiserver-manifest to try what kube-apiserver sends")
+		a = ask(review.AccessV1)
+	}
+	if a.allowed() {
+		t.add(Warn, "access", "the webhook lets a made-up user read secrets", "check its policy")
+	}
+	return map[review.Verdict]string{review.Allow: "allowed", review.Deny: "denied", review.NoOpinion: "had no opinion on"}[a.Verdict] + " a made-up user", a
+}
+
+func (t *trial) askImage(ctx context.Context) (verdict string, a attempt) {
+	a = t.ask(ctx, review.Review{Kind: review.Other}, fmt.Appendf(nil, imageBody, t.caller.Version, sampleImage))
 	var reply imagepolicy.ImageReview
-	if a.err == nil && (kjson.UnmarshalCaseSensitivePreserveInts(a.Body, &reply) != nil || reply.Kind != "" && reply.Kind != "ImageReview") {
+	err := kjson.UnmarshalCaseSensitivePreserveInts(a.Body, &reply)
+	if a.err == nil && (err != nil || reply.Kind != "" && reply.Kind != "ImageReview") {
 		a.err = review.ErrNotAReview
 	}
-	if a.err != nil {
-		t.reportNoVerdict("image", a.err)
-		return
-	}
-	t.reportPolicy("image", reply.Status.Allowed, "a made-up image", a)
+	return t.policyVerdict(reply.Status.Allowed, "a made-up image"), a
 }
 
-func (t trial) reportPolicy(check string, allowed bool, what string, a attempt) {
-	verdict := map[bool]string{true: "admitted", false: "rejected"}[allowed]
-	t.reportAnswer(check, fmt.Sprintf("%s %s at %s", verdict, what, t.client.Target(t.route()).Path), a)
-	if t.caller.Source != "" && !t.caller.FailsClosed && t.webhook.Admission.OnFailure == config.OnFailureError {
-		t.add(Note, check, "on an error kube-apiserver admits the object, so an overload skips this policy", "remove admission.onFailure: error if it must hold")
-	}
-}
-
-// examineAudit sends a batch with no events, so nothing false enters the audit log.
-func (t trial) examineAudit(ctx context.Context) {
-	body := fmt.Appendf(nil, `{"kind":"EventList","apiVersion":%q,"metadata":{},"items":[]}`, t.caller.Version)
-	a := t.ask(ctx, review.Review{Kind: review.Other}, body)
-	if a.err != nil {
-		t.reportNoVerdict("audit", a.err)
-	} else {
-		t.reportAnswer("audit", "took an empty batch", a)
-	}
+func (t *trial) policyVerdict(allowed bool, what string) string {
+	return fmt.Sprintf("%s %s at %s", map[bool]string{true: "admitted", false: "rejected"}[allowed], what, t.client.Target(t.caller.route).Path)
 }

@@ -41,29 +41,25 @@ func findRunning(cfg *config.Config) *process.Process {
 // findOwn returns how Breakwater runs: by a pod or unit that is installed, or else as it
 // does now, or else by what init wrote beside the config. If that is unknown, File is empty.
 func (x exam) findOwn(running *process.Process) *process.Process {
-	if x.Manifest == NoManifest {
-		return process.New("")
-	} else if x.Manifest != "" {
-		p, err := process.Read(x.Manifest, "breakwater")
-		if err != nil {
-			x.add(Fail, "access", err.Error(), "")
-			return process.New("")
-		}
-		return p
-	}
 	const pod, unit = "/breakwater-pod.yaml", "/breakwater.service"
 	files := []string{"/etc/systemd/system" + unit}
 	for _, d := range distro.All() {
 		files = append(files, d.ManifestDir+pod)
 	}
-	if beside := filepath.Dir(filepath.Dir(x.cfg.File)); running == nil {
+	switch beside := filepath.Dir(filepath.Dir(x.cfg.File)); {
+	case x.Manifest == NoManifest:
+		return process.New("")
+	case x.Manifest != "":
+		files = []string{x.Manifest}
+	case running == nil:
 		files = append(files, beside+pod, beside+unit)
 	}
 	for _, file := range files {
 		p, err := process.Read(file, "breakwater")
-		if p != nil && serves(p, x.cfg) {
+		if x.Manifest != "" || p != nil && serves(p, x.cfg) {
 			if err != nil {
-				x.add(Fail, "access", err.Error(), "")
+				x.fail("access", err)
+				return process.New("")
 			}
 			return p
 		}

@@ -8,12 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 	"time"
 
-	"k8s.io/client-go/tools/clientcmd/api"
-
-	"github.com/breakwater/breakwater/config/userfile"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/proxy/status/health"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
@@ -23,7 +20,7 @@ import (
 func (x exam) examineServing(leaf *x509.Certificate) {
 	x.examineExpiry("the serving certificate", leaf)
 	host, _, _ := net.SplitHostPort(x.cfg.Listen.Address)
-	known := x.cfg.Listen.TLS.ServerName != "" || x.APIServer != "" || x.Patches != "" || len(x.WebhookConfigs) > 0 || leaf.VerifyHostname(host) == nil
+	known := x.cfg.Listen.TLS.ServerName != "" || x.APIServer != "" || len(x.WebhookConfigs) > 0 || leaf.VerifyHostname(host) == nil
 	const settle = "set listen.tls.serverName to the name that callers use, or pass --apiserver-manifest or --webhook-config"
 	switch {
 	case len(leaf.DNSNames)+len(leaf.IPAddresses) == 0:
@@ -38,70 +35,58 @@ func (x exam) examineServing(leaf *x509.Certificate) {
 
 // examineTrust plays both sides of the handshake from the files, so that a
 // mistake is found before kube-apiserver is restarted on it.
-func (x exam) examineTrust(e endpoint) {
-	secure, listensSecurely := e.URL.Scheme == "https", x.cfg.Listen.TLS.CertFile != ""
+func (x exam) examineTrust(w apiserver.Webhook, k *upstream.Kubeconfig) {
+	secure, listensSecurely := k.URL.Scheme == "https", x.cfg.Listen.TLS.CertFile != ""
+	options := x509.VerifyOptions{DNSName: cmp.Or(k.Cluster.TLSServerName, k.URL.Hostname())}
+	if len(k.Cluster.CertificateAuthorityData) > 0 {
+		options.Roots = x509.NewCertPool()
+		options.Roots.AppendCertsFromPEM(k.Cluster.CertificateAuthorityData)
+	}
 	switch {
 	case secure && !listensSecurely:
 		x.add(Fail, "tls", "the kubeconfig says https, but the listener has no certificate", "set listen.tls, or use http")
 	case !secure && listensSecurely:
 		x.add(Fail, "tls", "the kubeconfig says http, but the listener speaks TLS", "use https")
-	case !secure && cmp.Or(e.User.Token, e.User.TokenFile, e.User.Username, e.User.ClientCertificate, string(e.User.ClientCertificateData)) != "":
+	case !secure && cmp.Or(k.User.Token, k.User.TokenFile, k.User.Username, k.User.ClientCertificate, string(k.User.ClientCertificateData)) != "":
 		x.add(Warn, "tls", "over http, kube-apiserver silently drops the kubeconfig's credentials", "set listen.tls and use https, or give the credentials to the upstream")
-	case x.listener != nil:
-		x.examineServerTrust(e)
-		x.examineClientCertificate(e)
-	}
-}
-
-func (x exam) examineServerTrust(e endpoint) {
-	remedy := "check the kubeconfig's certificate-authority against listen.tls.certFile"
-	if e.registration != nil {
-		remedy = "the webhook's caBundle must hold the CA of Breakwater on every control-plane node"
-	}
-	options := x509.VerifyOptions{DNSName: cmp.Or(e.Cluster.TLSServerName, e.URL.Hostname())}
-	if len(e.Cluster.CertificateAuthorityData) > 0 {
-		options.Roots = x509.NewCertPool()
-		options.Roots.AppendCertsFromPEM(e.Cluster.CertificateAuthorityData)
-	}
-	switch err := verify(x.listener.Certificates[0], options); {
-	case e.Cluster.InsecureSkipTLSVerify:
+	case x.listener == nil:
+	case k.Cluster.InsecureSkipTLSVerify:
 		x.add(Warn, "tls", "the kubeconfig does not verify our certificate, so whoever takes the port can forge an allow", "give it a certificate-authority")
-	case err != nil:
-		x.add(Fail, "tls", "kube-apiserver would reject our certificate: "+err.Error(), remedy)
 	default:
-		x.ok("tls", "it trusts our certificate for %s", options.DNSName)
+		if err := verify(x.listener.Certificates[0], options); err != nil {
+			x.add(Fail, "tls", "kube-apiserver would reject our certificate: "+err.Error(), "the certificate-authority or caBundle of "+w.Source+" must hold the CA of listen.tls.certFile on every node")
+		} else {
+			x.ok("tls", "it trusts our certificate for %s", options.DNSName)
+		}
+	}
+	if secure && x.listener != nil && x.listener.ClientCAs != nil {
+		x.examineClientCertificate(w, k)
 	}
 }
 
-func (x exam) examineClientCertificate(e endpoint) {
-	if x.listener == nil || x.listener.ClientCAs == nil {
-		return
+func (x exam) examineClientCertificate(w apiserver.Webhook, k *upstream.Kubeconfig) {
+	remedy := "give the kubeconfig's user a current certificate that listen.tls.clientCAFile and listen.tls.clientNames admit"
+	if w.Registration != nil {
+		remedy = "its admission config must name a kubeconfig with a user called " + k.URL.Host + "; init --kind admission writes both"
 	}
-	remedy := "give the kubeconfig's user a current certificate signed by listen.tls.clientCAFile"
-	if e.registration != nil {
-		remedy = "its admission config must name a kubeconfig with a user called " + e.URL.Host + "; init --kind admission writes both"
+	pair, err := tls.X509KeyPair(k.User.ClientCertificateData, k.User.ClientKeyData)
+	if len(k.User.ClientCertificateData) == 0 {
+		err = errors.New("it has none")
+	} else if err == nil {
+		err = cmp.Or(
+			verify(pair, x509.VerifyOptions{Roots: x.listener.ClientCAs, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}),
+			x.listener.VerifyConnection(tls.ConnectionState{PeerCertificates: []*x509.Certificate{pair.Leaf}}))
 	}
-	pair, err := tls.X509KeyPair(e.User.ClientCertificateData, e.User.ClientKeyData)
 	switch {
 	case x.api.File == "":
 		x.add(Fail, "tls", "we ask for a client certificate, and kube-apiserver's could not be checked", "pass its flags too, with --apiserver-manifest")
-		return
-	case len(e.User.ClientCertificateData) == 0 && e.User.Exec != nil:
+	case len(k.User.ClientCertificateData) == 0 && k.User.Exec != nil:
 		x.add(Warn, "tls", "its client certificate comes from a plugin, which was not run", "breakwater status shows failed handshakes")
-		return
-	case len(e.User.ClientCertificateData) == 0:
-		err = errors.New("it has none")
-	case err == nil:
-		err = verify(pair, x509.VerifyOptions{Roots: x.listener.ClientCAs, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
-	}
-	if err == nil && x.listener.VerifyConnection != nil {
-		err, remedy = x.listener.VerifyConnection(tls.ConnectionState{PeerCertificates: []*x509.Certificate{pair.Leaf}}), fmt.Sprintf("add %q to listen.tls.clientNames", pair.Leaf.Subject.CommonName)
-	}
-	if err != nil {
+	case err != nil:
 		x.add(Fail, "tls", "we would reject kube-apiserver's client certificate: "+err.Error(), remedy)
-		return
+	default:
+		x.examineExpiry("its client certificate, which we trust,", pair.Leaf)
 	}
-	x.examineExpiry("its client certificate, which we trust,", pair.Leaf)
 }
 
 func verify(pair tls.Certificate, options x509.VerifyOptions) error {
@@ -117,22 +102,10 @@ func verify(pair tls.Certificate, options x509.VerifyOptions) error {
 	return err
 }
 
-// examineIssued watches the client certificates that init made for kube-apiserver,
-// for when its flags were not given and so do not lead to them.
-func (x exam) examineIssued() {
-	files, _ := filepath.Glob(filepath.Join(filepath.Dir(filepath.Dir(x.cfg.File)), "apiserver", "*")) // An odd name has none.
-	for _, file := range files {
-		text, _ := userfile.Read(file, userfile.Document) // What is no kubeconfig has no users.
-		raw, _ := upstream.DecodeKubeconfig(text)
-		for _, user := range cmp.Or(raw, api.NewConfig()).AuthInfos {
-			if pair, err := tls.X509KeyPair(user.ClientCertificateData, user.ClientKeyData); err == nil {
-				x.examineExpiry("kube-apiserver's client certificate in "+file, pair.Leaf)
-			}
-		}
-	}
-}
-
 func (x exam) examineExpiry(what string, certificate *x509.Certificate) {
+	if certificate == nil {
+		return
+	}
 	until := certificate.NotAfter.UTC().Format(time.RFC3339)
 	switch now := time.Now(); {
 	case now.After(certificate.NotAfter):

@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"net"
 	"net/url"
 	"slices"
 
@@ -12,68 +13,99 @@ import (
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
-// callersOf says how to try a webhook: as kube-apiserver calls it, where that is known.
-func (x exam) callersOf(w config.Webhook, all []caller) []caller {
-	own := slices.DeleteFunc(slices.Clone(all), func(c caller) bool {
-		return c.ours != w.Name || x.Review != "" && c.Review != x.Review || x.Path != "" && c.path != x.Path
-	})
-	kind := cmp.Or(x.Review, x.Expected[w.Name])
-	switch {
-	case len(own) > 0 || kind == distro.ReviewNone:
-		return own
-	case kind == "" && w.Admission.OnFailure == config.OnFailureDeny && x.GoodToken == nil:
-		kind = distro.ReviewAdmission
+// reviewFor is what to send a webhook when kube-apiserver's files do not say.
+func (x exam) reviewFor(w config.Webhook) distro.Review {
+	usual := distro.ReviewToken
+	if w.Admission.OnFailure == config.OnFailureDeny && x.GoodToken == nil {
+		usual = distro.ReviewAdmission
 	}
-	return []caller{{Webhook: apiserver.DefaultWebhook(cmp.Or(kind, distro.ReviewToken), ""), path: cmp.Or(x.Path, w.Path), authorization: new("")}}
+	return cmp.Or(x.Review, x.Expected[w.Name], usual)
 }
 
-// examineWebhook tries each replica, or with none whatever the URL leads to.
-func (x exam) examineWebhook(ctx context.Context, w config.Webhook, callers []caller) {
+// examineWebhook tries each replica, or with none whatever the URL leads to. It calls
+// as kube-apiserver does, where that is known.
+func (x exam) examineWebhook(ctx context.Context, w config.Webhook, all []caller) {
 	client, err := upstream.New(w.Upstream, nil)
 	if err != nil {
 		x.add(Fail, "upstream", "not tried, since its files do not load", "")
 		return
 	}
 	defer client.Close()
-	if client.UsesTLS() {
-		x.examineRoots(w.Upstream)
-	}
+	callers := slices.DeleteFunc(slices.Clone(all), func(c caller) bool {
+		return c.ours != w.Name || x.Review != "" && c.Review != x.Review || x.Path != "" && c.route.Path != x.Path
+	})
 	if len(callers) == 0 {
-		x.add(Note, "review", "none was sent, so a wrong path would go unseen", "for an admission webhook, pass --review admission")
+		callers = []caller{{Webhook: apiserver.DefaultWebhook(x.reviewFor(w), ""), route: upstream.Route{Path: cmp.Or(x.Path, w.Path)}}}
 	}
 	if x.GoodToken != nil && !slices.ContainsFunc(callers, func(c caller) bool { return c.Review == distro.ReviewToken }) {
 		x.add(Fail, "good token", "not tried, since kube-apiserver sends this webhook no tokens", "pass --review token to try it anyway")
 	}
-	connected := len(w.Upstream.Replicas) == 0 && x.try(ctx, client, client.URL, w, callers)
-	for _, address := range x.resolveReplicas(ctx, w.Upstream.Replicas) {
-		connected = x.about(x.subject+" at "+address).try(ctx, client.At(address), &url.URL{Host: address}, w, callers) || connected
+	try := func(x exam, client *upstream.Client, target *url.URL) {
+		connected := x.examineConnection(ctx, client, target)
+		if connected {
+			for _, c := range callers {
+				(&trial{x, client, w, c}).run(ctx)
+			}
+		}
 	}
-	x.examineProxy(client, connected)
+	x.examineProxy(client)
+	if len(w.Upstream.Replicas) == 0 {
+		try(x, client, client.URL)
+	}
+	for _, address := range x.resolveReplicas(ctx, w.Upstream.Replicas) {
+		try(x.about(x.subject+" at "+address), client.At(address), &url.URL{Host: address})
+	}
 }
 
-// try reports whether it could connect.
-func (x exam) try(ctx context.Context, client *upstream.Client, target *url.URL, w config.Webhook, callers []caller) bool {
+const lookupRemedy = "check the name, or use an IP address; if it is a cluster DNS name, run doctor inside Breakwater's pod"
+
+// resolveReplicas returns each distinct address that the list leads to.
+func (x exam) resolveReplicas(ctx context.Context, replicas []string) (addresses []string) {
+	ctx, cancel := context.WithTimeout(ctx, x.Timeout)
+	defer cancel()
+	for _, replica := range replicas {
+		host, port, _ := net.SplitHostPort(replica) // The config has checked it.
+		ips, err := net.DefaultResolver.LookupHost(ctx, host)
+		if err != nil {
+			x.add(Fail, "dns", err.Error(), lookupRemedy)
+		} else if net.ParseIP(host) == nil {
+			x.ok("dns", "%s resolves to %v", replica, ips)
+		}
+		for _, ip := range ips {
+			addresses = append(addresses, net.JoinHostPort(ip, port))
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
+
+// examineConnection reports whether a review could be sent.
+func (x exam) examineConnection(ctx context.Context, client *upstream.Client, target *url.URL) bool {
 	if x.cfg.Listen.Receives(target) {
 		x.add(Fail, "upstream", "not tried, since it is Breakwater's own listener and reviews would loop", "")
 		return false
 	}
-	connected := x.examineConnection(ctx, client)
-	if !connected {
+	ctx, cancel := context.WithTimeout(ctx, x.Timeout)
+	defer cancel()
+	_, certificate, failure := client.Probe(ctx)
+	if failure != nil && failure.Stage == upstream.DNS {
+		x.add(Fail, "dns", "cannot resolve "+client.Address(), lookupRemedy)
 		return false
 	}
-	for _, c := range callers {
-		switch t := (trial{x, client, w, c}); c.Review {
-		case distro.ReviewAccess:
-			t.examineAccess(ctx)
-		case distro.ReviewAdmission:
-			t.examineAdmission(ctx)
-		case distro.ReviewImage:
-			t.examineImage(ctx)
-		case distro.ReviewAudit:
-			t.examineAudit(ctx)
-		default:
-			t.examineTokens(ctx)
-		}
+	if host, _, _ := net.SplitHostPort(client.Address()); net.ParseIP(host) == nil {
+		x.ok("dns", "%s resolves", host)
 	}
-	return true
+	if failure != nil && failure.Stage != upstream.TLS {
+		x.fail("tcp", failure)
+		return false
+	}
+	x.ok("tcp", "connected to %s", client.Address())
+	if failure != nil {
+		x.fail("tls", failure)
+	} else if certificate != nil {
+		x.ok("tls", "the handshake succeeded")
+		x.examineExpiry("the webhook's certificate", certificate)
+	}
+	x.examineExpiry("our client certificate", client.Certificate)
+	return failure == nil
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Access is a set of the bits that a file's mode has for each class of user.
@@ -68,7 +70,9 @@ func (a *account) may(path string, info fs.FileInfo, need Access) bool {
 		return mode>>6&need == need
 	}
 	// With an access control list, the mode's group bits bound what its entries give.
-	granted, named := a.grantedBy(readACL(path))
+	acl := make([]byte, 4096)
+	size, _ := unix.Getxattr(path, "system.posix_acl_access", acl) // Most files have none.
+	granted, named := a.grantedBy(acl[:max(0, size)])
 	if !named && slices.Contains(a.gids, gid) {
 		granted, named = need, true
 	}
@@ -94,15 +98,8 @@ func (a *account) grantedBy(acl []byte) (granted Access, named bool) {
 	return granted, named
 }
 
-// ClosedError says which file or folder on the way to Name stops a user.
-type ClosedError struct {
-	// Name is as the process sees it, and At as this host does.
-	Name, At string
-	UID      int64
-	info     fs.FileInfo
-}
-
-func (e ClosedError) Error() string {
-	uid, gid := ownerOf(e.info)
-	return fmt.Sprintf("%s is closed to user %d: %s has owner %d:%d and mode %04o", e.Name, e.UID, e.At, uid, gid, e.info.Mode().Perm())
+// closed says which file or folder of this host, on the way to name, stops the user.
+func (a *account) closed(name, host string, info fs.FileInfo) error {
+	uid, gid := ownerOf(info)
+	return fmt.Errorf("%s is closed to user %d: %s has owner %d:%d and mode %04o; give that user access to it", name, a.uid, host, uid, gid, info.Mode().Perm())
 }

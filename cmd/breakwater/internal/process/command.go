@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/google/shlex"
 )
 
 var (
@@ -79,44 +81,12 @@ func (p *Process) SetEnv(assignments []string) {
 	}
 }
 
-// splitWords reads quotes, backslashes and comments as a shell and systemd both
-// do. It never fails, since the text may be any file that has flags in it.
+// splitWords reads quotes, backslashes and comments as a shell and systemd both do.
+// The text may be any file that has flags in it, so a quote left open only ends the words.
 func splitWords(text string) (words []string) {
-	var (
-		word             strings.Builder
-		quote            rune
-		escaped, comment bool
-	)
-	end := func() {
-		if word.Len() > 0 {
-			words = append(words, word.String())
-		}
-		word.Reset()
+	lexer := shlex.NewLexer(strings.NewReader(strings.ReplaceAll(text, "\\\n", " ")))
+	for word, err := lexer.Next(); err == nil; word, err = lexer.Next() {
+		words = append(words, strings.TrimSuffix(word, ";"))
 	}
-	for _, r := range text {
-		switch {
-		case comment:
-			comment = r != '\n'
-		case escaped:
-			if escaped = false; r != '\n' {
-				word.WriteRune(r)
-			}
-		case r == '\\' && quote != '\'':
-			escaped = true
-		case quote != 0 && r == quote:
-			quote = 0
-		case quote != 0:
-			word.WriteRune(r)
-		case r == '"' || r == '\'':
-			quote = r
-		case r == '#' && word.Len() == 0:
-			comment = true
-		case unicode.IsSpace(r) || r == ';':
-			end()
-		default:
-			word.WriteRune(r)
-		}
-	}
-	end()
 	return words
 }

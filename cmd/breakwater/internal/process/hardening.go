@@ -18,9 +18,6 @@ const (
 	Netlink Family = "AF_NETLINK"
 )
 
-// MayOpen reports whether the process can have such a socket.
-func (s *Sandbox) MayOpen(family Family) bool { return !slices.Contains(s.barred, family) }
-
 // confineAsUnit turns systemd's hardening into the mounts that it stands for.
 func (s *Sandbox) confineAsUnit(unit service) (err error) {
 	same := func(m Mount, paths ...string) {
@@ -63,7 +60,7 @@ func (s *Sandbox) confineAsUnit(unit service) (err error) {
 			same(Mount{provided: true}, filepath.Join(base, name))
 		}
 	}
-	s.barred, s.workDir = barredFamilies(unit), strings.TrimPrefix(unit.last("WorkingDirectory"), "-")
+	s.Barred, s.workDir = barredFamilies(unit), strings.TrimPrefix(unit.last("WorkingDirectory"), "-")
 	name := cmp.Or(unit.last("User"), "0")
 	if dynamic {
 		name = "61184" // the first of systemd's range, which owns no file

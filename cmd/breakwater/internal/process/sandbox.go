@@ -12,13 +12,13 @@ import (
 	"github.com/breakwater/breakwater/config/userfile"
 )
 
-// Why a process cannot have a path. Each follows that path in a sentence.
+// Why a process cannot have a path. Each follows that path in a sentence, and ends with its remedy.
 var (
-	ErrNotMounted = errors.New("is in no hostPath volume of the pod")
-	ErrNotOnHost  = errors.New("is in a volume that is not a folder of this host")
-	ErrHidden     = errors.New("is hidden by the unit's sandbox")
-	ErrReadOnly   = errors.New("is read-only there")
-	ErrNoVolume   = errors.New("is in a folder that must exist before the start, and does not")
+	ErrNotMounted = errors.New("is in no hostPath volume of the pod; move it, or mount its folder (kubeadm has extraVolumes, and RKE2 kube-apiserver-extra-mount)")
+	ErrNotOnHost  = errors.New("is in a volume that is not a folder of this host; pass the running kube-apiserver, as --apiserver-manifest /proc/PID")
+	ErrHidden     = errors.New("is hidden by the unit's sandbox; move it, or loosen the unit")
+	ErrReadOnly   = errors.New("is read-only there; use the state folder, or add a writable mount, ReadWritePaths or RuntimeDirectory")
+	ErrNoVolume   = errors.New("is in a folder that must exist before the start, and does not; make it, owned by the process's user")
 )
 
 type missingError struct{}
@@ -31,9 +31,10 @@ func (missingError) Unwrap() error { return fs.ErrNotExist }
 type Sandbox struct {
 	// Mounts begin with the root. Of two at one place, the later wins.
 	Mounts []Mount
+	// Barred are the sockets that it cannot have.
+	Barred []Family
 	// user is nil for root, whom no permission stops.
 	user    *account
-	barred  []Family
 	workDir string
 }
 
@@ -136,7 +137,7 @@ func (s *Sandbox) Locate(name string, need Access) (host string, err error) {
 				next = "/"
 			}
 		case len(pending) > 0 && !s.user.may(host, info, MayEnter), len(pending) == 0 && !s.user.may(host, info, need):
-			return "", ClosedError{name, host, s.user.uid, info}
+			return "", s.user.closed(name, host, info)
 		}
 		at = next
 	}

@@ -72,7 +72,7 @@ func TestHardeningDecidesWhatMayBeWritten(t *testing.T) {
 
 func TestAFolderIsMadeOnlyWhereItsUserMayWrite(t *testing.T) {
 	s := Sandbox{Mounts: []Mount{{Inside: "/", Host: testtree.Write(t, map[string]string{"closed/file": ""})}}, user: &account{uid: 54321}}
-	if _, err := s.Locate("/closed/new/deep", MayWrite); !errors.As(err, new(ClosedError)) {
+	if _, err := s.Locate("/closed/new/deep", MayWrite); err == nil || !strings.Contains(err.Error(), "closed to user 54321") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,7 +1,6 @@
 package process
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,8 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/coreos/go-systemd/v22/unit"
 )
 
 // service has each key's values in order. An empty one clears those before it.
@@ -62,6 +59,7 @@ func unitFiles(file string) []string {
 // unitComment also matches between continued lines, where systemd skips it.
 var unitComment = regexp.MustCompile(`(?m)^[ \t]*[#;].*\n?`)
 
+// readService does not use go-systemd's parser, which refuses a line as long as a list of flags.
 func readService(file string) (service, error) {
 	service := service{}
 	for _, file := range unitFiles(file) {
@@ -69,25 +67,18 @@ func readService(file string) (service, error) {
 		if err != nil {
 			return nil, err
 		}
-		data = unitComment.ReplaceAll(data, nil)
-		// The parser refuses a line over 2 KiB, which a list of flags passes, so long lines are folded.
-		options, err := unit.DeserializeOptions(bytes.NewReader(longLine.ReplaceAll(data, []byte("$0\\\n"))))
-		if err != nil {
-			return nil, Invalid(file, "systemd unit", err)
-		}
-		for _, option := range options {
-			if option.Section != "Service" {
-				continue
-			}
-			if service[option.Name] = append(service[option.Name], option.Value); option.Value == "" {
-				delete(service, option.Name)
+		// The keys that we read are valid in no other section.
+		for line := range strings.Lines(strings.ReplaceAll(unitComment.ReplaceAllString(string(data), ""), "\\\n", " ")) {
+			key, value, _ := strings.Cut(line, "=")
+			key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+			service[key] = append(service[key], value)
+			if value == "" {
+				delete(service, key)
 			}
 		}
 	}
 	return service, nil
 }
-
-var longLine = regexp.MustCompile(`[^\n]{1000}[^ \n]* `)
 
 func (p *Process) readUnit() error {
 	s, err := readService(p.File)
