@@ -124,7 +124,7 @@ func (s *simulation) startProxy(c Contender, webhook string) *proxy.Proxy {
 	if err != nil {
 		s.Fatal(err)
 	}
-	plan, err := proxy.PrepareSimulated(cfg, proxy.Simulation{Dial: s.network.dial, Lookup: s.network.lookup, Without: c.Without})
+	plan, err := proxy.PrepareSimulated(cfg, proxy.Simulation{Dial: s.network.dial, Lookup: s.network.lookup, Without: c.Without, Seed: s.Seed + 1})
 	if err != nil {
 		s.Fatal(err)
 	}
