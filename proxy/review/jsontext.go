@@ -48,10 +48,13 @@ type span struct{ start, end int }
 
 func (s span) in(text []byte) []byte { return text[s.start:s.end] }
 
+// next passes over a name or a value. ReadValue would recurse, and a deep body would grow a deep stack.
 func (s *scanner) next() (span, error) {
-	value, err := s.ReadValue()
-	end := int(s.InputOffset())
-	return span{end - len(value), end}, err
+	s.PeekKind() // so that the value's start is in the buffer
+	unread := s.UnreadBuffer()
+	start := int(s.InputOffset()) + len(unread) - len(bytes.TrimLeft(unread, ",: \t\r\n"))
+	err := s.SkipValue()
+	return span{start, int(s.InputOffset())}, err
 }
 
 // scanObject visits the top-level members, until visit returns false. It reports
