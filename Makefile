@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 ARGS ?=
 FUZZTIME ?= 10s
 # How long `make soak` runs the model test.
-MODELFLAGS ?= -model.seeds=8000
+MODELFLAGS ?= -model.seeds=20000
 
 # Last on PATH, so that a tool the user already has wins.
 export PATH := $(PATH):/usr/sbin:$(CURDIR)/.tools/env/bin

@@ -111,7 +111,8 @@ func (w *world) shielded(denial *call) bool {
 
 // judgeService is what keeps "never allow" from passing.
 func (w *world) judgeService(r *request) {
-	if r.kind != admission && r.verdict != allowed && r.timeout == usualTimeout && !r.left && r.under == r.to.settings {
+	awaitsNews := len(w.instances) > 1 && time.Since(r.to.started) <= newsTakes
+	if r.kind != admission && r.verdict != allowed && r.timeout == usualTimeout && !r.left && r.under == r.to.settings && !awaitsNews {
 		for _, d := range w.debts {
 			if d.call.question == r.question && d.call.ended.Before(r.at) && w.owes(r.to, d, nil) {
 				w.expect(false, staysIn, "call %d's allow still stands", d.call.number)

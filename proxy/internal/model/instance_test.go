@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
@@ -125,9 +126,8 @@ func (w *world) stop(in *instance, crash bool) {
 	w.stopped(p, crash)
 	in.process, p.gone = nil, true
 	before := in.readState()
-	var page []byte
+	w.searchPages(p)
 	w.enter(func() {
-		page, _ = json.Marshal(p.proxy.Status()) // it holds nothing that JSON cannot
 		p.cancel()
 		p.callers.Wait()
 		p.proxy.Close()
@@ -139,8 +139,23 @@ func (w *world) stop(in *instance, crash bool) {
 	trail, err := os.ReadFile(filepath.Join(in.dir, "audit.log"))
 	w.must(err)
 	w.holdsNoToken("the audit trail", trail)
-	w.holdsNoToken("the status page", page)
 	w.holdsNoToken("the state file", in.readState())
+}
+
+func (w *world) searchPages(p *process) {
+	var (
+		pages []byte
+		err   error
+	)
+	w.enter(func() {
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(p.proxy.Collector())
+		metrics, unread := registry.Gather()
+		pages, err = json.Marshal([]any{fmt.Sprint(metrics), p.proxy.Status(), p.proxy.Peers(), p.proxy.State()})
+		err = errors.Join(unread, err)
+	})
+	w.must(err)
+	w.holdsNoToken("the status page or the metrics", pages)
 }
 
 // fillDisk puts an empty folder in the state file's place. Like a file on a full disk, that

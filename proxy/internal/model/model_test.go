@@ -15,11 +15,11 @@ import (
 
 var (
 	firstSeed = flag.Uint64("model.first", 1, "the first seed")
-	seedCount = flag.Uint64("model.seeds", 16, "how many seeds to play")
+	seedCount = flag.Uint64("model.seeds", 30, "how many seeds to play")
 	shorten   = flag.Bool("model.shorten", true, "drop the steps that a failure does not need")
 )
 
-const stepsPerSeed = 250
+const stepsPerSeed = 100
 
 func TestModel(t *testing.T) {
 	var taken, seeds, steps, replies atomic.Uint64
@@ -56,7 +56,7 @@ func TestASeedRepeats(t *testing.T) {
 		const mostRuns = 8
 		traces, runs := map[string]bool{}, 0
 		for ; len(traces) == runs && runs < mostRuns; runs++ {
-			trace := play(t, seed, allSteps()[:stepsPerSeed/5]).trace
+			trace := play(t, seed, allSteps()[:stepsPerSeed/3]).trace
 			traces[strings.Join(slices.Sorted(slices.Values(trace)), "\n")] = true
 		}
 		if len(traces) == mostRuns {
@@ -73,6 +73,7 @@ type world struct {
 	// rand belongs to the step being played, so leaving one out does not change the others.
 	rand   *rand.Rand
 	played []int
+	twists []step
 
 	instances []*instance
 	tokens    []*token
@@ -99,9 +100,11 @@ func play(t *testing.T, seed uint64, steps []int) (w *world) {
 		defer w.mu.Unlock()
 		w.began = time.Now()
 		w.tokens = w.issueTokens()
-		deck := w.deck()
+		w.asked = []question{loginOf(w.tokens[0])}
 		defer w.startWebhook()()
 		w.startInstances()
+		w.twists = w.drawTwists()
+		deck := w.deck()
 		for i := 0; i < len(steps) && w.broken == ""; i++ {
 			w.rand, w.played = rand.New(rand.NewPCG(seed, uint64(steps[i]))), steps[:i+1]
 			w.pass(w.upTo(time.Millisecond))

@@ -11,12 +11,14 @@ import (
 	"testing"
 )
 
-var plant = flag.Bool("model.plant", false, "build the model over planted bugs, and see that it finds each")
+var (
+	plant     = flag.Bool("model.plant", false, "build the model over planted bugs, and see that it finds each")
+	mostSeeds = flag.Uint64("model.search", 3000, "how many seeds may be needed to find a planted bug")
+)
 
 const (
 	// bugVariable names the one bug that is switched on, so that a single build serves for all.
 	bugVariable = "MODEL_PLANTED_BUG"
-	mostSeeds   = 2000
 	// switchSource is added to each package that is patched.
 	switchSource = `package %s
 
@@ -80,8 +82,8 @@ func TestFindsPlantedBugs(t *testing.T) {
 	for _, b := range bugs() {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
-			child := exec.CommandContext(t.Context(), binary, "-test.run=^TestFindsPlantedBugs$")
-			child.Env = append(os.Environ(), bugVariable+"="+b.name)
+			child := exec.CommandContext(t.Context(), binary, "-test.run=^TestFindsPlantedBugs$", fmt.Sprint("-model.first=", *firstSeed), fmt.Sprint("-model.search=", *mostSeeds))
+			child.Env = append(os.Environ(), bugVariable+"="+b.name, "GOMAXPROCS=1")
 			out, err := child.CombinedOutput()
 			var seed uint64
 			if _, unread := fmt.Sscanf(string(out), "found with seed %d", &seed); err != nil || unread != nil {
@@ -90,7 +92,7 @@ func TestFindsPlantedBugs(t *testing.T) {
 			if w := play(t, seed, allSteps()); w.broken != "" {
 				t.Fatalf("seed %d fails without the bug too: %s", seed, w.broken)
 			}
-			t.Logf("seed %d broke %q", seed, b.breaks)
+			t.Logf("%s: seed %d broke the promise that %s", b.name, seed, b.breaks)
 		})
 	}
 }
@@ -98,14 +100,14 @@ func TestFindsPlantedBugs(t *testing.T) {
 // search runs in the patched build. A bug counts as found only if it breaks the right promise.
 func search(t *testing.T, name string) {
 	for _, b := range bugs() {
-		for seed := uint64(1); b.name == name && seed <= mostSeeds; seed++ {
+		for seed := *firstSeed; b.name == name && seed < *firstSeed+*mostSeeds; seed++ {
 			if play(t, seed, allSteps()).broken == b.breaks {
 				fmt.Println("found with seed", seed)
 				return
 			}
 		}
 	}
-	t.Errorf("none of %d seeds found it", mostSeeds)
+	t.Errorf("none of %d seeds found it", *mostSeeds)
 }
 
 func buildPatched(t *testing.T) (binary string) {

@@ -95,7 +95,7 @@ func (q question) spelling() spelling {
 
 // drawQuestion mostly repeats a recent one, since only a repeat can be answered from memory.
 func (w *world) drawQuestion() question {
-	if len(w.asked) > 0 && !w.oneIn(4) {
+	if !w.oneIn(4) {
 		return w.vary(pick(w, w.recent()...))
 	}
 	q := loginOf(pick(w, w.tokens...))
@@ -125,4 +125,6 @@ func (w *world) vary(q question) question {
 	return q
 }
 
-func (w *world) recent() []question { return w.asked[max(0, len(w.asked)-8):] }
+func (w *world) recent() []question { return w.asked[max(0, len(w.asked)-6):] }
+
+func (w *world) lastAsked() question { return w.asked[len(w.asked)-1] }

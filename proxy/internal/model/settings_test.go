@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -165,7 +166,7 @@ func setLifetimes(w *world) edit {
 }
 
 func setRule(w *world) edit {
-	t := pick(w, w.tokens...)
+	t := cmp.Or(w.lastAsked().token, w.tokens[0])
 	r := pick(w, rule{}, rule{}, rule{}, rule{user: t.user}, rule{hashOf: t}, pick(w, rule{issuer: issuer}, rule{prefix: t.text[:8]}))
 	return func(s *settings) { s.refuse = r }
 }

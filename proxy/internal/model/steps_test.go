@@ -1,37 +1,71 @@
 package model
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/breakwater/breakwater/proxy"
 )
 
 type step func(*world)
 
 const usualTimeout = 30 * time.Second
 
-// deck returns the steps that a seed draws from, each as often as its weight.
-func (w *world) deck() []step {
-	deck := slices.Concat(
-		slices.Repeat([]step{review, review, review, wait}, 8),
-		slices.Repeat([]step{reviewEverywhere, mend}, 4),
-		slices.Repeat([]step{outage}, 3),
-	)
-	for _, s := range []step{
-		burst, changeWeather, changeWeather, revoke, revoke, reinstate, changeGroups,
-		purge, restart, startOrStop, fillOrFreeDisk, partition, roughen, rotateKey,
+// drawTwists picks the few kinds of event that one seed is about.
+func (w *world) drawTwists() (twists []step) {
+	all := []step{
+		burst, changeWeather, changeWeather, slowCall, waitLong, restart, restart, fillOrFreeDisk,
 		reload(setName, setRemoved), reload(setHost, setHost, setIdentity), reload(setRule), reload(setLifetimes), reload(setMode),
 		reload(setReplicas, setCanary, setLimit, setDeadline, setStaleAfter, setOnFailure),
-	} {
-		deck = append(deck, slices.Repeat([]step{s}, pick(w, 0, 0, 1, 5))...)
 	}
-	// These take a minute of fake time, in which the peers keep the processor busy.
-	return append(deck, pick(w, wait, insist), pick(w, wait, waitLong))
+	if len(w.instances) > 1 {
+		all = append(all, startOrStop, partition, partition, roughen, rotateKey)
+	}
+	for range pick(w, 2, 3, 4, 6, 30) {
+		twists = append(twists, pick(w, all...))
+	}
+	return twists
+}
+
+// deck returns the steps that a seed draws from, each as often as its weight.
+func (w *world) deck() []step {
+	return slices.Concat(
+		slices.Repeat([]step{review, review, review, twist}, 8),
+		slices.Repeat([]step{story, wait, mend}, 4),
+		slices.Repeat([]step{reviewEverywhere, outage, reinstate}, 2),
+		[]step{revoke, purge, changeGroups, pick(w, wait, wait, insist)},
+	)
+}
+
+func twist(w *world) {
+	w.pass(w.upTo(time.Millisecond))
+	pick(w, w.twists...)(w)
+}
+
+// story is the shape of most ways back for a revoked token: it is allowed, that is ended, and
+// then the webhook fails. What happens in between is drawn.
+func story(w *world) {
+	twists := func() {
+		for range w.rand.IntN(3) {
+			twist(w)
+		}
+	}
+	mend(w)
+	reinstate(w)
+	q := w.drawQuestion()
+	w.asked = append(w.asked, q)
+	for range w.instances {
+		w.ask(pick(w, w.instances...), q, usualTimeout)
+	}
+	w.pass(w.upTo(pick(w, 200*time.Millisecond, 7*time.Second)))
+	twists()
+	pick(w, revoke, revoke, purge, purge, changeGroups, twist)(w)
+	twists()
+	if len(w.instances) > 1 && w.oneIn(2) {
+		reconnect(w)
+		w.pass(pick(w, 0, newsTakes, mendingTakes))
+	}
+	outage(w)
 }
 
 func review(w *world) {
@@ -78,6 +112,15 @@ func changeWeather(w *world) {
 
 func mend(w *world) { w.setWeather(healthy, false) }
 
+// slowCall leaves a call on its way, to be overtaken by whatever comes next.
+func slowCall(w *world) {
+	before := w.weather
+	w.setWeather(pick(w, slow, slow, sick), false)
+	w.ask(pick(w, w.instances...), w.lastAsked(), usualTimeout)
+	w.setWeather(before, false)
+	w.pass(w.upTo(pick(w, time.Millisecond, 6*time.Second)))
+}
+
 // outage shows what the instances remember, since only then do they give it.
 func outage(w *world) {
 	before := w.weather
@@ -93,7 +136,7 @@ func (w *world) setRefusal(q question, how refusal) {
 }
 
 func revoke(w *world) {
-	q := w.drawQuestion()
+	q := w.lastAsked()
 	how := refusal{verdict: denied, status: http.StatusOK, late: w.oneIn(4), withError: w.oneIn(3)}
 	switch {
 	case q.kind == access && w.oneIn(3):
@@ -102,21 +145,27 @@ func revoke(w *world) {
 		how.status = http.StatusUnauthorized
 	}
 	w.setRefusal(q, how)
-	if w.oneIn(2) {
-		w.ask(pick(w, w.instances...), w.vary(q), usualTimeout)
-		w.pass(w.upTo(200 * time.Millisecond))
-	}
+	w.ask(pick(w, w.instances...), w.vary(q), usualTimeout)
+	w.pass(w.upTo(200 * time.Millisecond))
 }
 
 func reinstate(w *world) {
-	w.note("the webhook refuses nobody")
-	clear(w.revoked)
+	if len(w.revoked) > 0 {
+		w.note("the webhook refuses nobody")
+		clear(w.revoked)
+	}
 }
 
 func changeGroups(w *world) {
-	user := w.drawQuestion().user
+	user := w.lastAsked().user
 	w.demoted[user] = !w.demoted[user]
 	w.note("%s is out of the admins: %t", user, w.demoted[user])
+	for _, t := range w.tokens {
+		if t.user == user && t != w.lastAsked().token {
+			w.ask(pick(w, w.instances...), loginOf(t), usualTimeout)
+		}
+	}
+	w.pass(w.upTo(200 * time.Millisecond))
 }
 
 // insist has a token fail again and again, in a way that could be an outage, while another gets in.
@@ -136,110 +185,4 @@ func insist(w *world) {
 		w.pass(map[bool]time.Duration{true: 6 * time.Second, false: 3 * time.Second}[w.revoked[q.subject()].late])
 	}
 	delete(w.revoked, q.subject())
-}
-
-func purge(w *world) {
-	p, q := pick(w, w.instances...).process, w.drawQuestion()
-	if p == nil {
-		return
-	}
-	order, matches := proxy.Subject{All: true}, func(question) bool { return true }
-	switch {
-	case q.token != nil && w.oneIn(2):
-		order = proxy.Subject{Token: pick(w, q.bearer(), `"`+q.bearer()+`"`)}
-		matches = func(other question) bool { return other.token == q.token }
-	case !w.oneIn(5):
-		order = proxy.Subject{User: pick(w, q.user, strings.ToUpper(q.user))}
-		matches = func(other question) bool { return other.user == q.user }
-	}
-	w.note("%s purges %s: %s%s", p.name, order, order.User, order.Token)
-	e := w.purged(p, matches)
-	var err error
-	w.enter(func() { _, _, err = p.proxy.Purge(order) })
-	w.must(err)
-	if len(w.instances) > 1 && w.oneIn(2) {
-		w.confirm(p, e)
-	}
-}
-
-// confirm holds each peer to its receipt.
-func (w *world) confirm(p *process, e *ending) {
-	var confirmed []string
-	w.enter(func() {
-		for _, receipt := range p.proxy.ConfirmPurges(context.Background()).Peers {
-			if receipt.Confirmed {
-				confirmed = append(confirmed, receipt.Address)
-			}
-		}
-	})
-	w.note("it is confirmed by %s", confirmed)
-	for _, in := range w.instances {
-		if slices.Contains(confirmed, in.address) {
-			e.learn(in, time.Now())
-		}
-	}
-}
-
-func restart(w *world) {
-	in := pick(w, w.instances...)
-	w.stop(in, w.oneIn(2))
-	w.pass(w.upTo(pick(w, time.Second, 5*time.Second)))
-	w.start(in)
-	if w.oneIn(2) {
-		outage(w)
-	}
-}
-
-func startOrStop(w *world) {
-	in := pick(w, w.instances...)
-	if i := slices.IndexFunc(w.instances, func(in *instance) bool { return in.process == nil }); i >= 0 {
-		w.start(w.instances[i])
-		outage(w)
-	} else if len(w.instances) > 1 {
-		w.stop(in, w.oneIn(2))
-	}
-}
-
-func fillOrFreeDisk(w *world) {
-	if in := pick(w, w.instances...); w.oneIn(3) {
-		w.freeDisk(in)
-	} else {
-		w.fillDisk(in)
-	}
-}
-
-func partition(w *world) {
-	in := pick(w, w.instances...)
-	if i := slices.IndexFunc(w.instances, func(in *instance) bool { return in.cutOff }); i >= 0 {
-		in = w.instances[i]
-	}
-	w.disturb(in)
-	in.cutOff = !in.cutOff
-	w.note("%s is cut off from its peers: %t", in.name, in.cutOff)
-}
-
-func roughen(w *world) {
-	for _, in := range w.instances {
-		w.disturb(in)
-	}
-	w.rough = !w.rough && w.oneIn(2)
-	w.note("the peers' network is rough: %t", w.rough)
-}
-
-// rotateKey takes the next step on an instance that is behind.
-func rotateKey(w *world) {
-	in := slices.MinFunc(w.instances, func(a, b *instance) int { return a.settings.rotation - b.settings.rotation })
-	w.disturb(in)
-	w.reload(in, func(s *settings) { s.rotation++ })
-}
-
-// reload changes one setting, on one instance or on all.
-func reload(changes ...func(*world) edit) step {
-	return func(w *world) {
-		change := pick(w, changes...)(w)
-		for _, in := range pick(w, w.instances, w.instances, []*instance{pick(w, w.instances...)}) {
-			w.pass(w.upTo(time.Millisecond))
-			w.reload(in, change)
-		}
-	}
 }
