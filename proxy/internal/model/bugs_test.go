@@ -157,7 +157,7 @@ func replyBugs() []bug {
 	)
 	return []bug{
 		planted("a failure becomes a denial", realDenial, before(failFile, choose, "if x.review.Kind == review.TokenReview { res.Reply = x.review.Refusal() }")),
-		planted("a failure invites a retry", realDenial, before(failFile, choose, "if x.review.Kind == review.TokenReview { res.retryAfter = time.Second }")),
+		planted("a failure invites a retry", realDenial, before(failFile, choose, `if x.review.Kind == review.TokenReview { x.w.Header().Set("Retry-After", "1") }`)),
 		planted("a failure admits the object", realAllow,
 			before(failFile, choose, `if x.review.Admits() { res.Reply = review.Reply{Status: 200, Body: []byte("{\"response\":{\"allowed\":true}}")}; return res }`)),
 		planted("a full queue is left to failurePolicy", realDenial, before(failFile, choose, "ours = false")),
