@@ -99,10 +99,10 @@ spec:
 		"no netlink":         {manifest: unit + "RestrictAddressFamilies=AF_INET AF_UNIX", top: peers, code: 1, want: "AF_NETLINK socket, which it needs for peers.address"},
 		"netlink":            {manifest: unit + "RestrictAddressFamilies=AF_INET\nRestrictAddressFamilies=AF_NETLINK", top: peers, want: "ok access"},
 		"no unix":            {manifest: unit + "RestrictAddressFamilies=~AF_UNIX", top: "admin: {socket: admin.sock}", code: 1, want: "AF_UNIX socket"},
-		"cache, in the pod":  {manifest: pod, webhook: "cache: {maxBytes: 1Gi}", code: 1, want: "cannot fit in the 256 MiB at which it is killed"},
+		"cache, in the pod":  {manifest: pod, webhook: "cache: {maxBytes: 1Gi}", want: "a memory limit of 204 MiB leaves"},
 		"cache, tight":       {manifest: unit + "MemoryMax=512M", webhook: "cache: {maxBytes: 230Mi}", want: "a memory limit of 409 MiB leaves"},
 		"cache, roomy":       {manifest: unit + "MemoryMax=4G", webhook: "cache: {maxBytes: 1Gi}", want: "0 warnings"},
-		"GOMEMLIMIT":         {manifest: unit + "MemoryMax=128M\nEnvironment=GOMEMLIMIT=400MiB", code: 1, want: "GOMEMLIMIT is 400 MiB, but it is killed at 128 MiB"},
+		"GOMEMLIMIT":         {manifest: unit + "MemoryMax=128M\nEnvironment=GOMEMLIMIT=400MiB", webhook: "cache: {maxBytes: 100Mi}", want: "a memory limit of 102 MiB leaves"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -90,7 +90,6 @@ func Run(ctx context.Context, cfg *config.Config, options Options, report func(F
 	x.own = x.findOwn(running)
 	x.examineFiles()
 	x.examineSandbox()
-	x.examineMemory()
 	x.examineRunning(ctx, running)
 	if x.APIServer != "" {
 		read, err := apiserver.Read(x.APIServer, x.Patches)

@@ -87,23 +87,11 @@ func (x exam) examineSandbox() {
 	}
 }
 
-// memoryLimit is what Breakwater will work out for itself.
+// memoryLimit is what the sizes in the config must fit: GOMEMLIMIT, unless it is killed sooner.
 func (x exam) memoryLimit() memory.Limit {
-	return cmp.Or(memory.Limit(x.own.GoMemoryLimit()), memory.OfContainer(x.own.MemoryMax), memory.OfProcess())
-}
-
-// examineMemory fails what would not fit even with no room left for anything else.
-// examineFiles has warned of sizes that are merely too tight.
-func (x exam) examineMemory() {
-	most := memory.Limit(x.own.MemoryMax)
-	if most == 0 {
-		return
+	soft, hard := x.own.GoMemoryLimit(), x.own.MemoryMax
+	if hard > 0 && soft > hard {
+		soft = 0
 	}
-	if x.memoryLimit() > most {
-		x.add(Fail, "memory", fmt.Sprintf("GOMEMLIMIT is %s, but it is killed at %s", x.memoryLimit(), most),
-			fmt.Sprintf("remove GOMEMLIMIT from %s, or lower it to %s", x.own.File, memory.OfContainer(x.own.MemoryMax)))
-	}
-	if len(most.Warnings(x.cfg.Webhooks)) > 0 {
-		x.add(Fail, "memory", fmt.Sprintf("the sizes that are set cannot fit in the %s at which it is killed", most), "use auto, or give it more in "+x.own.File)
-	}
+	return cmp.Or(memory.Limit(soft), memory.OfContainer(hard), memory.OfProcess())
 }

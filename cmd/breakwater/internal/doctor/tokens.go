@@ -39,6 +39,9 @@ func (t *trial) examineTokens(ctx context.Context) {
 	default:
 		t.reportVerdict(badToken, denial(a), a)
 	}
+	if a.echoed {
+		t.add(Note, badToken, "the reply echoes the token, which enforce mode removes", "")
+	}
 	if len(good) == 0 && a.err == nil && a.Status >= http.StatusInternalServerError {
 		t.add(Fail, "good token", "none was tried, and a webhook that is down answers 500 too", "set a canary, or pipe a good token to --token-stdin")
 	} else if len(good) == 0 && a.err == nil {
@@ -110,16 +113,14 @@ func (t *trial) reportGood(check string, token review.Token, a attempt) {
 // denial says how the webhook put it.
 func denial(a attempt) string {
 	var wire struct{ Status struct{ Error string } }
-	form := " and authenticated: false"
-	if a.Status >= http.StatusBadRequest {
-		form = ", which is in denyStatuses"
-	} else if json.Unmarshal(a.Body, &wire) == nil && wire.Status.Error != "" {
-		form = " and status.error"
+	switch {
+	case a.Status >= http.StatusBadRequest:
+		return fmt.Sprintf("denied with HTTP %d, which is in denyStatuses", a.Status)
+	case json.Unmarshal(a.Body, &wire) == nil && wire.Status.Error != "":
+		return fmt.Sprintf("denied with HTTP %d and status.error", a.Status)
+	default:
+		return fmt.Sprintf("denied with HTTP %d and authenticated: false", a.Status)
 	}
-	if a.echoed {
-		form += " (it echoes the token, which enforce mode removes)"
-	}
-	return fmt.Sprintf("denied with HTTP %d%s", a.Status, form)
 }
 
 func unlistedRemedy(status review.StatusError) string {

@@ -1,7 +1,6 @@
 package process
 
 import (
-	"encoding/binary"
 	"fmt"
 	"io/fs"
 	"os/user"
@@ -66,36 +65,18 @@ func (a *account) may(path string, info fs.FileInfo, need Access) bool {
 	}
 	uid, gid := ownerOf(info)
 	mode := Access(info.Mode().Perm())
-	if uid == a.uid {
-		return mode>>6&need == need
-	}
-	// With an access control list, the mode's group bits bound what its entries give.
-	acl := make([]byte, 4096)
-	size, _ := unix.Getxattr(path, "system.posix_acl_access", acl) // Most files have none.
-	granted, named := a.grantedBy(acl[:max(0, size)])
-	if !named && slices.Contains(a.gids, gid) {
-		granted, named = need, true
-	}
-	if named {
-		return granted&(mode>>3)&need == need
+	// With an access control list, the group's bits are the most that any entry gives.
+	// Whom the entries name is not judged.
+	aclSize, _ := unix.Getxattr(path, "system.posix_acl_access", nil)
+	switch {
+	case uid == a.uid:
+		mode >>= 6
+	case slices.Contains(a.gids, gid):
+		mode >>= 3
+	case aclSize > 0:
+		mode |= mode >> 3
 	}
 	return mode&need == need
-}
-
-// grantedBy reads the entries for named users and groups in Linux's encoding of
-// an ACL: a version, then a tag, permissions and an id for each.
-func (a *account) grantedBy(acl []byte) (granted Access, named bool) {
-	const header, entrySize, userTag, groupTag = 4, 8, 0x02, 0x08
-	for at := header; at+entrySize <= len(acl); at += entrySize {
-		tag, bits := binary.LittleEndian.Uint16(acl[at:]), Access(binary.LittleEndian.Uint16(acl[at+2:]))
-		switch id := int64(binary.LittleEndian.Uint32(acl[at+4:])); {
-		case tag == userTag && id == a.uid:
-			return bits, true
-		case tag == groupTag && slices.Contains(a.gids, id):
-			granted, named = granted|bits, true
-		}
-	}
-	return granted, named
 }
 
 // closed says which file or folder of this host, on the way to name, stops the user.

@@ -28,16 +28,6 @@ func TestFilesAreJudgedAsTheirReaderFindsThem(t *testing.T) {
 	}
 }
 
-func TestAnACLEntryGrantsItsUser(t *testing.T) {
-	// The owner rw, user 1000 r, the group nothing, group 7 rw.
-	acl := []byte("\x02\x00\x00\x00" + "\x01\x00\x06\x00\xff\xff\xff\xff" + "\x02\x00\x04\x00\xe8\x03\x00\x00" + "\x04\x00\x00\x00\xff\xff\xff\xff" + "\x08\x00\x06\x00\x07\x00\x00\x00")
-	for a, want := range map[*account]Access{{uid: 1000, gids: []int64{7}}: MayRead, {uid: 1, gids: []int64{7}}: MayRead | MayWrite, {uid: 1}: 0} {
-		if got, named := a.grantedBy(acl); got != want || named != (want != 0) {
-			t.Errorf("%+v: got %v, %t", a, got, named)
-		}
-	}
-}
-
 func TestHardeningDecidesWhatMayBeWritten(t *testing.T) {
 	const strict = "ProtectSystem=strict\n"
 	for _, c := range []struct {
