@@ -57,7 +57,7 @@ func (k kubeadm) withPatches(t *testing.T, cluster *kube.Cluster, patches string
 		"etc/kubernetes/kubelet.conf":          []byte("---\n" + strings.Replace(admin, cluster.AdminToken, "good-system:node:node", 1)),
 		"var/lib/kubelet/instance-config.yaml": []byte("containerRuntimeEndpoint: unix:///nonexistent.sock\n"),
 		"join.yaml": []byte(kubeadmVersion + "kind: JoinConfiguration\ndiscovery: {file: {kubeConfigPath: /etc/kubernetes/admin.conf}}\n" +
-			"controlPlane: {" + ownAddress + "}\npatches: {directory: /patches}\n" + ownNode),
+			"controlPlane: {" + ownAddress + "}\npatches: {directory: /patches}\ntimeouts: {discovery: 20s, kubernetesAPICall: 20s}\n" + ownNode),
 	}.Write(k.root))
 	for name, data := range map[string]string{
 		"kubeadm-config": "ClusterConfiguration=" + k.cluster,
@@ -65,6 +65,7 @@ func (k kubeadm) withPatches(t *testing.T, cluster *kube.Cluster, patches string
 	} {
 		get(cluster.Kubectl(t.Context(), "-n", "kube-system", "create", "configmap", name, "--from-literal="+data))(t)
 	}
+	get(cluster.Kubectl(t.Context(), "-n", "kube-public", "create", "configmap", "cluster-info", "--from-file=kubeconfig="+k.root+"/etc/kubernetes/admin.conf"))(t)
 	written := map[string]string{"init": k.init(t, "patches: {directory: /patches}\n")}
 	k.init(t)
 	written["join"] = k.write(t, "join", "phase", "control-plane-prepare", "control-plane", "--config=/join.yaml")
