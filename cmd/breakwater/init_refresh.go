@@ -3,10 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/setup"
 )
@@ -33,29 +31,16 @@ Run it as root after a renewal, or let breakwater-refresh.timer run it.`,
 			return usageError{errors.New("--name goes with --from-kubeconfig")}
 		}
 		folder, err := setup.Open(dir)
+		if err == nil && source != "" {
+			err = folder.SetSource(name, source)
+		}
 		if err != nil {
 			return asText(err)
 		}
-		if source != "" {
-			if err := folder.SetSource(name, source); err != nil {
-				return usageError{err}
-			}
-		}
-		copies, derived, err := folder.Refresh(force)
-		for _, path := range derived {
+		// It says nothing when all is up to date, since the timer runs it every minute.
+		changed, err := folder.Refresh(force)
+		for _, path := range changed {
 			fmt.Fprintln(cmd.OutOrStdout(), "refreshed", printable(path))
-		}
-		for _, c := range copies {
-			if c.Err != nil || c.Source == "" {
-				continue
-			}
-			for _, path := range c.Outdated {
-				fmt.Fprintf(cmd.OutOrStdout(), "webhook %s: refreshed %s\n", c.Webhook, printable(path))
-			}
-			// Under the timer, this would be a line in the journal every minute.
-			if len(c.Outdated) == 0 && term.IsTerminal(int(os.Stdout.Fd())) {
-				fmt.Fprintf(cmd.OutOrStdout(), "webhook %s: up to date with %s\n", c.Webhook, printable(c.Source))
-			}
 		}
 		return asText(err)
 	}

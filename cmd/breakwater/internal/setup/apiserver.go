@@ -123,7 +123,7 @@ func (p *Plan) addEdited(d *document, name string, f flag) error {
 	f.Value = p.seen(name)
 	p.flags = append(p.flags, f)
 	// A copy that is its own original has the operator's edits in it already.
-	p.files = append(p.files, file{name: "apiserver/" + name, data: text, audience: apiServerOnly, replaces: p.before(f.Name).Seen == f.Value})
+	p.put(file{name: "apiserver/" + name, data: text, audience: apiServerOnly, replaces: p.before(f.Name).Seen == f.Value})
 	return err
 }
 

@@ -197,6 +197,17 @@ func TestWhatCannotBeKnownIsAskedFor(t *testing.T) {
 	n.contains("out/"+configFile, "https://judge.example/judge\n")
 }
 
+func TestTheModeOfAnAddedWebhookIsItsOwn(t *testing.T) {
+	n := kubeadmNode(t, "--v=1")
+	n.apply(n.first())
+	o := n.options(distro.Admission)
+	o.Mode = "enforce"
+	n.apply(o)
+	if got := n.config().Webhooks; len(got) != 2 || got[0].Mode != "observe" || got[1].Mode != "enforce" {
+		t.Errorf("got:\n%s", n.read("out/"+configFile))
+	}
+}
+
 func TestDropInsWinOverTheOperatorsOwn(t *testing.T) {
 	const main = "rke2/config.yaml"
 	n := newNode(t, map[string]string{

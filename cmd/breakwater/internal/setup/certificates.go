@@ -2,11 +2,9 @@ package setup
 
 import (
 	"bytes"
-	"errors"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
-	"io/fs"
-	"net"
-	"os"
 	"strings"
 	"time"
 
@@ -23,38 +21,31 @@ func (p *Plan) addCertificates() error {
 	if err != nil {
 		return fmt.Errorf("cannot keep the CA in %s: %w; remove that folder for a new CA, which takes a kube-apiserver restart", p.path("ca"), err)
 	}
-	if trusted, _ := p.read("proxy/ca.crt"); !bytes.Contains(trusted, ca.cert) {
-		p.replace("proxy/ca.crt", ca.cert, everyone)
+	root := p.readPair("ca/ca").cert
+	if !bytes.Contains(p.readPair("proxy/ca").cert, root) {
+		p.replace("proxy/ca.crt", root, everyone)
 	}
-	ip := net.IP(p.listen().Addr().AsSlice())
-	if serving, _ := p.readPair("proxy/serving"); !ca.vouches(serving, ip.String()) {
-		serving, err := ca.issueServing(ip)
-		if err != nil {
-			return err
-		}
-		p.replace("proxy/serving.crt", serving.cert, everyone)
-		p.replace("proxy/serving.key", serving.key, proxyOnly)
+	serving, err := keepOrIssue(ca, p.readPair("proxy/serving"), "breakwater", x509.ExtKeyUsageServerAuth, p.listen().Addr().AsSlice())
+	if err != nil {
+		return err
 	}
-	done := map[string]bool{}
+	p.replace("proxy/serving.crt", serving.cert, everyone)
+	p.replace("proxy/serving.key", serving.key, proxyOnly)
 	for _, w := range p.config.Webhooks {
 		kind, name := p.record.Kinds[w.Name], w.Name+".kubeconfig"
 		if kind == distro.Admission {
 			name = admissionClient
-		}
-		if kind == "" || done[name] {
+		} else if kind == "" {
 			continue
 		}
-		done[name] = true
-		// It holds its own keys, so it can be copied to wherever kube-apiserver may read.
-		user := p.clientIn(name)
-		if !ca.vouches(pair{user.ClientCertificateData, user.ClientKeyData}, "") {
-			client, err := ca.issueClient()
-			if err != nil {
-				return err
-			}
-			user = &api.AuthInfo{ClientCertificateData: client.cert, ClientKeyData: client.key}
+		had := p.clientIn(name)
+		client, err := keepOrIssue(ca, pair{had.ClientCertificateData, had.ClientKeyData}, "kube-apiserver", x509.ExtKeyUsageClientAuth)
+		if err != nil {
+			return err
 		}
-		data, err := encodeKubeconfig("breakwater", &api.Cluster{Server: p.url(w.Path), CertificateAuthorityData: ca.cert}, user)
+		// It holds its own keys, so it can be copied to wherever kube-apiserver may read.
+		user := &api.AuthInfo{ClientCertificateData: client.cert, ClientKeyData: client.key}
+		data, err := encodeKubeconfig("breakwater", &api.Cluster{Server: p.url(w.Path), CertificateAuthorityData: root}, user)
 		if kind == distro.Admission {
 			data, err = clientcmd.Write(api.Config{AuthInfos: map[string]*api.AuthInfo{p.listen().String(): user}})
 		}
@@ -68,49 +59,43 @@ func (p *Plan) addCertificates() error {
 
 // url is where kube-apiserver reaches a webhook's path.
 func (p *Plan) url(path string) string {
-	return "https://" + p.listen().String() + strings.TrimSuffix(path, "/")
+	return "https://" + p.document.get("listen.address") + strings.TrimSuffix(path, "/")
 }
 
-// clientIn returns the credentials in a kubeconfig of ours, which are empty if it has none.
+// clientIn returns the one user in a kubeconfig of ours, which is empty if there is none.
 func (p *Plan) clientIn(name string) *api.AuthInfo {
 	text, _ := p.read("apiserver/" + name)
 	if kubeconfig, err := clientcmd.Load(text); err == nil {
-		for _, name := range []string{"kube-apiserver", p.listen().String()} {
-			if user := kubeconfig.AuthInfos[name]; user != nil {
-				return user
-			}
+		for _, user := range kubeconfig.AuthInfos {
+			return user
 		}
 	}
 	return api.NewAuthInfo()
 }
 
-func (p *Plan) readPair(name string) (pair, error) {
-	cert, certErr := os.ReadFile(p.path(name + ".crt"))
-	key, keyErr := os.ReadFile(p.path(name + ".key"))
-	return pair{cert, key}, errors.Join(certErr, keyErr)
+// readPair leaves nil a half that cannot be read.
+func (p *Plan) readPair(name string) pair {
+	cert, _ := p.read(name + ".crt")
+	key, _ := p.read(name + ".key")
+	return pair{cert, key}
 }
 
 // settleCA never replaces the key of an earlier run: a running kube-apiserver trusts
 // only that one, and Breakwater would take up certificates from a new one at once.
-func (p *Plan) settleCA() (*authority, error) {
-	stored, err := p.readPair("ca/ca")
-	var ca *authority
-	if err == nil {
-		ca, err = parseCA(stored)
+func (p *Plan) settleCA() (tls.Certificate, error) {
+	stored := p.readPair("ca/ca")
+	if stored.cert != nil || stored.key != nil {
+		ca, err := tls.X509KeyPair(stored.cert, stored.key)
+		if err != nil || !nearEnd(ca.Leaf) {
+			return ca, err
+		}
+		p.notice("The certificates were renewed. Restart kube-apiserver before %s, when those that it has loaded end. For an admission webhook, also patch its caBundle again.", ca.Leaf.NotAfter.Format(time.DateOnly))
 	}
-	if err != nil && (stored.cert != nil || stored.key != nil || !errors.Is(err, fs.ErrNotExist)) {
-		return nil, err
+	made, err := newCA(stored.key)
+	if err != nil {
+		return tls.Certificate{}, err
 	}
-	if ca != nil && !nearEnd(ca.parsed) {
-		return ca, nil
-	}
-	if ca != nil {
-		p.notice("The certificates were renewed. Restart kube-apiserver before %s, when those that it has loaded end. For an admission webhook, also patch its caBundle again.", ca.parsed.NotAfter.Format(time.DateOnly))
-	}
-	if ca, err = newCA(ca); err != nil {
-		return nil, err
-	}
-	p.replace("ca/ca.crt", ca.cert, everyone)
-	p.replace("ca/ca.key", ca.key, rootOnly)
-	return ca, nil
+	p.replace("ca/ca.crt", made.cert, everyone)
+	p.replace("ca/ca.key", made.key, rootOnly)
+	return tls.X509KeyPair(made.cert, made.key)
 }

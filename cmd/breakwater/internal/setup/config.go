@@ -160,14 +160,14 @@ func (p *Plan) admin() (netip.AddrPort, error) {
 // addConfig comes last, so that a running Breakwater finds every file that it names.
 func (p *Plan) addConfig() error {
 	text, err := p.document.bytes()
-	p.files = append(p.files, file{name: configFile, data: text, replaces: true})
+	p.replace(configFile, text, everyone)
 	return err
 }
 
 // vetReplacement keeps --config from undoing what was done on the node, such as a
 // refuse rule made in an emergency, and from dropping a webhook that is still called.
 func (p *Plan) vetReplacement(edited bool) error {
-	if p.installed == nil || !p.fromGit() || p.options.Force {
+	if p.installed == nil || p.options.Force {
 		return nil
 	}
 	for _, w := range p.installed.Webhooks {

@@ -3,7 +3,6 @@ package setup
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/config"
@@ -77,14 +76,14 @@ func (p *Plan) editEntries() error {
 	if o.Kubeconfig != "" {
 		name = o.newName(cmp.Or(o.Kind, distro.Authentication))
 	} else if o.WebhookConfig != "" {
-		name = o.newName(distro.Admission)
+		name = "" // Its entries are found by their URLs.
 	}
-	if _, found := p.document.named("webhooks", name); !found && name != "" && o.WebhookConfig == "" {
+	if _, found := p.document.named("webhooks", name); !found && name != "" {
 		return UsageError{fmt.Errorf("--name: %s has no webhook %s", show(p.source()), name)}
 	}
 	for _, entry := range p.document.items("webhooks") {
 		own := entry.get("name")
-		if name != "" && own != name && (o.WebhookConfig == "" || !strings.HasPrefix(own, name+"-")) {
+		if name != "" && own != name || o.WebhookConfig != "" && p.record.Kinds[own] != distro.Admission {
 			continue
 		}
 		if o.Mode != "" {

@@ -1,6 +1,9 @@
 package setup
 
 import (
+	"crypto"
+	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -112,16 +115,20 @@ func TestWhatTheConfigWritesToIsWritable(t *testing.T) {
 
 func TestARenewalLeavesARunningAPIServerWorking(t *testing.T) {
 	n := newNode(t, nil)
-	made, err := issue(&x509.Certificate{
-		Subject: pkix.Name{CommonName: "breakwater-ca"}, NotAfter: time.Now().Add(30 * 24 * time.Hour),
-		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
-	}, nil)
+	made, err := certify(nil, func(key crypto.Signer) (*x509.Certificate, error) {
+		template := &x509.Certificate{
+			Subject: pkix.Name{CommonName: "breakwater-ca"}, NotAfter: time.Now().Add(30 * 24 * time.Hour),
+			IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign, SubjectKeyId: []byte("another way"),
+		}
+		der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+		return &x509.Certificate{Raw: der}, err
+	})
 	must(t, err)
-	old, err := parseCA(made)
+	old, err := tls.X509KeyPair(made.cert, made.key)
 	must(t, err)
-	client, err := old.issueClient()
+	client, err := keepOrIssue(old, pair{}, "kube-apiserver", x509.ExtKeyUsageClientAuth)
 	must(t, err)
-	serving, err := old.issueServing([]byte{127, 0, 0, 1})
+	serving, err := keepOrIssue(old, pair{}, "breakwater", x509.ExtKeyUsageServerAuth, []byte{127, 0, 0, 1})
 	must(t, err)
 	n.apply(n.first())
 	for name, data := range map[string][]byte{"ca/ca.crt": made.cert, "ca/ca.key": made.key, "proxy/ca.crt": made.cert, "proxy/serving.crt": serving.cert, "proxy/serving.key": serving.key} {

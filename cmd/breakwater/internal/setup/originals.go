@@ -121,21 +121,11 @@ func (p *Plan) copiesFor(w config.Webhook) (copies []file, err error) {
 		}
 		copies = append(copies, made...)
 	}
-	if cert, key := p.record.Sources[p.inProxy(w.Upstream.TLS.CertFile)], p.record.Sources[p.inProxy(w.Upstream.TLS.KeyFile)]; cert != "" && key != "" {
-		if _, err := tls.X509KeyPair(dataOf(copies, p.inProxy(w.Upstream.TLS.CertFile)), dataOf(copies, p.inProxy(w.Upstream.TLS.KeyFile))); err != nil {
-			return nil, fmt.Errorf("%s and its key: %w", show(cert), err)
-		}
+	cert, key := dataOf(copies, proxyDir+p.inProxy(w.Upstream.TLS.CertFile)), dataOf(copies, proxyDir+p.inProxy(w.Upstream.TLS.KeyFile))
+	if _, err := tls.X509KeyPair(cert, key); cert != nil && key != nil && err != nil {
+		return nil, fmt.Errorf("its client certificate and key: %w", err)
 	}
 	return copies, nil
-}
-
-func dataOf(copies []file, name string) []byte {
-	for _, f := range copies {
-		if f.name == proxyDir+name {
-			return f.data
-		}
-	}
-	return nil
 }
 
 // readFilled refuses a file that is being written, so that it replaces no good copy.

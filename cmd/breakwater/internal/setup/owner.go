@@ -152,7 +152,4 @@ func lookUp(text string) (*owner, error) {
 	return &owner{u, g}, errors.Join(uidErr, gidErr)
 }
 
-func numeric(text string) bool {
-	_, err := strconv.ParseUint(text, 10, 32)
-	return err == nil
-}
+func numeric(text string) bool { return strings.Trim(text, "0123456789") == "" }

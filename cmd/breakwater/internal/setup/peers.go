@@ -8,10 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"net/netip"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/breakwater/breakwater/config"
@@ -19,11 +16,9 @@ import (
 )
 
 const (
-	peerPort    = 9442
+	peerPort    = "9442"
 	peerKeySize = 32
 )
-
-var hostName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9.])?$`)
 
 // settlePeers applies --peer, and gives peers.address this node's host.
 func (p *Plan) settlePeers() error {
@@ -33,12 +28,8 @@ func (p *Plan) settlePeers() error {
 		join = append(join, item.node.Value)
 	}
 	// A list may come from a command's output, with a line or a space between addresses.
-	for _, word := range strings.Fields(strings.Join(o.Peers, " ")) {
-		peer, err := withPeerPort(word)
-		if err != nil {
-			return UsageError{fmt.Errorf("--peer %w", err)}
-		}
-		if !slices.Contains(given, peer) {
+	for word := range strings.FieldsSeq(strings.Join(o.Peers, " ")) {
+		if peer := withPeerPort(word); !slices.Contains(given, peer) {
 			given = append(given, peer)
 		}
 	}
@@ -65,25 +56,18 @@ func (p *Plan) settlePeers() error {
 	return err
 }
 
-func withPeerPort(given string) (string, error) {
-	host, port, err := net.SplitHostPort(given)
-	if err != nil {
-		host, port = strings.Trim(given, "[]"), strconv.Itoa(peerPort)
+// withPeerPort leaves it to the config to judge the result.
+func withPeerPort(given string) string {
+	if _, _, err := net.SplitHostPort(given); err == nil {
+		return given
 	}
-	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || net.ParseIP(host) == nil && !hostName.MatchString(host) {
-		return "", fmt.Errorf("%q is not HOST or HOST:PORT", given)
-	}
-	return net.JoinHostPort(host, port), nil
+	return net.JoinHostPort(strings.Trim(given, "[]"), peerPort)
 }
 
 // ownPeerAddress takes the flag, the config, or what this node had before.
 func (p *Plan) ownPeerAddress(join []string) (string, error) {
 	if given := p.options.PeerAddress; given != "" {
-		own, err := withPeerPort(given)
-		if _, notIP := netip.ParseAddrPort(own); err != nil || notIP != nil {
-			return "", UsageError{fmt.Errorf("--peer-address %q is not IP or IP:PORT", given)}
-		}
-		return own, nil
+		return withPeerPort(given), nil
 	}
 	configured, had := p.document.get("peers.address"), cmp.Or(p.installed, new(config.Config)).Peers.Address
 	host, port, _ := net.SplitHostPort(configured)

@@ -62,7 +62,7 @@ func New(o Options) (*Plan, error) {
 		return nil, UsageError{err}
 	}
 	if o.Form == Sidecar {
-		p := &Plan{options: o, record: record{Choices: o.Choices}}
+		p := &Plan{options: o, record: record{Choices: o.Choices, Written: map[string]string{}}}
 		return p, inOrder(p.addSidecar, p.addSteps)
 	}
 	p, err := open(o)
@@ -131,10 +131,17 @@ func (p *Plan) path(name string) string { return filepath.Join(p.options.Dir, na
 
 // read returns a file as it will be.
 func (p *Plan) read(name string) ([]byte, error) {
-	if i := slices.IndexFunc(p.files, func(f file) bool { return f.name == name }); i >= 0 {
-		return p.files[i].data, nil
+	if data := dataOf(p.files, name); data != nil {
+		return data, nil
 	}
 	return os.ReadFile(p.path(name))
+}
+
+func dataOf(files []file, name string) []byte {
+	if i := slices.IndexFunc(files, func(f file) bool { return f.name == name }); i >= 0 {
+		return files[i].data
+	}
+	return nil
 }
 
 func (p *Plan) notice(format string, args ...any) {

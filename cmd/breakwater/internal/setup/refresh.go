@@ -4,18 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/config"
 )
 
 // Folder is what an earlier init wrote for a node.
-type Folder struct{ plan *Plan }
+type Folder struct{ *Plan }
 
 // Open reads the folder that was given to init as --out.
 func Open(dir string) (*Folder, error) {
@@ -47,7 +45,7 @@ func Wrote(dir string) bool {
 // Reviews says what each webhook was set up to be sent.
 func (f *Folder) Reviews() map[string]distro.Review {
 	reviews := map[string]distro.Review{}
-	for name, kind := range f.plan.record.Kinds {
+	for name, kind := range f.record.Kinds {
 		reviews[name] = kind.Webhook().Review
 	}
 	return reviews
@@ -63,105 +61,67 @@ type Copy struct {
 	// Err says why they could not be compared, or cannot be refreshed.
 	Err error
 
-	files []file
+	changes []change
 }
 
 // Copies compares every webhook that uses a copy. With force, an edit by hand counts as out of date too.
-func (f *Folder) Copies(force bool) []Copy {
-	trial := *f.plan
-	trial.record.Written = maps.Clone(trial.record.Written)
-	return trial.compareCopies(force)
-}
-
-func (p *Plan) compareCopies(force bool) (copies []Copy) {
-	p.options.Force = force
-	for _, w := range p.config.Webhooks {
+func (f *Folder) Copies(force bool) (copies []Copy) {
+	for _, w := range f.config.Webhooks {
 		c := Copy{Webhook: w.Name}
 		for _, path := range filesOf(w) {
-			c.Source = cmp.Or(c.Source, p.record.Sources[p.inProxy(path)])
+			c.Source = cmp.Or(c.Source, f.record.Sources[f.inProxy(path)])
 		}
-		if c.Source == "" && !p.hasOwnKubeconfig(w) {
+		if c.Source == "" && !f.hasOwnKubeconfig(w) {
 			continue
 		}
-		noted := maps.Clone(p.record.Written)
-		c.files, c.Err = p.copiesFor(w)
-		if c.Err == nil {
-			c.files, c.Err = p.differing(c.files)
+		var files []file
+		if files, c.Err = f.copiesFor(w); c.Err == nil {
+			c.changes, c.Err = f.compare(files, force)
 		}
-		if c.Err != nil {
-			p.record.Written = noted
-		}
-		for _, file := range c.files {
-			c.Outdated = append(c.Outdated, p.path(file.name))
-		}
+		c.Outdated = f.paths(c.changes)
 		copies = append(copies, c)
 	}
 	return copies
 }
 
-func (p *Plan) hasOwnKubeconfig(w config.Webhook) bool {
-	return p.inProxy(w.Upstream.Kubeconfig) == copyName(w.Name, "upstream.kubeconfig")
+func (f *Folder) hasOwnKubeconfig(w config.Webhook) bool {
+	return f.inProxy(w.Upstream.Kubeconfig) == copyName(w.Name, "upstream.kubeconfig")
 }
 
 // SetSource names a webhook's original kubeconfig: one that has moved, or that an
 // earlier release did not record. An empty name means the only webhook with a copy.
 func (f *Folder) SetSource(name, source string) (err error) {
-	var names []string
-	for _, w := range f.plan.config.Webhooks {
-		if f.plan.hasOwnKubeconfig(w) {
-			names = append(names, w.Name)
-		}
+	found := slices.DeleteFunc(slices.Clone(f.config.Webhooks), func(w config.Webhook) bool { return !f.hasOwnKubeconfig(w) || name != "" && w.Name != name })
+	if len(found) != 1 {
+		return UsageError{errors.New("say with --name which webhook that kubeconfig is for, of those whose kubeconfig init wrote")}
 	}
-	if name == "" && len(names) == 1 {
-		name = names[0]
+	if f.record.Sources[f.inProxy(found[0].Upstream.Kubeconfig)], err = filepath.Abs(source); err == nil {
+		_, err = f.copiesFor(found[0])
 	}
-	if !slices.Contains(names, name) {
-		return fmt.Errorf("say with --name which webhook that kubeconfig is for; init wrote one for: %s", strings.Join(names, ", "))
-	}
-	if source, err = filepath.Abs(source); err != nil {
-		return err
-	}
-	f.plan.record.Sources[copyName(name, "upstream.kubeconfig")] = source
-	return nil
+	return err
 }
 
 // Refresh brings up to date every copy, and every file that is made from one of
 // kube-apiserver's. One that fails is left as it was, and does not hold up the others.
-// It returns the paths of the second sort that changed.
-func (f *Folder) Refresh(force bool) (copies []Copy, derived []string, err error) {
-	p := f.plan
-	var problems []error
-	var files []file
-	copies = p.compareCopies(force)
-	stored, err := readRecord(p.options.Dir)
-	if err != nil {
-		return nil, nil, err
+func (f *Folder) Refresh(force bool) (changed []string, err error) {
+	var all []change
+	problems := []error{f.addDerived()}
+	if problems[0] == nil {
+		all, problems[0] = f.compare(f.files, force)
 	}
-	for _, c := range copies {
-		if name := copyName(c.Webhook, "upstream.kubeconfig"); c.Err != nil {
-			problems = append(problems, fmt.Errorf("webhook %s: %w", c.Webhook, c.Err))
-			p.record.Sources[name] = stored.Sources[name] // A source that was just named, and is no good, is forgotten.
-		} else if c.Source == "" {
-			problems = append(problems, fmt.Errorf("webhook %s: init has no record of its original; name it once with --from-kubeconfig", c.Webhook))
+	for _, c := range f.Copies(force) {
+		if c.Source == "" {
+			c.Err = errors.New("init has no record of its original; name it once with --from-kubeconfig")
 		}
-		files = append(files, c.files...)
+		if c.Err != nil {
+			problems = append(problems, fmt.Errorf("webhook %s: %w", c.Webhook, c.Err))
+		}
+		all = append(all, c.changes...)
 	}
-	var more []file
-	noted := maps.Clone(p.record.Written)
-	err = p.addDerived()
-	if err == nil {
-		more, err = p.differing(p.files)
+	if err := f.store(all); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		p.record.Written, problems = noted, append(problems, err)
-	}
-	for _, file := range more {
-		derived = append(derived, p.path(file.name))
-	}
-	if err := p.store(append(files, more...)); err != nil {
-		return nil, nil, err
-	}
-	return copies, derived, errors.Join(problems...)
+	return f.paths(all), errors.Join(problems...)
 }
 
 // addDerived adds what else follows an original. An earlier release's folder gets only

@@ -21,7 +21,7 @@ func TestRefreshMendsACopyButKeepsAnEdit(t *testing.T) {
 	folder, err := Open(n.path("out"))
 	must(t, err)
 	must(t, folder.SetSource("", n.path("kubeconfig")))
-	_, _, err = folder.Refresh(false)
+	_, err = folder.Refresh(false)
 	expect(err, "", "first")
 	n.contains("out/breakwater-refresh.service", "init refresh")
 

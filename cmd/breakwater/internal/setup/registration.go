@@ -40,8 +40,8 @@ type patch struct {
 	File     string `json:"file"`
 }
 
-// change is one webhook in a strategic merge patch, where null removes a field.
-type change struct {
+// repointed is one webhook in a strategic merge patch, where null removes a field.
+type repointed struct {
 	Name         string `json:"name"`
 	ClientConfig target `json:"clientConfig"`
 }
@@ -66,9 +66,6 @@ func (p *Plan) addRegistrations() error {
 	objects, err := process.Objects(path, text)
 	if err != nil {
 		return err
-	}
-	if len(p.document.items("webhooks")) > 0 && !p.options.Add && !p.fromGit() && len(p.record.Patches) == 0 && p.record.Kinds[p.options.newName(distro.Admission)] != distro.Admission {
-		return fmt.Errorf("%s has other webhooks; --add puts these beside them", p.source())
 	}
 	found := false
 	for _, o := range objects {
@@ -100,20 +97,19 @@ func (p *Plan) addPatches(object registered) error {
 			return fmt.Errorf("by its annotation %q, a controller would put the old caBundle back and break every call; use breakwater inject, or remove that and export the object again", annotation)
 		}
 	}
-	changes := map[string][]change{}
+	changes := map[string][]repointed{}
 	for _, w := range object.Webhooks {
 		entry, err := p.entryFor(w)
 		if err != nil {
 			return fmt.Errorf("webhook %q: %w", w.Name, err)
 		}
-		ours := "https://" + p.document.get("listen.address") + strings.TrimSuffix(entry.get("path"), "/")
 		oldBundle, _ := json.Marshal(w.ClientConfig.CABundle) // Bytes always encode.
-		changes["patch"] = append(changes["patch"], change{w.Name, target{&ours, nil, []byte(caPlaceholder)}})
-		changes["undo"] = append(changes["undo"], change{w.Name, target{w.ClientConfig.URL, w.ClientConfig.Service, oldBundle}})
+		changes["patch"] = append(changes["patch"], repointed{w.Name, target{new(p.url(entry.get("path"))), nil, []byte(caPlaceholder)}})
+		changes["undo"] = append(changes["undo"], repointed{w.Name, target{w.ClientConfig.URL, w.ClientConfig.Service, oldBundle}})
 	}
 	both := patch{resource, name, "patches/" + strings.TrimSuffix(resource, "webhookconfiguration") + "-" + name}
 	for _, way := range []string{"patch", "undo"} {
-		data, err := json.MarshalIndent(map[string][]change{"webhooks": changes[way]}, "", "  ")
+		data, err := json.MarshalIndent(map[string][]repointed{"webhooks": changes[way]}, "", "  ")
 		if err != nil {
 			return err
 		}
@@ -128,52 +124,40 @@ func (p *Plan) addPatches(object registered) error {
 // entryFor returns the config's entry for the URL that kube-apiserver calls, and makes one if need be.
 func (p *Plan) entryFor(w registration.ValidatingWebhook) (mapping, error) {
 	server, err := serverOf(w.ClientConfig)
-	if err == nil {
-		err = cmp.Or(p.refuseLoop(server), p.vetReach(w))
-	}
 	if err != nil {
 		return mapping{}, err
 	}
-	roots := onlyCertificates(w.ClientConfig.CABundle)
-	for _, entry := range p.document.items("webhooks") {
+	roots, err := onlyCertificates(w.ClientConfig.CABundle)
+	if err := cmp.Or(err, p.refuseLoop(server), p.vetReach(w)); err != nil {
+		return mapping{}, err
+	}
+	entries := p.document.items("webhooks")
+	i := slices.IndexFunc(entries, func(entry mapping) bool {
 		theirs, _ := url.Parse(entry.get("upstream.url")) // Nil matches nothing.
-		name := entry.get("name")
-		if !sameURL(theirs, server) || cmp.Or(p.record.Kinds[name], distro.Admission) != distro.Admission {
-			continue
-		}
-		p.record.Kinds[name] = distro.Admission
-		if !p.fromGit() {
-			p.trust(entry, roots)
-		}
-		return entry, nil
-	}
-	if p.fromGit() {
+		return sameURL(theirs, server) && cmp.Or(p.record.Kinds[entry.get("name")], distro.Admission) == distro.Admission
+	})
+	if i < 0 && p.fromGit() {
 		return mapping{}, fmt.Errorf("%s has no webhook whose upstream.url is %s", show(p.source()), server)
+	} else if i < 0 {
+		base := p.options.newName(distro.Admission)
+		name := base
+		for n := 2; slices.ContainsFunc(entries, func(e mapping) bool { return e.get("name") == name }); n++ {
+			name = fmt.Sprint(base, "-", n)
+		}
+		i, entries = len(entries), append(entries, p.newEntry(name, distro.Admission, true))
+		entries[i].set("upstream.url", server.String())
 	}
-	base := p.options.newName(distro.Admission)
-	name := base
-	for n := 2; slices.ContainsFunc(p.document.items("webhooks"), func(e mapping) bool { return e.get("name") == name }); n++ {
-		name = fmt.Sprint(base, "-", n)
-	}
+	name := entries[i].get("name")
 	p.record.Kinds[name] = distro.Admission
-	entry := p.newEntry(name, distro.Admission, true)
-	entry.set("upstream.url", server.String())
-	p.trust(entry, roots)
-	return entry, nil
-}
-
-// trust has an entry verify its webhook by the bundles that this file gives for its URL.
-func (p *Plan) trust(entry mapping, roots []byte) {
-	if len(roots) == 0 {
-		return
+	if roots != nil && !p.fromGit() {
+		file := copyName(name, "upstream-ca.crt")
+		entries[i].fill("upstream.tls.caFile", file)
+		// Two webhooks at one URL may give different bundles.
+		if earlier := dataOf(p.files, proxyDir+file); !bytes.Contains(earlier, roots) {
+			p.add(proxyDir+file, append(earlier, roots...), everyone)
+		}
 	}
-	name := copyName(entry.get("name"), "upstream-ca.crt")
-	entry.fill("upstream.tls.caFile", name)
-	if i := slices.IndexFunc(p.files, func(f file) bool { return f.name == proxyDir+name }); i < 0 {
-		p.add(proxyDir+name, roots, everyone)
-	} else if !bytes.Contains(p.files[i].data, roots) {
-		p.files[i].data = append(p.files[i].data, roots...)
-	}
+	return entries[i], nil
 }
 
 // vetReach refuses a webhook that would lose a caller, or that we could not call.

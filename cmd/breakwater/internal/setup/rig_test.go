@@ -173,6 +173,6 @@ func (n node) refresh(force bool) error {
 	n.Helper()
 	folder, err := Open(n.path("out"))
 	must(n.T, err)
-	_, _, err = folder.Refresh(force)
+	_, err = folder.Refresh(force)
 	return err
 }

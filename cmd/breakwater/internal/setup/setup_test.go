@@ -125,6 +125,7 @@ func TestBadInputIsNamedAndNothingIsWritten(t *testing.T) {
 		{"not on loopback", kubeconfig, func(o *Options) { o.Listen = netip.MustParseAddrPort("192.0.2.1:9440") }},
 		{"port", kubeconfig, func(o *Options) { o.Admin = netip.MustParseAddrPort(DefaultListen) }},
 		{"is not empty", kubeconfig, func(o *Options) { o.StateDir = newNode(t, nil).dir }},
+		{"peers.join", kubeconfig, func(o *Options) { o.Peers = []string{"127.0.0.1", "$(id):x"} }},
 		{"earlier init", kubeconfig, func(o *Options) { o.Add = true }},
 		{"--apiserver-manifest", kubeconfig, func(o *Options) { o.APIServer = o.Kubeconfig + ".missing" }},
 	} {

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"go.yaml.in/yaml/v4"
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/breakwater/breakwater/config/userfile"
@@ -76,12 +75,12 @@ func (p *Plan) addSidecarTrust(k *upstream.Kubeconfig, entry mapping) (extra str
 		}
 		verify = err == nil
 	}
-	entry.put("upstream.tls", &yaml.Node{Kind: yaml.MappingNode})
+	for _, key := range []string{"tls", "url", "kubeconfig"} {
+		entry.remove("upstream", key)
+	}
 	if !verify {
 		entry.set("upstream.kubeconfig", "upstream.kubeconfig")
 		p.document.at("listen").remove("tls", "serverName")
-		entry.remove("upstream", "url")
-		entry.remove("upstream", "tls")
 		kubeconfig, err := encodeKubeconfig("webhook", &api.Cluster{Server: server, TLSServerName: name, InsecureSkipTLSVerify: true}, api.NewAuthInfo())
 		p.add("upstream.kubeconfig", kubeconfig, everyone)
 		return ", upstream.kubeconfig", err
@@ -89,9 +88,8 @@ func (p *Plan) addSidecarTrust(k *upstream.Kubeconfig, entry mapping) (extra str
 	p.document.set("listen.tls.serverName", name)
 	entry.set("upstream.url", server)
 	entry.set("upstream.tls.serverName", name)
-	entry.remove("upstream", "kubeconfig")
-	if roots = onlyCertificates(roots); len(roots) == 0 {
-		return "", nil
+	if roots, err = onlyCertificates(roots); roots == nil {
+		return "", err
 	}
 	entry.set("upstream.tls.caFile", "ca.crt")
 	p.add("ca.crt", roots, everyone)

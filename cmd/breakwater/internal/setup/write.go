@@ -32,96 +32,107 @@ type file struct {
 	slip []byte
 }
 
+// put takes the place of a file of the same name that was planned before.
+func (p *Plan) put(f file) {
+	p.files = append(slices.DeleteFunc(p.files, func(planned file) bool { return planned.name == f.name }), f)
+}
+
 func (p *Plan) add(name string, data []byte, to audience) {
-	p.files = append(p.files, file{name: name, data: data, audience: to})
+	p.put(file{name: name, data: data, audience: to})
 }
 
 func (p *Plan) replace(name string, data []byte, to audience) {
-	p.files = append(p.files, file{name: name, data: data, audience: to, replaces: true})
+	p.put(file{name: name, data: data, audience: to, replaces: true})
 }
 
 // wrote reports whether an earlier run got as far as this file, and so settled what it took.
 func (p *Plan) wrote(name string) bool { return p.record.Written[name] != "" }
 
+// change is a file that the disk is to get, or already has.
+type change struct {
+	file
+	differs bool
+	// noted is the digest for the record, if it is to have a new one.
+	noted string
+}
+
+func (p *Plan) paths(all []change) (differing []string) {
+	for _, c := range all {
+		if c.differs {
+			differing = append(differing, p.path(c.name))
+		}
+	}
+	return differing
+}
+
 // Write brings the folder in line with the plan, and returns the paths that changed.
 func (p *Plan) Write() (changed []string, err error) {
-	files, err := p.differing(p.files)
-	if err != nil {
-		return nil, err
+	all, err := p.compare(p.files, p.options.Force)
+	if err == nil {
+		err = p.store(all)
 	}
-	if err := p.store(files); err != nil {
-		return nil, err
-	}
-	for _, f := range files {
-		changed = append(changed, p.path(f.name))
-	}
-	if p.Form() == Sidecar {
-		return changed, nil
+	if err != nil || p.Form() == Sidecar {
+		return p.paths(all), err
 	}
 	// doctor would judge the config by a manifest of the other form.
 	for _, name := range map[Form][]string{StaticPod: {unitFile, socketFile}, Systemd: {podFile, tmpfilesFile}}[p.Form()] {
-		if err := os.Rename(p.path(name), p.path(name+".old")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return changed, err
-		}
+		_ = os.Rename(p.path(name), p.path(name+".old")) // It is there only after a change of form.
 	}
-	return changed, p.handOver()
+	return p.paths(all), p.handOver()
 }
 
-// differing returns those of the files that must be written, with a copy of each public
-// one that they replace and that may hold an edit. It notes them in the record.
-func (p *Plan) differing(files []file) (writes []file, err error) {
+// compare holds files against the disk. A public one that may hold an edit is kept as a copy.
+func (p *Plan) compare(files []file, force bool) (all []change, err error) {
 	for _, f := range files {
 		have, err := os.ReadFile(p.path(f.name))
-		written, wanted := p.record.Written[f.name], digest(f.data)
-		foreign := digest(have) != written && (f.slip == nil || !bytes.Equal(have, f.slip))
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			foreign = false
-		case err != nil:
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
-		case f.name == configFile && !p.fromGit() && foreign:
-			// The edits stay, and are still unknown to Git.
-			foreign, wanted = false, written
-		case bytes.Equal(have, f.data):
-		case f.name == configFile:
-			if err := p.vetReplacement(foreign); err != nil {
+		}
+		written, noted := p.record.Written[f.name], digest(f.data)
+		differs := err != nil || !bytes.Equal(have, f.data)
+		edited := err == nil && digest(have) != written && (f.slip == nil || !bytes.Equal(have, f.slip))
+		switch {
+		case f.name == configFile && p.fromGit():
+			if err := p.vetReplacement(edited); err != nil {
 				return nil, err
 			}
-		case f.replaces:
-			foreign = false
-		case !foreign || p.options.Force:
-		case written == wanted:
+		case f.replaces && (edited || f.name != configFile):
+			// A config's edits stay, and are still unknown to Git.
+			edited, noted = false, ""
+		case !differs || !edited || force:
+		case written == noted:
 			continue
 		case written != "":
 			return nil, fmt.Errorf("nothing was written, since %s was edited by hand, and what it is made from has changed too; make that edit at the source, and then give --force", p.path(f.name))
 		case p.formerly.Form == "":
 			return nil, fmt.Errorf("nothing was written, since %s exists; choose another --out, or replace it with --force", show(p.path(f.name)))
 		}
-		if p.record.Written != nil && (!f.replaces || f.name == configFile) {
-			p.record.Written[f.name] = wanted
+		if differs && edited && f.audience == everyone {
+			all = append(all, change{file{name: f.name + ".old", data: have}, true, ""})
 		}
-		if err == nil && bytes.Equal(have, f.data) && !p.misowned(f) {
-			continue
-		}
-		if foreign && f.audience == everyone {
-			writes = append(writes, file{name: f.name + ".old", data: have})
-		}
-		writes = append(writes, f)
+		all = append(all, change{f, differs || p.misowned(f), noted})
 	}
-	return writes, nil
+	return all, nil
 }
 
 // store stages every file before any takes its name, so a full disk replaces nothing and
 // a running Breakwater never reads half a file. The record goes with them, if it has changed.
-func (p *Plan) store(files []file) error {
-	if p.Form() != Sidecar {
-		data, err := json.MarshalIndent(p.record, "", "  ")
-		if err != nil {
-			return err
+func (p *Plan) store(all []change) error {
+	var files []file
+	for _, c := range all {
+		if c.noted != "" {
+			p.record.Written[c.name] = c.noted
 		}
-		if have, _ := os.ReadFile(p.path(recordFile)); !bytes.Equal(have, data) {
-			files = append(slices.Clip(files), file{name: recordFile, data: data, audience: rootOnly})
+		if c.differs {
+			files = append(files, c.file)
 		}
+	}
+	data, err := json.MarshalIndent(p.record, "", "  ")
+	if err != nil {
+		return err
+	}
+	if have, _ := os.ReadFile(p.path(recordFile)); p.Form() != Sidecar && !bytes.Equal(have, data) {
+		files = append(files, file{name: recordFile, data: data, audience: rootOnly})
 	}
 	var staged []string
 	defer func() {
