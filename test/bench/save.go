@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/breakwater/breakwater/test/internal/group"
@@ -25,6 +26,8 @@ const (
 	beforeDraft = time.Second
 	// atRest is the least that is measured before the save.
 	atRest = 2 * time.Second
+	// longestWatch outlasts awaitSave.
+	longestWatch = 7 * time.Minute
 )
 
 // reviewsDuringSave sends hits and misses in turn, each timed from when it was due,
@@ -46,11 +49,12 @@ func (r *rig) reviewsDuringSave(s *score.Scenario) error {
 	}
 	s.Record("allows held", float64(group.Allows(p)), score.AtLeast(savedAllows))
 
-	var latencies []float64
+	// A review that is never sent counts as never answered.
+	latencies := slices.Repeat([]float64{math.Inf(1)}, pacedRate*int(longestWatch.Seconds()))
 	began, sent := time.Now(), make(chan error, 1)
 	sending, stop := context.WithCancel(r.ctx)
 	go func() {
-		sent <- inLanes(sending, 1, math.MaxInt, func(c *caller, i int) error {
+		sent <- inLanes(sending, lanes, len(latencies), func(c *caller, i int) error {
 			due := began.Add(time.Duration(i) * time.Second / pacedRate)
 			time.Sleep(time.Until(due))
 			next, outcome := token{true, i}, "cached_allow"
@@ -58,7 +62,7 @@ func (r *rig) reviewsDuringSave(s *score.Scenario) error {
 				next, outcome = token{true, savedAllows + i}, "allowed"
 			}
 			err := c.expect(p, "/", next, outcome)
-			latencies = append(latencies, time.Since(due).Seconds()*1000)
+			latencies[i] = time.Since(due).Seconds() * 1000
 			return err
 		})
 	}()
