@@ -14,8 +14,7 @@ func (p *Proxy) Status() []status.Webhook {
 	for _, r := range p.current() {
 		s := r.snapshot()
 		w := s.Status()
-		w.Name, w.Path, w.Mode, w.Upstream, w.Diagnosis = r.Name, r.Path, r.Mode, r.target.Client.String(), diagnosis.Judge(s)
-		w.Protection = diagnosis.Protection(s)
+		w.Upstream, w.Diagnosis, w.Protection = r.target.Client.String(), diagnosis.Judge(s), diagnosis.Protection(s)
 		all = append(all, w)
 	}
 	slices.SortFunc(all, func(a, b status.Webhook) int { return cmp.Compare(a.Name, b.Name) })

@@ -17,7 +17,6 @@ func (r *route) snapshot() *stats.Snapshot {
 	s := &stats.Snapshot{
 		HasCredentials: r.target.Client.HasCredentials,
 		CanaryProven:   parts.Canary.Proven(),
-		Gate:           parts.Caller.Gate.Snapshot(),
 		HeldRequests:   parts.HeldRequests.Load(),
 		HeldBytes:      parts.Budgets.Bodies.Used() + parts.Budgets.Replies.Used(),
 		Conditions:     parts.Caller.Health.Conditions(),
@@ -25,7 +24,7 @@ func (r *route) snapshot() *stats.Snapshot {
 	}
 	s.Tokens, s.Access = parts.Verdicts.Stats()
 	s.StaleRunsOut = parts.Verdicts.StaleRunsOut(time.Now())
-	parts.Stats.Read(s)
+	parts.Stats.Read(s, parts.Caller.Gate.Snapshot())
 	return s
 }
 

@@ -47,21 +47,6 @@ func adminSettings(cmd *cobra.Command, file string) (config.Admin, error) {
 	return admin, err
 }
 
-// guardedEndpoint is admin.socket, for the commands that the open address does not serve.
-func guardedEndpoint(cmd *cobra.Command, file, socket string) (adminEndpoint, error) {
-	if socket != "" {
-		return socketEndpoint(socket), nil
-	}
-	if file == "" {
-		return adminEndpoint{}, usageError{errors.New("give --config or --socket")}
-	}
-	admin, err := adminSettings(cmd, file)
-	if err == nil && admin.Socket == "" {
-		err = fmt.Errorf("%s names no admin.socket, the only way to %s; add one, which opens within seconds, or pass --socket", file, cmd.Name())
-	}
-	return socketEndpoint(admin.Socket), err
-}
-
 // callAdmin sends a request and decodes the reply. It uses no proxy and follows
 // no redirect, since a purge carries a token.
 func callAdmin[T any](ctx context.Context, to adminEndpoint, method, path string, body []byte) (T, error) {

@@ -111,22 +111,6 @@ func refuseUnused(cmd *cobra.Command, form setup.Form) error {
 	return nil
 }
 
-// asText keeps a file's name, or a line of it, from acting on the terminal.
-func asText(err error) error {
-	if err == nil {
-		return nil
-	}
-	lines := strings.Split(err.Error(), "\n")
-	for i, line := range lines {
-		lines[i] = printable(line)
-	}
-	text := errors.New(strings.Join(lines, "\n"))
-	if errors.As(err, new(setup.UsageError)) {
-		return usageError{text}
-	}
-	return text
-}
-
 func runInit(cmd *cobra.Command, options setup.Options, printConfig bool) error {
 	if !cmd.Flags().Changed("out") {
 		if options.Config == "" {
@@ -136,7 +120,7 @@ func runInit(cmd *cobra.Command, options setup.Options, printConfig bool) error 
 	}
 	plan, err := setup.New(options)
 	if err != nil {
-		return asText(err)
+		return err
 	}
 	if err := refuseUnused(cmd, plan.Form()); err != nil {
 		return err
@@ -151,7 +135,7 @@ func runInit(cmd *cobra.Command, options setup.Options, printConfig bool) error 
 	}
 	changed, err := plan.Write()
 	if err != nil {
-		return asText(err)
+		return err
 	}
 	var report strings.Builder
 	if len(changed) == 0 {

@@ -35,14 +35,14 @@ Run it as root after a renewal, or let breakwater-refresh.timer run it.`,
 			err = folder.SetSource(name, source)
 		}
 		if err != nil {
-			return asText(err)
+			return err
 		}
 		// It says nothing when all is up to date, since the timer runs it every minute.
 		changed, err := folder.Refresh(force)
 		for _, path := range changed {
 			fmt.Fprintln(cmd.OutOrStdout(), "refreshed", printable(path))
 		}
-		return asText(err)
+		return err
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&dir, "out", "", "the `DIR` that init wrote to")

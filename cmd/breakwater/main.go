@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/setup"
 )
 
 // The exit codes that every subcommand shares.
@@ -32,8 +35,11 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, err)
-	if !parsed || errors.As(err, new(usageError)) {
+	// A file's name, or a line of it, must not act on the terminal.
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintln(os.Stderr, printable(strings.ReplaceAll(line, "\t", "    ")))
+	}
+	if !parsed || errors.As(err, new(usageError)) || errors.As(err, new(setup.UsageError)) {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		os.Exit(exitUsage)
 	}

@@ -1,36 +1,16 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/spf13/cobra"
+
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
-// writeJSON also escapes the control characters that JSON allows as they are.
 func writeJSON[T any](w io.Writer, value T, indent string) error {
-	var encoded, out bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetIndent("", indent)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	for _, r := range encoded.String() {
-		if r == '\n' || unicode.IsPrint(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	_, err := out.WriteTo(w)
+	_, err := w.Write(status.JSON(value, indent))
 	return err
 }
 
@@ -56,6 +36,6 @@ func (f *outputFormat) Set(s string) error {
 func outputFlag(cmd *cobra.Command) *outputFormat {
 	format := outputText
 	cmd.Flags().VarP(&format, "output", "o", "text or json")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	cobra.CheckErr(completeFrom(cmd, "output", outputText, outputJSON))
 	return &format
 }

@@ -1,13 +1,9 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,15 +12,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/status"
 )
 
-// purgeTimeout allows for the write of the state file that a purge waits on.
-const purgeTimeout = time.Minute
-
 func newPurgeCommand() *cobra.Command {
-	var (
-		file, socket string
-		request      proxy.Subject
-		tokenStdin   bool
-	)
 	cmd := &cobra.Command{
 		Use:   "purge --config FILE (--user NAME | --token-stdin | --all)",
 		Short: "Drop cached verdicts from the running process and its peers",
@@ -43,53 +31,25 @@ It does not clear:
 		Example: `  breakwater purge --config breakwater.yaml --user alice
   breakwater purge --config breakwater.yaml --token-stdin < token.txt`,
 		Args: onlyFlags,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if request.User == "" && !tokenStdin && !request.All {
-				return usageError{errors.New("nothing to purge; give --user a name, or use --token-stdin or --all")}
-			}
-			to, err := guardedEndpoint(cmd, file, socket)
-			if err != nil {
-				return err
-			}
-			if tokenStdin {
-				request.Token, err = readToken(cmd)
-				if err != nil {
-					return err
-				}
-			}
-			result, err := sendPurge(cmd.Context(), to, request)
-			if err != nil {
-				return err
-			}
-			return reportPurge(cmd.OutOrStdout(), request, result)
-		},
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&file, "config", "", "the config `FILE` that names admin.socket; it need not be valid")
-	flags.StringVar(&socket, "socket", "", "the admin socket's `PATH`, in place of the config's")
-	flags.StringVar(&request.User, "user", "", "drop the verdicts for this user `NAME`, in any case")
-	flags.BoolVar(&tokenStdin, "token-stdin", false, "drop the verdicts for the token on standard input")
-	flags.BoolVar(&request.All, "all", false, "drop every verdict of every webhook")
+	subject := addSubjectFlags(cmd)
+	cmd.Flags().BoolVar(&subject.All, "all", false, "drop every verdict of every webhook")
 	cmd.MarkFlagsMutuallyExclusive("user", "token-stdin", "all")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := subject.prepare(cmd); err != nil {
+			return err
+		}
+		result, err := askAbout[server.PurgeResult](cmd, subject)
+		switch {
+		case errors.Is(err, errUnreachable):
+			return fmt.Errorf("%w\nNothing was purged. If it is stopped and has a state.dir, delete the file \"allows\" there before it starts. "+
+				"With peers, which would hand the allows back, purge on another node instead", err)
+		case err != nil:
+			return fmt.Errorf("%w\nThe purge may not have happened. It is safe to repeat", err)
+		}
+		return reportPurge(cmd.OutOrStdout(), subject.Subject, result)
+	}
 	return cmd
-}
-
-func sendPurge(ctx context.Context, to adminEndpoint, request proxy.Subject) (server.PurgeResult, error) {
-	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
-	defer cancel()
-	body, err := json.Marshal(request)
-	if err != nil {
-		return server.PurgeResult{}, err
-	}
-	result, err := callAdmin[server.PurgeResult](ctx, to, http.MethodPost, "/purge", body)
-	switch {
-	case errors.Is(err, errUnreachable):
-		err = fmt.Errorf("%w\nNothing was purged. If it is stopped and has a state.dir, delete the file \"allows\" there before it starts. "+
-			"With peers, which would hand the allows back, purge on another node instead", err)
-	case err != nil:
-		err = fmt.Errorf("%w\nThe purge may not have happened. It is safe to repeat", err)
-	}
-	return result, err
 }
 
 // reportPurge prints two lines, and between them one for each peer that did not confirm.

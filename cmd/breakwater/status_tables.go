@@ -24,8 +24,8 @@ func newRateTable(out io.Writer, headings string, seconds float64) rateTable {
 	return table
 }
 
-func (t rateTable) row(s status.Summary, cells ...string) {
-	for _, n := range []uint64{s.Passed, s.Cached, s.Denied, s.Stale, s.Failed, s.Shed} {
+func (t rateTable) row(s status.Tally, cells ...string) {
+	for _, n := range []uint64{s.Passed, s.Cached, s.Denied + s.Refused, s.Stale, s.Failed, s.Shed} {
 		cells = append(cells, perSecond(n, t.seconds))
 	}
 	for i, cell := range cells {
@@ -38,7 +38,7 @@ func renderLanes(out io.Writer, w status.Webhook) {
 	table := newRateTable(out, "KIND\tFLOW\tCIRCUIT\tQUEUED", w.Recent.Seconds)
 	for _, lane := range w.Lanes {
 		kind := strings.TrimPrefix(strings.TrimSuffix(string(lane.Kind), "Review"), "Subject")
-		table.row(lane.Outcomes.Summary(), kind, string(lane.Flow), string(lane.Circuit), fmt.Sprint(lane.Queued))
+		table.row(lane.Outcomes.Tally(), kind, string(lane.Flow), string(lane.Circuit), fmt.Sprint(lane.Queued))
 	}
 	_ = table.Flush() // the caller's writer keeps its own error
 }
@@ -52,8 +52,7 @@ func renderBusiest(out io.Writer, w status.Webhook) {
 	table := newRateTable(out, "BUSIEST at "+printable(w.Name)+", less cache hits", b.Seconds)
 	list := func(what string, busiest []status.Caller) {
 		for _, c := range busiest {
-			ended := status.Summary{Passed: c.Passed, Denied: c.Denied + c.Refused, Stale: c.Stale, Failed: c.Failed, Shed: c.Shed}
-			table.row(ended, cmp.Or(string(c.By), what)+" "+c.Name)
+			table.row(c.Tally, cmp.Or(string(c.By), what)+" "+c.Name)
 		}
 	}
 	list("family", b.Families)

@@ -5,37 +5,68 @@ import "github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 // Outcomes counts reviews by how they ended.
 type Outcomes map[event.Outcome]uint64
 
-// Summary groups outcomes by what they say of the webhook and of Breakwater.
-type Summary struct {
-	// Passed is the webhook's own answers, less denials.
-	Passed, Cached, Denied, Stale uint64
-	// Failed is the webhook's doing, or outlasted its caller. Shed is ours.
-	Failed, Shed     uint64
-	Malformed, Total uint64
+// Tally adds the outcomes up.
+func (o Outcomes) Tally() (sum Tally) {
+	for outcome, n := range o {
+		sum.Add(TallyOf(outcome, n))
+	}
+	return sum
 }
 
-// Summary adds the outcomes up.
-func (o Outcomes) Summary() (s Summary) {
-	for outcome, n := range o {
-		s.Total += n
-		switch outcome {
-		case event.Allowed, event.NoOpinion, event.Forwarded:
-			s.Passed += n
-		case event.CachedAllow, event.CachedNoOpinion:
-			s.Cached += n
-		case event.Denied, event.CachedDenial, event.Refused:
-			s.Denied += n
-		case event.StaleAllow:
-			s.Stale += n
-		case event.BadRequest, event.BadMethod, event.SlowBody, event.TooLarge:
-			s.Malformed += n
-		default:
-			if outcome.Failed() || outcome == event.CallerLeft {
-				s.Failed += n
-			} else if outcome.Shed() {
-				s.Shed += n
-			}
-		}
+// Tally groups outcomes by what they say of the webhook and of Breakwater.
+type Tally struct {
+	// Passed is the webhook's own answers, less denials.
+	Passed uint64 `json:"passed"`
+	// Denied is by the webhook, and Refused by a rule.
+	Denied  uint64 `json:"denied"`
+	Refused uint64 `json:"refused"`
+	Stale   uint64 `json:"stale"`
+	// Failed is the webhook's doing, or outlasted its caller. Shed is ours.
+	Failed uint64 `json:"failed"`
+	Shed   uint64 `json:"shed"`
+	// These are not read, so they are no caller's.
+	Cached, Malformed uint64 `json:"-"`
+}
+
+// TallyOf is n reviews with one outcome.
+func TallyOf(outcome event.Outcome, n uint64) Tally {
+	switch outcome {
+	case event.Allowed, event.NoOpinion, event.Forwarded:
+		return Tally{Passed: n}
+	case event.CachedAllow, event.CachedNoOpinion:
+		return Tally{Cached: n}
+	case event.Denied, event.CachedDenial:
+		return Tally{Denied: n}
+	case event.Refused:
+		return Tally{Refused: n}
+	case event.StaleAllow:
+		return Tally{Stale: n}
+	case event.BadRequest, event.BadMethod, event.SlowBody, event.TooLarge:
+		return Tally{Malformed: n}
 	}
-	return s
+	switch {
+	case outcome.Failed(), outcome == event.CallerLeft:
+		return Tally{Failed: n}
+	case outcome.Shed():
+		return Tally{Shed: n}
+	default:
+		return Tally{}
+	}
+}
+
+// Total is the number of reviews.
+func (t Tally) Total() uint64 {
+	return t.Passed + t.Denied + t.Refused + t.Stale + t.Failed + t.Shed + t.Cached + t.Malformed
+}
+
+// Add counts more reviews.
+func (t *Tally) Add(more Tally) {
+	t.Passed += more.Passed
+	t.Denied += more.Denied
+	t.Refused += more.Refused
+	t.Stale += more.Stale
+	t.Failed += more.Failed
+	t.Shed += more.Shed
+	t.Cached += more.Cached
+	t.Malformed += more.Malformed
 }

@@ -38,6 +38,8 @@ func inputs() []input {
 		{doctor + " --apiserver-manifest apiserver.args", "apiserver.args", 4, "names no token or authorization webhook"},
 		{doctor + " --breakwater-manifest own.service", "own.service", 4, "run by DIR/own.service"},
 		{doctor + " --webhook-config admission.yaml", "admission.yaml", 32, "policy.example.com"},
+		{"explain --config config.yaml --user alice", "config.yaml", 1, "DIR/admin.sock"},
+		{"explain --config config.yaml --token-stdin < user.token", "user.token", 1, "DIR/admin.sock"},
 		{"purge --config config.yaml --all", "config.yaml", 1, "DIR/admin.sock"},
 		{"purge --config config.yaml --token-stdin < user.token", "user.token", 1, "DIR/admin.sock"},
 		{setup, "hook.kubeconfig", 4, "exit 0"},

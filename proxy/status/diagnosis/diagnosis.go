@@ -40,12 +40,12 @@ func (t *traffic) judge() status.Diagnosis {
 		}
 	}
 	switch {
-	case t.all.Total == 0 && t.Gate.InUse == 0:
+	case t.all.Total() == 0 && t.Gate.InUse == 0:
 		return *say(status.TroubleIdle, "If there should be some, run breakwater doctor.", "No review arrived in %s.", t.window())
 	case t.Observing():
-		return *say(status.TroubleNone, "", "%s in %s, only observed: nothing is protected yet.", count(t.all.Total, "review"), t.window())
+		return *say(status.TroubleNone, "", "%s in %s, only observed: nothing is protected yet.", count(t.all.Total(), "review"), t.window())
 	default:
-		return *say(status.TroubleNone, "", "%s in %s; %d failed.", count(t.all.Total, "review"), t.window(), t.all.Failed+t.all.Shed)
+		return *say(status.TroubleNone, "", "%s in %s; %d failed.", count(t.all.Total(), "review"), t.window(), t.all.Failed+t.all.Shed)
 	}
 }
 

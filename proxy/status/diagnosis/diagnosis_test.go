@@ -9,6 +9,7 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/review"
@@ -39,32 +40,36 @@ func (m minute) snapshot(t *testing.T) *stats.Snapshot {
 	if err != nil {
 		t.Fatal(err)
 	}
-	took, limits := metrics.NewHistogram(), cfg.Webhooks[0].Limits
+	took, limits := new(metrics.Histogram), cfg.Webhooks[0].Limits
 	for range m.calls {
-		took.Observe(cmp.Or(m.took.Seconds(), 0.02))
+		took.Observe(cmp.Or(m.took, 20*time.Millisecond))
 	}
 	s := &stats.Snapshot{
-		Now:      stats.Counts{At: time.Time{}.Add(time.Minute), Reviews: map[stats.Labels]uint64{}, Stale: m.staleCauses},
+		Counts: &stats.Counts{At: time.Time{}.Add(time.Minute), Reviews: map[stats.Labels]uint64{}}, Then: new(stats.Counts),
 		Settings: cfg.Webhooks[0], Conditions: []health.Condition{m.condition},
-		Gate: breaker.Snapshot{
-			Limit: limits.MaxConcurrent.Value, GrowTo: limits.GrowTo.Value, WorkingLimit: cmp.Or(m.limit, 8), InUse: m.overtaken, Stalled: m.overtaken, Backlog: m.backlog,
-		},
+	}
+	s.Gate = breaker.Snapshot{
+		Limit: limits.MaxConcurrent.Value, GrowTo: limits.GrowTo.Value, WorkingLimit: cmp.Or(m.limit, 8), InUse: m.overtaken, Stalled: m.overtaken, Backlog: m.backlog,
 	}
 	s.Gate.Lanes = []breaker.LaneSnapshot{{State: m.circuit}}
-	s.Now.Calls[review.TokenReview] = stats.Calls{Took: metrics.Read(took), Late: m.late, Failed: m.failed}
+	s.Calls[review.TokenReview] = stats.Calls{Took: *took, Late: m.late, Failed: m.failed}
 	for flow, counts := range map[breaker.Flow]outcomes{breaker.Known: m.known, breaker.New: m.fresh, breaker.Doubtful: m.doubtful} {
 		for outcome, n := range counts {
-			s.Now.Reviews[stats.Labels{Kind: review.TokenReview, Flow: flow, Outcome: outcome}] = n
+			s.Reviews[stats.Labels{Kind: review.TokenReview, Flow: flow, Outcome: outcome}] = n
 		}
-		sum, family := counts.Summary(), &s.Callers.Unproven
+		sum, family := counts.Tally(), &s.Callers.Unproven
 		if flow == breaker.Known || sum.Passed > 0 {
 			family, s.Callers.Allowing = &s.Callers.Proven, s.Callers.Allowing || sum.Passed > 0
 		}
 		family.Add(status.Tally{Passed: sum.Passed, Denied: sum.Denied, Failed: sum.Failed, Shed: sum.Shed})
 	}
 	for outcome, n := range m.access {
-		s.Now.Reviews[stats.Labels{Kind: review.AccessReview, Flow: breaker.Known, Outcome: outcome}] = n
+		s.Reviews[stats.Labels{Kind: review.AccessReview, Flow: breaker.Known, Outcome: outcome}] = n
 	}
+	for cause, n := range m.staleCauses {
+		s.Reviews[stats.Labels{Kind: review.TokenReview, Flow: breaker.Known, Outcome: event.StaleAllow, Cause: cause}] = n
+	}
+	s.Recent = s.Since(s.Then)
 	return s
 }
 
@@ -84,7 +89,7 @@ func TestJudge(t *testing.T) {
 		"access denials":                    {minute{access: outcomes{"denied": 900}, calls: 900}, status.TroubleNone, ""},
 		"an outage just begun":              {minute{known: outcomes{"allowed": 1000, "deadline": 9}, circuit: breaker.Open, condition: late, fresh: stalling, calls: 1000, late: 13}, status.TroubleWebhook, "stopped answering"},
 		"an outage, cold":                   {minute{fresh: stalling, calls: 50, late: 50}, status.TroubleWebhook, "50 calls ran late"},
-		"an outage behind stale":            {minute{known: outcomes{"stale_allow": 4}, staleCauses: outcomes{"deadline": 4}, access: outcomes{"allowed": 500}, fresh: outcomes{"denied": 99}, late: 4, condition: late}, status.TroubleWebhook, ""},
+		"an outage behind stale":            {minute{staleCauses: outcomes{"deadline": 4}, access: outcomes{"allowed": 500}, fresh: outcomes{"denied": 99}, late: 4, condition: late}, status.TroubleWebhook, ""},
 		"everyone denied":                   {minute{known: outcomes{"denied": 100}, doubtful: outcomes{"cached_denial": 3000}, calls: 600}, status.TroubleWebhook, "had allowed before"},
 		"slots held by stalls":              {minute{fresh: outcomes{"queue_timeout": 500, "deadline": 6}, late: 6}, status.TroubleWebhook, ""},
 		"access failing":                    {minute{known: nodes, fresh: outcomes{"denied": 900}, access: outcomes{"deadline": 9}, calls: 1900, late: 9}, status.TroubleWebhook, ""},
@@ -96,7 +101,7 @@ func TestJudge(t *testing.T) {
 		"only denials":                      {minute{doubtful: outcomes{"denied": 900}, calls: 900}, status.TroubleFlood, "900 were denied"},
 		"a burst of logins":                 {minute{fresh: outcomes{"allowed": 900, "denied": 60, "queue_full": 400}, calls: 960}, status.TroubleLimits, "400 reviews did not get a turn"},
 		"sheds and one blip":                {minute{fresh: outcomes{"allowed": 900, "upstream_error": 1, "queue_timeout": 400}, calls: 901, failed: 1}, status.TroubleLimits, ""},
-		"sheds behind stale":                {minute{known: outcomes{"allowed": 60, "stale_allow": 90}, staleCauses: outcomes{"rate_limited": 90}, calls: 60}, status.TroubleLimits, "maxPerSecond"},
+		"sheds behind stale":                {minute{known: outcomes{"allowed": 60}, staleCauses: outcomes{"rate_limited": 90}, calls: 60}, status.TroubleLimits, "maxPerSecond"},
 		"a wrong canary":                    {minute{known: nodes, condition: wrongCanary}, status.TroubleSetup, ""},
 		"the same, in a flood":              {minute{known: nodes, doubtful: stalling, condition: wrongCanary}, status.TroubleFlood, ""},
 		"not reviews":                       {minute{fresh: outcomes{"bad_request": 9}}, status.TroubleCallers, ""},
@@ -106,7 +111,7 @@ func TestJudge(t *testing.T) {
 		"a bad token a second":              {minute{known: outcomes{"cached_allow": 9}, fresh: outcomes{"denied": 60}, calls: 60}, status.TroubleNone, ""},
 		"errors that were retried":          {minute{fresh: outcomes{"allowed": 800}, calls: 1000, failed: 200}, status.TroubleWebhook, "200 failed"},
 		"junk that a rule refuses":          {minute{known: nodes, doubtful: outcomes{"refused": 1800}, calls: 1000}, status.TroubleFlood, "Refuse rules kept 1800 reviews"},
-		"an outage behind staleAfter":       {minute{known: outcomes{"stale_allow": 90}, staleCauses: outcomes{"refreshing": 90}, calls: 99, failed: 99}, status.TroubleWebhook, "99 failed."},
+		"an outage behind staleAfter":       {minute{staleCauses: outcomes{"refreshing": 90}, calls: 99, failed: 99}, status.TroubleWebhook, "99 failed."},
 		"a panic":                           {minute{known: nodes, fresh: outcomes{"internal_error": 1}}, status.TroubleBug, ""},
 	} {
 		if got := Judge(c.snapshot(t)); got.Trouble != c.want || !strings.Contains(got.Detail+got.Next, c.says) {
@@ -126,7 +131,7 @@ func TestFailuresAtOneReplicaAreNotTheWebhooks(t *testing.T) {
 		"both fail, as one did before": {before: [2]uint64{0, 900}, now: [2]uint64{10, 910}, want: status.TroubleWebhook},
 	} {
 		s := minute{fresh: outcomes{"allowed": 800}, calls: 820, failed: 20}.snapshot(t)
-		s.Then.ReplicaFailures = map[string]uint64{"a:1": c.before[0], "b:1": c.before[1]}
+		s.Then.Gate.Replicas = []breaker.ReplicaSnapshot{{Address: "a:1", Failures: c.before[0]}, {Address: "b:1", Failures: c.before[1]}}
 		s.Gate.Replicas = []breaker.ReplicaSnapshot{{Address: "a:1", Failures: c.now[0]}, {Address: "b:1", Failures: c.now[1]}}
 		if got := Judge(s); got.Trouble != c.want || strings.Contains(got.Detail, "b:1") != (c.want == status.TroubleReplica) {
 			t.Errorf("%s: got %+v, want %s", name, got, c.want)
@@ -165,7 +170,7 @@ func TestForecast(t *testing.T) {
 		{"deadline: 2s", 0, status.Observed{Reviews: 1000, OverDeadline: 50, WouldFail: 50, WouldFailMore: 50}, status.Unsafe, "raise deadline from 2s to 7s"},
 	} {
 		s := minute{settings: "mode: observe, " + c.settings, calls: 50, late: 50, took: 4100 * time.Millisecond}.snapshot(t)
-		s.Observed, s.ObservedSince = c.seen, s.Now.At.Add(-c.after)
+		s.Forecast, s.ForecastSince = c.seen, s.At.Add(-c.after)
 		if got := Judge(s).Enforcing; got.Safety != c.want || !strings.Contains(got.Detail, c.says) {
 			t.Errorf("%+v: got %+v", c.seen, got)
 		}

@@ -17,7 +17,7 @@ const (
 )
 
 func (t *traffic) forecast() *status.Forecast {
-	seen, watched := t.Observed, t.Now.At.Sub(t.ObservedSince).Truncate(time.Second)
+	seen, watched := t.Forecast, t.At.Sub(t.ForecastSince).Truncate(time.Second)
 	harm := fmt.Sprintf("Of %s in %s, it would have failed %d that the webhook answered", count(seen.Reviews, "review"), watched, seen.WouldFailMore)
 	switch {
 	case seen.WouldFailMore*tolerated > seen.Reviews:
@@ -32,7 +32,7 @@ func (t *traffic) forecast() *status.Forecast {
 }
 
 func (t *traffic) forecastAdvice() string {
-	switch seen := t.Observed; {
+	switch seen := t.Forecast; {
 	case seen.WouldFail > 2*seen.WouldFailMore:
 		return "Far more were bad tokens or never answered, so deal with those first."
 	case 2*seen.OverDeadline >= seen.WouldFailMore:

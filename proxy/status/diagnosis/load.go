@@ -29,7 +29,7 @@ func (t *traffic) flood() *status.Diagnosis {
 	if !t.Callers.Allowing || t.Callers.Streak.LastAllow.Before(t.Callers.FailingSince) {
 		unanswered = 0
 	}
-	junk := t.strangers.Denied + unanswered
+	junk := t.strangers.Denied + t.strangers.Refused + unanswered
 	crowds := t.all.Shed >= handful || float64(junk) >= floodRate*t.seconds()
 	many := junk >= floodMinimum && (unanswered >= handful || crowds && junk > t.strangers.Passed)
 	flooded := many && !t.suffers() || t.Flooded && junk >= handful
@@ -41,19 +41,19 @@ func (t *traffic) flood() *status.Diagnosis {
 		harm = "They are crowding out known users."
 	}
 	const findSender = "Find the sender by the 401s in kube-apiserver's audit log."
-	if refused := t.outcomes[event.Refused]; 10*refused >= 9*junk {
+	if refused := t.strangers.Refused; 10*refused >= 9*junk {
 		return say(status.TroubleFlood, findSender, "Refuse rules kept %s from the webhook in %s. %s", count(refused, "review"), t.window(), harm)
 	}
 	return say(status.TroubleFlood, findSender+" If the tokens share an issuer or prefix, add a refuse rule.",
 		"Of %s of unknown tokens in %s, %d were denied and %d got no answer. %s",
-		count(t.strangers.Total, "review"), t.window(), t.strangers.Denied, t.strangers.Failed+t.strangers.Shed, harm)
+		count(t.strangers.Total(), "review"), t.window(), t.strangers.Denied, t.strangers.Failed+t.strangers.Shed, harm)
 }
 
 func (t *traffic) quota() *status.Diagnosis {
 	if t.calls.Throttled < handful || 2*t.calls.Throttled <= t.calls.Failed {
 		return nil
 	}
-	wanted := float64(t.all.Total-t.all.Cached) / t.seconds()
+	wanted := float64(t.all.Total()-t.all.Cached) / t.seconds()
 	return say(status.TroubleLimits, fmt.Sprintf("Raise the webhook's quota. Reviews came at %.0f a second, on average.%s", math.Ceil(wanted), t.cacheAdvice()),
 		"The webhook answered %s with HTTP 429 in %s, so calls are being spaced out.", count(t.calls.Throttled, "call"), t.window())
 }
@@ -70,10 +70,10 @@ func (t *traffic) delays() *status.Diagnosis {
 		return nil
 	}
 	expected := t.Calm.Rate * t.seconds()
-	extra := float64(t.all.Total-t.all.Cached) - expected
+	extra := float64(t.all.Total()-t.all.Cached) - expected
 	surge := t.Calm.Rate > 0 && extra > 3*math.Sqrt(expected) && 2*extra > float64(unserved)
 	slowed := t.Calm.Seconds > 0 && t.calls.Took.Mean() > 1.5*t.Calm.Seconds
-	heldBack := t.all.Shed > 0 || t.Gate.Backlog || t.Now.WaitsSince(&t.Then).Quantile(0.9) > time.Second.Seconds()
+	heldBack := t.all.Shed > 0 || t.Gate.Backlog || t.Recent.Waits.Quantile(0.9) > time.Second.Seconds()
 	switch {
 	case hurt && heldBack && (surge || !slowed && 100*t.calls.Late <= t.calls.Took.Count && t.Gate.Stalled == 0):
 		return say(status.TroubleLimits, t.loadAdvice(unserved),
@@ -96,9 +96,9 @@ func (t *traffic) faults() *status.Diagnosis {
 			return say(status.TroubleSetup, "", "%s.", c.Message)
 		}
 	}
-	if t.all.Malformed*2 > t.all.Total {
+	if t.all.Malformed*2 > t.all.Total() {
 		return say(status.TroubleCallers, "See what is calling the listener, and that it sends JSON reviews.",
-			"%d of %s in %s could not be read as reviews.", t.all.Malformed, count(t.all.Total, "request"), t.window())
+			"%d of %s in %s could not be read as reviews.", t.all.Malformed, count(t.all.Total(), "request"), t.window())
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 func AddProcess(page *status.Page, cfg *config.Config) {
 	var reviews uint64
 	for _, w := range page.Webhooks {
-		reviews += w.Recent.Outcomes.Summary().Total
+		reviews += w.Recent.Outcomes.Tally().Total()
 	}
 	var gaps []status.Gap
 	if cfg.State.Dir == "" {

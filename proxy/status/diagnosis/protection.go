@@ -17,14 +17,15 @@ func Protection(s *stats.Snapshot) status.Protection {
 			p.Gaps = append(p.Gaps, status.Gap{Reason: reason, Detail: fmt.Sprintf(format, args...)})
 		}
 	}
-	tokens := s.Now.Saw(review.TokenReview) || !s.Now.Saw(review.AccessReview) && !s.Now.Saw(review.AdmissionReview) && !s.Now.Saw(review.Other)
+	ever := s.Ever()
+	tokens := len(ever.Of(review.TokenReview)) > 0 || len(ever.Of(review.Unknown)) == len(ever.Reviews)
 	switch {
 	case tokens && c.StaleFor > 0:
 		p.StaleSeconds = (c.AllowTTL + c.StaleFor).Seconds()
 		p.Summary = fmt.Sprintf("Each token that it has allowed would stay in until %s after it last did. New logins would fail.", c.AllowTTL+c.StaleFor)
 	case tokens:
 		gap(true, status.GapNoStale, "cache.staleFor is 0s, so no earlier allow is used. Set it to 10m.")
-	case s.Now.Saw(review.AccessReview) && access.StaleFor > 0:
+	case len(ever.Of(review.AccessReview)) > 0 && access.StaleFor > 0:
 		p.StaleSeconds = (access.AllowTTL + access.StaleFor).Seconds()
 		p.Summary = fmt.Sprintf("Each access that it has allowed would be allowed until %s after it last was.", access.AllowTTL+access.StaleFor)
 	default:

@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -16,35 +17,37 @@ import (
 // traffic is a webhook's recent reviews, parted by who sent them.
 type traffic struct {
 	*stats.Snapshot
-	calls stats.Calls
+	calls *stats.Calls
 	// outcomes and all count a stale allow as the failure that it stood in for.
 	outcomes status.Outcomes
-	all      status.Summary
+	all      status.Tally
 	// known is tokens with a standing allow, strangers all other tokens, and
 	// otherKinds what is asked about users who are already authenticated.
-	known, strangers, otherKinds status.Summary
+	known, strangers, otherKinds status.Tally
 	// good is the good reviews that needed the webhook. One that got a stale allow has not failed.
-	good status.Summary
+	good status.Tally
 	// covered is the failures that stale allows stood in for.
-	covered status.Summary
+	covered status.Tally
 }
 
 func trafficOf(s *stats.Snapshot) *traffic {
-	since := func(matches func(stats.Labels) bool) status.Outcomes { return s.Now.OutcomesSince(&s.Then, matches) }
-	t := &traffic{
-		Snapshot: s, calls: s.Now.CallsSince(&s.Then), outcomes: since(stats.Any),
-		known:      since(func(l stats.Labels) bool { return l.Kind == review.TokenReview && l.Flow == breaker.Known }).Summary(),
-		strangers:  since(func(l stats.Labels) bool { return l.Kind == review.TokenReview && l.Flow != breaker.Known }).Summary(),
-		otherKinds: since(func(l stats.Labels) bool { return l.Kind != review.TokenReview }).Summary(),
+	r := s.Recent
+	t := &traffic{Snapshot: s, calls: &r.Calls, outcomes: status.Outcomes{}, covered: r.Causes.Tally()}
+	for labels, n := range r.Reviews {
+		t.outcomes[cmp.Or(labels.Cause, labels.Outcome)] += n
+		switch ended := status.TallyOf(labels.Outcome, n); {
+		case labels.Kind != review.TokenReview:
+			t.otherKinds.Add(ended)
+		case labels.Flow == breaker.Known:
+			t.known.Add(ended)
+		default:
+			t.strangers.Add(ended)
+		}
 	}
-	causes := s.Now.StaleSince(&s.Then)
-	for cause, n := range causes {
-		t.outcomes[cause] += n
-	}
-	delete(t.outcomes, event.StaleAllow)
-	t.all, t.covered = t.outcomes.Summary(), causes.Summary()
+	t.all = t.outcomes.Tally()
+	t.all.Stale = t.outcomes[event.Refreshing]
 	proven := s.Callers.Proven
-	t.good = status.Summary{
+	t.good = status.Tally{
 		Passed: proven.Passed + t.otherKinds.Passed + t.otherKinds.Denied,
 		Failed: proven.Failed + t.otherKinds.Failed,
 		Shed:   proven.Shed + t.otherKinds.Shed + t.covered.Shed,
@@ -57,7 +60,7 @@ func (t *traffic) suffers() bool {
 	return t.good.Failed*10 > t.good.Passed || t.otherKinds.Failed*10 > t.otherKinds.Passed+t.otherKinds.Denied
 }
 
-func (t *traffic) seconds() float64 { return max(t.Now.At.Sub(t.Then.At).Seconds(), 1) }
+func (t *traffic) seconds() float64 { return max(t.Recent.Seconds, 1) }
 
 func (t *traffic) window() string { return fmt.Sprintf("the last %.0fs", t.seconds()) }
 

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/breakwater/breakwater/breaker"
@@ -126,7 +127,10 @@ func (t *traffic) blameWebhook(detail string) *status.Diagnosis {
 func (t *traffic) soleFailingReplica() (address string) {
 	var most, all uint64
 	for _, r := range t.Replicas() {
-		n := r.Failures - min(r.Failures, t.Then.ReplicaFailures[r.Address])
+		n := r.Failures
+		if i := slices.IndexFunc(t.Then.Gate.Replicas, func(was breaker.ReplicaSnapshot) bool { return was.Address == r.Address }); i >= 0 {
+			n -= min(n, t.Then.Gate.Replicas[i].Failures)
+		}
 		all += n
 		if n > most {
 			most, address = n, r.Address

@@ -32,10 +32,7 @@ func (c *Caller) acquire(ctx context.Context, call *Call, req breaker.Request) (
 	if err != nil || call.Replay != nil {
 		return slot, err
 	}
-	c.Stats.QueueWait(slot.Lane.Flow, time.Since(queued))
-	if req.Repeat {
-		c.Stats.Retried(call.Review.Kind)
-	}
+	c.Stats.QueueWait(call.Review.Kind, slot.Lane.Flow, time.Since(queued), req.Repeat)
 	return slot, nil
 }
 

@@ -3,14 +3,11 @@ package audit
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
-	"fmt"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // maxName bounds a name, and with it the memory that the queue can hold.
@@ -96,18 +93,4 @@ func shorten(name string) string {
 	return name[:maxName] + "…"
 }
 
-// appendTo encodes the line. It escapes more than JSON demands, so that no name
-// can steer a terminal or reorder the text around it.
-func (l *line) appendTo(dst []byte) []byte {
-	encoded, _ := json.Marshal(l) // none of its types can fail
-	for _, r := range string(encoded) {
-		if unicode.IsPrint(r) {
-			dst = append(dst, string(r)...)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			dst = fmt.Appendf(dst, `\u%04x`, unit)
-		}
-	}
-	return append(dst, '\n')
-}
+func (l *line) appendTo(dst []byte) []byte { return append(dst, status.JSON(l, "")...) }

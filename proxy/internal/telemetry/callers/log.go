@@ -6,6 +6,7 @@ package callers
 import (
 	"cmp"
 	"hash/maphash"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -41,7 +42,6 @@ type Log struct {
 
 	sources, services suspects
 	streak            streak
-	record            record
 	logins            Logins
 	failedLogins      ring
 	// newTokens counts, for each of the latest users, the new tokens since one was last seen again.
@@ -60,8 +60,8 @@ func New(tracker *family.Tracker) *Log {
 
 // Request takes note of a request that has been answered. A cache hit takes no lock.
 func (l *Log) Request(e *event.Request) {
-	one, token := tallyOf(e), e.Review.Token.Reveal()
-	if one == (status.Tally{}) || e.Review.Kind == review.Unknown || e.Review.Kind == review.TokenReview && token == "" {
+	one, token := status.TallyOf(e.Ended(), 1), e.Review.Token.Reveal()
+	if one.Total() == one.Cached+one.Malformed || e.Outcome == event.CachedDenial || e.Review.Kind == review.Unknown || e.Review.Kind == review.TokenReview && token == "" {
 		return
 	}
 	user := userOf(e)
@@ -76,7 +76,7 @@ func (l *Log) Request(e *event.Request) {
 	if user != "" && token != "" && one.Passed > 0 {
 		l.noteLogin(maphash.String(l.seed, user), e.Flow == breaker.Known)
 	}
-	failed := one.Failed > 0 || e.Outcome == event.StaleAllow && e.Cause.Failed()
+	failed := one.Failed > 0 || e.Cause.Failed()
 	answered := one.Passed+one.Denied > 0
 	if token != "" || user != "" {
 		l.sources.note(source, failed, answered, now)
@@ -99,18 +99,20 @@ func (l *Log) noteToken(e *event.Request, one status.Tally, token uint64, now ti
 		l.tracker.Vouch(e.Review.Token, e.Claims, !known && one.Passed > 0)
 	}
 	history := l.tracker.History(key)
-	l.record.note(one, token, now)
 	switch {
 	case one.Passed > 0, e.Cause == event.Refreshing: // with staleAfter, no caller waits for the allow
-		l.streak.allowed(now)
+		l.streak.allowed(token, now)
 	case one.Denied > 0:
 		l.streak.denied(e, token, history.Passed, now)
+	case one.Failed+one.Shed > 0:
+		l.streak.unanswered(now)
 	}
 	switch {
 	case known || !history.BringsLogins:
 	case one.Passed+one.Denied > 0:
 		l.logins.Answered++
-	case one.Failed+one.Shed > 0 && l.failedLogins.add(token):
+	case one.Failed+one.Shed > 0 && !slices.Contains(l.failedLogins, token):
+		l.failedLogins.add(token)
 		l.logins.Failed += one.Failed
 		l.logins.Shed += one.Shed
 	}
@@ -133,25 +135,6 @@ func userOf(e *event.Request) string {
 		return ""
 	}
 	return user
-}
-
-// tallyOf is zero for a cache hit and for bad input.
-func tallyOf(e *event.Request) (one status.Tally) {
-	switch o := e.Ended(); {
-	case o == event.Denied:
-		one.Denied = 1
-	case o == event.Allowed, o == event.NoOpinion, o == event.Forwarded:
-		one.Passed = 1
-	case o == event.Refused:
-		one.Refused = 1
-	case o == event.StaleAllow:
-		one.Stale = 1
-	case o.Failed(), o == event.CallerLeft:
-		one.Failed = 1
-	case o.Shed():
-		one.Shed = 1
-	}
-	return one
 }
 
 func (l *Log) age(now time.Time) {

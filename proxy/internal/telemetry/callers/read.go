@@ -49,7 +49,7 @@ func (l *Log) Evidence() Evidence {
 	l.age(now)
 	e := Evidence{
 		Streak: l.streak.Streak, Allowing: l.allowing(now), Logins: l.logins,
-		FailingSince: l.record.firstFailure, Overturned: l.record.overturnedLately(now),
+		FailingSince: l.streak.firstFailure, Overturned: l.streak.overturnedLately(now),
 		FailingSources: l.sources.blamed(now), FailingPaths: l.services.blamed(now),
 	}
 	// The rest is families too small to keep a row, as made-up ones are.

@@ -30,24 +30,51 @@ const usualFor = 10 * time.Minute
 type streak struct {
 	Streak
 	usualAt time.Time
-	tokens  ring
+	// tokens are those of the streak. lately outlasts it.
+	tokens, lately ring
+	// overturned counts the tokens that were denied and then allowed, until a minute passes without one.
+	overturned   int
+	overturnedAt time.Time
+	// These bound the latest run of failures and sheds with under a minute between them.
+	firstFailure, lastFailure time.Time
 }
 
-func (s *streak) allowed(now time.Time) {
+func (s *streak) allowed(token uint64, now time.Time) {
 	if s.Lookalikes >= s.Usual || now.Sub(s.usualAt) > usualFor {
 		s.Usual, s.usualAt = s.Lookalikes, now
 	}
 	s.Streak, s.tokens = Streak{LastAllow: now, Usual: s.Usual}, s.tokens[:0]
+	if i := slices.Index(s.lately, token); i >= 0 {
+		s.lately = slices.Delete(s.lately, i, i+1)
+		s.overturned, s.overturnedAt = s.overturnedLately(now)+1, now
+	}
+}
+
+func (s *streak) overturnedLately(now time.Time) int {
+	if now.Sub(s.overturnedAt) > spans*span {
+		return 0
+	}
+	return s.overturned
+}
+
+func (s *streak) unanswered(now time.Time) {
+	if now.Sub(s.lastFailure) > spans*span {
+		s.firstFailure = now
+	}
+	s.lastFailure = now
 }
 
 func (s *streak) denied(e *event.Request, token uint64, familyPassed bool, now time.Time) {
+	s.lately.add(token)
 	known := e.Flow == breaker.Known
 	if e.Claims.ServiceAccount && !known {
 		return
 	}
-	if s.LastDenial = now; !s.tokens.add(token) {
+	s.LastDenial = now
+	if slices.Contains(s.tokens, token) {
 		return
 	}
+	s.tokens.add(token)
 	s.Tokens++
 	if known {
 		s.Known++
@@ -73,14 +100,8 @@ type ring []uint64
 
 const ringSize = 64
 
-// add reports whether a hash is new.
-func (r *ring) add(hash uint64) bool {
-	if slices.Contains(*r, hash) {
-		return false
+func (r *ring) add(hash uint64) {
+	if !slices.Contains(*r, hash) {
+		*r = append((*r)[max(0, len(*r)+1-ringSize):], hash)
 	}
-	if len(*r) == ringSize {
-		*r = slices.Delete(*r, 0, 1)
-	}
-	*r = append(*r, hash)
-	return true
 }

@@ -63,7 +63,9 @@ func (t *Table) hashUser(name string) uint64 {
 func (t *Table) Request(webhook string, e *event.Request) {
 	token, outcome := e.Review.Token.Reveal(), e.Ended()
 	allowed := outcome == event.Allowed && token != ""
-	if !e.Review.Kind.Cacheable() || !allowed && !isSetback(outcome) || e.Cause == event.Refreshing {
+	ended := status.TallyOf(outcome, 1)
+	setback := ended.Failed+ended.Shed+ended.Refused+ended.Stale > 0 || outcome == event.Denied
+	if !e.Review.Kind.Cacheable() || !allowed && !setback || e.Cause == event.Refreshing {
 		return
 	}
 	user := t.hashUser(cmp.Or(e.User, e.Answer.User, e.Rule.User))
@@ -78,10 +80,6 @@ func (t *Table) Request(webhook string, e *event.Request) {
 		}}
 	}
 	t.note(k, row{user, past})
-}
-
-func isSetback(o event.Outcome) bool {
-	return o.Failed() || o.Shed() || o == event.Denied || o == event.Refused || o == event.CallerLeft || o == event.StaleAllow
 }
 
 // Revocation covers a denial that no request here has seen: a peer's, one that came after

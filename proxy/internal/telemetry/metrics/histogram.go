@@ -2,77 +2,69 @@ package metrics
 
 import (
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
 )
 
 // published are the upper bounds that a scrape shows, in seconds. Queries name them.
-func published() []float64 {
-	return []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2, 3, 5, 10, 15, 60}
-}
+var published = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2, 3, 5, 10, 15, 60}
 
 // bucketCount takes the bounds from 0.1 ms to over ten minutes.
 const bucketCount = 200
 
 // bounds adds to those a series in which each is 9% above the last, so that a
 // quantile is right to within a tenth.
-func bounds() []float64 {
-	all := append(published(), prometheus.ExponentialBuckets(0.0001, 1.09, bucketCount-len(published()))...)
-	slices.Sort(all)
-	return all
+var bounds = slices.Sorted(slices.Values(append(prometheus.ExponentialBuckets(0.0001, 1.09, bucketCount-len(published)), published...)))
+
+// Histogram counts durations. It is a plain value, so that the status page can
+// subtract an earlier copy to see the last minute.
+type Histogram struct {
+	Count   uint64
+	sum     float64
+	buckets [bucketCount]uint64
 }
 
-// NewHistogram returns a histogram of seconds. It is never registered: Read gives
-// its values to the scrape and to the status page alike.
-func NewHistogram() prometheus.Histogram {
-	return prometheus.NewHistogram(prometheus.HistogramOpts{Name: "seconds", Buckets: bounds()})
+// Observe counts one duration.
+func (h *Histogram) Observe(d time.Duration) {
+	i, _ := slices.BinarySearch(bounds, d.Seconds())
+	h.buckets[min(i, bucketCount-1)]++
+	h.Count++
+	h.sum += d.Seconds()
 }
 
-// Reading is a histogram at one moment. The status page subtracts an earlier one
-// to see the last minute.
-type Reading struct {
-	Count uint64
-	sum   float64
-	// atMost counts the observations up to each bound.
-	atMost [bucketCount]uint64
-}
-
-// Read takes a reading of a histogram that NewHistogram made.
-func Read(h prometheus.Histogram) Reading {
-	var out dto.Metric
-	_ = h.Write(&out) // a histogram's never fails
-	r := Reading{Count: out.GetHistogram().GetSampleCount(), sum: out.GetHistogram().GetSampleSum()}
-	for i, bucket := range out.GetHistogram().GetBucket() {
-		r.atMost[i] = bucket.GetCumulativeCount()
+// AddSince adds what now has seen since it was then.
+func (h *Histogram) AddSince(now, then *Histogram) {
+	for i := range h.buckets {
+		h.buckets[i] += now.buckets[i] - then.buckets[i]
 	}
-	return r
+	h.Count += now.Count - then.Count
+	h.sum += now.sum - then.sum
 }
 
 // Mean is in seconds.
-func (r Reading) Mean() float64 { return r.sum / float64(max(r.Count, 1)) }
+func (h *Histogram) Mean() float64 { return h.sum / float64(max(h.Count, 1)) }
 
-// AddSince adds what now has seen since it was then.
-func (r *Reading) AddSince(now, then Reading) {
-	for i := range r.atMost {
-		r.atMost[i] += now.atMost[i] - then.atMost[i]
+// Quantile is in seconds, and zero if nothing was counted.
+func (h *Histogram) Quantile(q float64) float64 {
+	var atMost uint64
+	for i, n := range h.buckets {
+		atMost += n
+		if n > 0 && float64(atMost) >= q*float64(h.Count) {
+			return (bounds[max(i-1, 0)] + bounds[i]) / 2
+		}
 	}
-	r.Count += now.Count - then.Count
-	r.sum += now.sum - then.sum
+	return 0
 }
 
-// Quantile estimates in seconds, taking values as spread evenly in each bucket.
-func (r Reading) Quantile(q float64) float64 {
-	rank, lower, below := q*float64(r.Count), 0.0, 0.0
-	if rank == 0 {
-		return 0
-	}
-	for i, upper := range bounds() {
-		atMost := float64(r.atMost[i])
-		if rank <= atMost {
-			return lower + (upper-lower)*(rank-below)/(atMost-below)
+// SetHistogram publishes one histogram.
+func (f Family) SetHistogram(h *Histogram, labels ...string) {
+	buckets, atMost := map[float64]uint64{}, uint64(0)
+	for i, n := range h.buckets {
+		atMost += n
+		if slices.Contains(published, bounds[i]) {
+			buckets[bounds[i]] = atMost
 		}
-		lower, below = upper, atMost
 	}
-	return lower
+	f.out <- prometheus.MustNewConstHistogram(f.desc, h.Count, h.sum, buckets, labels...)
 }

@@ -3,11 +3,7 @@
 // that a webhook's series go when it does.
 package metrics
 
-import (
-	"slices"
-
-	"github.com/prometheus/client_golang/prometheus"
-)
+import "github.com/prometheus/client_golang/prometheus"
 
 // Writer publishes the samples of one scrape.
 type Writer struct {
@@ -40,6 +36,11 @@ func (w Writer) Counter(name, help string, labels ...string) Family {
 	return f
 }
 
+// Histogram begins a histogram.
+func (w Writer) Histogram(name, help string, labels ...string) Family {
+	return w.Gauge(name, help, labels...)
+}
+
 // Set publishes one sample.
 func (f Family) Set(value float64, labels ...string) {
 	f.out <- prometheus.MustNewConstMetric(f.desc, f.kind, value, labels...)
@@ -52,23 +53,6 @@ func (f Family) SetBool(value bool, labels ...string) {
 	} else {
 		f.Set(0, labels...)
 	}
-}
-
-// Histograms is the samples of one histogram metric.
-type Histograms struct{ family Family }
-
-// Histogram begins a histogram.
-func (w Writer) Histogram(name, help string, labels ...string) Histograms {
-	return Histograms{w.Gauge(name, help, labels...)}
-}
-
-// Set publishes one histogram.
-func (hs Histograms) Set(h Reading, labels ...string) {
-	buckets, all := map[float64]uint64{}, bounds()
-	for _, upper := range published() {
-		buckets[upper] = h.atMost[slices.Index(all, upper)]
-	}
-	hs.family.out <- prometheus.MustNewConstHistogram(hs.family.desc, h.Count, h.sum, buckets, labels...)
 }
 
 // Collector makes a Prometheus collector of a function. Its series come and go

@@ -10,12 +10,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 )
 
-func histogramOf(durations ...time.Duration) Reading {
-	h := NewHistogram()
+func histogramOf(durations ...time.Duration) *Histogram {
+	h := new(Histogram)
 	for _, d := range durations {
-		h.Observe(d.Seconds())
+		h.Observe(d)
 	}
-	return Read(h)
+	return h
 }
 
 func TestQuantileIsRightToWithinATenth(t *testing.T) {
@@ -25,15 +25,15 @@ func TestQuantileIsRightToWithinATenth(t *testing.T) {
 			t.Errorf("calls of %s have a median of %g s", want, got)
 		}
 	}
-	if got := (Reading{}).Quantile(0.5); got != 0 {
+	if got := new(Histogram).Quantile(0.5); got != 0 {
 		t.Errorf("no calls have a median of %g s", got)
 	}
 }
 
 func TestAddSinceLeavesOnlyWhatIsNew(t *testing.T) {
-	var recent Reading
+	var recent Histogram
 	recent.AddSince(histogramOf(time.Minute, time.Second), histogramOf(time.Minute))
-	if recent != histogramOf(time.Second) {
+	if recent != *histogramOf(time.Second) {
 		t.Errorf("got %+v", recent)
 	}
 }
@@ -58,7 +58,7 @@ breakwater_up{webhook="a"} 1
 
 func TestHistogramMatchesPrometheusOwn(t *testing.T) {
 	durations := []time.Duration{0, time.Millisecond, time.Millisecond + 1, 3 * time.Second, time.Minute, time.Hour}
-	theirs := prometheus.NewHistogram(prometheus.HistogramOpts{Name: "breakwater_seconds", Help: "Time.", Buckets: published()})
+	theirs := prometheus.NewHistogram(prometheus.HistogramOpts{Name: "breakwater_seconds", Help: "Time.", Buckets: published})
 	for _, d := range durations {
 		theirs.Observe(d.Seconds())
 	}
@@ -66,7 +66,7 @@ func TestHistogramMatchesPrometheusOwn(t *testing.T) {
 	registry.MustRegister(theirs)
 	ours := prometheus.NewRegistry()
 	ours.MustRegister(Collector(func(out chan<- prometheus.Metric) {
-		NewWriter(out, nil).Histogram("seconds", "Time.").Set(histogramOf(durations...))
+		NewWriter(out, nil).Histogram("seconds", "Time.").SetHistogram(histogramOf(durations...))
 	}))
 	if got, want := gathered(t, ours), gathered(t, registry); got != want {
 		t.Errorf("got %s\nwant %s", got, want)

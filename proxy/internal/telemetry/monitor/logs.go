@@ -1,15 +1,14 @@
 package monitor
 
 import (
-	"slices"
-	"time"
+	"cmp"
 
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
@@ -68,40 +67,25 @@ func (l *replicaLog) update(log *zap.Logger, replicas []breaker.ReplicaSnapshot)
 	*l = out
 }
 
-// troubleQuiet is how long an outcome must stay away to be logged as over.
-const troubleQuiet = 30 * time.Second
+// troubleLog logs each unwelcome outcome as it enters the last minute's, and as it leaves them.
+type troubleLog status.Outcomes
 
-// troubleLog logs when each unwelcome outcome begins, and when it ends.
-type troubleLog struct {
-	before stats.Counts
-	spells map[event.Outcome]spell
-}
-
-type spell struct {
-	reviews uint64
-	last    time.Time
-}
-
-func (t *troubleLog) update(log *zap.Logger, now stats.Counts) {
-	if t.spells == nil {
-		t.spells = map[event.Outcome]spell{}
+func (l *troubleLog) update(log *zap.Logger, recent *stats.Span) {
+	now := troubleLog{}
+	for labels, n := range recent.Reviews {
+		if ended := status.TallyOf(cmp.Or(labels.Cause, labels.Outcome), n); ended.Failed+ended.Shed+ended.Malformed > 0 {
+			now[labels.Outcome] += n
+		}
 	}
-	unwelcome := append(event.Failures(), event.BadRequest, event.TooLarge, event.SlowBody)
-	seen := now.OutcomesSince(&t.before, func(l stats.Labels) bool { return slices.Contains(unwelcome, l.Outcome) })
-	if covered := now.StaleSince(&t.before).Summary(); covered.Failed+covered.Shed > 0 {
-		seen[event.StaleAllow] = covered.Failed + covered.Shed
-	}
-	for outcome, n := range seen {
-		if _, ongoing := t.spells[outcome]; !ongoing {
+	for outcome, n := range now {
+		if (*l)[outcome] == 0 {
 			log.Warn("reviews began to go without the webhook's answer", zap.String("outcome", string(outcome)), zap.Uint64("reviews", n))
 		}
-		t.spells[outcome] = spell{t.spells[outcome].reviews + n, now.At}
 	}
-	for outcome, s := range t.spells {
-		if now.At.Sub(s.last) >= troubleQuiet {
-			log.Info("no more reviews with this outcome", zap.String("outcome", string(outcome)), zap.Uint64("reviews", s.reviews))
-			delete(t.spells, outcome)
+	for outcome := range *l {
+		if now[outcome] == 0 {
+			log.Info("no more reviews with this outcome", zap.String("outcome", string(outcome)))
 		}
 	}
-	t.before = now
+	*l = now
 }

@@ -83,29 +83,24 @@ func (m *Monitor) Run(ctx context.Context, random func() float64) {
 	var (
 		trouble  troubleLog
 		replicas replicaLog
-		calls    uint64
 		idle     int
 	)
 	for {
-		timer := time.NewTimer(time.Duration(float64(tick) * (0.9 + 0.2*random())))
 		select {
 		case <-ctx.Done():
-			timer.Stop()
 			return
 		case <-m.reconfigured: // also at the start
-			timer.Stop()
 			m.checkUnknown(ctx)
-		case <-timer.C:
+		case <-time.After(time.Duration(float64(tick) * (0.9 + 0.2*random()))):
 			gate := m.caller.Gate.Snapshot()
-			totals := m.caller.Stats.Mark(gate)
-			trouble.update(m.log, totals)
+			latest, recent := m.caller.Stats.Mark(gate)
+			trouble.update(m.log, recent)
 			replicas.update(m.log, gate.Replicas)
-			if idle++; totals.CallsEnded() != calls {
-				calls, idle = totals.CallsEnded(), 0
-			}
-			if m.checkDue(ctx, idle) {
+			idle++
+			if latest.Calls.Took.Count > 0 {
 				idle = 0
 			}
+			m.checkDue(ctx, idle)
 		}
 		m.health.Inspect(append(m.Certificates(), m.settings.Load().Serving.Certificates()...), time.Now())
 	}
@@ -121,21 +116,16 @@ func (m *Monitor) checkUnknown(ctx context.Context) {
 	}
 }
 
-// checkDue reports whether it tried to connect. The canary is asked even under
-// traffic, since no other review can show that it still passes.
-func (m *Monitor) checkDue(ctx context.Context, idle int) bool {
+// checkDue asks the canary even under traffic, since no other review can show that it still passes.
+func (m *Monitor) checkDue(ctx context.Context, idle int) {
 	s := m.settings.Load()
-	if s.HasCanary {
-		if rested, resting := m.canary.Rested(); resting && (rested >= idleTicks*tick || !m.canary.Proven() || m.health.Failing(health.CanaryPasses)) {
-			m.canary.Ask()
-		}
-		return false
-	}
-	if idle >= idleTicks || idle > 0 && m.unreachable() {
+	rested, resting := m.canary.Rested()
+	switch {
+	case s.HasCanary && resting && (rested >= idleTicks*tick || !m.canary.Proven() || m.health.Failing(health.CanaryPasses)):
+		m.canary.Ask()
+	case !s.HasCanary && idle > 0 && (idle%idleTicks == 0 || m.unreachable()):
 		m.connect(ctx, s)
-		return true
 	}
-	return false
 }
 
 func (m *Monitor) unreachable() bool {

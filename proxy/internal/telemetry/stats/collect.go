@@ -1,7 +1,6 @@
 package stats
 
 import (
-	"maps"
 	"math"
 
 	"github.com/breakwater/breakwater/breaker"
@@ -43,16 +42,20 @@ func collectCertificates(w metrics.Writer, certificates []health.Certificate) {
 func (s *Snapshot) collectReviews(w metrics.Writer) {
 	// rate() misses a series' first increase, so those that alerts watch start at zero.
 	watched := append(event.Failures(), event.Allowed, event.Denied, event.Forwarded, event.CachedAllow, event.StaleAllow, event.CallerLeft)
-	totals := maps.Clone(s.Now.Reviews)
+	ever, reviews := s.Ever(), reviewsTotal(w)
+	totals := map[Labels]uint64{}
+	for labels, n := range ever.Reviews {
+		labels.Cause = ""
+		totals[labels] += n
+	}
 	queued := w.Gauge("queue_length", "Calls waiting for a slot.", "kind", "flow")
 	circuit := w.Gauge("circuit_state", "0 closed, 1 half-open, 2 open.", "kind", "flow")
-	for _, lane := range s.Gate.Lanes {
-		if kind := review.Kind(lane.Class); s.Now.Shows(lane) {
-			queued.Set(float64(lane.Queued), kind.String(), lane.Flow.String())
-			circuit.Set(float64(lane.State), kind.String(), lane.Flow.String())
-			for _, outcome := range watched {
-				totals[Labels{kind, lane.Flow, outcome}] += 0
-			}
+	for _, lane := range s.lanes() {
+		kind := review.Kind(lane.Class)
+		queued.Set(float64(lane.Queued), kind.String(), lane.Flow.String())
+		circuit.Set(float64(lane.State), kind.String(), lane.Flow.String())
+		for _, outcome := range watched {
+			totals[Labels{Kind: kind, Flow: lane.Flow, Outcome: outcome}] += 0
 		}
 	}
 	logins := w.Counter("new_logins_total", "New tokens of the families that real users arrive with.", "result")
@@ -60,7 +63,10 @@ func (s *Snapshot) collectReviews(w metrics.Writer) {
 	logins.Set(float64(s.Callers.Logins.Failed), "failed")
 	logins.Set(float64(s.Callers.Logins.Shed), "shed")
 	w.Gauge("denying_everyone", "1 while the webhook denies tokens that look good, and allows none.").SetBool(s.DeniesEveryone())
-	reviews := reviewsTotal(w)
+	stale := w.Counter("stale_answers_total", "Stale allows, by the outcome they stood in for.", "cause")
+	for _, cause := range append(event.Failures(), event.Refreshing) {
+		stale.Set(float64(ever.Causes[cause]), string(cause))
+	}
 	for labels, n := range totals {
 		reviews.Set(float64(n), labels.Kind.String(), labels.Flow.String(), string(labels.Outcome))
 	}
@@ -69,20 +75,20 @@ func (s *Snapshot) collectReviews(w metrics.Writer) {
 func (s *Snapshot) collectCalls(w metrics.Writer) {
 	waits := w.Histogram("queue_wait_seconds", "Wait for a slot, of calls that got one.", "flow")
 	for flow := range breaker.FlowCount {
-		waits.Set(s.Now.Waits[flow], flow.String())
+		waits.SetHistogram(&s.Waits[flow], flow.String())
 	}
 	took := w.Histogram("upstream_duration_seconds", "The webhook's latency.", "kind")
-	if lately := s.Now.CallsSince(&s.Then).Took; lately.Count > 0 {
+	if lately := &s.Recent.Calls.Took; lately.Count > 0 {
 		latency := w.Gauge("upstream_latency_seconds", "The webhook's latency in the last minute, to within a tenth.", "percentile")
 		latency.Set(lately.Quantile(0.5), "50")
 		latency.Set(lately.Quantile(0.99), "99")
 	}
 	calls := w.Counter("upstream_calls_total", "Calls that ended.", "kind", "result")
-	late := w.Counter("upstream_late_calls_total", "Calls that passed the deadline.", "kind")
+	late := w.Counter("upstream_late_calls_total", "Calls that took too long.", "kind")
 	retries := w.Counter("upstream_retries_total", "Calls that repeated another for the same review.", "kind")
 	for kind := range review.KindCount {
-		if c := s.Now.Calls[kind]; kind == review.TokenReview || c.Took.Count+c.Late > 0 {
-			took.Set(c.Took, kind.String())
+		if c := &s.Calls[kind]; kind == review.TokenReview || c.Took.Count+c.Late > 0 {
+			took.SetHistogram(&c.Took, kind.String())
 			calls.Set(float64(c.Took.Count-c.Failed), kind.String(), "answered")
 			calls.Set(float64(c.Failed), kind.String(), "failed")
 			late.Set(float64(c.Late), kind.String())
@@ -103,7 +109,7 @@ func (s *Snapshot) collectLoad(w metrics.Writer) {
 	w.Gauge("held_requests", "Requests being read or waiting for an answer.").Set(float64(s.HeldRequests))
 	w.Gauge("held_bytes", "Bytes of large bodies and replies in memory.").Set(float64(s.HeldBytes))
 	w.Gauge("observing", "1 in observe mode.").SetBool(s.Observing())
-	collectObserved(w, s.Now.Observed)
+	collectObserved(w, s.Observed)
 }
 
 func (s *Snapshot) collectReplicas(w metrics.Writer) {
@@ -138,13 +144,9 @@ func (s *Snapshot) collectCaches(w metrics.Writer) {
 		early.Set(float64(usage.EarlyEvictions), name)
 	}
 
-	stale := w.Counter("stale_answers_total", "Stale allows, by the outcome they stood in for.", "cause")
-	for _, cause := range append(event.Failures(), event.Refreshing) {
-		stale.Set(float64(s.Now.Stale[cause]), string(cause))
-	}
 	remaining := math.Inf(1)
 	if !s.StaleRunsOut.IsZero() {
-		remaining = max(0, s.StaleRunsOut.Sub(s.Now.At).Seconds())
+		remaining = max(0, s.StaleRunsOut.Sub(s.At).Seconds())
 	}
 	w.Gauge("stale_remaining_seconds", "Time until the first caller living on stale answers loses them.").Set(remaining)
 }

@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"slices"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
@@ -12,15 +13,12 @@ import (
 
 // Counts are a webhook's totals at one moment.
 type Counts struct {
-	At      time.Time
-	Reviews map[Labels]uint64
-	// Stale counts stale allows by the failure that they stood in for.
-	Stale    map[event.Outcome]uint64
+	At       time.Time
+	Reviews  map[Labels]uint64
 	Calls    [review.KindCount]Calls
-	Waits    [breaker.FlowCount]metrics.Reading
+	Waits    [breaker.FlowCount]metrics.Histogram
 	Observed status.Observed
-	// ReplicaFailures is by address. Only a Mark has it; a Snapshot has the gate's own.
-	ReplicaFailures map[string]uint64
+	Gate     breaker.Snapshot
 }
 
 // Labels are what reviews are counted by.
@@ -28,60 +26,62 @@ type Labels struct {
 	Kind    review.Kind
 	Flow    breaker.Flow
 	Outcome event.Outcome
+	// Cause is the failure that a stale allow stood in for.
+	Cause event.Outcome
 }
-
-// Any matches every review.
-func Any(Labels) bool { return true }
 
 // Calls counts the calls for one kind of review.
 type Calls struct {
-	Took                  metrics.Reading
+	Took                  metrics.Histogram
 	Failed, Late, Retried uint64
 	// Throttled is the part of Failed that got a 429.
 	Throttled uint64
 }
 
-// OutcomesSince counts, by outcome, the reviews since then that match.
-func (c *Counts) OutcomesSince(then *Counts, matches func(Labels) bool) status.Outcomes {
+// Span is what has happened between two moments.
+type Span struct {
+	Seconds float64
+	Reviews map[Labels]uint64
+	// Outcomes sums Reviews, and Causes the stale allows among them.
+	Outcomes, Causes status.Outcomes
+	Calls            Calls
+	Waits            metrics.Histogram
+}
+
+// Since returns what has happened since then.
+func (c *Counts) Since(then *Counts) *Span {
+	s := &Span{Seconds: c.At.Sub(then.At).Seconds(), Reviews: map[Labels]uint64{}, Outcomes: status.Outcomes{}, Causes: status.Outcomes{}}
+	for labels, total := range c.Reviews {
+		if n := total - then.Reviews[labels]; n > 0 {
+			s.Reviews[labels] = n
+			s.Outcomes[labels.Outcome] += n
+			s.Causes[labels.Cause] += n
+		}
+	}
+	delete(s.Causes, "")
+	for kind := range c.Calls {
+		now, before := &c.Calls[kind], &then.Calls[kind]
+		s.Calls.Took.AddSince(&now.Took, &before.Took)
+		s.Calls.Failed += now.Failed - before.Failed
+		s.Calls.Throttled += now.Throttled - before.Throttled
+		s.Calls.Late += now.Late - before.Late
+		s.Calls.Retried += now.Retried - before.Retried
+	}
+	for flow := range c.Waits {
+		s.Waits.AddSince(&c.Waits[flow], &then.Waits[flow])
+	}
+	return s
+}
+
+// Of counts the reviews of one kind in the given flows, or in any if none is given.
+func (s *Span) Of(kind review.Kind, flows ...breaker.Flow) status.Outcomes {
 	outcomes := status.Outcomes{}
-	for labels, n := range c.Reviews {
-		if n -= then.Reviews[labels]; n > 0 && matches(labels) {
+	for labels, n := range s.Reviews {
+		if labels.Kind == kind && (len(flows) == 0 || slices.Contains(flows, labels.Flow)) {
 			outcomes[labels.Outcome] += n
 		}
 	}
 	return outcomes
-}
-
-// StaleSince counts the stale allows since then, by cause.
-func (c *Counts) StaleSince(then *Counts) status.Outcomes {
-	causes := status.Outcomes{}
-	for cause, n := range c.Stale {
-		if n > then.Stale[cause] {
-			causes[cause] = n - then.Stale[cause]
-		}
-	}
-	return causes
-}
-
-// CallsSince adds up the calls of every kind since then.
-func (c *Counts) CallsSince(then *Counts) (sum Calls) {
-	for kind, calls := range c.Calls {
-		before := then.Calls[kind]
-		sum.Took.AddSince(calls.Took, before.Took)
-		sum.Failed += calls.Failed - before.Failed
-		sum.Throttled += calls.Throttled - before.Throttled
-		sum.Late += calls.Late - before.Late
-		sum.Retried += calls.Retried - before.Retried
-	}
-	return sum
-}
-
-// WaitsSince adds up the waits for a slot since then.
-func (c *Counts) WaitsSince(then *Counts) (sum metrics.Reading) {
-	for flow, waits := range c.Waits {
-		sum.AddSince(waits, then.Waits[flow])
-	}
-	return sum
 }
 
 // Calm is how things go while no review waits or fails. It stands still in trouble,
@@ -95,40 +95,13 @@ type Calm struct {
 // calmMemory is how many marks Calm follows: about five minutes of them.
 const calmMemory = 60
 
-func (c *Calm) learn(now, then *Counts) {
-	ended, calls := now.OutcomesSince(then, Any).Summary(), now.CallsSince(then).Took
-	if calls.Count == 0 || 20*(ended.Failed+ended.Shed) > ended.Total {
+func (c *Calm) learn(s *Span, gate breaker.Snapshot) {
+	ended := s.Outcomes.Tally()
+	queued := slices.ContainsFunc(gate.Lanes, func(l breaker.LaneSnapshot) bool { return l.Queued > 0 })
+	if queued || s.Calls.Took.Count == 0 || 20*(ended.Failed+ended.Shed) > ended.Total() {
 		return
 	}
 	c.samples = min(c.samples+1, calmMemory)
-	c.Rate += (float64(ended.Total-ended.Cached)/now.At.Sub(then.At).Seconds() - c.Rate) / c.samples
-	c.Seconds += (calls.Mean() - c.Seconds) / c.samples
-}
-
-// CallsEnded is the number of calls that have told us of the webhook's health.
-func (c *Counts) CallsEnded() (n uint64) {
-	for i := range c.Calls {
-		n += c.Calls[i].Took.Count
-	}
-	return n
-}
-
-// Saw reports whether any review of a kind has come.
-func (c *Counts) Saw(kind review.Kind) bool {
-	return len(c.OutcomesSince(new(Counts), func(l Labels) bool { return l.Kind == kind })) > 0
-}
-
-// Shows reports whether a lane is worth listing: the token flows always, and
-// any other once it has been seen.
-func (c *Counts) Shows(lane breaker.LaneSnapshot) bool {
-	kind := review.Kind(lane.Class)
-	if kind == review.TokenReview || kind == review.Unknown {
-		return kind == review.TokenReview
-	}
-	for labels := range c.Reviews {
-		if labels.Kind == kind && labels.Flow == lane.Flow {
-			return true
-		}
-	}
-	return lane.InUse+lane.Queued > 0
+	c.Rate += (float64(ended.Total()-ended.Cached)/s.Seconds - c.Rate) / c.samples
+	c.Seconds += (s.Calls.Took.Mean() - c.Seconds) / c.samples
 }

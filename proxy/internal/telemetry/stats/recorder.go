@@ -9,14 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/callers"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/upstream"
@@ -34,37 +31,23 @@ type Recorder struct {
 	Families *family.Tracker
 	Callers  *callers.Log
 
-	took  [review.KindCount]prometheus.Histogram
-	waits [breaker.FlowCount]prometheus.Histogram
-
 	mu  sync.Mutex
 	now Counts
 	// past holds copies of now, oldest first, back to the start of recentWindow.
-	past []Counts
+	past []*Counts
 	calm Calm
-	// floodedAt is the last mark at which most new tokens hung at a webhook that was answering.
-	floodedAt time.Time
 	// observed counts from the last change of settings.
 	settings      config.Webhook
 	observed      status.Observed
 	observedSince time.Time
-	// These are when a stale allow last stood in for a failure, and for a call that went on.
-	lastRescue, lastRefresh time.Time
+	// lastRescue is when a stale allow last stood in for a failure.
+	lastRescue time.Time
 }
 
 // NewRecorder returns a recorder whose recent window begins now.
 func NewRecorder() *Recorder {
-	r := &Recorder{now: Counts{Reviews: map[Labels]uint64{}, Stale: map[event.Outcome]uint64{}}}
-	r.Families = family.NewTracker()
-	r.Callers = callers.New(r.Families)
-	for i := range r.took {
-		r.took[i] = metrics.NewHistogram()
-	}
-	for i := range r.waits {
-		r.waits[i] = metrics.NewHistogram()
-	}
-	r.Mark(breaker.Snapshot{})
-	return r
+	families := family.NewTracker()
+	return &Recorder{Families: families, Callers: callers.New(families), now: Counts{Reviews: map[Labels]uint64{}}, past: []*Counts{{At: time.Now()}}}
 }
 
 // Configure starts observe mode's forecast afresh if the settings have changed.
@@ -81,25 +64,27 @@ func (r *Recorder) Request(e *event.Request) {
 	r.Callers.Request(e)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.now.Reviews[Labels{e.Review.Kind, e.Flow, e.Outcome}]++
-	if e.Outcome == event.StaleAllow {
-		r.now.Stale[e.Cause]++
-		if e.Cause == event.Refreshing {
-			r.lastRefresh = time.Now()
-		} else {
-			r.lastRescue = time.Now()
-		}
+	r.now.Reviews[Labels{e.Review.Kind, e.Flow, e.Outcome, e.Cause}]++
+	if e.Outcome == event.StaleAllow && e.Cause != event.Refreshing {
+		r.lastRescue = time.Now()
 	}
 }
 
-// QueueWait counts the wait of a call that got a slot.
-func (r *Recorder) QueueWait(flow breaker.Flow, d time.Duration) { r.waits[flow].Observe(d.Seconds()) }
+// QueueWait counts the wait of a call that got a slot, and whether it repeats another for the same review.
+func (r *Recorder) QueueWait(kind review.Kind, flow breaker.Flow, d time.Duration, repeats bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.now.Waits[flow].Observe(d)
+	if repeats {
+		r.now.Calls[kind].Retried++
+	}
+}
 
 // CallEnded counts a call that has told us of the webhook's health. failure may be nil.
 func (r *Recorder) CallEnded(kind review.Kind, took time.Duration, failure *upstream.Error) {
-	r.mu.Lock() // so that no reading has more failures than calls
+	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.took[kind].Observe(took.Seconds())
+	r.now.Calls[kind].Took.Observe(took)
 	if failure == nil {
 		return
 	}
@@ -109,18 +94,11 @@ func (r *Recorder) CallEnded(kind review.Kind, took time.Duration, failure *upst
 	}
 }
 
-// CallLate counts a call as it passes the deadline.
+// CallLate counts a call as it becomes late.
 func (r *Recorder) CallLate(kind review.Kind) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.now.Calls[kind].Late++
-}
-
-// Retried counts a call that repeats another for the same review.
-func (r *Recorder) Retried(kind review.Kind) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.now.Calls[kind].Retried++
 }
 
 // Observe adds to the counts of observe mode.
@@ -132,55 +110,37 @@ func (r *Recorder) Observe(more status.Observed) {
 }
 
 // Read fills in the recorder's part of a snapshot, after the cache's and the conditions.
-func (r *Recorder) Read(s *Snapshot) {
+func (r *Recorder) Read(s *Snapshot, gate breaker.Snapshot) {
 	s.Callers = r.Callers.Evidence()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s.Now, s.Then, s.Calm = r.copy(), r.past[0], r.calm
-	s.Flooded = flooded(s.Gate) || time.Since(r.floodedAt) < recentWindow
-	s.Settings, s.Observed, s.ObservedSince = r.settings, r.observed, r.observedSince
+	s.Counts, s.Then, s.Calm = r.copy(gate), r.past[0], r.calm
+	s.Recent, s.Settings, s.Forecast, s.ForecastSince = s.Since(s.Then), r.settings, r.observed, r.observedSince
+	for _, mark := range append(slices.Clip(r.past), s.Counts) {
+		hanging := slices.ContainsFunc(mark.Gate.Classes, func(c breaker.ClassSnapshot) bool { return c.Flooded })
+		// What hung before a circuit opened may have been the start of an outage.
+		s.Flooded = (s.Flooded || hanging) && !mark.CircuitOpen() || hanging && mark == s.Counts
+	}
 	// The cache cannot tell why it gave a stale allow. One that is being refreshed will
 	// not run out, unless the webhook is down, which no caller then waits to hear.
-	onlyRefreshes := time.Since(r.lastRefresh) < staleMemory && time.Since(r.lastRescue) >= staleMemory
-	if s.Observing() || s.StaleRunsOut.After(s.Now.At) && onlyRefreshes && !s.down() {
+	if s.Observing() || s.StaleRunsOut.After(s.At) && time.Since(r.lastRescue) >= staleMemory && !s.down() {
 		s.StaleRunsOut = time.Time{}
 	}
 }
 
-// Mark moves the recent window on, and returns the totals.
-func (r *Recorder) Mark(gate breaker.Snapshot) Counts {
+// Mark moves the recent window on. It returns what has happened since the last mark, and in the window.
+func (r *Recorder) Mark(gate breaker.Snapshot) (latest, recent *Span) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now := r.copy()
-	now.ReplicaFailures = map[string]uint64{}
-	for _, replica := range gate.Replicas {
-		now.ReplicaFailures[replica.Address] = replica.Failures
-	}
-	queued := slices.ContainsFunc(gate.Lanes, func(l breaker.LaneSnapshot) bool { return l.Queued > 0 })
-	if len(r.past) > 0 && !queued {
-		r.calm.learn(&now, &r.past[len(r.past)-1])
-	}
-	switch {
-	case anyCircuitOpen(gate): // then everything hangs, and not only junk
-		r.floodedAt = time.Time{}
-	case flooded(gate):
-		r.floodedAt = now.At
-	}
-	r.past = append(r.past, now)
-	for now.At.Sub(r.past[0].At) > recentWindow {
-		r.past = r.past[1:]
-	}
-	return now
+	now := r.copy(gate)
+	latest = now.Since(r.past[len(r.past)-1])
+	r.calm.learn(latest, gate)
+	r.past = slices.DeleteFunc(append(r.past, now), func(mark *Counts) bool { return now.At.Sub(mark.At) > recentWindow })
+	return latest, now.Since(r.past[0])
 }
 
-func (r *Recorder) copy() Counts {
+func (r *Recorder) copy(gate breaker.Snapshot) *Counts {
 	c := r.now
-	c.At, c.Reviews, c.Stale = time.Now(), maps.Clone(c.Reviews), maps.Clone(c.Stale)
-	for kind, took := range r.took {
-		c.Calls[kind].Took = metrics.Read(took)
-	}
-	for flow, waits := range r.waits {
-		c.Waits[flow] = metrics.Read(waits)
-	}
-	return c
+	c.At, c.Reviews, c.Gate = time.Now(), maps.Clone(c.Reviews), gate
+	return &c
 }

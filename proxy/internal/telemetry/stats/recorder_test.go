@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/status/health"
 )
@@ -22,7 +23,8 @@ func TestAllowsBeingRefreshedRunOutOnlyWhileTheWebhookIsDown(t *testing.T) {
 		r := NewRecorder()
 		r.Request(&event.Request{Outcome: event.StaleAllow, Cause: event.Refreshing})
 		s := Snapshot{StaleRunsOut: time.Now().Add(time.Hour), Conditions: []health.Condition{c.condition}}
-		if r.Read(&s); s.StaleRunsOut.IsZero() == c.runsOut {
+		r.Read(&s, breaker.Snapshot{})
+		if s.StaleRunsOut.IsZero() == c.runsOut {
 			t.Errorf("%s: stale answers run out at %s", name, s.StaleRunsOut)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/callers"
+	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/status/health"
 )
@@ -15,23 +16,25 @@ import (
 // Snapshot is all that is known of one webhook at one moment. Metrics and the
 // status page are both made from it.
 type Snapshot struct {
-	// Then is the totals at the start of the recent window.
-	Now, Then Counts
-	Calm      Calm
+	*Counts
+	// Recent is what has happened since Then, about a minute ago.
+	Then    *Counts
+	Recent  *Span
+	Calm    Calm
+	Callers callers.Evidence
 	// Flooded means that most new tokens have lately hung, or been denied late.
-	Flooded  bool
-	Callers  callers.Evidence
+	Flooded bool
+
 	Settings config.Webhook
-	// Observed counts from ObservedSince, the last change of settings.
-	Observed      status.Observed
-	ObservedSince time.Time
+	// Forecast counts from ForecastSince, the last change of settings.
+	Forecast      status.Observed
+	ForecastSince time.Time
 
 	// HasCredentials means that Breakwater proves itself to the webhook.
 	HasCredentials bool
 	// CanaryProven means that the canary has passed at some time.
 	CanaryProven bool
 
-	Gate                    breaker.Snapshot
 	HeldRequests, HeldBytes int64
 	Tokens, Access          cache.Stats
 	StaleRunsOut            time.Time
@@ -39,16 +42,22 @@ type Snapshot struct {
 	Certificates            []health.Certificate
 }
 
-func flooded(gate breaker.Snapshot) bool {
-	return slices.ContainsFunc(gate.Classes, func(c breaker.ClassSnapshot) bool { return c.Flooded })
-}
-
-func anyCircuitOpen(gate breaker.Snapshot) bool {
-	return slices.ContainsFunc(gate.Lanes, func(l breaker.LaneSnapshot) bool { return l.State != breaker.Closed })
-}
-
 // CircuitOpen reports whether any circuit is not closed.
-func (s *Snapshot) CircuitOpen() bool { return anyCircuitOpen(s.Gate) }
+func (c *Counts) CircuitOpen() bool {
+	return slices.ContainsFunc(c.Gate.Lanes, func(l breaker.LaneSnapshot) bool { return l.State != breaker.Closed })
+}
+
+// Ever is what has happened since the start.
+func (c *Counts) Ever() *Span { return c.Since(new(Counts)) }
+
+// lanes are those worth listing: the token flows, and any other that has been used.
+func (c *Counts) lanes() []breaker.LaneSnapshot {
+	ever := c.Ever()
+	return slices.DeleteFunc(slices.Clone(c.Gate.Lanes), func(l breaker.LaneSnapshot) bool {
+		kind := review.Kind(l.Class)
+		return kind == review.Unknown || kind != review.TokenReview && len(ever.Of(kind, l.Flow))+l.InUse+l.Queued == 0
+	})
+}
 
 // Observing reports whether the webhook is in observe mode.
 func (s *Snapshot) Observing() bool { return s.Settings.Mode == config.ModeObserve }
@@ -81,7 +90,7 @@ func (s *Snapshot) down() bool {
 // Denying reports whether the webhook's latest verdict on a token is a recent
 // denial, with no canary to show that it could allow one.
 func (s *Snapshot) Denying() bool {
-	return s.Callers.Streak.Tokens > 0 && s.Now.At.Sub(s.Callers.Streak.LastDenial) < recentWindow && s.Condition(health.CanaryPasses).Status != health.True
+	return s.Callers.Streak.Tokens > 0 && s.At.Sub(s.Callers.Streak.LastDenial) < recentWindow && s.Condition(health.CanaryPasses).Status != health.True
 }
 
 // DeniesEveryone reports whether those denials are hard to explain by bad tokens.

@@ -7,7 +7,9 @@ import (
 
 // Status fills in what was measured of a webhook.
 func (s *Snapshot) Status() status.Webhook {
+	calls := &s.Recent.Calls
 	w := status.Webhook{
+		Name: s.Settings.Name, Path: s.Settings.Path, Mode: s.Settings.Mode,
 		Conditions: s.Conditions,
 		Slots: status.Slots{
 			Limit: s.Gate.Limit, WorkingLimit: s.Gate.WorkingLimit, GrowTo: s.Gate.GrowTo, InUse: s.Gate.InUse,
@@ -19,7 +21,11 @@ func (s *Snapshot) Status() status.Webhook {
 			AllowBytes: s.Tokens.Allows.Bytes, MaxBytes: s.Tokens.Allows.MaxBytes, EvictedEarly: s.Tokens.Allows.EarlyEvictions,
 			StaleRunsOut: s.StaleRunsOut,
 		},
-		Recent: recent(&s.Now, &s.Then),
+		Recent: status.Recent{
+			Seconds: s.Recent.Seconds, Outcomes: s.Recent.Outcomes, StaleCauses: s.Recent.Causes,
+			Calls: calls.Took.Count, FailedCalls: calls.Failed, LateCalls: calls.Late, Retries: calls.Retried,
+			LatencyP50Seconds: calls.Took.Quantile(0.5), LatencyP99Seconds: calls.Took.Quantile(0.99),
+		},
 	}
 	for _, r := range s.Replicas() {
 		w.Replicas = append(w.Replicas, status.Replica{
@@ -27,27 +33,15 @@ func (s *Snapshot) Status() status.Webhook {
 			WorkingLimit: r.WorkingLimit, InUse: r.InUse, Stalled: r.Stalled, Calls: r.Calls, Failures: r.Failures,
 		})
 	}
-	for _, lane := range s.Gate.Lanes {
-		if kind := review.Kind(lane.Class); s.Now.Shows(lane) {
-			w.Lanes = append(w.Lanes, status.Lane{
-				Kind: status.WordFor(kind), Flow: status.WordFor(lane.Flow),
-				InUse: lane.InUse, Queued: lane.Queued, Circuit: status.WordFor(lane.State),
-				Outcomes: s.Now.OutcomesSince(&s.Then, func(l Labels) bool { return l.Kind == kind && l.Flow == lane.Flow }),
-			})
-		}
+	for _, lane := range s.lanes() {
+		kind := review.Kind(lane.Class)
+		w.Lanes = append(w.Lanes, status.Lane{
+			Kind: status.WordFor(kind), Flow: status.WordFor(lane.Flow),
+			InUse: lane.InUse, Queued: lane.Queued, Circuit: status.WordFor(lane.State), Outcomes: s.Recent.Of(kind, lane.Flow),
+		})
 	}
 	if s.Observing() {
-		w.Observed = &s.Observed
+		w.Observed = &s.Forecast
 	}
 	return w
-}
-
-func recent(now, then *Counts) status.Recent {
-	calls := now.CallsSince(then)
-	return status.Recent{
-		Seconds:  now.At.Sub(then.At).Seconds(),
-		Outcomes: now.OutcomesSince(then, Any), StaleCauses: now.StaleSince(then),
-		Calls: calls.Took.Count, FailedCalls: calls.Failed, LateCalls: calls.Late, Retries: calls.Retried,
-		LatencyP50Seconds: calls.Took.Quantile(0.5), LatencyP99Seconds: calls.Took.Quantile(0.99),
-	}
 }
