@@ -79,7 +79,7 @@ func (s *state) hasRoom(r *replica, req *Request, beyond bool) bool {
 		lowerCounted += one(slot.Lane.Flow != Known && counts)
 		junk += one(s.junk(slot.Lane))
 	}
-	most, kept := s.Most-one(s.Reserve && !req.Reserved), s.keptFrom(req.Lane)
+	most, kept := s.Most-one(s.Reserve && !req.Reserved), s.keptFrom(req.Lane, junk > 0)
 	under := func(n, bound int) bool { return n < max(1, bound) }
 	switch {
 	case !under(s.load(r), most), kept > 0 && !under(lower, most-kept):
@@ -98,8 +98,8 @@ func (s *state) junk(lane Lane) bool {
 
 // keptFrom is how many slots a lane leaves to those above it: one on a good day, and
 // a tenth for each rank where there is junk.
-func (s *state) keptFrom(lane Lane) int {
-	if lane.Flow == Doubtful || s.classes[lane.Class].flooded {
+func (s *state) keptFrom(lane Lane, besideJunk bool) int {
+	if besideJunk || lane.Flow == Doubtful || s.classes[lane.Class].flooded {
 		return int(lane.Flow) * max(1, s.Start/10)
 	}
 	return min(int(lane.Flow), 1)

@@ -34,7 +34,8 @@ func TestHigherFlowsGoFirstButNoneStarves(t *testing.T) {
 func TestLowerFlowsLeaveSlotsForKnownUsers(t *testing.T) {
 	onFakeTime(t, capOf(13), func(r *rig) {
 		r.expectStarted("doubtful", r.logins(Doubtful, 20), 10)
-		r.expectStarted("new", r.logins(New, 20), 2)
+		r.expectStarted("new", r.logins(New, 20), 1)
+		r.expectStarted("returning", r.logins(Returning, 20), 1)
 		r.expectStarted("known", r.logins(Known, 20), 1)
 	})
 }

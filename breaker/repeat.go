@@ -29,7 +29,7 @@ func (s *state) takeHedge(slot *Slot, moved bool, now time.Time) bool {
 	c := &s.classes[slot.Lane.Class]
 	s.mark(slot, now)
 	// With no other traffic, nothing could have overtaken it.
-	alone := !slot.Repeat && slot.number == s.started && slot.beside <= 1 && (c.samples > 0 || moved || s.inService() > 1)
+	alone := now.Sub(slot.sent) >= 2*minSlow && !slot.Repeat && slot.number == s.started && slot.beside <= 1 && (c.samples > 0 || moved || s.inService() > 1)
 	junk := slot.flow() == Doubtful || slot.Lane.Flow.stranger() && c.flooded || slot.Ticket.Hangs()
 	busy := s.anyWaiting() || len(slot.replica.out) > max(s.Start, s.Most/2) || slot.service.state() != Closed
 	if !slot.slow || !slot.judged && !alone || junk || busy || !s.has(ruleHedge) {

@@ -100,30 +100,31 @@ func TestDeadlineIsTheShorterOfOursAndTheCallers(t *testing.T) {
 	}
 }
 
-func TestCircuitOpensForItsOwnFlowAndRecovers(t *testing.T) {
+func TestCircuitOpensOnLoginsAndNotOnJunk(t *testing.T) {
 	t.Parallel()
 	hook, p := start(t, patient, alwaysAsk, "breaker: {failures: 3, openFor: 200ms}")
 	want(t, p.Token("good-node"), "allowed")
 	hook.Set(fakehook.Broken)
+	state := func() float64 { return p.Metric("breakwater_circuit_state", "kind=TokenReview", "flow=known") }
 	for _, name := range []string{"a", "b", "c"} {
 		want(t, p.Token(harness.ServiceAccountJWT(name)), "upstream_error")
 	}
-	state := func(flow string) float64 {
-		return p.Metric("breakwater_circuit_state", "kind=TokenReview", "flow="+flow)
+	equal(t, "the circuit after junk has failed", state(), 0)
+	for _, review := range tokenReviews("good", 3) {
+		want(t, p.Post("/", review), "upstream_error")
 	}
-	if state("doubtful") == 0 {
-		t.Error("the doubtful circuit is still closed")
+	if state() == 0 {
+		t.Error("the circuit is still closed")
 	}
-	equal(t, "the other circuits", state("known")+state("returning")+state("new"), 0)
-	awaitLog(t, p, "circuit", "doubtful")
+	awaitLog(t, p, "circuit opened", "TokenReview")
+	want(t, p.Token("good-node"), "stale_allow")
 
 	hook.Set(fakehook.Healthy)
-	want(t, p.Token("good-node"), "allowed")
-	want(t, p.Token("good-newcomer"), "allowed")
 	harness.Eventually(t, "the circuit closes", func() bool {
-		p.Token(harness.ServiceAccountJWT("d"))
-		return state("doubtful") == 0
+		p.Token("good-node")
+		return state() == 0
 	})
+	want(t, p.Token("good-newcomer"), "allowed")
 }
 
 func TestLateCallsOpenTheCircuitAndALateAllowClosesIt(t *testing.T) {

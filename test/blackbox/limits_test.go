@@ -31,7 +31,7 @@ func TestCapCountsCallsWhoseCallersHaveLeft(t *testing.T) {
 	awaitMetric(t, p, 3, "breakwater_reviews_total", "outcome=caller_left")
 	equal(t, "slots in use", p.Metric("breakwater_slots_in_use"), 3)
 
-	wantFailure(t, p.Post("/", harness.AccessReview("later")), "queue_timeout")
+	want(t, p.Post("/", harness.AccessReview("later")), "queue_timeout")
 	wantFailure(t, p.Token("good-later"), "queue_timeout")
 	equal(t, "calls", hook.Calls(), 3)
 	equal(t, "circuits opened by leaving or shedding", p.Metric("breakwater_circuit_state"), 0)

@@ -26,7 +26,7 @@ func (x *exchange) rank(history cache.History) breaker.Flow {
 		return breaker.Known
 	case history.Denied, x.claims.ServiceAccount && (!history.Shed || !x.Families.Passes(x.review.Token, x.claims)):
 		return breaker.Doubtful
-	case history.Shed:
+	case history.Shed && !x.Families.Unproven(x.review.Token, x.claims):
 		return breaker.Returning
 	default:
 		x.byFamily = x.familyRank()

@@ -46,11 +46,18 @@ func NewTracker() *Tracker {
 	return &Tracker{seed: maphash.MakeSeed(), families: families, passed: passed}
 }
 
+// Unproven reports a token whose family has never passed, though others have.
+func (t *Tracker) Unproven(token review.Token, claims review.Claims) bool {
+	return t.unproven(t.Key(Of(token, claims)))
+}
+
+func (t *Tracker) unproven(key Key) bool { return t.passed.Len() > 0 && !t.passed.Contains(key) }
+
 // Meet returns the key of a new token's family. Junk may take long to be denied, so
-// where other families have passed and this one never has, asking counts as a denial.
+// for a family that is unproven, asking counts as a denial.
 func (t *Tracker) Meet(token review.Token, claims review.Claims) Key {
 	key := t.Key(Of(token, claims))
-	if t.passed.Len() > 0 && !t.passed.Contains(key) {
+	if t.unproven(key) {
 		t.record(key, token, false)
 	}
 	return key
