@@ -131,7 +131,9 @@ func (g *Gate) Force(req Request) (slot *Slot, overCap bool) {
 // It is for work that is no call, and so does not count toward MaxPerSecond.
 func (g *Gate) TryAcquire(req Request) (slot *Slot) {
 	g.change(func(s *state, now time.Time) {
-		r := s.choose(&req, now, func(r *replica) bool { return len(r.out) < max(1, s.Start-s.keptFrom(req.Lane, false)) && s.load(r) < s.Most })
+		r := s.choose(&req, now, func(r *replica) bool {
+			return len(r.out) < max(1, s.Start-s.keptFrom(req.Lane, false)) && s.load(r) < s.Most
+		})
 		if r != nil {
 			r.ceiling.force()
 			slot = s.occupy(r, req, now)
