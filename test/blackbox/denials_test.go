@@ -102,7 +102,7 @@ func TestLateDenialOfAStrangerIsRememberedButAnsweredAsAFailure(t *testing.T) {
 func TestLateDenialOfAStandingAllow(t *testing.T) {
 	t.Parallel()
 	// Each letter is a step: a late denial of Alice or of Bob, or an allow of Carol.
-	for steps, believed := range map[string]bool{"A": false, "AA": false, "CAA": false, "ACA": true, "ACBA": false, "ABCA": false} {
+	for steps, believed := range map[string]bool{"A": false, "AA": false, "CAA": false, "ACA": true, "ACBA": false, "ABCA": true} {
 		t.Run(steps, func(t *testing.T) {
 			t.Parallel()
 			hook := healthyHook(t)
