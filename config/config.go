@@ -220,11 +220,12 @@ type Callback struct {
 
 // RefuseRule denies tokens whatever the webhook would say. Exactly one field is set.
 type RefuseRule struct {
-	Issuer string
-	Prefix string
-	User   string
+	// The tags are part of the state file's format.
+	Issuer string `json:"issuer,omitzero"`
+	Prefix string `json:"prefix,omitzero"`
+	User   string `json:"user,omitzero"`
 	// TokenSHA256 is in lower-case hexadecimal.
-	TokenSHA256 string
+	TokenSHA256 string `json:"tokenSHA256,omitzero"`
 }
 
 // Authorization is the policy for SubjectAccessReview.

@@ -79,11 +79,9 @@ func (s signal) raise() {
 
 // wait reports whether ctx is still live.
 func (s signal) wait(ctx context.Context, atMost time.Duration) bool {
-	timer := time.NewTimer(atMost)
-	defer timer.Stop()
 	select {
 	case <-s:
-	case <-timer.C:
+	case <-time.After(atMost):
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil

@@ -2,8 +2,6 @@ package peers
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"time"
 
@@ -83,7 +81,7 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 		*at = progress{run: profile.Run}
 	}
 	upsets := g.upsets.Load()
-	q := ask{Profile: profile, After: at.own, OwnOnly: at.caughtUp == upsets+1, Unsaved: g.store.Outdated()}
+	q := ask{Profile: profile, After: at.own, OwnOnly: at.caughtUp == upsets+1, Unsaved: g.store.Outdated() != nil}
 	if !q.OwnOnly {
 		q.After.Allows = at.all.Allows
 	}
@@ -103,9 +101,9 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 		return true, nil
 	}
 	answered := time.Now()
-	piece := got.Piece.piece(asked, answered)
+	piece := got.Piece.Piece
 	g.traffic.received.count(piece)
-	effects := g.store.Accept(piece)
+	effects := g.store.Accept(piece, asked, answered)
 
 	if piece.Next.Run != q.After.Run {
 		// It has restarted, and has answered as if it had been asked for everything.
@@ -128,7 +126,6 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 	return more || len(piece.Tombstones) > 0, nil
 }
 
-// record makes a peer's purges last before anyone is told that they have arrived.
 func (g *Group) record(peer string, effects store.Effects) {
 	for _, r := range effects.Revocations {
 		g.audit.Revocation(r.Webhook, r.Revocation)
@@ -137,9 +134,6 @@ func (g *Group) record(peer string, effects store.Effects) {
 		purge.Peer = peer
 		g.audit.Purge(purge)
 		g.log.Info("purged for a peer", zap.String("peer", peer), zap.Int("allows", purge.Allows), zap.Int("denials", purge.Denials))
-	}
-	if len(effects.Purges) > 0 {
-		_ = g.store.SavePurges() // the next question tells of a failure
 	}
 }
 
@@ -150,9 +144,7 @@ type answer struct {
 }
 
 func (g *Group) ask(ctx context.Context, network Network, peer string, q ask) answer {
-	var random [8]byte
-	rand.Read(random[:])
-	nonce, answered := binary.BigEndian.Uint64(random[:])|1, make(chan answer, 1)
+	nonce, answered := store.RandomID()|1, make(chan answer, 1)
 	g.mu.Lock()
 	g.asks[nonce] = answered
 	g.mu.Unlock()
@@ -161,12 +153,10 @@ func (g *Group) ask(ctx context.Context, network Network, peer string, q ask) an
 	if err := network.Send(peer, message{From: network.Address(), Nonce: nonce, Ask: &q}.encode()); err != nil {
 		return answer{err: err}
 	}
-	timer := time.NewTimer(patience)
-	defer timer.Stop()
 	select {
 	case got := <-answered:
 		return got
-	case <-timer.C:
+	case <-time.After(patience):
 		return answer{err: errNoAnswer}
 	case <-ctx.Done():
 		return answer{err: ctx.Err()}

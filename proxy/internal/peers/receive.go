@@ -48,7 +48,7 @@ func (g *Group) answer(m message) {
 	g.mu.Unlock()
 
 	piece := g.store.Offer(m.Ask.Profile, m.Ask.After, m.Ask.OwnOnly)
-	err := network.Send(m.From, message{From: network.Address(), Nonce: m.Nonce, Piece: toWire(piece, g.describe(piece.From))}.encode())
+	err := network.Send(m.From, message{From: network.Address(), Nonce: m.Nonce, Piece: g.describe(piece)}.encode())
 	if err == nil {
 		g.traffic.sent.count(piece)
 	}
@@ -61,14 +61,14 @@ func (g *Group) answer(m message) {
 	}
 }
 
-func (g *Group) describe(profile store.Profile) greeting {
+func (g *Group) describe(piece store.Piece) *greeting {
 	settings, _ := g.current()
-	return greeting{profile, time.Now(), fingerprints(settings.Keys)}
+	return &greeting{piece, time.Now(), fingerprints(settings.Keys)}
 }
 
 func (g *Group) greeting() []byte {
 	if _, network := g.current(); network != nil {
-		return message{From: network.Address(), Greeting: new(g.describe(g.store.Profile()))}.encode()
+		return message{From: network.Address(), Greeting: g.describe(store.Piece{From: g.store.Profile()})}.encode()
 	}
 	return nil
 }

@@ -1,11 +1,13 @@
 package peers
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
 	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/status"
@@ -28,23 +30,23 @@ type message struct {
 	Needs int    `json:"needs"`
 	From  string `json:"from"`
 	// Nonce is random in an ask, and repeated in its answer.
-	Nonce    uint64     `json:"nonce,omitempty"`
-	Ask      *ask       `json:"ask,omitempty"`
-	Piece    *wirePiece `json:"piece,omitempty"`
-	Greeting *greeting  `json:"greeting,omitempty"`
+	Nonce    uint64    `json:"nonce,omitzero"`
+	Ask      *ask      `json:"ask,omitzero"`
+	Piece    *greeting `json:"piece,omitempty"`
+	Greeting *greeting `json:"greeting,omitempty"`
 }
 
 type ask struct {
 	Profile store.Profile `json:"profile"`
 	After   store.Cursor  `json:"after"`
-	OwnOnly bool          `json:"ownOnly,omitempty"`
+	OwnOnly bool          `json:"ownOnly,omitzero"`
 	// Unsaved means that a restart could undo the purges before the cursor.
-	Unsaved bool `json:"unsaved,omitempty"`
+	Unsaved bool `json:"unsaved,omitzero"`
 }
 
-// greeting is how an instance describes itself.
+// greeting is how an instance describes itself. Its piece holds only a profile, except in an answer.
 type greeting struct {
-	Profile store.Profile `json:"profile"`
+	store.Piece
 	// Clock is only for telling the operator of skew.
 	Clock time.Time `json:"clock"`
 	// Keys are the fingerprints of its keys, so that a rotation can be followed.
@@ -55,8 +57,8 @@ type greeting struct {
 func (g greeting) peer(address string, own store.Profile, asked, answered time.Time) status.Peer {
 	return status.Peer{
 		Address: address, State: status.Connected, LastHeard: answered, ClockSkewSeconds: g.skew(asked, answered).Seconds(),
-		Disagrees: own.Disagreements(g.Profile), KeyFingerprints: g.Keys,
-		ConfigFingerprint: g.Profile.Config, ConfigDiffers: g.Profile.Config != "" && g.Profile.Config != own.Config,
+		Disagrees: own.Disagreements(g.From), KeyFingerprints: g.Keys,
+		ConfigFingerprint: g.From.Config, ConfigDiffers: g.From.Config != "" && g.From.Config != own.Config,
 	}
 }
 
@@ -67,18 +69,18 @@ func (g greeting) skew(asked, answered time.Time) time.Duration {
 
 func (m message) encode() []byte {
 	m.Needs = 1
-	data, _ := json.Marshal(m) // none of its types can fail before the year 10000
+	data, _ := jsonv2.Marshal(m, jsonv1.FormatDurationAsNano(true)) // none of its types can fail before the year 10000
 	return data
 }
 
 // decode returns the nonce even with an error, so that the asker can be told.
 func decode(data []byte) (message, error) {
 	var m message
-	err := json.Unmarshal(data, &m)
+	err := jsonv2.Unmarshal(data, &m, jsonv1.FormatDurationAsNano(true))
 	if m.Needs > wireVersion {
 		return message{Nonce: m.Nonce}, fmt.Errorf("%w (%d, and this release reads %d)", errIncompatible, m.Needs, wireVersion)
 	}
-	if _, badAddress := netip.ParseAddrPort(m.From); err != nil || badAddress != nil || m.Needs < 1 || m.Piece != nil && !m.Piece.valid() {
+	if _, badAddress := netip.ParseAddrPort(m.From); err != nil || badAddress != nil || m.Needs < 1 || m.Piece != nil && !m.Piece.Valid() {
 		return message{Nonce: m.Nonce}, errMalformed
 	}
 	return m, nil

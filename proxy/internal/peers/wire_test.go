@@ -8,31 +8,29 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
-	"github.com/breakwater/breakwater/proxy/review"
 )
 
 func madeAt() time.Time { return time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC) }
 
-// sample is what testdata/version1 holds, if it is taken between two times.
-func sample(asked, answered time.Time) store.Piece {
+// sample is what testdata/version1 holds.
+func sample() store.Piece {
 	secret := cache.Secret{1}
 	return store.Piece{
 		From: store.Profile{Run: 2, Upstreams: map[string]string{"hook": "same"}}, Secrets: []cache.Secret{secret},
-		Tombstones: []ledger.Tombstone{
-			{ID: 3, At: answered.Add(-time.Hour), Purge: true},
-			{ID: 4, At: answered.Add(-time.Second), Names: []ledger.Name{{Under: secret.ID(), Key: cache.Key{5}}}},
+		Tombstones: []store.Tombstone{
+			{ID: 3, Age: time.Hour, Purge: true},
+			{ID: 4, Age: time.Second, Names: map[cache.SecretID]cache.Key{secret.ID(): {5}}},
 		},
-		Allows: []store.Allow{{Webhook: "hook", Kind: review.TokenReview, Outlived: []ledger.ID{3}, Record: cache.Record{
-			Mark: cache.Mark{
-				Key: cache.Key{6}, Owner: cache.Owner{Token: cache.Key{7}, User: cache.Key{8}, Under: secret.ID()}, Sent: asked.Add(-5 * time.Second), Unsure: true,
-			},
-			Status: 200, Body: `{"status":{"authenticated":true}}`, StaleUntil: asked.Add(time.Minute), Expiry: asked.Add(time.Hour),
-		}}},
+		Allows: []store.Allow{{
+			Webhook: "hook", Under: secret.ID(), Keys: [96]byte{0: 6, 32: 7, 64: 8}, Status: 200, Body: []byte(`{"status":{"authenticated":true}}`),
+			Age: 5 * time.Second, Left: time.Minute, Expires: new(time.Hour), Unsure: true, Outlived: []ledger.ID{3},
+		}},
 		Next: store.Cursor{Run: 2, Tombstones: 2, Allows: map[string]store.Place{"hook": {Tokens: 1}}}, MoreAllows: true,
 	}
 }
@@ -48,17 +46,13 @@ func fixture(t testing.TB) []byte {
 
 // Never rewrite the fixture: peers send its like during a rolling upgrade.
 func TestVersion1KeepsBeingReadAndWritten(t *testing.T) {
-	if sent := (message{From: "127.0.0.1:9442", Nonce: 9, Piece: toWire(sample(madeAt(), madeAt()), greeting{Profile: sample(madeAt(), madeAt()).From, Clock: madeAt()})}).encode(); !bytes.Equal(sent, fixture(t)) {
-		t.Errorf("sent %s", sent)
+	sent, want := jsontext.Value(message{From: "127.0.0.1:9442", Nonce: 9, Piece: &greeting{Piece: sample(), Clock: madeAt()}}.encode()), jsontext.Value(fixture(t))
+	if err := errors.Join(sent.Format(jsontext.ReorderRawObjects(true)), want.Format(jsontext.ReorderRawObjects(true))); err != nil || !bytes.Equal(sent, want) {
+		t.Errorf("sent %s: %v", sent, err)
 	}
-	asked := time.Now()
-	answered := asked.Add(2 * time.Second)
 	m, err := decode(bytes.Replace(fixture(t), []byte(`"webhook":`), []byte(`"added":{"later":1},"webhook":`), 1))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := m.Piece.piece(asked, answered); !reflect.DeepEqual(got, sample(asked, answered)) {
-		t.Errorf("got %+v", got)
+	if err != nil || !reflect.DeepEqual(m.Piece.Piece, sample()) {
+		t.Errorf("got %+v, %v", m.Piece, err)
 	}
 }
 
@@ -90,7 +84,7 @@ func TestOneBadPartSpoilsAMessage(t *testing.T) {
 // Whatever is read must be safe to hand to a store: never past the store's own bound.
 func FuzzDecode(f *testing.F) {
 	f.Add(fixture(f))
-	f.Add(message{From: "[::1]:1", Nonce: 1, Ask: &ask{After: sample(madeAt(), madeAt()).Next}}.encode())
+	f.Add(message{From: "[::1]:1", Nonce: 1, Ask: &ask{After: sample().Next}}.encode())
 	for _, data := range badMessages(f) {
 		f.Add(data)
 	}
@@ -111,16 +105,14 @@ func FuzzDecode(f *testing.F) {
 		if m.Piece == nil {
 			return
 		}
-		now := time.Now()
-		piece := m.Piece.piece(now, now)
-		held.Accept(piece)
+		held.Accept(m.Piece.Piece, time.Now(), time.Now())
 		offered := held.Offer(held.Profile(), store.Cursor{}, false)
 		for _, allow := range offered.Allows {
-			if !allow.FromPeer || allow.StaleUntil.Sub(allow.Sent) > life.Life() {
+			if allow.Age+allow.Left > life.Life() {
 				t.Fatalf("it is held as %+v", allow)
 			}
 		}
-		passedOn := message{From: m.From, Piece: toWire(offered, greeting{Clock: time.Now()})}.encode()
+		passedOn := message{From: m.From, Piece: &greeting{Piece: offered}}.encode()
 		if _, err := decode(passedOn); err != nil {
 			t.Fatalf("it was passed on as %s: %v", passedOn, err)
 		}

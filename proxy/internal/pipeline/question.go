@@ -113,7 +113,7 @@ func (q *question) recordAccess(res call.Result) {
 		if !answer.Transient {
 			q.inquiry.Allow(q.verdict(res), q.rules.ID())
 		}
-	case !res.Late || !q.inquiry.Standing().Sent.After(res.Sent):
+	case !res.Late || !q.inquiry.History().Sent.After(res.Sent):
 		// No opinion could let a request through too, so it does not outlive a denial.
 		fit := !answer.Transient && (answer.Verdict == review.Deny || !q.inquiry.Ended(q.verdict(res)))
 		q.audit(q.inquiry.Deny(time.Now()))
@@ -124,11 +124,11 @@ func (q *question) recordAccess(res call.Result) {
 }
 
 func (q *question) recordDenial(res call.Result, consult func() belief.Canary) error {
-	at, armed, standing := time.Now(), q.Canary.Armed(), q.inquiry.Standing()
-	denial := belief.Denial{Late: res.Late, Standing: standing.Any}
-	if standing.Any && armed {
+	at, armed, standing := time.Now(), q.Canary.Armed(), q.inquiry.History()
+	denial := belief.Denial{Late: res.Late, Standing: standing.AnyAllow}
+	if standing.AnyAllow && armed {
 		denial.Canary = consult()
-		standing = q.inquiry.Standing()
+		standing = q.inquiry.History()
 	}
 	denial.Stale, denial.Overtaken = standing.Stale, standing.Sent.After(res.Sent)
 	decision, doubt := belief.Weigh(denial, func() bool { return q.strike(res.Replica, belief.LateDenial) })
@@ -144,8 +144,8 @@ func (q *question) recordDenial(res call.Result, consult func() belief.Canary) e
 		}
 	case armed && !denial.Standing:
 		// No stranger waits for the canary, but it must pass before a peer's allow is ended.
-		q.inquiry.DenyUnchecked(at)
-		if vouch := q.inquiry.Vouch(at); vouch != nil {
+		vouch := q.inquiry.DenyUnchecked(at)
+		if vouch != nil {
 			q.Canary.AskSoon(res.Replica, vouch)
 		}
 	default:
@@ -160,7 +160,7 @@ func (q *question) recordDenial(res call.Result, consult func() belief.Canary) e
 func (q *question) recordError(res call.Result, err error) {
 	failure, ok := errors.AsType[*upstream.Error](err)
 	if !ok || !q.standing || q.review.Kind != review.TokenReview || failure.Unsent() || failure.Reason == call.ReasonLeftOut ||
-		failure.Status == http.StatusTooManyRequests || q.inquiry.Standing().Sent.After(res.Sent) {
+		failure.Status == http.StatusTooManyRequests || q.inquiry.History().Sent.After(res.Sent) {
 		return
 	}
 	refused := q.strike(res.Replica, belief.Error)

@@ -22,29 +22,30 @@ type Revocation struct {
 	event.Revocation
 }
 
-// Accept is the only way in for a peer's word. The piece's times must be on this
-// process's clock: no later than the truth for an allow, no earlier for a tombstone.
-// SavePurges is due if the effects hold any.
-func (s *Store) Accept(piece Piece) (effects Effects) {
+// Accept is the only way in for a peer's word. The piece is valid, and was made between
+// the two times. Its purges are on disk when Accept returns, unless Outdated says not.
+func (s *Store) Accept(piece Piece, asked, answered time.Time) (effects Effects) {
 	offered := keyringOf(piece.Secrets)
 	var purges []*ledger.Tombstone
 	s.locked(func() {
 		s.longest = max(s.longest, piece.From.Life)
-		for _, t := range piece.Tombstones {
-			if s.kept.Has(t.ID) || time.Since(t.At) > s.longest+grace {
+		for _, news := range piece.Tombstones {
+			if s.kept.Has(news.ID) || news.Age > s.longest+grace {
 				continue
 			}
-			s.makeLegible(&t, offered)
-			s.keep(&t)
+			t := news.tombstone(answered)
+			s.makeLegible(t, offered)
+			s.keep(t)
 			if t.Purge {
-				purges = append(purges, &t)
+				purges = append(purges, t)
 			} else {
 				effects.Revocations = append(effects.Revocations, s.revoke(t.Names)...)
 			}
 		}
-		for _, denial := range piece.Denials {
+		for _, news := range piece.Denials {
+			denial := news.tombstone(answered)
 			denial.Heard = true
-			effects.Revocations = append(effects.Revocations, s.hearDenial(denial)...)
+			effects.Revocations = append(effects.Revocations, s.hearDenial(*denial)...)
 		}
 		for name, canary := range piece.Canaries {
 			if w := s.serving(piece.From.Upstreams[name]); w != nil {
@@ -52,24 +53,13 @@ func (s *Store) Accept(piece Piece) (effects Effects) {
 			}
 		}
 	})
+	s.secure()
 	if len(purges) > 0 {
 		effects.Purges = s.sweep(purges)
 	}
-	for allows := range slices.Chunk(piece.Allows, stride) {
-		for i := range allows {
-			body, _ := review.Reread(allows[i].Kind, []byte(allows[i].Body))
-			allows[i].Body = string(body)
-		}
-		s.locked(func() {
-			for _, allow := range allows {
-				if piece.From.Config == "" {
-					allow.Outlived = s.lessTokenDenials(allow)
-				}
-				s.acceptAllow(s.serving(piece.From.Upstreams[allow.Webhook]), allow, offered)
-			}
-		})
+	for _, allow := range piece.Allows {
+		s.acceptAllow(allow, piece.From, offered, asked)
 	}
-	s.secure()
 	return effects
 }
 
@@ -98,12 +88,8 @@ func (s *Store) serving(upstream string) *Webhook {
 
 // hearDenial takes a denial that found no allow when and where it was given.
 func (s *Store) hearDenial(denial ledger.Tombstone) []Revocation {
-	if !s.holdsAny(denial.Names) {
-		s.pass(&s.passing, denial)
-		return nil
-	}
 	denial.Dated = true
-	s.keepDenial(denial)
+	s.deny(denial)
 	return s.revoke(denial.Review)
 }
 
@@ -112,13 +98,8 @@ func (s *Store) revoke(names []ledger.Name) (ended []Revocation) {
 	for webhook, w := range s.webhooks {
 		for _, kind := range kinds() {
 			for _, name := range names {
-				c := w.cache(kind)
-				a := c.Allow(name.Key)
-				if a == nil {
-					continue
-				}
-				stands := s.sift(c, a, nil)
-				if allow := c.Entry(a, time.Now()); !stands {
+				allow, dropped := s.siftKey(w.cache(kind), name.Key)
+				if dropped {
 					user := review.Review{Kind: kind}.UserIn(allow.Answer)
 					ended = append(ended, Revocation{webhook, event.Revocation{Kind: kind, User: user, Age: allow.Age, Origin: allow.Origin, ByPeer: true}})
 				}
@@ -128,30 +109,31 @@ func (s *Store) revoke(names []ledger.Name) (ended []Revocation) {
 	return ended
 }
 
-// lessTokenDenials corrects an older release's Outlived. It lists the denials of a token,
-// though it has not applied them to the allows that it held.
-func (s *Store) lessTokenDenials(allow Allow) []ledger.ID {
-	outlived := allow.Outlived
-	for t := range s.kept.About(0, allow.Token) {
-		outlived = slices.DeleteFunc(outlived, func(id ledger.ID) bool { return id == t.ID && !t.Purge })
+func (s *Store) acceptAllow(allow Allow, from Profile, offered keyring, asked time.Time) {
+	r, kind := allow.record(asked), review.TokenReview
+	if allow.Access {
+		kind = review.AccessReview
 	}
-	return outlived
-}
+	body, isAllow := review.Reread(kind, allow.Body)
+	r.Body = string(body)
 
-func (s *Store) acceptAllow(w *Webhook, allow Allow, offered keyring) {
-	if w == nil || allow.Body == "" {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w, known := s.serving(from.Upstreams[allow.Webhook]), s.learn(offered, r.Under)
+	if w == nil || !isAllow || !known {
 		return
 	}
-	known := s.learn(offered, allow.Under)
-	if !known {
-		return
+	s.longest = max(s.longest, allow.Age+allow.Left)
+	if from.Config == "" {
+		// An older release lists a token's denials, though it has not applied them to what it held.
+		for t := range s.kept.About(0, r.Token) {
+			allow.Outlived = slices.DeleteFunc(allow.Outlived, func(id ledger.ID) bool { return id == t.ID && !t.Purge })
+		}
 	}
-	s.imported, s.offered[allow.Under] = time.Now(), time.Now()
-	s.longest = max(s.longest, allow.StaleUntil.Sub(allow.Sent))
-	switch t := s.endedBy(allow.Mark, nil, allow.Outlived); {
+	switch t := s.endedBy(r.Mark, nil, allow.Outlived); {
 	case t == nil:
-		allow.Met = s.serial
-		w.adopt(allow.Kind, allow.Record, cache.FromPeer)
+		r.Met = s.serial
+		w.adopt(kind, r, cache.FromPeer)
 	case !s.kept.Has(t.ID):
 		s.keepDenial(*t) // it has found an allow after all
 	}

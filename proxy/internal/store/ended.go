@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
+	"github.com/breakwater/breakwater/proxy/internal/store/state"
 	"github.com/breakwater/breakwater/proxy/match"
 	"github.com/breakwater/breakwater/proxy/review"
 )
@@ -30,8 +30,6 @@ type tombstones struct {
 	forgotten time.Time
 	// unnamed is the serial number of the latest change that a hit's own keys cannot show.
 	unnamed uint64
-	// latestDated is the time of the latest Dated one, as those for groups are.
-	latestDated time.Time
 }
 
 func (t *tombstones) nextSerial() uint64 {
@@ -73,18 +71,18 @@ func ownKeys(m cache.Mark) []cache.Key {
 	return []cache.Key{{}, m.Key, m.User, m.Token}
 }
 
-// wasRefused reports whether a rule that has since been lifted was about the allow.
+// wasRefused reports whether a refuse rule that has since been lifted was about a token's allow.
 func (s *Store) wasRefused(m cache.Mark, b *bearer) bool {
-	for rule, lifted := range s.refusals[b.path] {
-		if b.review.Kind == review.TokenReview && m.Sent.Before(lifted) && refuses(rule, b.user, b.review.Token, b.claims) {
+	for r, lifted := range s.refusals {
+		if m.Sent.Before(lifted) && b.review.Kind == review.TokenReview && b.webhook.refuses(r, b.user, b.review.Token, b.claims) {
 			return true
 		}
 	}
 	return false
 }
 
-func refuses(rule config.RefuseRule, user string, token review.Token, claims review.Claims) bool {
-	return rule.User != "" && rule.User == user || match.Rule(rule, token, claims)
+func (w *Webhook) refuses(r state.Rule, user string, token review.Token, claims review.Claims) bool {
+	return r.Path == w.settings.Path && (r.User != "" && r.User == user || match.Rule(r.RefuseRule, token, claims))
 }
 
 // sift drops a held allow if it has ended, and otherwise notes what it has met.
@@ -103,9 +101,25 @@ func (s *Store) sift(c *cache.Cache, a *cache.Allow, b *bearer) (stands bool) {
 	return true
 }
 
+// siftKey returns the allow under a key if it has ended, and drops it.
+func (s *Store) siftKey(c *cache.Cache, key cache.Key) (allow cache.Entry, dropped bool) {
+	a := c.Allow(key)
+	if a == nil {
+		return allow, false
+	}
+	stands := s.sift(c, a, nil)
+	return c.Entry(a, time.Now()), !stands
+}
+
+// export returns an allow for a peer or the state file, if it stands and is good for stale use.
+func (s *Store) export(c *cache.Cache, a *cache.Allow, now time.Time) (cache.Record, bool) {
+	stands := s.sift(c, a, nil)
+	return c.Record(a, now), stands && c.IsStale(a, now)
+}
+
 // bury keeps a new tombstone. secure is due after it.
 func (s *Store) bury(t ledger.Tombstone) *ledger.Tombstone {
-	t.ID = ledger.ID(randomID())
+	t.ID = ledger.ID(RandomID())
 	s.keep(&t)
 	return &t
 }
@@ -116,9 +130,19 @@ func (s *Store) keep(t *ledger.Tombstone) {
 	if t.AnyCase || !t.Covers(s.secrets()[0].id) {
 		s.unnamed = t.Serial
 	}
-	if t.Dated {
-		s.latestDated = later(s.latestDated, t.At)
+}
+
+// deny takes a believed denial.
+func (s *Store) deny(denial ledger.Tombstone) {
+	if s.holdsAny(denial.Names) {
+		s.keepDenial(denial)
+	} else {
+		s.pass(&s.passing, denial)
 	}
+}
+
+func (s *Store) holdsAny(bearers []ledger.Name) bool {
+	return slices.ContainsFunc(bearers, func(n ledger.Name) bool { return s.shared.Holds(n.Key) })
 }
 
 // keepDenial keeps a denial that has found an allow. The review has a tombstone of its
@@ -133,7 +157,7 @@ func (s *Store) keepDenial(denial ledger.Tombstone) {
 
 // pass adds a denial that has found no allow to one of the two sets for those.
 func (s *Store) pass(set *ledger.Set, denial ledger.Tombstone) {
-	denial.ID, denial.Serial, denial.Dated = ledger.ID(randomID()), s.nextSerial(), true
+	denial.ID, denial.Serial, denial.Dated = ledger.ID(RandomID()), s.nextSerial(), true
 	set.Add(&denial)
 	if !denial.Covers(s.secrets()[0].id) {
 		s.unnamed = denial.Serial

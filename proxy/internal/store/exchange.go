@@ -24,7 +24,7 @@ type Cursor struct {
 	// Run is the store's at the time. Under another, the rest means nothing.
 	Run        uint64           `json:"run"`
 	Tombstones uint64           `json:"tombstones"`
-	Denials    uint64           `json:"denials,omitempty"`
+	Denials    uint64           `json:"denials,omitzero"`
 	Allows     map[string]Place `json:"allows"`
 }
 
@@ -41,9 +41,9 @@ type Profile struct {
 	// Upstreams holds each webhook's Settings.Upstream.
 	Upstreams map[string]string `json:"upstreams"`
 	// Config is the fingerprint. An older release has none, and takes no passing denials.
-	Config string `json:"config,omitempty"`
+	Config string `json:"config,omitzero"`
 	// Life is the longest that any of its allows is good for.
-	Life time.Duration `json:"life,omitempty"`
+	Life time.Duration `json:"life,omitzero"`
 }
 
 func (p Profile) has(upstream string) bool {
@@ -76,31 +76,6 @@ func (s *Store) profile() Profile {
 
 // LastTombstone returns the serial number of the latest that is kept.
 func (s *Store) LastTombstone() uint64 { return locked(s, s.kept.Last) }
-
-// Allow is an allow on its way between peers.
-type Allow struct {
-	// Webhook is the sender's name for it.
-	Webhook string
-	Kind    review.Kind
-	cache.Record
-	// Outlived are tombstones of its subject that the sender knows to be older than it.
-	Outlived []ledger.ID
-}
-
-// Piece is the next part of what one store holds and another lacks.
-type Piece struct {
-	From Profile
-	// Secrets are those that the rest lies under.
-	Secrets []cache.Secret
-	// Denials are the passing ones that the sender was given itself.
-	Tombstones, Denials []ledger.Tombstone
-	Allows              []Allow
-	// Canaries holds, by webhook, the canary that has passed there.
-	Canaries map[string]cache.Key
-	Next     Cursor
-	// Tombstones and denials come first: there are no allows until MoreTombstones is false.
-	MoreTombstones, MoreAllows bool
-}
 
 // offer is a piece in the making.
 type offer struct {
@@ -141,14 +116,15 @@ func (s *Store) Offer(to Profile, after Cursor, ownOnly bool) Piece {
 	return o.Piece
 }
 
-func (o *offer) takeTombstones(set *ledger.Set, after uint64) (taken []ledger.Tombstone, next uint64) {
+func (o *offer) takeTombstones(set *ledger.Set, after uint64) (taken []Tombstone, next uint64) {
 	for _, t := range set.Since(after) {
 		if o.room <= 0 {
 			o.MoreTombstones = true
 			return taken, t.Serial - 1
 		}
 		if !t.Heard {
-			taken, o.room = append(taken, *t), o.room-nameBytes*(1+len(t.Names))
+			taken = append(taken, Tombstone{t.ID, min(time.Since(t.At), farOff), t.Purge, bySecret(t.Names), t.Dated, t.AnyCase, bySecret(t.Review)})
+			o.room -= nameBytes * (1 + len(t.Names))
 			for _, name := range t.Names {
 				o.used[name.Under] = true
 			}
@@ -165,21 +141,25 @@ func (o *offer) takeAllows(w *Webhook, kind review.Kind, after uint64, ownOnly b
 			break
 		}
 		after, o.room = serial, o.room-nameBytes // passing one over holds the lock too
-		if ownOnly && a.Origin != cache.FromProcess {
+		r, usable := s.export(c, a, now)
+		if !usable || ownOnly && a.Origin != cache.FromProcess {
 			continue
 		}
-		stands := s.sift(c, a, nil)
-		r, usable := c.Record(a, now)
-		if !stands || !usable || len(r.Body) > pieceBytes {
-			continue
+		allow := Allow{
+			Webhook: w.name, Access: kind == review.AccessReview, Under: r.Under, Keys: [3 * keySize]byte(slices.Concat(r.Key[:], r.Token[:], r.User[:])),
+			Status: r.Status, Body: []byte(r.Body), Age: now.Sub(r.Sent), Left: r.StaleUntil.Sub(now), Unsure: r.Unsure,
 		}
-		allow := Allow{Webhook: w.name, Kind: kind, Record: r}
+		if !r.Expiry.IsZero() {
+			allow.Expires = new(min(r.Expiry.Sub(now), farOff))
+		}
 		for t := range s.kept.About(0, ownKeys(r.Mark)...) {
 			if len(allow.Outlived) < maxOutlived {
 				allow.Outlived = append(allow.Outlived, t.ID)
 			}
 		}
-		o.Allows, o.room, o.used[r.Under] = append(o.Allows, allow), o.room-allowBytes-len(r.Body), true
+		if len(r.Body) <= pieceBytes && !allow.invalid() {
+			o.Allows, o.room, o.used[r.Under] = append(o.Allows, allow), o.room-allowBytes-len(r.Body), true
+		}
 	}
 	return after
 }

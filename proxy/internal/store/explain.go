@@ -12,7 +12,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/status"
 )
 
-// maxExplained bounds the allows in a Finding. Some users have a new token for each command.
+// maxExplained bounds the allows of one webhook. Some users have a new token for each command.
 const maxExplained = 20
 
 // Explain changes nothing, and holds no token. The findings are in order of webhook.
@@ -41,10 +41,10 @@ func (w *Webhook) describe(a *cache.Allow, token review.Token) status.Allow {
 	s, m, now := w.store, w.tokens.Mark(a), time.Now()
 	who := a.Answer().Identity(review.NewToken(token.String()))
 	held := status.Allow{User: who.Username, Groups: who.Groups, At: now.Add(m.Sent.Sub(now)), Origin: a.Origin.String()}
-	lacking, _ := w.lostGroup(a)
+	lacking := w.lostGroup(a)
 	ended := s.endedBy(m, nil, nil) != nil
-	for rule, lifted := range s.refusals[w.settings.Path] {
-		ended = ended || (lifted.IsZero() || m.Sent.Before(lifted)) && refuses(rule, who.Username, token, token.Claims())
+	for rule, lifted := range s.refusals {
+		ended = ended || (lifted.IsZero() || m.Sent.Before(lifted)) && w.refuses(rule, who.Username, token, token.Claims())
 	}
 	switch {
 	case ended:
@@ -60,8 +60,10 @@ func (w *Webhook) describe(a *cache.Allow, token review.Token) status.Allow {
 
 func (w *Webhook) findEndings(f *status.Standing, keys []cache.Key) {
 	s, now := w.store, time.Now()
-	for _, m := range w.tokens.Denials(func(m cache.Mark) bool { return slices.Contains(keys, m.Token) }) {
-		f.DeniedUntil = later(f.DeniedUntil, w.tokens.DeniedUntil(m.Key, now))
+	for m := range w.tokens.Denials() {
+		if slices.Contains(keys, m.Token) {
+			f.DeniedUntil = later(f.DeniedUntil, w.tokens.DeniedUntil(m.Key, now))
+		}
 	}
 	for _, set := range [...]*ledger.Set{&s.kept, &s.passing, &s.unchecked} {
 		for t := range set.About(0, append(keys, cache.Key{})...) {

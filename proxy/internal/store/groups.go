@@ -53,17 +53,16 @@ func (w *Webhook) lostSince(then time.Time, user, group string) bool {
 	return false
 }
 
-// lostGroup returns a group of a token's allow that a newer answer about its user lacks.
-func (w *Webhook) lostGroup(a *cache.Allow) (group string, lost bool) {
-	sent := w.tokens.Mark(a).Sent
-	if sent.After(w.store.latestDated) {
-		return "", false
+// lostGroup returns a group of an allow that a newer answer about its user lacks, or "".
+func (w *Webhook) lostGroup(a *cache.Allow) string {
+	if w.store.kept.Len() == 0 {
+		return ""
 	}
 	who := membership(a.Answer(), a.Owner)
 	for _, group := range who.Groups {
-		if w.lostSince(sent, who.Username, group) {
-			return group, true
+		if w.lostSince(w.tokens.Mark(a).Sent, who.Username, group) {
+			return group
 		}
 	}
-	return "", false
+	return ""
 }

@@ -23,12 +23,7 @@ type Inquiry struct {
 	claims   review.Claims
 	// under is the secret behind the two keys.
 	under secret
-	// names is guarded by the store's lock.
-	names names
-}
-
-// names are a review's and its bearer's, under each secret of a keyring.
-type names struct {
+	// The review's and its bearer's names under each secret of ring are guarded by the store's lock.
 	ring             *keyring
 	reviews, bearers []ledger.Name
 }
@@ -36,38 +31,42 @@ type names struct {
 // bearer is all that can be known of an allow with its review in hand.
 type bearer struct {
 	*Inquiry
-	path, user string
+	user string
 }
 
 // Inquire keeps q.Body, which must not change.
 func (w *Webhook) Inquire(q Question, r review.Review, claims review.Claims) *Inquiry {
-	s := w.store
 	i := &Inquiry{webhook: w, question: q, review: r, claims: claims}
-	i.rename(locked(s, s.mayHoldImports))
-	i.Key, i.Bearer, i.under = i.names.reviews[0].Key, i.names.bearers[0].Key, (*i.names.ring)[0]
+	i.name()
+	i.Key, i.Bearer, i.under = i.reviews[0].Key, i.bearers[0].Key, (*i.ring)[0]
 	return i
 }
 
-func (s *Store) mayHoldImports() bool { return time.Since(s.imported) <= s.longest }
-
-func (i *Inquiry) rename(imported bool) {
-	ring := i.webhook.store.ring.Load()
-	i.names = names{ring, i.question.names(*ring, imported), i.question.bearers(*ring, i.review)}
+func (i *Inquiry) name() {
+	i.ring = i.webhook.store.ring.Load()
+	i.reviews, i.bearers = i.question.names(*i.ring), i.question.bearers(*i.ring, i.review)
 }
 
-// lock also catches up with secrets that have come since the names were made.
-func (i *Inquiry) lock() (*Store, *cache.Cache) {
+// locked runs do with the review's allow, or nil, after catching up with any new secrets.
+// The tombstones that do buries are on disk when it returns.
+func (i *Inquiry) locked(do func(s *Store, c *cache.Cache, a *cache.Allow)) {
 	s := i.webhook.store
-	s.mu.Lock()
-	if i.names.ring != s.ring.Load() {
-		i.rename(true)
+	buried := locked(s, func() bool {
+		if i.ring != s.ring.Load() {
+			i.name()
+		}
+		before := s.kept.Last()
+		do(s, i.webhook.cache(i.review.Kind), i.gather())
+		return s.kept.Last() != before
+	})
+	if buried {
+		s.secure()
 	}
-	return s, i.webhook.cache(i.review.Kind)
 }
 
 func (i *Inquiry) bearerOf(allow review.Answer) *bearer {
-	b := &bearer{Inquiry: i, path: i.webhook.settings.Path, user: cmp.Or(i.review.User, allow.User)}
-	if b.user == "" && i.review.Kind == review.TokenReview {
+	b := &bearer{i, cmp.Or(i.review.User, allow.User)}
+	if b.user == "" {
 		b.user = allow.Username(i.review.Token)
 	}
 	return b
@@ -78,12 +77,7 @@ func (b *bearer) keys() []cache.Key {
 	if b == nil {
 		return nil
 	}
-	keys := keysOf(b.names.reviews, b.names.bearers)
-	if b.webhook.store.kept.Len() > 0 { // only a purge names a user
-		ring := *b.names.ring
-		keys = append(keys, keysOf(ring.names(cache.OfUser, b.user), ring.names(cache.OfAnyCase, foldCase(b.user)))...)
-	}
-	return keys
+	return keysOf(b.reviews, b.bearers, b.ring.names(cache.OfUser, b.user), b.ring.names(cache.OfAnyCase, foldCase(b.user)))
 }
 
 func (i *Inquiry) mark(user string, sent time.Time) cache.Mark {
@@ -94,20 +88,13 @@ func (i *Inquiry) mark(user string, sent time.Time) cache.Mark {
 // gather brings the review's allow to today's key, from wherever it lies, and returns
 // it if it stands. The lock is held.
 func (i *Inquiry) gather() *cache.Allow {
-	w, kind := i.webhook, i.review.Kind
-	s, home := w.store, w.cache(kind)
-	for _, from := range append([]*Webhook{w}, s.retired...) {
-		for _, name := range i.names.reviews {
-			i.fetch(from.cache(kind), name)
+	w := i.webhook
+	for _, from := range append([]*Webhook{w}, w.store.retired...) {
+		for _, name := range i.reviews {
+			i.fetch(from.cache(i.review.Kind), name)
 		}
 	}
-	a := home.Allow(i.Key)
-	if a != nil && kind == review.TokenReview {
-		if _, lost := w.lostGroup(a); lost {
-			a.EndStale()
-		}
-	}
-	return a
+	return w.cache(i.review.Kind).Allow(i.Key)
 }
 
 func (i *Inquiry) fetch(from *cache.Cache, name ledger.Name) {
@@ -130,9 +117,9 @@ func (i *Inquiry) fetch(from *cache.Cache, name ledger.Name) {
 	if !stands || atHome {
 		return
 	}
-	r, usable := from.Record(a, time.Now())
+	r := from.Record(a, time.Now())
 	from.Drop(a.Key)
-	if usable {
+	if from.IsStale(a, time.Now()) {
 		r.Key, r.Owner = i.Key, i.mark(b.user, r.Sent).Owner
 		w.adopt(i.review.Kind, r, a.Origin)
 	}
@@ -146,53 +133,46 @@ func (w *Webhook) adopt(kind review.Kind, r cache.Record, origin cache.Origin) {
 }
 
 // Fresh returns a verdict that may be given without asking.
-func (i *Inquiry) Fresh() (cache.Entry, bool) {
-	s, _ := i.lock()
-	defer s.mu.Unlock()
-	i.gather()
-	return i.webhook.fresh(i.review.Kind, i.Key)
+func (i *Inquiry) Fresh() (entry cache.Entry, ok bool) {
+	i.locked(func(*Store, *cache.Cache, *cache.Allow) { entry, ok = i.webhook.fresh(i.review.Kind, i.Key) })
+	return entry, ok
 }
 
 // History returns what is remembered of the review.
-func (i *Inquiry) History() cache.History {
-	s, c := i.lock()
-	defer s.mu.Unlock()
-	i.gather()
-	return c.History(i.Key, time.Now())
+func (i *Inquiry) History() (h cache.History) {
+	i.locked(func(s *Store, c *cache.Cache, a *cache.Allow) {
+		h = c.History(i.Key, time.Now())
+		h.Stale = h.Stale && i.webhook.lostGroup(a) == ""
+		h.AnyAllow = h.Standing || s.holdsAny(i.bearers)
+	})
+	return h
 }
 
 // Stale returns an allow to give because asking has failed. Just after a start, one
 // from disk or from a peer waits for news of purges, and is not given if ctx ends first.
 func (i *Inquiry) Stale(ctx context.Context) (cache.Entry, bool) {
 	heard := i.webhook.store.heard
-	select {
-	case <-heard:
-		return i.stale()
-	default:
-	}
+	unheard := heard.Err() == nil
 	entry, ok := i.stale()
-	if !ok || entry.Origin == cache.FromProcess {
+	if !ok || !unheard || entry.Origin == cache.FromProcess {
 		return entry, ok
 	}
 	select {
-	case <-heard:
+	case <-heard.Done():
 		return i.stale()
 	case <-ctx.Done():
 		return cache.Entry{}, false
 	}
 }
 
-func (i *Inquiry) stale() (cache.Entry, bool) {
-	s, c := i.lock()
-	defer s.mu.Unlock()
-	a := i.gather()
-	if a == nil {
-		return cache.Entry{}, false
-	}
-	return c.UseStale(a, time.Now())
+func (i *Inquiry) stale() (entry cache.Entry, ok bool) {
+	i.locked(func(_ *Store, c *cache.Cache, a *cache.Allow) {
+		if a != nil && i.webhook.lostGroup(a) == "" {
+			entry, ok = c.UseStale(a, time.Now())
+		}
+	})
+	return entry, ok
 }
 
 // Shed remembers that the review was turned away without a verdict.
-func (i *Inquiry) Shed() {
-	i.webhook.store.locked(func() { i.webhook.cache(i.review.Kind).Shed(i.Key) })
-}
+func (i *Inquiry) Shed() { i.locked(func(_ *Store, c *cache.Cache, _ *cache.Allow) { c.Shed(i.Key) }) }

@@ -16,16 +16,13 @@ const (
 	// These are long because the disk is often etcd's too.
 	saveEvery = 30 * time.Second
 	syncEvery = time.Second
-	// maxEvicted bounds what is remembered for a file that cannot be replaced.
-	maxEvicted = 1 << 20
 )
 
 // stateFile is the state folder, if there is one, and how saving to it has gone.
 type stateFile struct {
 	dir             state.Dir
 	saves, failures atomic.Uint64
-	// lost is set while the file is gone or behind, so that a save is due whatever has changed.
-	unsynced, lost atomic.Bool
+	unsynced        atomic.Bool
 	// saving is held for a whole save, and so is never taken for a review.
 	saving sync.Mutex
 
@@ -55,17 +52,19 @@ func (s *Store) secure() {
 	f.written = now
 	err := f.dir.Append(records)
 	if err != nil || f.outdated != nil {
-		f.discard()
+		s.discard()
 	}
 	f.unsynced.Store(true)
 }
 
-func (f *stateFile) discard() {
+// discard needs the file's lock held.
+func (s *Store) discard() {
+	f := &s.file
+	s.locked(func() { s.shared.Changes++ }) // so that a save is due
 	f.outdated = f.dir.Discard()
 	if f.outdated != nil {
 		f.outdated = fmt.Errorf("the state file could be neither rewritten nor removed: %w", f.outdated)
 	}
-	f.lost.Store(true)
 }
 
 // since returns the records that follow a serial number, and the present one.
@@ -82,7 +81,7 @@ func (s *Store) since(serial uint64) (records []state.Record, now uint64) {
 func (s *Store) KeepSaving(ctx context.Context) {
 	var syncing sync.WaitGroup
 	defer syncing.Wait()
-	syncing.Go(func() { every(ctx, syncEvery, func() { _ = s.sync() }) }) // the next save reports a bad disk
+	syncing.Go(func() { every(ctx, syncEvery, s.sync) })
 
 	changes := func() uint64 { return s.shared.Changes + s.kept.Last() }
 	// The first save is at once, so that a folder that cannot be written shows now.
@@ -90,7 +89,7 @@ func (s *Store) KeepSaving(ctx context.Context) {
 	s.save()
 	every(ctx, saveEvery, func() {
 		s.tidy()
-		if now := locked(s, changes); now != saved || s.file.lost.Load() {
+		if now := locked(s, changes); now != saved || s.failing() {
 			saved = now
 			s.save()
 		}
@@ -111,59 +110,42 @@ func every(ctx context.Context, period time.Duration, do func()) {
 }
 
 // sync makes all tombstones so far outlast a power cut.
-func (s *Store) sync() error {
+func (s *Store) sync() {
 	s.secure()
 	due := s.file.unsynced.Swap(false)
-	if !due {
-		return nil
+	if due {
+		_ = s.file.dir.Sync() // the next save reports a bad disk
 	}
-	return s.file.dir.Sync()
 }
 
-// SavePurges rewrites the state file without what was purged. An error means that a
-// restart could undo a purge.
-func (s *Store) SavePurges() error {
-	s.secure()
-	s.save()
+// Outdated says why a restart could undo a purge or a denial, if it could.
+func (s *Store) Outdated() error {
 	s.file.mu.Lock()
 	defer s.file.mu.Unlock()
-	if s.file.outdated != nil {
-		s.file.discard()
-	}
 	return s.file.outdated
 }
 
-// Outdated reports whether a restart could undo a purge or a denial.
-func (s *Store) Outdated() bool {
-	s.file.mu.Lock()
-	defer s.file.mu.Unlock()
-	return s.file.outdated != nil
-}
-
 // Close saves for the last time. A failure is logged.
-func (s *Store) Close() {
-	s.secure()
-	s.save()
-}
+func (s *Store) Close() { s.save() }
 
 func (s *Store) save() {
+	s.secure()
 	f := &s.file
 	f.saving.Lock()
 	defer f.saving.Unlock()
 	evicted := locked(s, s.shared.Evicted)
-	if f.dir != "" {
-		err := s.replaceFile()
-		s.note(errors.Join(err, f.dir.Sync()))
-		if err != nil && evicted < maxEvicted {
-			return
-		}
-		if err != nil {
-			f.mu.Lock()
-			f.discard()
-			f.mu.Unlock()
-		}
+	defer s.locked(func() { s.shared.Release(evicted) })
+	if f.dir == "" {
+		return
 	}
-	s.locked(func() { s.shared.Release(evicted) })
+	err := s.replaceFile()
+	if err != nil && (evicted > 0 || s.Outdated() != nil) {
+		// It lacks a denial, or holds allows whose denials would no longer be written to it.
+		f.mu.Lock()
+		s.discard()
+		f.mu.Unlock()
+	}
+	s.note(errors.Join(err, f.dir.Sync()))
 }
 
 func (s *Store) replaceFile() error {

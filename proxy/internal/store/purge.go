@@ -82,41 +82,34 @@ func (s *Store) Purge(subject Subject) (allows, denials int, err error) {
 	for _, done := range s.sweep(purges) {
 		allows, denials = allows+done.Allows, denials+done.Denials
 	}
-	return allows, denials, s.SavePurges()
+	return allows, denials, s.Outdated()
 }
 
-// sweep frees the memory of what purges have ended, and counts it for each.
-func (s *Store) sweep(purges []*ledger.Tombstone) []event.Purge {
-	var set ledger.Set
-	done := map[*ledger.Tombstone]*event.Purge{}
-	all := make([]event.Purge, len(purges))
-	for i, t := range purges {
-		set.Add(t)
-		all[i].All, done[t] = len(t.Names) == 0, &all[i]
-	}
-	endedBy := func(m cache.Mark) *event.Purge {
-		for t := range set.About(m.Met, ownKeys(m)...) {
-			if t.Follows(m) {
-				return done[t]
-			}
-		}
-		return nil
-	}
+// sweep takes what purges have ended out of memory and the state file, and counts it for each.
+func (s *Store) sweep(purges []*ledger.Tombstone) (done []event.Purge) {
+	allows, denials := map[*ledger.Tombstone]int{}, map[*ledger.Tombstone]int{}
 	s.walkAll(func(w *Webhook, kind review.Kind, a *cache.Allow) {
-		if purge := endedBy(w.cache(kind).Mark(a)); purge != nil {
+		if t := s.endedBy(w.cache(kind).Mark(a), nil, nil); t != nil {
 			w.cache(kind).Drop(a.Key)
-			purge.Allows++
+			allows[t]++
 		}
 	})
 	for _, w := range locked(s, s.all) {
 		for _, kind := range kinds() {
 			s.locked(func() {
-				for _, m := range w.cache(kind).Denials(func(m cache.Mark) bool { return endedBy(m) != nil }) {
-					w.cache(kind).DropDenial(m.Key)
-					endedBy(m).Denials++
+				for m := range w.cache(kind).Denials() {
+					m.Met, m.Vetted = purges[0].Serial-1, s.serial
+					if t := s.endedBy(m, nil, nil); t != nil && t.Purge {
+						w.cache(kind).DropDenial(m.Key)
+						denials[t]++
+					}
 				}
 			})
 		}
 	}
-	return all
+	s.save()
+	for _, t := range purges {
+		done = append(done, event.Purge{All: len(t.Names) == 0, Allows: allows[t], Denials: denials[t]})
+	}
+	return done
 }

@@ -30,21 +30,18 @@ func (q Question) key(s secret) cache.Key {
 }
 
 // names returns every key that the question has or may have had, today's first.
-// Those of the first release can only have come from disk or a peer, as imported says.
-func (q Question) names(ring keyring, imported bool) (names []ledger.Name) {
+func (q Question) names(ring keyring) (names []ledger.Name) {
 	unnamed := q
 	unnamed.Name = ""
-	var spellings [2][]byte
-	if imported {
-		spellings = [...][]byte{q.Body, review.Respell(q.Body)}
-	}
+	spellings := [...][]byte{q.Body, review.Respell(q.Body)}
 	for _, s := range ring {
 		add := func(key cache.Key) {
 			if name := (ledger.Name{Under: s.id, Key: key}); !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}
-		if add(q.key(s)); q.Name != "" {
+		add(q.key(s))
+		if q.Name != "" {
 			add(unnamed.key(s))
 		}
 		// The first release hashed the body as it came.

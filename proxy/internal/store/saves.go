@@ -12,7 +12,6 @@ import (
 
 func (s *Store) note(err error) {
 	f, report := &s.file, *s.State()
-	f.lost.Store(err != nil)
 	if err == nil {
 		f.saves.Add(1)
 		if report.Error != "" {
@@ -38,11 +37,12 @@ func (s *Store) State() *status.State {
 	return cmp.Or(s.file.report.Load(), &status.State{})
 }
 
+func (s *Store) failing() bool { return s.file.dir != "" && s.State().Error != "" }
+
 // Collect publishes the store's metrics.
 func (s *Store) Collect(w metrics.Writer) {
 	saves := w.Counter("state_saves_total", "Writes of the state file.", "result")
 	saves.Set(float64(s.file.saves.Load()), "success")
 	saves.Set(float64(s.file.failures.Load()), "failure")
-	now := s.State()
-	w.Gauge("state_save_failing", "1 while the last write of the state file has failed.").SetBool(now != nil && now.Error != "")
+	w.Gauge("state_save_failing", "1 while the last write of the state file has failed.").SetBool(s.failing())
 }

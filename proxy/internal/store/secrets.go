@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
@@ -76,12 +77,19 @@ func (s *Store) setSecrets(ring keyring) {
 	s.headChanged = s.nextSerial()
 }
 
-// learn takes a secret from those offered, if it is new and there is room. The lock is held.
-func (s *Store) learn(offered keyring, id cache.SecretID) (known bool) {
-	_, known = s.secrets().find(id)
-	if news, ok := offered.find(id); ok && !known {
-		s.setSecrets(s.secrets().with(news))
-		_, known = s.secrets().find(id)
+// need keeps secrets for as long as an allow or a tombstone made under them now. The lock is held.
+func (s *Store) need(ring keyring) {
+	for _, secret := range ring {
+		s.needed[secret.id] = time.Now()
 	}
+}
+
+// learn takes a secret that is in use at a peer from those offered, if there is room.
+func (s *Store) learn(offered keyring, id cache.SecretID) (known bool) {
+	if news, ok := offered.find(id); ok {
+		s.setSecrets(s.secrets().with(news))
+		s.need(keyring{news})
+	}
+	_, known = s.secrets().find(id)
 	return known
 }

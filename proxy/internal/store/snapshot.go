@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
@@ -33,7 +32,7 @@ func (s *Store) load() error {
 			origin = cache.FromPeer
 		}
 		if w != nil && !saved.After(now) {
-			r.Unsure, r.Met, s.imported = true, s.serial, now
+			r.Unsure, r.Met, s.needed[r.Under] = true, s.serial, now
 			w.cache(kind).Adopt(*r, origin)
 		}
 	}
@@ -45,7 +44,11 @@ func (s *Store) load() error {
 		case r.Secret != nil:
 			s.setSecrets(s.secrets().with(newSecret(*r.Secret)))
 		case r.Refusal != nil:
-			s.restoreRefusal(r.Refusal, now)
+			lifted := r.Refusal.Lifted
+			if !lifted.IsZero() {
+				lifted = now.Add(min(lifted.Sub(now), 0)) // the clock may have been set back
+			}
+			s.refusals[r.Refusal.Rule], s.unnamed = lifted, s.nextSerial()
 		case r.Tombstone != nil:
 			s.restoreTombstone(r.Tombstone, saved, now)
 		case r.Webhook != nil:
@@ -65,18 +68,6 @@ func (s *Store) load() error {
 	return err
 }
 
-func (s *Store) restoreRefusal(r *state.Refusal, now time.Time) {
-	if s.refusals[r.Path] == nil {
-		s.refusals[r.Path] = map[config.RefuseRule]time.Time{}
-	}
-	lifted := r.Lifted
-	if !lifted.IsZero() {
-		lifted = now.Add(min(lifted.Sub(now), 0))
-	}
-	s.refusals[r.Path][config.RefuseRule{Issuer: r.Issuer, Prefix: r.Prefix, User: r.User, TokenSHA256: r.TokenSHA256}] = lifted
-	s.unnamed = s.nextSerial()
-}
-
 // restoreTombstone lets only a Dated one age while the process was down, since only
 // the wall clock knows how long that was.
 func (s *Store) restoreTombstone(t *ledger.Tombstone, saved, now time.Time) {
@@ -85,6 +76,9 @@ func (s *Store) restoreTombstone(t *ledger.Tombstone, saved, now time.Time) {
 	}
 	t.At = now.Add(-max(saved.Sub(t.At), 0))
 	s.keep(t)
+	for _, name := range t.Names {
+		s.needed[name.Under] = later(s.needed[name.Under], t.At)
+	}
 }
 
 // head is the secrets and refuse rules. The lock is held.
@@ -92,11 +86,8 @@ func (s *Store) head() (records []state.Record) {
 	for _, secret := range s.secrets() {
 		records = append(records, state.Record{Secret: &secret.Secret})
 	}
-	for path, rules := range s.refusals {
-		for rule, lifted := range rules {
-			r := state.Refusal{Path: path, Issuer: rule.Issuer, Prefix: rule.Prefix, User: rule.User, TokenSHA256: rule.TokenSHA256, Lifted: lifted}
-			records = append(records, state.Record{Refusal: &r})
-		}
+	for rule, lifted := range s.refusals {
+		records = append(records, state.Record{Refusal: &state.Refusal{Rule: rule, Lifted: lifted}})
 	}
 	return records
 }
@@ -145,11 +136,9 @@ func (s *Store) snapshot() (iter.Seq[state.Record], uint64) {
 }
 
 func (w *Webhook) appendAllow(batch []state.Record, kind review.Kind, a *cache.Allow) []state.Record {
-	c := w.cache(kind)
-	stands := w.store.sift(c, a, nil)
-	r, usable := c.Record(a, time.Now())
+	r, usable := w.store.export(w.cache(kind), a, time.Now())
 	switch {
-	case !stands || !usable:
+	case !usable:
 		return batch
 	case kind == review.TokenReview:
 		return append(batch, state.Record{Token: &r})

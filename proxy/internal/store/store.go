@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -26,9 +27,9 @@ type Store struct {
 	// own is this instance's secret, which outlasts any change of the peers' keys.
 	own  secret
 	ring atomic.Pointer[keyring]
-	// Heard ends the wait of allows from before this start for news of purges, by closing heard.
-	Heard func()
-	heard chan struct{}
+	// Heard ends the wait of allows from before this start for news of purges.
+	Heard context.CancelFunc
+	heard context.Context
 
 	mu     sync.Mutex
 	shared *cache.Shared
@@ -36,14 +37,12 @@ type Store struct {
 	// config, and keep their allows until those run out.
 	webhooks map[string]*Webhook
 	retired  []*Webhook
-	// refusals hold when each refuse rule was lifted, by its webhook's path. Zero is in force.
-	refusals map[string]map[config.RefuseRule]time.Time
+	// refusals hold when each refuse rule was lifted. Zero is in force.
+	refusals map[state.Rule]time.Time
 	// common are the secrets that come from the peers' keys. Without peers there are none.
 	common keyring
-	// offered is when a peer last sent an allow under each secret, and imported when
-	// any allow last came from a peer or from disk.
-	offered  map[cache.SecretID]time.Time
-	imported time.Time
+	// needed is when each secret was last in use, here or at a peer.
+	needed map[cache.SecretID]time.Time
 	// longest is the longest life that an allow has been known to have, here or at a peer.
 	longest time.Duration
 	// run names this process and its set of webhooks, for which a Cursor holds.
@@ -73,10 +72,10 @@ func Open(dir string, budget int, random func() cache.Secret, log *zap.Logger) *
 
 func newStore(dir string, budget int, log *zap.Logger) *Store {
 	s := &Store{
-		log: log, file: stateFile{dir: state.Dir(dir)}, shared: cache.NewShared(budget), run: randomID(), heard: make(chan struct{}),
-		refusals: map[string]map[config.RefuseRule]time.Time{}, offered: map[cache.SecretID]time.Time{},
+		log: log, file: stateFile{dir: state.Dir(dir)}, shared: cache.NewShared(budget), run: RandomID(),
+		refusals: map[state.Rule]time.Time{}, needed: map[cache.SecretID]time.Time{},
 	}
-	s.Heard = sync.OnceFunc(func() { close(s.heard) })
+	s.heard, s.Heard = context.WithCancel(context.Background())
 	return s
 }
 
@@ -118,13 +117,16 @@ func (s *Store) Configure(c Config) map[string]*Webhook {
 		next[name].configure(name, settings)
 		s.setRefusals(settings.Path, settings.Refuse)
 	}
-	s.webhooks, s.retired, s.fingerprint = next, spare, c.Fingerprint
+	s.webhooks, s.retired = next, spare
 	s.longest = max(s.longest, s.life())
 	if !maps.Equal(before.Upstreams, s.profile().Upstreams) {
-		s.run = randomID()
+		s.run = RandomID()
 	}
 
-	s.common = keyringOf(c.Common)
+	if s.fingerprint != "" { // a secret that was made just now is not in use
+		s.need(s.secrets()[:1])
+	}
+	s.common, s.fingerprint = keyringOf(c.Common), c.Fingerprint
 	first := s.common
 	if len(first) == 0 {
 		first = keyring{s.own}
@@ -136,15 +138,17 @@ func (s *Store) Configure(c Config) map[string]*Webhook {
 
 // setRefusals lifts the rules of a path that are no longer listed.
 func (s *Store) setRefusals(path string, listed []config.RefuseRule) {
-	rules := map[config.RefuseRule]time.Time{}
-	for rule, lifted := range s.refusals[path] {
-		rules[rule] = cmp.Or(lifted, time.Now())
+	rules := maps.Clone(s.refusals)
+	for rule, lifted := range rules {
+		if rule.Path == path {
+			rules[rule] = cmp.Or(lifted, time.Now())
+		}
 	}
 	for _, rule := range listed {
-		rules[rule] = time.Time{}
+		rules[state.Rule{Path: path, RefuseRule: rule}] = time.Time{}
 	}
-	if !maps.Equal(rules, s.refusals[path]) {
-		s.refusals[path], s.unnamed = rules, s.nextSerial()
+	if !maps.Equal(rules, s.refusals) {
+		s.refusals, s.unnamed = rules, s.nextSerial()
 		s.headChanged = s.unnamed
 	}
 }
@@ -174,7 +178,8 @@ func (s *Store) locked(do func()) {
 	do()
 }
 
-func randomID() uint64 {
+// RandomID cannot be guessed.
+func RandomID() uint64 {
 	var id [8]byte
 	rand.Read(id[:])
 	return binary.BigEndian.Uint64(id[:])

@@ -75,10 +75,7 @@ func (n *node) expect(t *testing.T, token string, want bool) {
 func (n *node) takeFrom(other *node) {
 	for cursor, more := (Cursor{}), true; more; {
 		piece := other.Offer(n.Profile(), cursor, false)
-		for i := range piece.Allows {
-			piece.Allows[i].Checks = cache.Checks{} // as on the wire
-		}
-		n.Accept(piece)
+		n.Accept(piece, time.Now(), time.Now())
 		cursor, more = piece.Next, piece.MoreTombstones || piece.MoreAllows
 	}
 }
@@ -260,4 +257,13 @@ func BenchmarkHitDuringASave(b *testing.B) {
 	slices.Sort(took)
 	b.ReportMetric(float64(took[len(took)*99/100].Microseconds()), "p99-µs")
 	b.ReportMetric(float64(took[len(took)-1].Microseconds()), "max-µs")
+}
+
+func TestDelayAgesAnAllowAndNotATombstone(t *testing.T) {
+	asked := time.Now()
+	answered := asked.Add(2 * time.Second)
+	r, buried := Allow{Age: 5 * time.Second, Left: time.Minute}.record(asked), Tombstone{Age: 5 * time.Second}.tombstone(answered)
+	if r.Sent.Sub(asked) != -5*time.Second || r.StaleUntil.Sub(asked) != time.Minute || buried.At.Sub(asked) != -3*time.Second {
+		t.Errorf("got %+v and %+v", r, buried)
+	}
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
+	"github.com/breakwater/breakwater/proxy/internal/store/state"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
@@ -49,24 +49,14 @@ func (s *Store) walkAll(visit func(w *Webhook, kind review.Kind, a *cache.Allow)
 // tidy forgets what nothing needs: allows that have ended, old tombstones and lifted
 // rules, webhooks that have been removed, and secrets.
 func (s *Store) tidy() {
-	now, live, used := time.Now(), map[*Webhook]bool{}, map[cache.SecretID]bool{}
-	retired := locked(s, func() []*Webhook { return slices.Clone(s.retired) })
+	live, retired := map[*Webhook]bool{}, locked(s, func() []*Webhook { return slices.Clone(s.retired) })
 	s.walkAll(func(w *Webhook, kind review.Kind, a *cache.Allow) {
-		c := w.cache(kind)
-		stands := s.sift(c, a, nil)
-		if stands && (c.IsFresh(a, now) || c.IsStale(a, now)) {
-			live[w], used[a.Under] = true, true
-		}
+		stands := s.sift(w.cache(kind), a, nil)
+		live[w] = live[w] || stands && w.cache(kind).IsStale(a, time.Now())
 	})
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	horizon := now.Add(-s.longest - grace)
-	s.kept.Forget(math.MaxInt, horizon)
-	s.passing.Forget(maxPassing, now.Add(-max(s.longest, time.Hour)))
-	for _, rules := range s.refusals {
-		maps.DeleteFunc(rules, func(_ config.RefuseRule, lifted time.Time) bool { return !lifted.IsZero() && lifted.Before(horizon) })
-	}
 	for _, w := range retired {
 		if i := slices.Index(s.retired, w); i >= 0 && !live[w] {
 			w.tokens.Close()
@@ -74,30 +64,12 @@ func (s *Store) tidy() {
 			s.retired = slices.Delete(s.retired, i, i+1)
 		}
 	}
-	s.forgetSecrets(used)
-}
-
-// forgetSecrets keeps those in use here or at a peer, and those without which a tombstone could not be matched.
-func (s *Store) forgetSecrets(used map[cache.SecretID]bool) {
-	ring := s.secrets()
-	if len(ring) == max(len(s.common), 1) {
-		return
-	}
-	for _, secret := range append(keyring{ring[0]}, s.common...) {
-		used[secret.id] = true
-	}
-	maps.DeleteFunc(s.offered, func(_ cache.SecretID, at time.Time) bool { return time.Since(at) > s.longest })
-	for id := range s.offered {
-		used[id] = true
-	}
-	for _, t := range s.kept.Since(0) {
-		if !t.Covers(ring[0].id) {
-			for _, name := range t.Names {
-				used[name.Under] = true
-			}
-		}
-	}
-	s.setSecrets(slices.DeleteFunc(slices.Clone(ring), func(k secret) bool { return !used[k.id] }))
+	horizon := time.Now().Add(-s.longest - grace)
+	s.kept.Forget(math.MaxInt, horizon)
+	s.passing.Forget(maxPassing, horizon.Add(grace-time.Hour)) // the hour is for calls under way
+	maps.DeleteFunc(s.refusals, func(_ state.Rule, lifted time.Time) bool { return !lifted.IsZero() && lifted.Before(horizon) })
+	s.need(append(s.secrets()[:1:1], s.common...))
+	s.setSecrets(slices.DeleteFunc(slices.Clone(s.secrets()), func(k secret) bool { return s.needed[k.id].Before(horizon) }))
 }
 
 // fold makes room among the kept tombstones. One that ends every allow as old as they

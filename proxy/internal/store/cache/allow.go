@@ -106,6 +106,3 @@ func (a *Allow) limit(settings Settings) {
 		a.staleUntil = never
 	}
 }
-
-// EndStale leaves the allow good only for what remains of its fresh time.
-func (a *Allow) EndStale() { a.staleUntil = never }

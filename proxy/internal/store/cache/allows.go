@@ -2,6 +2,7 @@ package cache
 
 import (
 	"iter"
+	"net/http"
 	"time"
 )
 
@@ -33,6 +34,11 @@ type Record struct {
 	FromPeer bool `json:"fromPeer,omitzero"`
 }
 
+// HasStatusOfAllow checks a record from outside against client-go's range.
+func (r *Record) HasStatusOfAllow() bool {
+	return http.StatusOK <= r.Status && r.Status <= http.StatusPartialContent
+}
+
 // user is the latest answer about a user, kept while any allow of theirs is held.
 type user struct {
 	newest *Allow
@@ -61,18 +67,15 @@ func (c *Cache) Entry(a *Allow, now time.Time) Entry {
 	return Entry{Answer: a.Answer(), Rules: a.rules, Origin: a.Origin, Age: now.Sub(c.shared.born) - a.sent}
 }
 
-// Record returns an allow by today's wall clock, if it is good for stale use.
-func (c *Cache) Record(a *Allow, now time.Time) (Record, bool) {
-	if !c.IsStale(a, now) {
-		return Record{}, false
-	}
+// Record returns an allow by today's wall clock. Its StaleUntil means nothing unless IsStale.
+func (c *Cache) Record(a *Allow, now time.Time) Record {
 	at, answer := now.Sub(c.shared.born), a.Answer()
 	r := Record{Mark: c.Mark(a), Status: answer.Status, Body: string(answer.Body), FromPeer: a.Origin == FromPeer}
 	r.Sent, r.StaleUntil = now.Add(a.sent-at), now.Add(a.staleUntil-at)
 	if a.expiry != 0 {
 		r.Expiry = now.Add(min(a.ceiling-at, time.Unix(a.expiry, 0).Sub(now)))
 	}
-	return r, true
+	return r
 }
 
 // Keep files an allow that the webhook has just given, unless a later call's is held.

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"bytes"
+	"iter"
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/review"
@@ -87,14 +88,15 @@ func (c *Cache) UseDenial(key Key, now time.Time) (Entry, bool) {
 	return d.Entry, true
 }
 
-// Denials returns the marks of the denials that match. Their Sent is when they came.
-func (c *Cache) Denials(match func(Mark) bool) (marks []Mark) {
-	for _, d := range c.denials.since(0) {
-		if m := (Mark{Key: d.Key, Owner: d.owner, Sent: c.shared.born.Add(d.at)}); match(m) {
-			marks = append(marks, m)
+// Denials yields the mark of each denial, whose Sent is when it came. They may be dropped on the way.
+func (c *Cache) Denials() iter.Seq[Mark] {
+	return func(yield func(Mark) bool) {
+		for _, d := range c.denials.since(0) {
+			if !yield(Mark{Key: d.Key, Owner: d.owner, Sent: c.shared.born.Add(d.at)}) {
+				return
+			}
 		}
 	}
-	return marks
 }
 
 // DropDenial removes the denial under a key, if there is one.
@@ -107,6 +109,10 @@ type History struct {
 	Standing, Stale bool
 	// FromPeer means that the standing allow is only a peer's word.
 	FromPeer bool
+	// AnyAllow means that the bearer may have an allow, for this review or another.
+	AnyAllow bool
+	// Sent is when the standing allow's call went out, or zero if that is unsure.
+	Sent time.Time
 	// These look back one minute. A denial that may be a stray error does not count.
 	Denied, Shed bool
 }
@@ -114,7 +120,11 @@ type History struct {
 // History returns what is remembered of a review.
 func (c *Cache) History(key Key, now time.Time) (h History) {
 	if a := c.Allow(key); a != nil {
-		return History{Standing: true, Stale: c.IsStale(a, now), FromPeer: a.Origin == FromPeer}
+		if !a.unsure {
+			h.Sent = c.Mark(a).Sent
+		}
+		h.Standing, h.Stale, h.FromPeer = true, c.IsStale(a, now), a.Origin == FromPeer
+		return h
 	}
 	at := now.Sub(c.shared.born)
 	if d := c.denials.get(key); d != nil {

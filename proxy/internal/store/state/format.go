@@ -13,11 +13,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 )
@@ -61,13 +61,15 @@ type Webhook struct {
 	Canary cache.Key `json:"canary"`
 }
 
-// Refusal is a refuse rule of the webhook at Path. A later record of it replaces this one.
+// Rule is a refuse rule of the webhook at Path.
+type Rule struct {
+	Path string `json:"path"`
+	config.RefuseRule
+}
+
+// Refusal is replaced by a later record of the same rule.
 type Refusal struct {
-	Path        string `json:"path"`
-	Issuer      string `json:"issuer,omitzero"`
-	Prefix      string `json:"prefix,omitzero"`
-	User        string `json:"user,omitzero"`
-	TokenSHA256 string `json:"tokenSHA256,omitzero"`
+	Rule
 	// Lifted is zero while the rule is in force.
 	Lifted time.Time `json:"lifted,omitzero"`
 }
@@ -121,7 +123,7 @@ func decodeLines(in *bufio.Reader, visit func(Record)) error {
 // valid lets no allow follow the checksum, which would not cover it.
 func (r Record) valid(sealed bool) bool {
 	for _, allow := range [...]*cache.Record{r.Token, r.Access} {
-		if allow != nil && (sealed || allow.Status < http.StatusOK || allow.Status > http.StatusPartialContent) {
+		if allow != nil && (sealed || !allow.HasStatusOfAllow()) {
 			return false
 		}
 	}

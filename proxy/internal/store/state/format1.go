@@ -66,7 +66,7 @@ func decodeFormat1(in io.Reader, checksum string, visit func(Record)) error {
 func (a allow1) migrate(kind review.Kind, own cache.SecretID) *cache.Record {
 	r := &a.Record
 	body, isAllow := review.Reread(kind, []byte(r.Body))
-	if !isAllow || !(Record{Token: r}).valid(false) {
+	if !isAllow || !r.HasStatusOfAllow() {
 		return nil
 	}
 	r.Body, r.Under = string(body), cmp.Or(r.Under, own)

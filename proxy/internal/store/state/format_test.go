@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 )
@@ -50,12 +51,12 @@ func withPeers() []Record {
 func sample() []Record {
 	records := withPeers()
 	records[0].Start.LongestSeconds, records[4].Webhook.Path, records[5].Token.FromPeer = 660, "/v1", true
-	return slices.Insert(records, 2, Record{Refusal: &Refusal{Path: "/v1", User: "ann"}})
+	return slices.Insert(records, 2, Record{Refusal: &Refusal{Rule: Rule{"/v1", config.RefuseRule{User: "ann"}}}})
 }
 
 func appended() []Record {
 	return []Record{
-		{Refusal: &Refusal{Path: "/v1", User: "ann", Lifted: savedAt()}},
+		{Refusal: &Refusal{Rule: Rule{"/v1", config.RefuseRule{User: "ann"}}, Lifted: savedAt()}},
 		{Tombstone: &ledger.Tombstone{ID: 10, At: savedAt(), Dated: true, AnyCase: true, Names: []ledger.Name{{Under: 11, Key: cache.Key{12}}}}},
 	}
 }
