@@ -23,7 +23,7 @@ func (q *question) fly(ctx context.Context, c call.Call, body *memory.Payload) (
 	isToken := q.review.Kind == review.TokenReview
 	c.OnSend = q.sending
 	if isToken && q.standing && c.Lane.Flow == breaker.Known && q.Canary.Armed() {
-		c.OnLate = q.Canary.AskAt // by the time of the denial, an outage may be over
+		c.OnLate = q.Canary.Ask // by the time of the denial, an outage may be over
 	}
 	res, err := q.Caller.Do(ctx, c)
 	body.Release()

@@ -159,7 +159,7 @@ func (o *observation) compare(res call.Result) {
 		if res.Late && !failing {
 			return belief.NoCanary
 		}
-		o.Canary.Ask()
+		o.Canary.Ask("")
 		if failing {
 			return belief.CanaryFails
 		}

@@ -38,11 +38,12 @@ func (t *tombstones) nextSerial() uint64 {
 }
 
 // ended is the one test that every allow passes on its way out. With no bearer it goes by
-// the allow's own keys. outlived are tombstones that a peer knows to be older than it.
-func (s *Store) ended(m cache.Mark, b *bearer, outlived []ledger.ID) bool {
-	return s.endedBy(m, b, outlived) != nil || b != nil && s.wasRefused(m, b)
+// the allow's own keys.
+func (s *Store) ended(m cache.Mark, b *bearer) bool {
+	return s.endedBy(m, b, nil) != nil || b != nil && s.wasRefused(m, b)
 }
 
+// endedBy passes over outlived, which a peer knows to be older than the allow.
 func (s *Store) endedBy(m cache.Mark, b *bearer, outlived []ledger.ID) *ledger.Tombstone {
 	for t := range s.kept.About(m.Met, ownKeys(m)...) {
 		if t.Follows(m) && !slices.Contains(outlived, t.ID) {
@@ -90,7 +91,7 @@ func (s *Store) sift(c *cache.Cache, a *cache.Allow, b *bearer) (stands bool) {
 	if b == nil && a.Met >= s.kept.Last() {
 		return true
 	}
-	if s.ended(c.Mark(a), b, nil) {
+	if s.ended(c.Mark(a), b) {
 		c.Drop(a.Key)
 		return false
 	}

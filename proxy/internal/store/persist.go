@@ -79,42 +79,28 @@ func (s *Store) since(serial uint64) (records []state.Record, now uint64) {
 
 // KeepSaving tidies up and saves whatever has changed, until ctx ends.
 func (s *Store) KeepSaving(ctx context.Context) {
-	var syncing sync.WaitGroup
-	defer syncing.Wait()
-	syncing.Go(func() { every(ctx, syncEvery, s.sync) })
-
 	changes := func() uint64 { return s.shared.Changes + s.kept.Last() }
 	// The first save is at once, so that a folder that cannot be written shows now.
 	saved := locked(s, changes)
 	s.save()
-	every(ctx, saveEvery, func() {
-		s.tidy()
-		if now := locked(s, changes); now != saved || s.failing() {
-			saved = now
-			s.save()
-		}
-	})
-}
-
-func every(ctx context.Context, period time.Duration, do func()) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
+	saves, syncs := time.Tick(saveEvery), time.Tick(syncEvery)
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
-			do()
+		case <-syncs:
+			s.secure()
+			due := s.file.unsynced.Swap(false)
+			if due {
+				_ = s.file.dir.Sync() // the next save reports a bad disk
+			}
+		case <-saves:
+			s.tidy()
+			if now := locked(s, changes); now != saved || s.failing() {
+				saved = now
+				s.save()
+			}
 		}
-	}
-}
-
-// sync makes all tombstones so far outlast a power cut.
-func (s *Store) sync() {
-	s.secure()
-	due := s.file.unsynced.Swap(false)
-	if due {
-		_ = s.file.dir.Sync() // the next save reports a bad disk
 	}
 }
 

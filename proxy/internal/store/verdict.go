@@ -46,7 +46,7 @@ func (i *Inquiry) ended(v Verdict) bool {
 			return true
 		}
 	}
-	return m.Sent.Before(s.forgotten) || s.ended(m, b, nil)
+	return m.Sent.Before(s.forgotten) || s.ended(m, b)
 }
 
 // Allow files an allow, unless it has ended already. rules is Entry.Rules.

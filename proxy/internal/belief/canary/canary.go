@@ -127,11 +127,8 @@ func (c *Canary) Rested() (time.Duration, bool) {
 	return time.Since(c.asked), len(c.running) == 0
 }
 
-// Ask starts a round at any replica, unless one is yet to be sent.
-func (c *Canary) Ask() { c.nextRound("") }
-
-// AskAt is Ask for one replica.
-func (c *Canary) AskAt(replica string) { c.nextRound(replica) }
+// Ask starts a round at a replica, or with "" at any, unless one is yet to be sent.
+func (c *Canary) Ask(replica string) { c.nextRound(replica) }
 
 // AskSoon is for those who do not wait, and costs a replica one call a second however
 // many they are. ifPassed may be nil.

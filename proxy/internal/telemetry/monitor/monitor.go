@@ -110,7 +110,7 @@ func (m *Monitor) Run(ctx context.Context, random func() float64) {
 func (m *Monitor) checkUnknown(ctx context.Context) {
 	switch s := m.settings.Load(); {
 	case s.HasCanary && (!m.canary.Proven() || m.health.Unknown(health.CanaryPasses)):
-		m.canary.Ask()
+		m.canary.Ask("")
 	case m.health.Unknown(health.Resolves) || m.unreachable():
 		m.connect(ctx, s)
 	}
@@ -122,7 +122,7 @@ func (m *Monitor) checkDue(ctx context.Context, idle int) {
 	rested, resting := m.canary.Rested()
 	switch {
 	case s.HasCanary && resting && (rested >= idleTicks*tick || !m.canary.Proven() || m.health.Failing(health.CanaryPasses)):
-		m.canary.Ask()
+		m.canary.Ask("")
 	case !s.HasCanary && idle > 0 && (idle%idleTicks == 0 || m.unreachable()):
 		m.connect(ctx, s)
 	}
