@@ -86,6 +86,10 @@ func (w *watching) expect(after time.Duration, want tally) {
 func TestEachWayOfChangingAFileReloadsOnce(t *testing.T) {
 	for name, change := range map[string]func(*watching){
 		"a write": func(w *watching) { w.write("config", w.withCap(2)) },
+		"a write, then a change of its time": func(w *watching) {
+			w.write("config", w.withCap(2))
+			w.must(os.Chtimes(w.path("config"), time.Time{}, time.Now()))
+		},
 		"a rename": func(w *watching) {
 			w.write("new", w.withCap(2))
 			w.must(os.Rename(w.path("new"), w.path("config")))

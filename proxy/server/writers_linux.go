@@ -10,18 +10,24 @@ import (
 // of a file that inotify will not watch, it knows nothing.
 type writers struct {
 	inotify int
-	// watches are by name, and unclosed is by watch.
-	watches  map[string]int
-	unclosed map[int]bool
+	// watches are by name, and uses by watch.
+	watches map[string]int
+	uses    map[int]use
+}
+
+// use counts opens, since setting a file's time is reported as a write that no close follows.
+type use struct {
+	opens   int
+	written bool
 }
 
 // follow watches the file that has this name now.
 func (w *writers) follow(name string) {
 	if w.watches == nil {
 		w.inotify, _ = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
-		w.watches, w.unclosed = map[string]int{}, map[int]bool{}
+		w.watches, w.uses = map[string]int{}, map[int]use{}
 	}
-	w.watches[name], _ = unix.InotifyAddWatch(w.inotify, name, unix.IN_MODIFY|unix.IN_CLOSE_WRITE)
+	w.watches[name], _ = unix.InotifyAddWatch(w.inotify, name, unix.IN_OPEN|unix.IN_MODIFY|unix.IN_CLOSE)
 }
 
 // update takes in what has happened since the last. An event on a file has no name after it.
@@ -33,15 +39,21 @@ func (w *writers) update() {
 		}
 		var happened unix.InotifyEvent
 		_, _ = binary.Decode(next[:], binary.NativeEndian, &happened) // the sizes are equal
-		if happened.Mask&unix.IN_MODIFY != 0 {
-			w.unclosed[int(happened.Wd)] = true
-		} else {
-			delete(w.unclosed, int(happened.Wd))
+		watch := int(happened.Wd)
+		switch was := w.uses[watch]; happened.Mask {
+		case unix.IN_OPEN:
+			w.uses[watch] = use{was.opens + 1, was.written}
+		case unix.IN_CLOSE_NOWRITE:
+			w.uses[watch] = use{max(was.opens-1, 0), was.written}
+		case unix.IN_MODIFY:
+			w.uses[watch] = use{was.opens, was.written || was.opens > 0}
+		default: // its writer has closed it, or it is gone
+			delete(w.uses, watch)
 		}
 	}
 }
 
-func (w *writers) open(name string) bool { return w.unclosed[w.watches[name]] }
+func (w *writers) open(name string) bool { return w.uses[w.watches[name]].written }
 
 func (w *writers) close() {
 	if w.watches != nil {
