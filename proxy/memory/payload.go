@@ -12,7 +12,7 @@ const (
 	// MaxCacheable bounds the reviews whose verdicts are kept, and any TokenReview.
 	MaxCacheable = 1 << 20
 	// Window is the most that can arrive of an HTTP/2 body that is not being read.
-	Window = 64 << 10
+	Window = 128 << 10
 )
 
 // ErrTooLarge means that a body goes on past the limit.

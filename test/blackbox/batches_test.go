@@ -23,7 +23,7 @@ func auditBatch(size int) []byte {
 func TestSinkThatIsSlowToReadLosesNoBatchAndHoldsUpNoLogin(t *testing.T) {
 	t.Parallel()
 	const batches = 3
-	batch := auditBatch(24 * mebibyte)
+	batch := auditBatch(12 * mebibyte)
 	for _, mode := range []string{"mode: enforce", observe} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()

@@ -82,7 +82,8 @@ func TestSlowStreams(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, setup{protocol: http2})
 	r.keepServingKnownUser()
-	got := r.floodFrom(r.connectFor(crowd), crowd, unfinished)()
+	const callers = 3000 // as many as may be held of bodies that declare no length
+	got := r.floodFrom(r.connectFor(callers), callers, unfinished)()
 	got.only(t, "slow_body")
 	got.within(t, readLimit)
 	for _, res := range got["slow_body"] {

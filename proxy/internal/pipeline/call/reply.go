@@ -29,8 +29,12 @@ const Cost = 48 << 10
 // post sends the review and reads its reply.
 func (c *Caller) post(ctx context.Context, client *upstream.Client, call *Call, res *Result) error {
 	limit := call.Target.MaxBodySize
-	if call.Review.Kind == review.TokenReview {
+	switch call.Review.Kind {
+	case review.TokenReview:
 		limit = memory.MaxCacheable
+	case review.AccessReview: // it may echo the review, with each byte escaped to six
+		limit = min(limit, memory.MaxCacheable+6*len(call.Body))
+	default:
 	}
 	room := c.Budgets.Calls.Claim()
 	defer room.Release()
