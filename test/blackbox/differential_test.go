@@ -142,16 +142,15 @@ func TestAccessClientSeesNoDifference(t *testing.T) {
 	}
 }
 
-func TestUnknownFieldsSurviveTheCacheAndTheSpecDoesNot(t *testing.T) {
+func TestReplyHoldsOnlyWhatKubeAPIServerUses(t *testing.T) {
 	t.Parallel()
 	hook, p := start(t, patient)
 	hook.Set(always(compressed(fakehook.Text(201,
-		`{"vendor":{"n":12345678901234567890},"spec":{"token":"opaque"},"status":{"authenticated":true,"future":"kept"}}`))))
+		`{"vendor":{"n":12345678901234567890},"spec":{"token":"opaque"},"status":{"authenticated":true,"future":"unread"}}`))))
 	for _, outcome := range []string{"allowed", "cached_allow"} {
 		got := want(t, p.Token("opaque"), outcome)
 		equal(t, "HTTP status", got.Code, 201)
-		contains(t, outcome, string(got.Body), `"n":12345678901234567890`)
-		contains(t, outcome, string(got.Body), `"future":"kept"`)
+		equal(t, outcome, string(got.Body), `{"kind":"TokenReview","apiVersion":"authentication.k8s.io/v1","status":{"authenticated":true}}`)
 		equal(t, "echoes the token", bytes.Contains(got.Body, []byte("opaque")), false)
 	}
 }

@@ -12,7 +12,7 @@ const observe = "mode: observe"
 
 func TestObserveModeForwardsEverythingUntouched(t *testing.T) {
 	t.Parallel()
-	hook, p := start(t, observe, "refuse: [{prefix: good-}]", "breaker: {failures: 1, openFor: 10m}")
+	hook, p := start(t, observe, "refuse: [{prefix: other-}, {user: bob}]", "breaker: {failures: 1, openFor: 10m}")
 	allow := `{ "spec":{"token":"good-alice"}, "status":{"authenticated":true} }`
 	replies := []fakehook.Reply{
 		fakehook.Text(200, allow).WithHeader("Warning", `299 - "deprecated"`),
