@@ -46,9 +46,10 @@ func (s *state) learn(slot *Slot, result Result, ahead int, now time.Time) {
 		s.setLimit(r, max(float64(s.Start), min(r.value, float64(2*(len(r.out)+1)))), "no review is waiting", now)
 	case answered && (brisk || deep):
 		// An answer speaks only of the limit that its call was sent under: one that is as
-		// fast as ever lets that double, and a slower one less.
+		// fast as ever lets that double, and a slower one less. The calls that a brisk one
+		// passed show that the webhook has that many workers.
 		headway := max(float64(quiet.usual()+slack)/float64(took+1), 1.5*float64(one(deep)))
-		s.setLimit(r, max(r.value, min(r.value+1, slot.limit*headway)), "reviews are waiting, and answers show no backlog", now)
+		s.setLimit(r, max(r.value, min(max(r.value+1, float64(ahead*one(brisk))), slot.limit*headway)), "reviews are waiting, and answers show no backlog", now)
 		r.backlog = false
 	case !brisk && s.has(ruleShrink):
 		s.setLimit(r, max(r.value-0.5, min(r.value, float64(least))), "answers show a backlog at the webhook", now)

@@ -1,6 +1,9 @@
 package breaker
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// Each answer earns two repeats, which is enough when every other call fails.
@@ -27,6 +30,9 @@ func (c *credit) take() bool {
 // fault and the webhook has room. A hedge on a busy webhook turns a slow day into an outage.
 func (s *state) takeHedge(slot *Slot, moved bool, now time.Time) bool {
 	c := &s.classes[slot.Lane.Class]
+	if !slices.Contains(slot.replica.out, slot) {
+		return false
+	}
 	s.mark(slot, now)
 	// With no other traffic, nothing could have overtaken it.
 	alone := now.Sub(slot.sent) >= 2*minSlow && !slot.Repeat && slot.number == s.started && slot.beside <= 1 && (c.samples > 0 || moved || s.inService() > 1)

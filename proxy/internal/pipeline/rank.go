@@ -62,7 +62,7 @@ func (x *exchange) newCall(hasStale bool) call.Call {
 	req := breaker.Request{
 		Lane: call.Lane(x.review.Kind, x.flow), Ranker: x.byFamily,
 		Deadline: wait.Until, FailsAfter: x.failsAfter(), Guarded: !wait.RefuseAt.IsZero(),
-		AwaitsProbe: patient && x.config.Deadline.Auto,
+		AwaitsProbe: !hasStale && x.flow != breaker.Doubtful && x.config.Deadline.Auto,
 	}
 	if x.isCallback() {
 		req.Lane, req.Aside, req.Reserved = call.Lane(review.Unknown, breaker.Known), true, true

@@ -26,11 +26,7 @@ type Wait struct {
 // Await waits for done, which is closed when the call of req has ended. Its error says
 // whose fault it is that the time ran out.
 func (c *Caller) Await(ctx context.Context, done <-chan struct{}, req *breaker.Request, w Wait) error {
-	next := w.Until
-	if w.OnSilence {
-		next = earlier(next, w.Since.Add(breaker.Silence))
-	}
-	timer := time.NewTimer(time.Until(earlier(next, w.RefuseAt)))
+	timer := time.NewTimer(time.Until(earlier(earlier(w.Until, w.RefuseAt), w.Since.Add(breaker.Silence))))
 	defer timer.Stop()
 	for {
 		select {
@@ -59,17 +55,19 @@ func (c *Caller) nextLook(req *breaker.Request, w Wait, now time.Time) (time.Tim
 	if heldUp {
 		end = earlier(end, w.RefuseAt)
 	}
+	// A policy's review waits for a probe as a login does, so that it is not skipped once the webhook is back.
+	open := c.Gate.State(req) != breaker.Closed
 	if w.OnSilence {
 		end = earlier(end, c.Gate.GivesUpAt(req, w.Since))
+	} else if open && !isSent {
+		end = earlier(end, w.Since.Add(breaker.Silence))
 	}
 	switch {
-	case now.Before(end) && w.OnSilence:
-		return earlier(end, now.Add(lookEvery)), nil // a flood may begin, and end the wait sooner
 	case now.Before(end):
-		return end, nil
+		return earlier(end, now.Add(lookEvery)), nil // a flood or an open circuit may end the wait sooner
 	case !heldUp:
 		return now, ErrDeadline
-	case c.Gate.State(req) != breaker.Closed:
+	case open:
 		return now, breaker.ErrOpen
 	default:
 		return now, breaker.ErrQueueTimeout
