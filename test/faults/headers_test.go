@@ -27,6 +27,7 @@ func TestUnfinishedHeaders(t *testing.T) {
 			crowd, err := stall.Gather(r.Address, r.tls, style, clients)
 			defer crowd.Leave()
 			check(t, err)
+			r.connect(1) // once this is answered, none of the crowd is still waiting to be accepted
 			harness.Eventually(t, "most of the crowd is cut off", func() bool { return r.Metric("process_open_fds") < clients/3 })
 
 			// The budget is spent, and none of it is these callers' to pay.
