@@ -19,18 +19,17 @@ const gateManifests = `---
 func TestInjectKeepsStandardOutputForManifests(t *testing.T) {
 	t.Parallel()
 	for flags, want := range map[string]harness.Result{
-		"--image=b --tls-secret=s --confirm=not-running": {Code: 0, Stdout: "gate-breakwater", Stderr: "note: reviews now reach the pod on port 9440"},
-		"--image=b --tls-secret=s":                       {Code: 1, Stderr: "--confirm not-running"},
-		"--image=b --confirm=all":                        {Code: 2, Stderr: "loopback"},
-		"--image=b --limits=cpu":                         {Code: 2, Stderr: "cpu=200m"},
-		"--image=b --overrides=/dev/zero":                {Code: 1, Stderr: "larger than 1 MiB"},
-		"--image=b":                                      {Code: 1, Stderr: "pass --tls-secret"},
-		"--image=b --overrides=no":                       {Code: 1, Stderr: "--overrides: open no"},
-		"":                                               {Code: 2, Stderr: `"image" not set`},
-		"--image=":                                       {Code: 2, Stderr: "is not an image"},
-		"--image=b --mode=on":                            {Code: 2, Stderr: "observe or enforce"},
-		"--image=b --key-file=/k":                        {Code: 2, Stderr: "inside the volume"},
-		"--image=b webhook.yaml":                         {Code: 2, Stderr: "standard input"},
+		"--image=b --tls-secret=s":        {Code: 0, Stdout: "gate-breakwater", Stderr: "note: reviews now reach the pod on port 9440"},
+		"--image=b --confirm=all":         {Code: 2, Stderr: "loopback"},
+		"--image=b --limits=cpu":          {Code: 2, Stderr: "cpu=200m"},
+		"--image=b --overrides=/dev/zero": {Code: 1, Stderr: "larger than 1 MiB"},
+		"--image=b":                       {Code: 1, Stderr: "pass --tls-secret"},
+		"--image=b --overrides=no":        {Code: 1, Stderr: "--overrides: open no"},
+		"":                                {Code: 2, Stderr: `"image" not set`},
+		"--image=":                        {Code: 2, Stderr: "is not an image"},
+		"--image=b --mode=on":             {Code: 2, Stderr: "observe or enforce"},
+		"--image=b --key-file=/k":         {Code: 2, Stderr: "inside the volume"},
+		"--image=b webhook.yaml":          {Code: 2, Stderr: "standard input"},
 	} {
 		got := harness.Run(t, gateManifests, strings.Fields("inject --service=gate "+flags)...)
 		if got.Code != want.Code || !strings.Contains(got.Stderr, want.Stderr) || !strings.Contains(got.Stdout, want.Stdout) || got.Code != 0 && got.Stdout != "" {
@@ -41,7 +40,7 @@ func TestInjectKeepsStandardOutputForManifests(t *testing.T) {
 
 func TestInjectTakesEachByteOrderMark(t *testing.T) {
 	t.Parallel()
-	args := strings.Fields("inject --service=gate --image=b --tls-secret=s --confirm=not-running")
+	args := strings.Fields("inject --service=gate --image=b --tls-secret=s")
 	wide, err := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune("\ufeff"+gateManifests)))
 	if err != nil {
 		t.Fatal(err)

@@ -63,11 +63,11 @@ func (in *injection) chooseVolume() (*volume, error) {
 		return nil, fmt.Errorf("%s has no volume %q; pass --tls-volume with one that it has (%s), or --tls-secret", in.workload, in.TLSVolume, list(volumes, name))
 	}
 	volumes = filter(volumes, func(v *volume) bool { return len(v.mounts) > 0 && (len(v.secrets) > 0 || v.inFlags || v.CSI != nil) })
-	toldPath := slices.ContainsFunc(in.certificateFlags(), func(f flag) bool { return slashed.IsAbs(f.value) && aboutTLS.MatchString(wordsOf(f.name)) })
+	toldPath := slices.ContainsFunc(in.certificateFlags(), func(f flag) bool { return slashed.IsAbs(f.value) && aboutTLS.MatchString(f.words) })
 	// Where the webhook is told to look outweighs all else.
 	likely := filter(volumes, func(v *volume) bool { return v.inFlags })
 	if len(likely) == 0 && !toldPath {
-		likely = filter(volumes, func(v *volume) bool { return in.forService(v) || in.namedForServing(v) })
+		likely = filter(volumes, func(v *volume) bool { return in.forService(v) || in.namedForServing(v, len(volumes) == 1) })
 	}
 	usable := filter(likely, func(v *volume) bool { return in.doubt(v) == nil })
 	if certain := filter(usable, in.forService); len(certain) > 0 {
@@ -82,17 +82,17 @@ func (in *injection) chooseVolume() (*volume, error) {
 	for _, v := range volumes {
 		fmt.Fprintf(&reasons, "\n  volume %q: %v", v.Name, cmp.Or(in.doubt(v), errors.New("nothing shows that the webhook serves with it")))
 	}
-	for _, f := range filter(in.certificateFlags(), func(f flag) bool { return strings.Contains(wordsOf(f.name), "secret") }) {
+	for _, f := range filter(in.certificateFlags(), func(f flag) bool { return strings.Contains(f.words, "secret") }) {
 		fmt.Fprintf(&reasons, "\n  %q names %q, which may be the Secret", f.name, f.value)
 	}
 	return nil, fmt.Errorf("container %q of %s mounts no certificate that is seen to be the one it serves; pass --tls-secret or --tls-volume with what holds it.%s\n%s",
-		in.webhook().Name, in.workload, &reasons, inMemoryAdvice)
+		in.webhook.Name, in.workload, &reasons, inMemoryAdvice)
 }
 
 // secretVolume is optional, since the webhook may be what creates the Secret.
 func (in *injection) secretVolume() (*volume, error) {
-	naming := filter(flagsOf(in.webhook()), func(f flag) bool { return f.value == in.TLSSecret && strings.Contains(wordsOf(f.name), "secret") })
-	if len(naming) > 0 && !slices.ContainsFunc(naming, func(f flag) bool { return !otherParty.MatchString(wordsOf(f.name)) }) {
+	naming := filter(in.flags, func(f flag) bool { return f.value == in.TLSSecret && strings.Contains(f.words, "secret") })
+	if len(naming) > 0 && !slices.ContainsFunc(naming, func(f flag) bool { return !otherParty.MatchString(f.words) }) {
 		return nil, fmt.Errorf("%q of %s shows that Secret %q holds a CA or another party's certificate, not the one that is served. %s", naming[0].name, in.workload, in.TLSSecret, inMemoryAdvice)
 	}
 	v := in.describe(corev1.Volume{VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: in.TLSSecret, Optional: new(true)}}})
@@ -104,22 +104,25 @@ func (in *injection) secretVolume() (*volume, error) {
 func (in *injection) forService(v *volume) bool {
 	cert, _ := v.pair()
 	leaf := v.files[cmp.Or(in.CertFile, cert)]
-	return (v.issued || leaf != nil) && in.checkLeaf(leaf) == nil
+	return leaf != nil && in.checkLeaf(leaf) == nil
 }
 
 // namedForServing reports whether the names of the volume and its Secrets speak of TLS, and of nobody else.
-func (in *injection) namedForServing(v *volume) bool {
-	names := v.Name
+// If it is the only one that could hold a certificate, one such name is enough.
+func (in *injection) namedForServing(v *volume, alone bool) bool {
+	secrets := ""
 	for _, s := range v.secrets {
-		names += " " + s.Name
+		secrets += " " + s.Name
 	}
+	names := v.Name + secrets
 	at := wordsOf(v.mounts[0].MountPath)
-	forOthers := slices.ContainsFunc(flagsOf(in.webhook()), func(f flag) bool {
-		mount, _ := mountOf(in.webhook(), f.value)
-		return mount.Name == v.Name && !in.aboutServing(trustsCallers.ReplaceAllString(wordsOf(f.name), ""))
+	forOthers := slices.ContainsFunc(in.flags, func(f flag) bool {
+		mount, _ := mountOf(in.webhook, f.value)
+		return mount.Name == v.Name && !in.aboutServing(trustsCallers.ReplaceAllString(f.words, ""))
 	})
 	cert, key := v.pair()
-	return in.aboutServing(names) && (aboutTLS.MatchString(names+at) || cert != "" && key != "") && !forOthers && (!otherParty.MatchString(at) || in.aboutServing(otherParty.FindString(at)))
+	ours := in.aboutServing(names) || alone && secrets != "" && (in.aboutServing(v.Name) || in.aboutServing(secrets)) && !otherParty.MatchString(wordsOf(names))
+	return ours && (aboutTLS.MatchString(names+at) || cert != "" && key != "") && !forOthers && (!otherParty.MatchString(at) || in.aboutServing(otherParty.FindString(at)))
 }
 
 // doubt is why a volume is not taken unless the operator names it.

@@ -10,13 +10,14 @@
 // A pod mounts many Secrets, and the wrong one breaks every review. A name counts
 // as evidence only if each of its words is about serving TLS or is one of the
 // webhook's own names: --webhook-cert-path and gate-tls do, and --redis-cert and
-// db-tls do not. So an unknown word leads to a question, never to a guess. What
+// db-tls do not. So an unknown word leads to a question, never to a guess. For a
+// lone Secret, either its own name or its volume's will do. What
 // manifests cannot show is checked by the sidecar, which stays unready until its
 // certificate is for the Service and it has reached the webhook.
 //
 // # YAML
 //
 // Each document is parsed into the YAML library's nodes, with aliases expanded.
-// Only a document or List item that is edited is written from its nodes, and is
-// then read back and compared.
+// What is reasoned about is decoded from them into Kubernetes' types, as kubectl
+// would. Only a document that is edited is written from its nodes.
 package inject

@@ -1,77 +1,45 @@
 package inject
 
 import (
-	"bytes"
-	"errors"
-	"io"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v4"
 )
 
-// document is one YAML document or JSON value. It comes out as it went in unless it is edited.
+// document is the text between two lines of dashes. It comes out as it went in unless it is edited.
 type document struct {
-	// separator is the line of dashes before the text, if there is one.
 	separator, text string
-	// indent is that of the dash, for an item that was cut from a List.
-	indent string
 	// line is where the text starts in the input.
 	line int
-	// tree is a document node, which has no content if the text has only comments.
+	// tree may hold several values: a run of JSON has them, and a new object joins its neighbour's.
 	tree           *yaml.Node
 	isJSON, edited bool
 }
 
-var filledLine = regexp.MustCompile(`.+`)
-
-func wrap(root *yaml.Node) *yaml.Node {
-	return &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{root}}
-}
-
-func parseYAML(text string, aliases *expander) (*yaml.Node, error) {
-	tree := new(yaml.Node)
-	documents := yaml.NewDecoder(strings.NewReader(strings.ReplaceAll(text, "\r\n", "\n")))
-	if err := documents.Decode(tree); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	if err := documents.Decode(new(yaml.Node)); err == nil {
-		return nil, errors.New("a second document follows with no line of just --- before it")
-	} else if !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	return tree, aliases.expand(tree)
-}
-
-// render reads what it wrote back in, so that no fault in writing can change what is applied.
-func (d *document) render() (string, error) {
+// render puts between before each value but the first.
+func (d *document) render(between string) (string, error) {
 	if !d.edited {
 		return d.separator + d.text, nil
 	}
-	var text string
+	write := writeYAML
 	if d.isJSON {
-		var out bytes.Buffer
-		if err := writeJSON(jsontext.NewEncoder(&out, jsontext.WithIndent("  "), jsontext.AllowDuplicateNames(true)), d.tree.Content[0]); err != nil {
-			return "", err
-		}
-		text = out.String()
-	} else {
-		out, err := toYAML(d.tree)
+		write = writeJSON
+	}
+	var values []string
+	page := *d.tree // the first value keeps the document's comments
+	for value := range slices.Chunk(d.tree.Content, 1) {
+		page.Content = value
+		text, err := write(&page)
 		if err != nil {
 			return "", err
 		}
-		text = string(out)
-		if again, err := parseYAML(text, new(expander)); err != nil || !same(again, d.tree) {
-			return "", errors.New("its layout cannot be written back with the same meaning; pipe it in as JSON")
-		}
-		text = filledLine.ReplaceAllString(text, d.indent+"$0")
+		values, page = append(values, string(text)), yaml.Node{Kind: yaml.DocumentNode}
 	}
 	if strings.Contains(d.text, "\r\n") {
-		text = strings.ReplaceAll(text, "\n", "\r\n")
+		return d.separator + strings.ReplaceAll(strings.Join(values, between), "\n", "\r\n"), nil
 	}
-	return d.separator + text, nil
+	return d.separator + strings.Join(values, between), nil
 }
 
 // editor changes a mapping within a document.

@@ -3,7 +3,6 @@ package inject
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,41 +14,28 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-var (
-	// meshPorts matches the annotations with which Istio, Linkerd, Kuma and Consul list a pod's inbound ports.
-	meshPorts = regexp.MustCompile(`(?i)(inbound|opaque)-?ports$`)
-	// policyGroups are the APIs of network plugins and meshes.
-	policyGroups = regexp.MustCompile(`cilium|calico|antrea|istio|linkerd|kuma|policy\.networking`)
-)
+// meshPorts matches the annotations with which Istio, Linkerd, Kuma and Consul list a pod's inbound ports.
+var meshPorts = regexp.MustCompile(`(?i)(inbound|opaque)-?ports$`)
 
 // openFirewalls has each rule for the webhook's port hold for the sidecar's too.
 // A rule that gives the port by name follows the name.
-func (in *injection) openFirewalls(listen int32) (err error) {
+func (in *injection) openFirewalls() (err error) {
+	listen := in.listen.ContainerPort
 	in.note("reviews now reach the pod on port %d, not %d. Open it in any firewall or policy that is not in these manifests, or pass --listen-port with one that is open; "+
 		"a private GKE control plane reaches only 443 and 10250", listen, in.webhookPort)
 	in.extendPortLists(in.workload, templates[in.workload.kind].to("metadata", "annotations"), listen)
-	for _, o := range in.objects {
-		switch spec := o.get("spec"); {
-		case o.kind == "Namespace" && o.name == in.namespace:
-			in.extendPortLists(o, path{"metadata", "annotations"}, listen)
-		case !o.inNamespace(in.namespace):
-		case o.kind == "NetworkPolicy" && o.group == networkingv1.GroupName:
-			err = errors.Join(err, in.extendPolicy(o, listen))
-		case policyGroups.MatchString(o.group) && holds(spec, isNumber(in.webhookPort)) && !holds(spec, isNumber(listen)):
-			err = errors.Join(err, in.ask(PortOpen, fmt.Sprintf("%s has a rule for port %d, and reviews will arrive on %d; add that port to it, or if the rule is not for the webhook's callers", o, in.webhookPort, listen)))
-		}
+	for _, o := range filter(in.all("", "Namespace"), func(o *object) bool { return o.name == in.namespace }) {
+		in.extendPortLists(o, path{"metadata", "annotations"}, listen)
+	}
+	for _, o := range in.all(networkingv1.GroupName, "NetworkPolicy") {
+		err = errors.Join(err, in.extendPolicy(o, listen))
 	}
 	return err
 }
 
-func isNumber(number int32) func(string) bool {
-	return func(text string) bool { return text == strconv.Itoa(int(number)) }
-}
-
 func (in *injection) extendPortLists(o *object, at path, listen int32) {
-	annotations := stringsOf(o.get(at...))
-	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		if ports := annotations[key]; meshPorts.MatchString(key) && lists(ports, in.webhookPort) && !lists(ports, listen) {
+	for key, ports := range stringsOf(o.get(at...)) {
+		if meshPorts.MatchString(key) && lists(ports, in.webhookPort) && !lists(ports, listen) {
 			o.set(at.to(key), nodeOf(fmt.Sprint(ports, ",", listen)))
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/breakwater/breakwater/config"
 )
 
 // Result is the manifests with the sidecar in them.
@@ -20,7 +22,11 @@ type injection struct {
 	Options
 	*stream
 	target
-	notes []string
+	flags []flag
+	// listen and admin are the sidecar's ports, and settings its config.
+	listen, admin corev1.ContainerPort
+	settings      *config.Config
+	notes         []string
 }
 
 // Run returns the manifests whole or not at all. Its own output passes through unchanged.
@@ -47,32 +53,28 @@ func Run(manifests []byte, options Options) (Result, error) {
 
 // add reports together the refusals that do not depend on each other.
 func (in *injection) add() error {
-	cert, certErr := in.findCertificate()
-	ports, portsErr := in.choosePorts()
-	if err := errors.Join(in.checkTraffic(), in.checkAddress(), certErr, portsErr); err != nil {
+	in.flags = flagsOf(in.webhook)
+	cert, err := in.findCertificate()
+	if err = errors.Join(err, in.choosePorts()); err != nil {
 		return err
 	}
-	configMap, settings, err := in.newConfigMap(cert, ports)
+	configMap, err := in.newConfigMap(cert)
 	if err != nil {
 		return err
 	}
-	err = errors.Join(
-		in.checkClientCertificate(settings), in.rewire(ports.listen), in.openFirewalls(ports.listen.ContainerPort),
-		in.addSidecar(cert, ports, configMap.Metadata.Name),
-	)
-	in.insertAfter(in.workload, nodeOf(configMap))
-	return err
+	in.workload.insertAfter(nodeOf(configMap))
+	return errors.Join(in.checkObstacles(), in.rewire(), in.openFirewalls(), in.addSidecar(cert, configMap.Name))
 }
 
 // update brings a sidecar that is already there up to the image and settings given.
 func (in *injection) update() error {
-	if in.webhook().Name != sidecarName {
+	if in.webhook.Name != sidecarName {
 		return fmt.Errorf("%s already has a container named %s, and port %d of %s does not lead to it; a pod takes one sidecar, so start from manifests without it",
-			in.workload, sidecarName, in.servicePort().Port, in.service)
+			in.workload, sidecarName, in.servicePort.Port, in.service)
 	}
-	in.workload.set(in.webhookPath().to("image"), nodeOf(in.Image))
+	in.workload.set(in.webhookPath.to("image"), nodeOf(in.Image))
 	if len(in.Requests)+len(in.Limits) > 0 {
-		if err := in.resize(in.container, in.webhook()); err != nil {
+		if err := in.resize(in.webhookPath, in.webhook, in.webhook.Resources); err != nil {
 			return err
 		}
 	}

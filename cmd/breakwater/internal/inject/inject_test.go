@@ -27,6 +27,14 @@ const canary = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: canary}
 
 const podIP = "\n          env: [{name: IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]"
 
+const onPods = "rules: [{apiGroups: [''], resources: [pods]}]"
+
+// unnamedWith takes the name off the webhook's port, and registers the webhook.
+func unnamedWith(fields string) []string {
+	return append(plus("{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, webhooks: [{clientConfig: {service: {name: gate}}, "+fields+"}]}"),
+		"targetPort: admit", "targetPort: 9443", ", name: admit", "")
+}
+
 func confirm(fact Fact) Options { return Options{Confirmed: []Fact{fact}} }
 
 func amounts(t *testing.T, text string) (a Amounts) {
@@ -72,10 +80,14 @@ func TestFindsTheWorkloadAndPort(t *testing.T) {
 		"a numeric target": {edits: []string{"targetPort: admit", "targetPort: 9443"}, has: []string{"targetPort: admit # not"}},
 		"no target":        {edits: []string{"      targetPort: admit   # not métrics\n", "", "9443", "443"}, wiring: "9440 443 gate-tls tls.crt tls.key"},
 		"a port with no name": {
-			edits: []string{"targetPort: admit", "targetPort: 9443", ", name: admit", ""}, options: confirm(NotRunning),
+			edits: []string{"targetPort: admit", "targetPort: 9443", ", name: admit", ""}, note: "has no name",
 		},
+		"no name, and the webhook fails open":  {edits: unnamedWith("failurePolicy: Ignore, " + onPods)},
+		"no name, and its own pods are exempt": {edits: unnamedWith("namespaceSelector: {matchLabels: {judged: 'yes'}}, " + onPods)},
+		"no name, and it judges other kinds":   {edits: unnamedWith("rules: [{apiGroups: [example.com], resources: ['*']}]")},
+		"no name, and it is not running":       {edits: unnamedWith(onPods), options: confirm(NotRunning)},
 		"a port that is not listed": {
-			edits: []string{"targetPort: admit", "targetPort: 7000"}, options: Options{Container: "manager", Confirmed: []Fact{NotRunning}},
+			edits: []string{"targetPort: admit", "targetPort: 7000"}, options: Options{Container: "manager"},
 			wiring: "9440 7000 gate-tls tls.crt tls.key",
 		},
 		"the only port": {edits: []string{"port: 443", "port: 8443", "    - {name: metrics, port: 8080, targetPort: metrics}\n", ""}},
@@ -111,6 +123,9 @@ func TestFindsTheCertificate(t *testing.T) {
 		"no extensions":                 {edits: []string{noArgs, "args: [--tls-cert-path=/id/cert, --webhook-key=/id/key]"}, wiring: "9440 9443 gate-tls cert key"},
 		"kubebuilder":                   {edits: append(secondSecret("db-tls"), "/id}", controllerRuntimeDir+"}")},
 		"cert-manager":                  {edits: secondSecret("db-tls", plus("{apiVersion: cert-manager.io/v1, kind: Certificate, spec: {secretName: gate-tls, dnsNames: [gate.guard.svc]}}")...)},
+		"an identity":                   {edits: []string{"serving", "identity", "gate-tls", "gate-id"}, wiring: "9440 9443 gate-id tls.crt tls.key"},
+		"a lone Secret":                 {edits: []string{"serving", "certs", "gate-tls", "acme-prod"}, wiring: "9440 9443 acme-prod tls.crt tls.key"},
+		"OpenShift":                     {edits: secondSecret("misc", "kind: Service\nmetadata:", "kind: Service\nmetadata: {name: gate, annotations: {service.beta.openshift.io/serving-cert-secret-name: misc}}\nx:"), wiring: "9440 9443 misc tls.crt tls.key"},
 		"its name":                      {edits: secondSecret("db-tls"), note: `until "tls.crt" and "tls.key" are there`},
 		"not the metrics' pair":         {edits: secondSecret("server-cert", noArgs, "args: [--metrics-cert-path=/other, --webhook-cert-path=/id]")},
 		"not a backend's pair":          {edits: secondSecret("certs", noArgs, "args: [--ldap-cert=/other/tls.crt]")},
@@ -195,6 +210,8 @@ func TestRefusesWithTheWayOut(t *testing.T) {
 		`files of "serving" (["password"])`:             {edits: plus("{apiVersion: v1, kind: Secret, metadata: {name: gate-tls}, data: {password: ''}}")},
 		"--tls-volume with one of":                      {edits: secondSecret("webhook-cert")},
 		"nothing shows that the webhook serves with it": {edits: []string{"gate-tls", "gate-client-tls"}},
+		`volume "serving": nothing shows`:               {edits: []string{"gate-tls", "db-tls"}},
+		`volume "login": nothing shows`:                 {edits: []string{"serving", "login", "gate-tls", "gate-password"}},
 		"mounts no certificate":                         {edits: []string{noArgs, "args: [--tls-cert-file=/baked/in.crt]"}},
 		"optional, and nothing here fills it":           {edits: []string{"gate-tls}", "gate-tls, optional: true}"}},
 		"keeps only in memory":                          {edits: []string{noArgs, "args: [--serving-ca-secret-name=root]"}, options: Options{TLSSecret: "root"}},
@@ -206,14 +223,12 @@ func TestRefusesWithTheWayOut(t *testing.T) {
 		"--confirm loopback":                            {edits: []string{noArgs, "args: [--bind=$(IP)]" + podIP}},
 		`"--webhook" of Deployment "gate" binds`:        {edits: []string{noArgs, "command: [sh, -c, 'gate --webhook $IP:9443']" + podIP}},
 		"--confirm no-client-cert":                      {edits: []string{noArgs, "args: [--tls-client-ca-file=/id/ca.crt]"}},
-		"--confirm not-running":                         {edits: []string{"targetPort: admit", "targetPort: 9443", ", name: admit", ""}},
+		"--confirm not-running":                         {edits: unnamedWith(onPods)},
 		"--confirm port-open":                           {edits: plus("{apiVersion: security.istio.io/v1, kind: PeerAuthentication, spec: {portLevelMtls: {9443: {mode: DISABLE}}}}")},
 		"--confirm reviews-only":                        {edits: plus("{kind: APIService, spec: {service: {name: gate, namespace: guard}}}")},
 		"sends its own traffic":                         {edits: plus("{kind: Ingress, spec: {defaultBackend: {service: {name: gate, port: {name: https}}}}}")},
 		"gRPC":                                          {edits: []string{"port: 443", "port: 443\n      appProtocol: grpc"}},
 		"whose pods would leave it":                     {edits: append(plus(canary), "{name: admit, containerPort: 1}", "{containerPort: 9443}", "targetPort: admit", "targetPort: 9443"), options: Options{Workload: "gate"}},
-		"outside LimitRange":                            {edits: plus("{apiVersion: v1, kind: LimitRange, spec: {limits: [{type: Container, max: {memory: 256Mi}}]}}")},
-		"needs 512Mi of limits.memory":                  {edits: plus("{apiVersion: v1, kind: ResourceQuota, spec: {hard: {limits.memory: 500Mi}}}")},
 		"than --limits allows":                          {options: Options{Requests: amounts(t, "cpu=2"), Limits: amounts(t, "cpu=1")}},
 		"aliases stand for":                             {edits: plus("a: &a [*a]")},
 		"second document":                               {edits: plus("a: 1\n--- {b: 2}")},

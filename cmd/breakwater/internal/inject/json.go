@@ -3,6 +3,8 @@ package inject
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,8 +14,21 @@ import (
 
 var literalTags = map[jsontext.Kind]string{'n': nullTag, 't': "!!bool", 'f': "!!bool", '0': "!!int"}
 
-// readJSON takes one value. YAML parsers do not know all of JSON's escapes.
-func readJSON(from *jsontext.Decoder) (*yaml.Node, error) {
+// readJSON is nil unless the text is a run of JSON values. YAML parsers do not know all of JSON's escapes.
+func readJSON(text string) *yaml.Node {
+	tree := &yaml.Node{Kind: yaml.DocumentNode}
+	for from := jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true)); ; {
+		value, err := readValue(from)
+		if errors.Is(err, io.EOF) {
+			return tree
+		} else if err != nil {
+			return nil
+		}
+		tree.Content = append(tree.Content, value)
+	}
+}
+
+func readValue(from *jsontext.Decoder) (*yaml.Node, error) {
 	token, err := from.ReadToken()
 	if err != nil {
 		return nil, err
@@ -29,7 +44,7 @@ func readJSON(from *jsontext.Decoder) (*yaml.Node, error) {
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: literalTags[token.Kind()], Value: token.String()}, nil
 	}
 	for from.PeekKind() != '}' && from.PeekKind() != ']' {
-		child, err := readJSON(from)
+		child, err := readValue(from)
 		if err != nil {
 			return nil, err
 		}
@@ -39,7 +54,13 @@ func readJSON(from *jsontext.Decoder) (*yaml.Node, error) {
 	return n, err
 }
 
-func writeJSON(to *jsontext.Encoder, n *yaml.Node) error {
+func writeJSON(tree *yaml.Node) ([]byte, error) {
+	var out bytes.Buffer
+	err := writeValue(jsontext.NewEncoder(&out, jsontext.WithIndent("  "), jsontext.AllowDuplicateNames(true)), tree.Content[0])
+	return out.Bytes(), err
+}
+
+func writeValue(to *jsontext.Encoder, n *yaml.Node) error {
 	begin, end := jsontext.BeginObject, jsontext.EndObject
 	switch {
 	case n.Tag == stringTag:
@@ -53,7 +74,7 @@ func writeJSON(to *jsontext.Encoder, n *yaml.Node) error {
 		return err
 	}
 	for _, child := range n.Content {
-		if err := writeJSON(to, child); err != nil {
+		if err := writeValue(to, child); err != nil {
 			return err
 		}
 	}
@@ -63,7 +84,7 @@ func writeJSON(to *jsontext.Encoder, n *yaml.Node) error {
 // nodeOf takes this package's own values, which always encode.
 func nodeOf[T any](value T) *yaml.Node {
 	data, _ := json.Marshal(value)
-	n, _ := readJSON(jsontext.NewDecoder(bytes.NewReader(data)))
+	n := readJSON(string(data)).Content[0]
 	unquote(n)
 	return n
 }

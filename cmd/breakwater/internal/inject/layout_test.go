@@ -49,11 +49,6 @@ func asList(documents, indent string) string {
 	return list + "kind: List\n"
 }
 
-func TestOtherItemsOfAListStay(t *testing.T) {
-	input := asList(sample(t), "  ")
-	contains(t, injected(t, input, Options{}).text, input[:strings.Index(input, "  - # Source")], input[strings.LastIndex(input, "  - apiVersion"):])
-}
-
 // However manifests are written, the result is the one that their plain JSON gives.
 func TestLayoutDoesNotChangeTheResult(t *testing.T) {
 	plain := sample(t)
@@ -74,6 +69,7 @@ func TestLayoutDoesNotChangeTheResult(t *testing.T) {
 		"a List with CRLF":  strings.ReplaceAll(asList(plain, ""), "\n", "\r\n"),
 		"a List that ends an edited item in kept lines": asList(sample(t, volumeLine, volumeLine+"      x: |+\n        a\n\n"), "  "),
 		"a List with aliases between items":             asList(sample(t, "selector: {app: gate}", "selector: &app {app: gate}", "{labels: {app: gate}}", "{labels: *app}"), ""),
+		"odd text in another item":                      asList(sample(t, plus("kind: Other\na: |2\n   in\n  out\nb: >+\n\n  one\n   two\n\nc: \"\\tx\\ny\"\nd: [yes, 0400, ~, 'a\n\n  b']")...), ""),
 		"a JSON List":                                   list,
 		"a List in flow":                                "# all of it\n" + list,
 		"JSON values":                                   strings.Join(objects, "\n"),

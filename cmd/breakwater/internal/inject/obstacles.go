@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"regexp"
@@ -9,35 +10,95 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
-
-	"github.com/breakwater/breakwater/config"
 )
+
+// Fact is something that the operator knows, and the manifests put in doubt.
+type Fact string
+
+// The facts that --confirm takes.
+const (
+	Loopback     Fact = "loopback"
+	NoClientCert Fact = "no-client-cert"
+	ReviewsOnly  Fact = "reviews-only"
+	PortOpen     Fact = "port-open"
+	NotRunning   Fact = "not-running"
+)
+
+// obstacle is something that a sidecar would break, unless the fact holds.
+type obstacle struct {
+	fact Fact
+	// find names what in the manifests shows it, if anything does.
+	find           func(*injection) string
+	effect, remedy string
+}
+
+var obstacles = []obstacle{
+	{Loopback, (*injection).boundAddress, "binds the webhook to one address, and the sidecar calls it on 127.0.0.1",
+		"have it listen on all addresses, or if it does"},
+	{NoClientCert, (*injection).clientCheck, "has the webhook verify its callers, and a sidecar cannot pass on kube-apiserver's client certificate",
+		"give the sidecar one with --ca-file and --overrides (see docs/sidecar.md), or if the webhook takes reviews without one"},
+	{ReviewsOnly, (*injection).otherTraffic, "sends its own traffic to the webhook's port, and the sidecar passes on only reviews, GET and HEAD",
+		"give the reviews a Service port of their own and pass that to --port, or if nothing else is sent there"},
+	{PortOpen, (*injection).foreignPolicy, "has a rule for the webhook's port, and none for the sidecar's",
+		"add the sidecar's port to it, or if the rule is not for the webhook's callers"},
+	{NotRunning, (*injection).rolloutBlocker, "would block the webhook's new pods for good, since its port has no name and running pods would leave the Service",
+		"name the port and roll that out first, or if the webhook is not running yet or has the sidecar already"},
+}
 
 var (
 	streaming     = regexp.MustCompile(`(?i)grpc|h2c|\bwss?\b`)
 	aboutAddress  = regexp.MustCompile(`bind|listen|addr|host$`)
 	checksClients = regexp.MustCompile(`client ?(ca\b|cafile|auth|cert name|names?\b|cn\b)|(require|verify) client|\bmtls\b|mutual tls`)
 	switchedOff   = regexp.MustCompile(`(?i)^(|false|0|no|off|none|optional|NoClientCert|RequestClientCert|VerifyClientCertIfGiven)$`)
+	// policyGroups are the APIs of network plugins and meshes.
+	policyGroups = regexp.MustCompile(`cilium|calico|antrea|istio|linkerd|kuma|policy\.networking`)
+	// rolloutStep is the group and resource of something that a rollout writes.
+	rolloutStep = regexp.MustCompile(`^(|apps|\*)/(\*|\*/\*|pods|configmaps|deployments|(replica|stateful|daemon)sets)$`)
 )
 
-// checkTraffic refuses a port that is seen to carry more than the sidecar passes
-// on, which is reviews, GET and HEAD.
-func (in *injection) checkTraffic() error {
-	port := in.servicePort()
-	const remedy = "and the sidecar passes on only reviews, GET and HEAD; give the reviews a Service port of their own and pass that to --port, or if nothing else is sent there"
-	if port.AppProtocol != nil && streaming.MatchString(*port.AppProtocol) || streaming.MatchString(port.Name) {
-		return in.ask(ReviewsOnly, fmt.Sprintf("port %d of %s is marked for gRPC or WebSockets, %s", port.Port, in.service, remedy))
-	}
-	for _, o := range in.objects {
-		service := o.get("spec", "service")
-		if o.kind == "APIService" && in.leadsToPort(service) && (in.namespace == "" || stringsOf(service)["namespace"] == in.namespace) {
-			return in.ask(ReviewsOnly, fmt.Sprintf("%s sends an API to port %d of %s, with kube-apiserver's client certificate and any method, %s", o, port.Port, in.service, remedy))
-		}
-		if (o.kind == "Ingress" || strings.HasSuffix(o.kind, "Route")) && o.inNamespace(in.namespace) && in.leadsToPort(o.get("spec")) {
-			return in.ask(ReviewsOnly, fmt.Sprintf("%s sends its own traffic to port %d of %s, %s", o, port.Port, in.service, remedy))
+func (in *injection) checkObstacles() (err error) {
+	for _, o := range obstacles {
+		if found := o.find(in); found != "" && !slices.Contains(in.Confirmed, o.fact) {
+			err = errors.Join(err, fmt.Errorf("%s %s; %s, pass --confirm %s", found, o.effect, o.remedy, o.fact))
 		}
 	}
-	return nil
+	return err
+}
+
+func (in *injection) boundAddress() string {
+	for _, f := range in.servingFlags() {
+		host, port, err := net.SplitHostPort(strings.TrimPrefix(f.value, "https://"))
+		if err != nil {
+			host = f.value
+		}
+		// Such a flag may also give another server's address, or the one by which we are known.
+		listens := port == strconv.Itoa(int(in.webhookPort)) || port == "" && aboutAddress.MatchString(f.words)
+		ip := net.ParseIP(host)
+		if listens && (strings.Contains(host, "status.podIP") || strings.Contains(host, "status.hostIP") || ip != nil && !ip.IsUnspecified() && !ip.IsLoopback()) {
+			return fmt.Sprintf("%q of %s", f.name, in.workload)
+		}
+	}
+	return ""
+}
+
+func (in *injection) clientCheck() string {
+	for _, f := range in.flags {
+		if checksClients.MatchString(f.words) && in.aboutServing(checksClients.ReplaceAllString(strings.TrimPrefix(f.words, "enable"), " ")) &&
+			!switchedOff.MatchString(f.value) && in.settings.Webhooks[0].Upstream.TLS.CertFile == "" {
+			return fmt.Sprintf("%q of %s", f.name, in.workload)
+		}
+	}
+	return ""
+}
+
+func (in *injection) otherTraffic() string {
+	if port := in.servicePort; port.AppProtocol != nil && streaming.MatchString(*port.AppProtocol) || streaming.MatchString(port.Name) {
+		return fmt.Sprintf("%s, being marked for gRPC or WebSockets,", in.service)
+	}
+	return in.firstObject(func(o *object) bool {
+		ofOurs := in.namespace == "" || o.get("spec", "service", "namespace").Value == in.namespace
+		return (o.kind == "APIService" && ofOurs || o.kind == "Ingress" || strings.HasSuffix(o.kind, "Route")) && in.leadsToPort(o.get("spec"))
+	})
 }
 
 // leadsToPort looks in n for a reference to the Service that gives our port, or none.
@@ -45,36 +106,38 @@ func (in *injection) leadsToPort(n *yaml.Node) bool {
 	if (path{"name"}).in(n).Value != in.Service {
 		return slices.ContainsFunc(n.Content, in.leadsToPort)
 	}
-	given, ours := path{"port"}.in(n), in.servicePort()
+	given, ours := path{"port"}.in(n), in.servicePort
 	return given.Kind == 0 && ours.Port == httpsPort || holds(given, func(value string) bool { return value == ours.Name || value == strconv.Itoa(int(ours.Port)) })
 }
 
-// checkAddress refuses a webhook that is seen to listen on one address, which is not the sidecar's 127.0.0.1.
-func (in *injection) checkAddress() error {
-	for _, f := range in.servingFlags() {
-		host, port, err := net.SplitHostPort(strings.TrimPrefix(f.value, "https://"))
-		if err != nil {
-			host = f.value
-		}
-		// Such a flag may also give another server's address, or the one by which we are known.
-		listens := port == strconv.Itoa(int(in.webhookPort)) || port == "" && aboutAddress.MatchString(wordsOf(f.name))
-		ip := net.ParseIP(host)
-		if listens && (strings.Contains(host, "status.podIP") || strings.Contains(host, "status.hostIP") || ip != nil && !ip.IsUnspecified() && !ip.IsLoopback()) {
-			return in.ask(Loopback, fmt.Sprintf("%q of %s binds the webhook to %q, and the sidecar calls it on 127.0.0.1; have it listen on all addresses, or if it does", f.name, in.workload, host))
-		}
-	}
-	return nil
+func (in *injection) foreignPolicy() string {
+	return in.firstObject(func(o *object) bool {
+		return policyGroups.MatchString(o.group) && mentions(o.get("spec"), in.webhookPort) && !mentions(o.get("spec"), in.listen.ContainerPort)
+	})
 }
 
-// checkClientCertificate refuses a webhook that is seen to verify its callers, unless the sidecar was given a certificate.
-func (in *injection) checkClientCertificate(settings *config.Config) error {
-	for _, f := range flagsOf(in.webhook()) {
-		words := wordsOf(f.name)
-		if checksClients.MatchString(words) && in.aboutServing(checksClients.ReplaceAllString(strings.TrimPrefix(words, "enable"), " ")) &&
-			!switchedOff.MatchString(f.value) && settings.Webhooks[0].Upstream.TLS.CertFile == "" {
-			return in.ask(NoClientCert, fmt.Sprintf("%q of %s has the webhook verify its callers, and a sidecar cannot pass on kube-apiserver's client certificate; "+
-				"give the sidecar one with --ca-file and --overrides (see docs/sidecar.md), or if the webhook takes reviews without one", f.name, in.workload))
-		}
+// rolloutBlocker finds a registration under which the rollout needs the webhook's consent.
+// Under any other, the gap that a port with no name leaves closes by itself.
+func (in *injection) rolloutBlocker() string {
+	return in.firstObject(func(o *object) bool {
+		return in.portName == "" && o.group == "admissionregistration.k8s.io" && slices.ContainsFunc(o.get("webhooks").Content, func(n *yaml.Node) bool {
+			hook := editor{root: n}
+			narrowed := len(hook.get("namespaceSelector").Content)+len(hook.get("objectSelector").Content)+len(hook.get("matchConditions").Content) > 0
+			return in.leadsToPort(hook.get("clientConfig")) && hook.get("failurePolicy").Value != "Ignore" && !narrowed &&
+				slices.ContainsFunc(hook.get("rules").Content, coversRollout)
+		})
+	})
+}
+
+func coversRollout(rule *yaml.Node) bool {
+	return holds(path{"apiGroups"}.in(rule), func(group string) bool {
+		return holds(path{"resources"}.in(rule), func(resource string) bool { return rolloutStep.MatchString(group + "/" + resource) })
+	})
+}
+
+func (in *injection) firstObject(matches func(*object) bool) string {
+	if i := slices.IndexFunc(in.objects, func(o *object) bool { return o.inNamespace(in.namespace) && matches(o) }); i >= 0 {
+		return in.objects[i].String()
 	}
-	return nil
+	return ""
 }

@@ -30,20 +30,6 @@ type Options struct {
 	Overrides []byte
 }
 
-// Fact is something that the operator knows, and the manifests put in doubt.
-type Fact string
-
-// The facts that --confirm takes.
-const (
-	Loopback     Fact = "loopback"
-	NoClientCert Fact = "no-client-cert"
-	ReviewsOnly  Fact = "reviews-only"
-	PortOpen     Fact = "port-open"
-	NotRunning   Fact = "not-running"
-)
-
-var facts = []Fact{Loopback, NoClientCert, ReviewsOnly, PortOpen, NotRunning}
-
 // Validate checks the options that need no manifest to judge.
 func (o Options) Validate() error {
 	switch {
@@ -59,8 +45,8 @@ func (o Options) Validate() error {
 		return fmt.Errorf("--tls-secret %q is not a Secret's name; it must be in the webhook's namespace", o.TLSSecret)
 	}
 	for _, fact := range o.Confirmed {
-		if !slices.Contains(facts, fact) {
-			return fmt.Errorf("--confirm %q is not known; use one of %q", fact, facts)
+		if !slices.ContainsFunc(obstacles, func(o obstacle) bool { return o.fact == fact }) {
+			return fmt.Errorf("--confirm %q is not known; use one of %s", fact, list(obstacles, func(o obstacle) string { return string(o.fact) }))
 		}
 	}
 	for flag, name := range map[string]string{"--cert-file": o.CertFile, "--key-file": o.KeyFile, "--ca-file": o.CAFile} {
@@ -69,12 +55,4 @@ func (o Options) Validate() error {
 		}
 	}
 	return nil
-}
-
-// ask refuses, unless the operator has confirmed the fact. The doubt ends with the condition for doing so.
-func (o Options) ask(fact Fact, doubt string) error {
-	if slices.Contains(o.Confirmed, fact) {
-		return nil
-	}
-	return fmt.Errorf("%s, pass --confirm %s", doubt, fact)
 }

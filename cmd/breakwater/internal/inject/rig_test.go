@@ -74,12 +74,12 @@ func injected(t *testing.T, input string, options Options) outcome {
 	in.Service = "gate"
 	must(t, in.findTarget())
 	got.pod = in.pod
-	if in.webhook().Name != sidecarName {
-		t.Fatalf("the Service leads to %s in\n%s", in.webhook().Name, got.text)
+	if in.webhook.Name != sidecarName {
+		t.Fatalf("the Service leads to %s in\n%s", in.webhook.Name, got.text)
 	}
 	var data map[string]string
 	secret := "none"
-	for _, mount := range in.webhook().VolumeMounts {
+	for _, mount := range in.webhook.VolumeMounts {
 		volumes := filter(in.pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
 		if len(volumes) != 1 || mount.SubPath != "" {
 			t.Fatalf("%+v has the volumes %+v", mount, volumes)

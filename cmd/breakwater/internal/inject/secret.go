@@ -1,10 +1,10 @@
 package inject
 
 import (
+	"cmp"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -14,74 +14,44 @@ import (
 	"github.com/breakwater/breakwater/proxy/server"
 )
 
-// secret is what the manifests tell of one Secret.
-type secret struct {
-	// data is empty if the Secret is absent, or is filled in later.
-	data map[string][]byte
-	// issued means that cert-manager or OpenShift fills it, and leaf is the certificate that cert-manager is asked for.
-	issued bool
-	leaf   *x509.Certificate
-}
+// files gives each name its certificate, which is nil unless the manifests show it.
+type files map[string]*x509.Certificate
 
-func (in *injection) secretNamed(name string) secret {
-	s := secret{data: map[string][]byte{}}
+// secretFiles is empty unless the Secret is in the manifests, or OpenShift or cert-manager is asked for it.
+func (in *injection) secretFiles(name string) files {
+	known := files{}
 	for _, o := range filter(in.all("", "Secret"), func(o *object) bool { return o.name == name }) {
-		whole, _ := decode[corev1.Secret](o) // one that is not valid is no evidence
-		maps.Copy(s.data, whole.Data)
-		for key, text := range whole.StringData {
-			s.data[key] = []byte(text)
+		secret, _ := decode[corev1.Secret](o) // one that is not valid is no evidence
+		for key, data := range secret.Data {
+			known[key] = leafIn(data)
+		}
+		for key, text := range secret.StringData {
+			known[key] = leafIn([]byte(text))
 		}
 	}
-	for _, stage := range []string{"alpha", "beta"} {
-		s.issued = s.issued || in.service.get("metadata", "annotations", "service."+stage+".openshift.io/serving-cert-secret-name").Value == name
+	for key, value := range stringsOf(in.service.get("metadata", "annotations")) {
+		if strings.HasSuffix(key, ".openshift.io/serving-cert-secret-name") && value == name {
+			known[corev1.TLSCertKey], known[corev1.TLSPrivateKeyKey] = &x509.Certificate{DNSNames: []string{in.serverName()}}, nil
+		}
 	}
 	for _, o := range filter(in.all("cert-manager.io", "Certificate"), func(o *object) bool { return o.get("spec", "secretName").Value == name }) {
-		s.issued, s.leaf = true, requestedBy(o)
+		known[corev1.TLSCertKey], known[corev1.TLSPrivateKeyKey] = requestedBy(o), nil
 	}
-	return s
+	return known
 }
 
 // filled reports whether anything in the manifests fills a Secret, which may be a program that is told its name.
 func (in *injection) filled(name string) bool {
-	s := in.secretNamed(name)
-	return s.issued || len(s.data) > 0 || slices.ContainsFunc(in.objects, func(o *object) bool {
+	return len(in.secretFiles(name)) > 0 || slices.ContainsFunc(in.objects, func(o *object) bool {
 		return holds(o.get("spec", "template", "spec"), func(value string) bool { return strings.HasPrefix(value, "-") && strings.HasSuffix(value, "="+name) })
 	})
 }
 
-// leafIn is nil unless the file's content is in the manifests.
-func (s secret) leafIn(key string) *x509.Certificate {
-	if s.leaf != nil && key == corev1.TLSCertKey {
-		return s.leaf
-	}
-	block, _ := pem.Decode(s.data[key])
-	if block == nil {
-		return nil
-	}
-	leaf, _ := x509.ParseCertificate(block.Bytes) // a key, or a placeholder
+// leafIn is nil for a key, or a placeholder.
+func leafIn(data []byte) *x509.Certificate {
+	block, _ := pem.Decode(data)
+	leaf, _ := x509.ParseCertificate(cmp.Or(block, new(pem.Block)).Bytes)
 	return leaf
-}
-
-// serverName has no namespace if the manifests give none.
-func (in *injection) serverName() string {
-	switch {
-	case in.ServerName != "":
-		return in.ServerName
-	case in.namespace == "":
-		return in.Service
-	}
-	return in.Service + "." + in.namespace + ".svc"
-}
-
-// checkLeaf makes the check that the sidecar will make, if the certificate is known.
-func (in *injection) checkLeaf(leaf *x509.Certificate) error {
-	if leaf == nil {
-		return nil
-	}
-	if err := server.CheckServing(leaf, in.serverName()); err != nil {
-		return fmt.Errorf("%w (if kube-apiserver calls the webhook by another name, pass --server-name)", err)
-	}
-	return nil
 }
 
 // requestedBy is the certificate that a cert-manager Certificate will yield.
@@ -97,4 +67,23 @@ func requestedBy(o *object) *x509.Certificate {
 		leaf.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 	}
 	return leaf
+}
+
+// serverName has no namespace if the manifests give none.
+func (in *injection) serverName() string {
+	if in.namespace == "" {
+		return cmp.Or(in.ServerName, in.Service)
+	}
+	return cmp.Or(in.ServerName, in.Service+"."+in.namespace+".svc")
+}
+
+// checkLeaf makes the check that the sidecar will make, if the certificate is known.
+func (in *injection) checkLeaf(leaf *x509.Certificate) error {
+	if leaf == nil {
+		return nil
+	}
+	if err := server.CheckServing(leaf, in.serverName()); err != nil {
+		return fmt.Errorf("%w (if kube-apiserver calls the webhook by another name, pass --server-name)", err)
+	}
+	return nil
 }

@@ -32,44 +32,26 @@ clusters:
 `
 )
 
-// configMap leaves out the empty fields that corev1.ConfigMap would write.
-type configMap struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Metadata   struct {
-		Name      string `json:"name"`
-		Namespace string `json:"namespace,omitempty"`
-	} `json:"metadata"`
-	Data map[string]string `json:"data"`
-}
-
 var firstWebhook = path{"webhooks", "0"}
 
 func editConfig(text string) (editor, error) {
-	tree, err := parseYAML(text, new(expander))
+	tree, err := readYAML(text, new(expander))
 	if err != nil || len(tree.Content) == 0 {
 		return editor{root: new(yaml.Node)}, err
 	}
 	return editor{&document{text: text, tree: tree}, tree.Content[0]}, nil
 }
 
-func (in *injection) newConfigMap(cert certificate, ports ports) (*configMap, *config.Config, error) {
-	example, err := deploy.Files.ReadFile("sidecar/example/" + configKey)
-	if err != nil {
-		return nil, nil, err
-	}
-	settings, err := editConfig(string(example))
-	if err != nil {
-		return nil, nil, err
-	}
-	made := &configMap{APIVersion: "v1", Kind: "ConfigMap", Data: map[string]string{}}
-	made.Metadata.Namespace = in.workload.namespace
-	made.Metadata.Name = unique(in.workload.name+"-"+sidecarName, validation.DNS1123SubdomainMaxLength, func(name string) bool {
+func (in *injection) newConfigMap(cert certificate) (*corev1.ConfigMap, error) {
+	example, _ := deploy.Files.ReadFile("sidecar/example/" + configKey) // built in, and read by every test
+	settings, _ := editConfig(string(example))
+	made := &corev1.ConfigMap{Data: map[string]string{}}
+	made.APIVersion, made.Kind, made.Namespace = "v1", "ConfigMap", in.workload.namespace
+	made.Name = unique(in.workload.name+"-"+sidecarName, validation.DNS1123SubdomainMaxLength, func(name string) bool {
 		return slices.ContainsFunc(in.all("", "ConfigMap"), func(o *object) bool { return o.name == name })
 	})
-	for section, port := range map[string]corev1.ContainerPort{"listen": ports.listen, "admin": ports.admin} {
-		settings.get(section, "address").Value = fmt.Sprint(":", port.ContainerPort)
-	}
+	settings.get("listen", "address").Value = fmt.Sprint(":", in.listen.ContainerPort)
+	settings.get("admin", "address").Value = fmt.Sprint(":", in.admin.ContainerPort)
 	settings.set(path{"listen", "tls", "certFile"}, nodeOf(tlsDir+"/"+cert.certFile))
 	settings.set(path{"listen", "tls", "keyFile"}, nodeOf(tlsDir+"/"+cert.keyFile))
 	settings.set(path{"listen", "tls", "serverName"}, nodeOf(in.serverName()))
@@ -83,15 +65,15 @@ func (in *injection) newConfigMap(cert certificate, ports ports) (*configMap, *c
 		made.Data[kubeconfigKey] = fmt.Sprintf(loopbackKubeconfig, url)
 		settings.set(upstream, nodeOf(map[string]string{"kubeconfig": kubeconfigKey}))
 	case in.ServerName == "" && in.namespace == "":
-		return nil, nil, errors.New("the manifests give no namespace, so the name in the webhook's certificate is not known; pass --namespace or --server-name")
+		return nil, errors.New("the manifests give no namespace, so the name in the webhook's certificate is not known; pass --namespace or --server-name")
 	default:
 		settings.set(upstream.to("url"), nodeOf(url))
 		settings.set(upstream.to("tls", "caFile"), nodeOf(tlsDir+"/"+in.CAFile))
 		settings.set(upstream.to("tls", "serverName"), nodeOf(in.serverName()))
 	}
-	text, parsed, err := in.override(settings)
+	text, err := in.override(settings)
 	made.Data[configKey] = text
-	return made, parsed, err
+	return made, err
 }
 
 // updateConfigMap changes only what a flag names, so that edits by hand are kept.
@@ -112,37 +94,37 @@ func (in *injection) updateConfigMap() error {
 		if in.ServerName != "" {
 			settings.set(path{"listen", "tls", "serverName"}, nodeOf(in.ServerName))
 		}
-		text, _, err = in.override(settings)
+		text, err = in.override(settings)
 		o.set(path{"data", configKey}, nodeOf(text))
 		return err
 	}
 	return fmt.Errorf("%s has the sidecar already, but its ConfigMap is not in the input; pipe that in too, or leave out --mode, --overrides and --server-name", in.workload)
 }
 
-func (in *injection) override(settings editor) (string, *config.Config, error) {
+func (in *injection) override(settings editor) (string, error) {
 	overrides, err := editConfig(string(in.Overrides))
 	if err != nil {
-		return "", nil, fmt.Errorf("--overrides: %w", err)
+		return "", fmt.Errorf("--overrides: %w", err)
 	}
 	if root := overrides.root; root.Kind != yaml.MappingNode && root.ShortTag() != nullTag {
-		return "", nil, errors.New("--overrides is not a part of a config; write it like webhooks: [{deadline: 5s}]")
+		return "", errors.New("--overrides is not a part of a config; write it like webhooks: [{deadline: 5s}]")
 	}
 	if hooks := overrides.get("webhooks"); hooks.Kind != 0 && (len(hooks.Content) != 1 || hooks.Content[0].Kind != yaml.MappingNode) {
-		return "", nil, errors.New("--overrides must give webhooks one entry, which is laid over the sidecar's")
+		return "", errors.New("--overrides must give webhooks one entry, which is laid over the sidecar's")
 	}
 	settings.merge(nil, overrides.root)
 	if in.Mode != "" {
 		settings.set(firstWebhook.to("mode"), nodeOf(in.Mode))
 	}
-	text, err := settings.doc.render()
+	text, err := settings.doc.render("")
 	if err != nil {
-		return "", nil, fmt.Errorf("--overrides: %w", err)
+		return "", fmt.Errorf("--overrides: %w", err)
 	}
-	parsed, err := config.Parse(configDir+"/"+configKey, []byte(text))
+	in.settings, err = config.Parse(configDir+"/"+configKey, []byte(text))
 	if err != nil {
-		return "", nil, fmt.Errorf("the sidecar's config would not be valid; see to --overrides and --server-name:\n%w", err)
+		return "", fmt.Errorf("the sidecar's config would not be valid; see to --overrides and --server-name:\n%w", err)
 	}
-	return text, parsed, nil
+	return text, nil
 }
 
 // merge lays mappings over each other, key by key. Lists are replaced, except
@@ -150,6 +132,8 @@ func (in *injection) override(settings editor) (string, *config.Config, error) {
 func (e editor) merge(at path, mapping *yaml.Node) {
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		switch key, value := pair[0].Value, pair[1]; {
+		case key == "<<" && value.Kind == yaml.MappingNode:
+			e.merge(at, value)
 		case len(at) == 0 && key == "webhooks" && len(value.Content) == 1:
 			e.merge(firstWebhook, value.Content[0])
 		case value.Kind == yaml.MappingNode:

@@ -2,7 +2,6 @@ package inject
 
 import (
 	"cmp"
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/yaml"
 
 	"github.com/breakwater/breakwater/deploy"
 )
@@ -31,39 +29,23 @@ const (
 
 // fromComponent reads the container and its volumes from the kustomize
 // component, so that both ways in add the same sidecar.
-func fromComponent() (container corev1.Container, volumes []corev1.Volume, err error) {
-	var patch []struct {
-		Path  string
-		Value json.RawMessage
+func fromComponent() (container corev1.Container, volumes []corev1.Volume) {
+	read := func(name string) *object { // built in, and read by every test
+		data, _ := deploy.Files.ReadFile("sidecar/component/" + name)
+		file, _ := editConfig(string(data))
+		return &object{editor: file}
 	}
-	var pod struct {
-		Spec struct{ Template corev1.PodTemplateSpec }
-	}
-	err = cmp.Or(readEmbedded("containers.yaml", &patch), readEmbedded("pod.yaml", &pod))
-	for _, op := range patch {
-		if strings.HasSuffix(op.Path, "/containers/-") {
-			err = cmp.Or(err, json.Unmarshal(op.Value, &container))
-		}
-	}
-	return container, pod.Spec.Template.Spec.Volumes, err
+	patch := read("containers.yaml") // its last step adds the container
+	container, _ = decode[corev1.Container](patch, strconv.Itoa(len(patch.root.Content)-1), "value")
+	volumes, _ = decode[[]corev1.Volume](read("pod.yaml"), "spec", "template", "spec", "volumes")
+	return container, volumes
 }
 
-func readEmbedded[T any](name string, into *T) error {
-	data, err := deploy.Files.ReadFile("sidecar/component/" + name)
-	if err != nil {
-		return err
-	}
-	return yaml.Unmarshal(data, into)
-}
-
-func (in *injection) addSidecar(cert certificate, ports ports, configMap string) error {
-	sidecar, volumes, err := fromComponent()
-	if err != nil {
-		return err
-	}
-	sidecar.Image, sidecar.Ports = in.Image, []corev1.ContainerPort{ports.listen, ports.admin}
-	sidecar.LivenessProbe.HTTPGet.Port = intstr.FromString(ports.admin.Name)
-	sidecar.ReadinessProbe.HTTPGet.Port = intstr.FromString(ports.admin.Name)
+func (in *injection) addSidecar(cert certificate, configMap string) error {
+	sidecar, volumes := fromComponent()
+	sidecar.Image, sidecar.Ports = in.Image, []corev1.ContainerPort{in.listen, in.admin}
+	sidecar.LivenessProbe.HTTPGet.Port = intstr.FromString(in.admin.Name)
+	sidecar.ReadinessProbe.HTTPGet.Port = intstr.FromString(in.admin.Name)
 	// The user is left to the pod or the image where it can be, since OpenShift refuses one of our choosing.
 	pod := cmp.Or(in.pod.SecurityContext, &corev1.PodSecurityContext{})
 	if len(cert.secrets) == 0 && in.webhookUser() != 0 { // the key may be written for that user alone
@@ -99,24 +81,24 @@ func (in *injection) addSidecar(cert certificate, ports ports, configMap string)
 	if in.needsCPULimit() {
 		sidecar.Resources.Limits[corev1.ResourceCPU] = resource.MustParse(cpuLimit)
 	}
-	return in.resize(len(in.pod.Containers), sidecar)
+	return in.resize(in.podPath.to("containers").at(len(in.pod.Containers)), sidecar, corev1.ResourceRequirements{})
 }
 
 // webhookUser is zero for root, and if the manifests do not give it.
 func (in *injection) webhookUser() int64 {
-	container, pod := cmp.Or(in.webhook().SecurityContext, &corev1.SecurityContext{}), cmp.Or(in.pod.SecurityContext, &corev1.PodSecurityContext{})
+	container, pod := cmp.Or(in.webhook.SecurityContext, &corev1.SecurityContext{}), cmp.Or(in.pod.SecurityContext, &corev1.PodSecurityContext{})
 	return *cmp.Or(container.RunAsUser, pod.RunAsUser, new(int64))
 }
 
 func (in *injection) preStop() *corev1.LifecycleHandler {
-	return cmp.Or(in.webhook().Lifecycle, &corev1.Lifecycle{}).PreStop
+	return cmp.Or(in.webhook.Lifecycle, &corev1.Lifecycle{}).PreStop
 }
 
 // outliveSidecar has the webhook serve for as long as the sidecar takes reviews, unless it has a hook of its own.
 func (in *injection) outliveSidecar() {
 	if in.preStop() == nil {
 		grace := cmp.Or(in.pod.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
-		in.workload.set(in.webhookPath().to("lifecycle", "preStop"), nodeOf(corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: webhookSleep}}))
+		in.workload.set(in.webhookPath.to("lifecycle", "preStop"), nodeOf(corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: webhookSleep}}))
 		in.workload.set(in.podPath.to("terminationGracePeriodSeconds"), nodeOf(*grace+webhookSleep))
 	}
 }

@@ -2,7 +2,6 @@ package inject
 
 import (
 	"cmp"
-	"crypto/x509"
 	"maps"
 	slashed "path"
 	"regexp"
@@ -27,17 +26,16 @@ type volume struct {
 	corev1.Volume
 	secrets []corev1.SecretProjection
 	mounts  []corev1.VolumeMount
-	// files are those known to be in it, each with its certificate if that is known too.
-	files map[string]*x509.Certificate
-	// listed means that there are no other files, and issued that an issuer fills it.
-	listed, issued bool
+	// files are those known to be in it, and listed means that there are no others.
+	files  files
+	listed bool
 	// inFlags means that the webhook is told to serve from it. The names are what it is told.
 	inFlags           bool
 	folder, cert, key string
 }
 
 func (in *injection) describe(from corev1.Volume) *volume {
-	v := &volume{Volume: from, files: map[string]*x509.Certificate{}}
+	v := &volume{Volume: from, files: files{}}
 	if s := from.Secret; s != nil {
 		v.secrets = []corev1.SecretProjection{{LocalObjectReference: corev1.LocalObjectReference{Name: s.SecretName}, Items: s.Items, Optional: s.Optional}}
 	}
@@ -48,9 +46,16 @@ func (in *injection) describe(from corev1.Volume) *volume {
 	}
 	v.listed = len(v.secrets) > 0
 	for _, part := range v.secrets {
-		v.addSecret(in.secretNamed(part.Name), part.Items)
+		known := in.secretFiles(part.Name)
+		if len(part.Items) == 0 {
+			maps.Copy(v.files, known)
+		}
+		for _, item := range part.Items {
+			v.files[item.Path] = known[item.Key]
+		}
+		v.listed = v.listed && len(known)+len(part.Items) > 0
 	}
-	v.mounts = filter(in.webhook().VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == from.Name })
+	v.mounts = filter(in.webhook.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == from.Name })
 	for _, mount := range v.mounts {
 		at := slashed.Clean(mount.MountPath)
 		if slashed.Ext(mount.SubPath) != "" {
@@ -59,20 +64,20 @@ func (in *injection) describe(from corev1.Volume) *volume {
 		v.inFlags = v.inFlags || at == controllerRuntimeDir || slashed.Dir(at) == controllerRuntimeDir
 	}
 	for _, f := range in.certificateFlags() {
-		if mount, rest := mountOf(in.webhook(), f.value); mount.Name == from.Name {
-			v.addFlag(wordsOf(f.name), slashed.Join(mount.SubPath, rest))
+		if mount, rest := mountOf(in.webhook, f.value); mount.Name == from.Name {
+			v.addFlag(f.words, slashed.Join(mount.SubPath, rest))
 		}
 	}
 	for _, f := range in.certificateFlags() {
 		if v.inFlags && bareFile.MatchString(f.value) { // such as --cert-name, beside --cert-dir
-			v.addFlag(wordsOf(f.name), slashed.Join(v.folder, f.value))
+			v.addFlag(f.words, slashed.Join(v.folder, f.value))
 		}
 	}
 	return v
 }
 
 func (in *injection) certificateFlags() []flag {
-	return filter(in.servingFlags(), func(f flag) bool { return aboutTLS.MatchString(wordsOf(f.name)) || keyName.MatchString(f.name) })
+	return filter(in.servingFlags(), func(f flag) bool { return aboutTLS.MatchString(f.words) || keyName.MatchString(f.name) })
 }
 
 // mountOf returns the innermost mount that holds a file, and the file's path within it.
@@ -84,23 +89,6 @@ func mountOf(container corev1.Container, file string) (found corev1.VolumeMount,
 		}
 	}
 	return found, rest
-}
-
-func (v *volume) addSecret(s secret, items []corev1.KeyToPath) {
-	v.issued = v.issued || s.issued
-	if len(items) == 0 {
-		keys := slices.Collect(maps.Keys(s.data))
-		if s.issued {
-			keys = append(keys, corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
-		}
-		for _, key := range keys {
-			items = append(items, corev1.KeyToPath{Key: key, Path: key})
-		}
-	}
-	v.listed = v.listed && len(items) > 0
-	for _, item := range items {
-		v.files[item.Path] = s.leafIn(item.Key)
-	}
 }
 
 func (v *volume) addFlag(words, file string) {
