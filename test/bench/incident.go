@@ -54,16 +54,17 @@ func (r *rig) startGunicorn(t *trial) error {
 	r.later(t.stop)
 	t.play = func(ctx context.Context, ask worlds.AskFunc) (worlds.Result, error) {
 		acted := make(chan error, 1)
-		go func() { acted <- act(ctx, hook, t.World) }()
-		tries := t.Load(ctx, ask)
+		var troublePeak int
+		go func() { acted <- act(ctx, hook, t.World, &troublePeak) }()
+		tries, err := t.Load(ctx, ask), <-acted
 		peak := hook.Calls().Peak
-		return worlds.Result{World: t.World, Tries: tries, Peak: peak, ReplicaPeak: peak}, <-acted
+		return worlds.Result{World: t.World, Tries: tries, Peak: peak, ReplicaPeak: peak, TroublePeak: troublePeak}, err
 	}
 	return nil
 }
 
-// act gives gunicorn the world's one fault, from its Start to its End.
-func act(ctx context.Context, hook *gunicorn.Webhook, w worlds.World) error {
+// act gives gunicorn the world's one fault, from its Start to its End, and notes the peak of an outage.
+func act(ctx context.Context, hook *gunicorn.Webhook, w worlds.World, peak *int) error {
 	began, ill := time.Now(), gunicorn.Healthy()
 	if w.Outage {
 		ill.Outage = w.Faults[0].Wait
@@ -76,6 +77,7 @@ func act(ctx context.Context, hook *gunicorn.Webhook, w worlds.World) error {
 		return err
 	}
 	tools.SleepUntil(ctx, began.Add(w.End))
+	*peak = hook.Calls().Peak
 	return hook.Set(gunicorn.Healthy())
 }
 

@@ -36,7 +36,7 @@ func incident(name, story string, lasts time.Duration, looks ...Look) World {
 func outageOf(name string, lasts time.Duration) World {
 	w := incident(name, fmt.Sprintf("for %v, every token is denied after %v", lasts, IncidentStall), lasts, ServiceAccount, Login)
 	w.Outage, w.Faults = true, []Fault{{From: w.Start, To: w.End, Wait: IncidentStall, Reply: Deny}}
-	w.Targets = append(w.Targets, Regulars.Wait(90).atMost(0.1), Recovery().atMost(1.5), PeakCalls().atMost(2*IncidentWorkers))
+	w.Targets = append(w.Targets, Regulars.Wait(90).atMost(0.1), Recovery().atMost(1.5), PeakInOutage().atMost(2*IncidentWorkers))
 	return w
 }
 
@@ -63,7 +63,7 @@ func incidentVariants() (all []World) {
 		primed := w
 		primed.Name, primed.Story = w.Name+"-after-burst", w.Story+", just after 200 logins at once"
 		primed.Streams = slices.Concat(w.Streams, []Stream{atOnce(200).after(w.Start - time.Second)})
-		primed.Targets = slices.DeleteFunc(slices.Clone(w.Targets), func(t Target) bool { return t.Name == PeakCalls().Name })
+		primed.Targets = slices.DeleteFunc(slices.Clone(w.Targets), func(t Target) bool { return t.Name == PeakInOutage().Name })
 		all = append(all, w.capped(IncidentWorkers), primed)
 	}
 	// How soon the end is seen depends on where in a round of stalls it falls.

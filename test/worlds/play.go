@@ -47,8 +47,8 @@ type Result struct {
 	Tries []Try
 	Calls []Call
 	// Peak is the most calls at the webhook at once, and ReplicaPeak at any one replica
-	// from the world's Start on.
-	Peak, ReplicaPeak int
+	// from the world's Start on. TroublePeak is Peak from its Start to its End.
+	Peak, ReplicaPeak, TroublePeak int
 }
 
 // Play starts the world's clock, sends its load, and waits for every client.
@@ -60,7 +60,7 @@ func (h *Webhook) Play(ctx context.Context, ask AskFunc) Result {
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	result := Result{World: h.world, Tries: tries, Calls: slices.Clone(h.calls), Peak: h.peak}
+	result := Result{World: h.world, Tries: tries, Calls: slices.Clone(h.calls), Peak: h.peak, TroublePeak: h.troublePeak}
 	for _, r := range h.replicas {
 		result.ReplicaPeak = max(result.ReplicaPeak, r.peak)
 	}

@@ -119,6 +119,11 @@ func (g Group) failingAfter(moment time.Duration) Measure {
 	})
 }
 
+// PeakInOutage leaves out the burst of reviews that the recovery lets through.
+func PeakInOutage() Measure {
+	return Measure{"peak calls in the outage", func(r Result) float64 { return float64(r.TroublePeak) }}
+}
+
 // PeakCalls is the most calls at one replica at once.
 func PeakCalls() Measure {
 	return Measure{"peak calls at a replica", func(r Result) float64 { return float64(r.ReplicaPeak) }}

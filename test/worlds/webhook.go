@@ -29,11 +29,11 @@ type Webhook struct {
 	close    context.CancelFunc
 	running  sync.WaitGroup
 
-	mu        sync.Mutex
-	began     time.Time
-	attempts  map[reviewID]int
-	calls     []Call
-	out, peak int
+	mu                     sync.Mutex
+	began                  time.Time
+	attempts               map[reviewID]int
+	calls                  []Call
+	out, peak, troublePeak int
 }
 
 type replica struct {
@@ -152,6 +152,9 @@ func (h *Webhook) arrive(r *replica, id reviewID) (attempt int) {
 	h.peak = max(h.peak, h.out)
 	if now >= h.world.Start {
 		r.peak = max(r.peak, r.out)
+	}
+	if now >= h.world.Start && now < h.world.End {
+		h.troublePeak = max(h.troublePeak, h.out)
 	}
 	h.attempts[id]++
 	return h.attempts[id]
