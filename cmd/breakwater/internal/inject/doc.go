@@ -11,9 +11,9 @@
 // as evidence only if each of its words is about serving TLS or is one of the
 // webhook's own names: --webhook-cert-path and gate-tls do, and --redis-cert and
 // db-tls do not. So an unknown word leads to a question, never to a guess. For a
-// lone Secret, either its own name or its volume's will do. What
-// manifests cannot show is checked by the sidecar, which stays unready until its
-// certificate is for the Service and it has reached the webhook.
+// lone Secret, either its own name or its volume's will do. What manifests cannot
+// show is checked by the sidecar, which stays unready until its certificate is for
+// the Service and it has reached the webhook.
 //
 // # YAML
 //

@@ -110,6 +110,15 @@ func TestOrderAndOtherDocumentsStay(t *testing.T) {
 	contains(t, got, "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: gate, namespace: guard}\n", "{containerPort: 9443, name: admit-direct}")
 }
 
+func TestCutOffJSONIsRefused(t *testing.T) {
+	whole := strings.Join(meaning(t, sample(t)), "\n")
+	for end := strings.LastIndex(whole, "\n") + 2; end < len(whole); end++ {
+		if _, err := run(whole[:end], Options{}); err == nil {
+			t.Errorf("took %q", whole[:end])
+		}
+	}
+}
+
 func TestAliasBombIsRefused(t *testing.T) {
 	nested := "a0: &a0 [x, x]\n"
 	for i := range 60 {

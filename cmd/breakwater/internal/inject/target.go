@@ -57,8 +57,8 @@ func (in *injection) findTarget() error {
 	named := filter(services, func(o *object) bool { return o.name == in.Service })
 	switch {
 	case len(named) == 0:
-		return fmt.Errorf("there is no Service %q in the input%s; pass --service with one that it has (%s)",
-			in.Service, inside(in.namespace), list(services, func(o *object) string { return o.name }))
+		return fmt.Errorf("there is no Service %q in the input; check --namespace, or pass --service with one that it has (%s)",
+			in.Service, list(services, func(o *object) string { return o.name }))
 	case len(named) > 1:
 		return fmt.Errorf("there are %d Services named %q; pass --namespace with one of %s, or remove the copy",
 			len(named), in.Service, list(named, func(o *object) string { return o.namespace }))
@@ -128,8 +128,8 @@ func (in *injection) findWorkload(selector labels.Set) (err error) {
 	}
 	switch {
 	case len(selected) == 0:
-		return fmt.Errorf("%s selects %q, and no workload in the input%s has those labels on its pods; pipe in the workload with it",
-			in.service, selector.String(), inside(in.namespace))
+		return fmt.Errorf("%s selects %q, and no workload of its namespace has those labels on its pods; pipe in the workload with it",
+			in.service, selector.String())
 	case len(chosen) != 1:
 		return fmt.Errorf("%s selects %s; pass --workload with one of them", in.service, list(selected, name))
 	}

@@ -2,7 +2,6 @@ package inject
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,13 +18,6 @@ func list[T any](items []T, name func(T) string) string {
 		names = append(names, strconv.Quote(name(item)))
 	}
 	return cmp.Or(strings.Join(names, ", "), "none")
-}
-
-func inside(namespace string) string {
-	if namespace == "" {
-		return ""
-	}
-	return fmt.Sprintf(" for namespace %q", namespace)
 }
 
 // unique returns name, shortened to limit and numbered if it is taken.

@@ -24,8 +24,10 @@ func readYAML(text string, aliases *expander) (*yaml.Node, error) {
 	return tree, aliases.expand(tree)
 }
 
-// writeYAML writes a List item by item. The library holds all that it is given
-// as events, which for one large List takes five times the memory.
+// itemsAtOnce spreads the cost of starting the library, and keeps its memory small.
+const itemsAtOnce = 20
+
+// writeYAML writes a List in batches, since the library holds all that it is given as events.
 func writeYAML(tree *yaml.Node) ([]byte, error) {
 	root := tree.Content[0]
 	items := path{"items"}.in(root)
@@ -33,8 +35,8 @@ func writeYAML(tree *yaml.Node) ([]byte, error) {
 		return dump(tree)
 	}
 	var written []byte
-	for item := range slices.Chunk(items.Content, 1) {
-		text, err := dump(&yaml.Node{Kind: yaml.SequenceNode, Content: item})
+	for batch := range slices.Chunk(items.Content, itemsAtOnce) {
+		text, err := dump(&yaml.Node{Kind: yaml.SequenceNode, Content: batch})
 		if err != nil {
 			return nil, err
 		}
@@ -58,6 +60,8 @@ func restyled(original *yaml.Node) *yaml.Node {
 		n.Style = 0
 	case strings.Contains(n.Value, "\n") && strings.ContainsAny(n.Value[:1], " \t\n"):
 		n.Style = yaml.DoubleQuotedStyle
+	case n.Tag == "!!merge":
+		n.Tag = "" // or it is spelt out
 	case n.Style&yaml.FoldedStyle != 0:
 		n.Style = yaml.LiteralStyle
 	}
