@@ -55,9 +55,12 @@ func (in *instance) stateDir() string  { return filepath.Join(in.dir, "state") }
 func (in *instance) stateFile() string { return filepath.Join(in.stateDir(), "allows") }
 
 func (w *world) startInstances() {
-	shared := w.drawSettings()
+	shared, ownLifetimes := w.drawSettings(), w.oneIn(3)
 	for n := range pick(w, 1, 1, 2, 2, 3) {
 		in := &instance{name: string(rune('A' + n)), address: fmt.Sprintf("127.0.0.%d:9442", n+1), dir: w.t.TempDir(), settings: shared, hasState: !w.oneIn(8)}
+		if ownLifetimes {
+			setLifetimes(w)(&in.settings)
+		}
 		w.must(os.WriteFile(filepath.Join(in.dir, "canary"), []byte(canaryToken), 0o600))
 		w.instances = append(w.instances, in)
 	}

@@ -62,6 +62,7 @@ func story(w *world) {
 	pick(w, revoke, revoke, purge, purge, changeGroups, twist)(w)
 	twists()
 	if len(w.instances) > 1 && w.oneIn(2) {
+		pick(w, twist, twist, twist, twist, waitLong)(w)
 		reconnect(w)
 		w.pass(pick(w, 0, newsTakes, mendingTakes))
 	}
