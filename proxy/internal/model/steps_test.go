@@ -14,7 +14,7 @@ const usualTimeout = 30 * time.Second
 // drawTwists picks the few kinds of event that one seed is about.
 func (w *world) drawTwists() (twists []step) {
 	all := []step{
-		burst, changeWeather, changeWeather, slowCall, waitLong, restart, restart, fillOrFreeDisk,
+		burst, changeWeather, changeWeather, waitLong, restart, restart, fillOrFreeDisk,
 		reload(setName, setRemoved), reload(setHost, setHost, setIdentity), reload(setRule), reload(setLifetimes), reload(setMode),
 		reload(setReplicas, setCanary, setLimit, setDeadline, setStaleAfter, setOnFailure),
 	}
@@ -24,7 +24,8 @@ func (w *world) drawTwists() (twists []step) {
 	for range pick(w, 2, 3, 4, 6, 30) {
 		twists = append(twists, pick(w, all...))
 	}
-	return twists
+	// What an instance has saved shows only after a restart.
+	return append(twists, pick(w, restart, wait))
 }
 
 // deck returns the steps that a seed draws from, each as often as its weight.
@@ -57,9 +58,19 @@ func story(w *world) {
 	for range w.instances {
 		w.ask(pick(w, w.instances...), q, usualTimeout)
 	}
-	w.pass(w.upTo(pick(w, 200*time.Millisecond, 7*time.Second)))
+	// While the allow is fresh, the webhook is not asked. After half a minute it is on disk.
+	fresh := pick(w, w.instances...).settings.lifetimes(q.kind).allowTTL
+	w.pass(100*time.Millisecond + pick(w, 0, fresh, fresh, fresh, fresh, fresh, fresh, 30*time.Second))
 	twists()
-	pick(w, revoke, revoke, purge, purge, changeGroups, twist)(w)
+	overtaking := w.oneIn(3)
+	if overtaking {
+		slowCall(w)
+	}
+	pick(w, revoke, revoke, revoke, purge, purge, changeGroups, twist)(w)
+	if overtaking {
+		reviewEverywhere(w)
+		wait(w)
+	}
 	twists()
 	if len(w.instances) > 1 && w.oneIn(2) {
 		pick(w, twist, twist, twist, twist, waitLong)(w)
@@ -116,7 +127,7 @@ func mend(w *world) { w.setWeather(healthy, false) }
 // slowCall leaves a call on its way, to be overtaken by whatever comes next.
 func slowCall(w *world) {
 	before := w.weather
-	w.setWeather(pick(w, slow, slow, sick), false)
+	w.setWeather(pick(w, slow, slow, slow, sick), false)
 	w.ask(pick(w, w.instances...), w.lastAsked(), usualTimeout)
 	w.setWeather(before, false)
 	w.pass(w.upTo(pick(w, time.Millisecond, 6*time.Second)))
