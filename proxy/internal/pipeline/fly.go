@@ -25,6 +25,10 @@ func (q *question) fly(ctx context.Context, c call.Call, body *memory.Payload) (
 	if isToken && q.standing && c.Lane.Flow == breaker.Known && q.Canary.Armed() {
 		c.OnLate = q.Canary.Ask // by the time of the denial, an outage may be over
 	}
+	record := func(res call.Result) error {
+		return q.record(res, func() belief.Canary { return q.Canary.Consult(res.Replica, res.Sent) })
+	}
+	c.OnNewer = func(res call.Result) { _ = record(res) } // the callers have had their answer
 	res, err := q.Caller.Do(ctx, c)
 	body.Release()
 	if err != nil {
@@ -34,7 +38,7 @@ func (q *question) fly(ctx context.Context, c call.Call, body *memory.Payload) (
 	if isToken && (q.standing || res.Answer.Verdict == review.Allow) {
 		q.Canary.Learn(q.review.APIVersion, c.Route)
 	}
-	err = q.record(res, func() belief.Canary { return q.Canary.Consult(res.Replica, res.Sent) })
+	err = record(res)
 	if err != nil {
 		return flight.Result{Err: err}
 	}

@@ -57,6 +57,8 @@ type Call struct {
 	// OnSend runs as each attempt goes out, and OnLate once LateAfter has passed.
 	// Either may be nil. Attempts may overlap, and may outlast Do.
 	OnSend, OnLate func(replica string)
+	// OnNewer, if not nil, gets a hedge's refusal that comes after the result.
+	OnNewer func(Result)
 }
 
 // Result is what came of a call.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/background"
+	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // lookEvery is how often a call that is still out is considered for a hedge.
@@ -21,7 +22,7 @@ type ending struct {
 func (e ending) final() bool { return e.err == nil && (!e.Late || e.Said != breaker.Denied) }
 
 // race makes one attempt, and beside it whatever hedges the gate grants. The first
-// answer wins. A loser keeps its slot until it ends, and what it says is dropped.
+// answer wins. A loser keeps its slot until it ends.
 func (t *tries) race(req breaker.Request) (Result, error) {
 	t.left--
 	slot, err := t.acquire(t.ctx, &t.call, req)
@@ -41,6 +42,7 @@ func (t *tries) race(req breaker.Request) (Result, error) {
 		select {
 		case end := <-endings:
 			if end.final() {
+				t.hearOut(endings, out-1, end.Sent)
 				return end.Result, nil
 			}
 			if best.Sent.IsZero() || end.err == nil {
@@ -55,6 +57,24 @@ func (t *tries) race(req breaker.Request) (Result, error) {
 		}
 	}
 	return best.Result, best.err
+}
+
+// hearOut passes on a refusal from an attempt that lost, but was sent after the winner,
+// and so is the newer word.
+func (t *tries) hearOut(endings <-chan ending, out int, winnerSent time.Time) {
+	if out == 0 || t.call.OnNewer == nil {
+		return
+	}
+	t.Work.Go(func() {
+		var err error
+		defer background.Contain(t.Log, &err)
+		for range out {
+			end := <-endings
+			if end.err == nil && end.Sent.After(winnerSent) && end.Answer.Verdict != review.Allow && (t.call.Review.Kind != review.TokenReview || end.Trusted()) {
+				t.call.OnNewer(end.Result)
+			}
+		}
+	})
 }
 
 func (t *tries) begin(endings chan<- ending, slot *breaker.Slot) {
