@@ -57,7 +57,7 @@ func keyBugs() []bug {
 func denialBugs() []bug {
 	const (
 		accessDenial = "// No opinion could let a request through too, so it does not outlive a denial."
-		tombstone    = "return ledger.Tombstone{At: at, Names: i.names.bearers, Review: reviews}"
+		tombstone    = "return ledger.Tombstone{At: at, Names: i.bearers, Review: reviews}"
 		remember     = "q.inquiry.Remember(cache.Entry{Answer: answer, Rules: q.rules.ID()}, res.Sent)"
 	)
 	return []bug{
@@ -75,13 +75,13 @@ func denialBugs() []bug {
 		planted("the canary never bears out a denial", revocation, after(recordFile, "denial.Canary = consult()", "denial.Canary = belief.CanaryFails")),
 		planted("errors for one token never refuse it", singledOut, after(recordFile, "refused := q.strike(res.Replica, belief.Error)", "refused = false")),
 		planted("late denials of one token never refuse it", singledOut, after(beliefFile, "refused := strike()", "refused = false")),
-		planted("a stale allow gives a group back", groups, instead(inquiryFile, "a.EndStale()", "")),
+		planted("a stale allow gives a group back", groups, before(inquiryFile, `if a != nil && i.webhook.lostGroup(a) == "" {`, "if a != nil { entry, ok = c.UseStale(a, time.Now()); return }")),
 
 		planted("a denied canary counts as a pass", staysIn, never(beliefFile, "d.Canary == CanaryFails")),
 		planted("a slow allow vouches for the webhook", staysIn,
 			before(recordFile, "q.witness.Allowed(res.Replica, q.token(), res.Sent, res.Late)", "res.Late = false")),
 		planted("an older call's late denial replaces a newer allow", staysIn,
-			never(beliefFile, "d.Late && d.Overtaken"), always(recordFile, "!q.inquiry.Standing().Sent.After(res.Sent)")),
+			never(beliefFile, "d.Late && d.Overtaken"), always(recordFile, "!q.inquiry.History().Sent.After(res.Sent)")),
 	}
 }
 
@@ -91,7 +91,7 @@ func operatorBugs() []bug {
 		planted("a purge does nothing", purging, before(purgeFile, "subjects := []Subject{subject}", "return 0, 0, nil")),
 		planted("an allow whose call was sent before a purge is kept", purging, always(verdictFile, "!i.ended(v)")),
 		planted("a purge leaves the state file", purging,
-			before(snapshotFile, "saved := *t", "continue"), after(persistFile, "func (s *Store) SavePurges() error {", "return nil")),
+			before(snapshotFile, "saved := *t", "continue"), instead(purgeFile, "s.save()", "")),
 		planted("a purge misses a name in another case", purging, after(purgeFile, "func foldCase(name string) string {", "return name")),
 		planted("a purge misses a token in quotes", purging, after(purgeFile, "bare := strings.Trim(sub.Token.Reveal(), wrapping)", "bare = sub.Token.Reveal()")),
 
@@ -104,28 +104,28 @@ func operatorBugs() []bug {
 
 		planted("the state file is lost", staysIn, always(snapshotFile, `s.file.dir == ""`)),
 		planted("a rename drops the allows", staysIn,
-			never("internal/store/store.go", "w.settings.Path == c.Webhooks[name].Path"), before(inquiryFile, "i.fetch(from.cache(kind), name)", "if from != w { continue }")),
+			never("internal/store/store.go", "w.settings.Path == c.Webhooks[name].Path"), before(inquiryFile, "i.fetch(from.cache(i.review.Kind), name)", "if from != w { continue }")),
 		planted("a rename passes the cap", capped, after("gate.go", "g, found := p.retired[pol.Path]", "found = false")),
 		planted("the cap is one too high", capped, after("webhook.go", "limits := pol.Limits", "limits.MaxConcurrent.Value++")),
 	}
 }
 
 func peerBugs() []bug {
-	const accept = "func (s *Store) Accept(piece Piece) (effects Effects) {"
+	const accept = "asked, answered time.Time) (effects Effects) {"
 	return []bug{
 		planted("a peer's allow is given under staleAfter", asksFirst, never("internal/store/cache/denial.go", "a.Origin == FromPeer")),
 		planted("a restored allow is given before news of purges", purging, always(inquiryFile, "entry.Origin == cache.FromProcess")),
 		planted("a denial at a peer that holds no allow stays there", revocation, after(acceptFile, accept, "piece.Denials = nil")),
 		planted("a denial in the second step of a key rotation is missed", revocation,
-			before(verdictFile, "return ledger.Tombstone{At: at, Names: i.names.bearers, Review: reviews}", "return ledger.Tombstone{At: at, Names: i.names.bearers[:1], Review: reviews[:1]}"),
+			before(verdictFile, "return ledger.Tombstone{At: at, Names: i.bearers, Review: reviews}", "return ledger.Tombstone{At: at, Names: i.bearers[:1], Review: reviews[:1]}"),
 			after("internal/store/ended.go", "others := b.keys()", "others = nil")),
 		planted("tombstones last only for the local lifetime", purging,
-			after("internal/store/tidy.go", "horizon := now.Add(-s.longest - grace)", "horizon = now.Add(-s.life())")),
+			after("internal/store/tidy.go", "horizon := time.Now().Add(-s.longest - grace)", "horizon = time.Now().Add(-s.life())")),
 		planted("a peer's tombstones are skipped", purging, after(acceptFile, accept, "piece.Tombstones = nil")),
 		planted("a peer's allows are skipped", staysIn, after(acceptFile, accept, "piece.Allows = nil")),
-		planted("a peer's allow is filed with another reply", realAllow, before(acceptFile, "allows[i].Body = string(body)", "body = []byte(allows[0].Body)")),
+		planted("a peer's allow is filed with another reply", realAllow, before(acceptFile, "s.acceptAllow(allow, piece.From, offered, asked)", "allow.Body = piece.Allows[0].Body")),
 		planted("a restart forgets tombstones", purging, instead(snapshotFile, "s.restoreTombstone(r.Tombstone, saved, now)", "")),
-		planted("a hop makes an allow young", bound, before("internal/peers/piece.go", "allow.Sent, allow.StaleUntil = asked.Add(-a.Age)", "a.Age, a.Left = 0, a.Age+a.Left")),
+		planted("a hop makes an allow young", bound, before(acceptFile, "s.acceptAllow(allow, piece.From, offered, asked)", "allow.Age, allow.Left = 0, allow.Age+allow.Left")),
 		planted("a recorded message is believed", bound,
 			before("internal/peers/link.go", "answered, open := g.asks[nonce]", "for open := range g.asks { if g.asks[nonce] == nil { nonce = open } }")),
 	}

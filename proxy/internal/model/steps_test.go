@@ -34,7 +34,7 @@ func (w *world) deck() []step {
 		slices.Repeat([]step{review, review, review, twist}, 8),
 		slices.Repeat([]step{story, wait, mend}, 4),
 		slices.Repeat([]step{reviewEverywhere, outage, reinstate}, 2),
-		[]step{revoke, purge, changeGroups, pick(w, wait, wait, insist)},
+		[]step{revoke, purge, changeGroups, pick(w, calm, wait, insist)},
 	)
 }
 
@@ -123,6 +123,21 @@ func changeWeather(w *world) {
 }
 
 func mend(w *world) { w.setWeather(healthy, false) }
+
+// calm lets all trouble pass, and has a new review go from one instance to the next.
+func calm(w *world) {
+	mend(w)
+	reinstate(w)
+	w.pass(denyTTL + 2*upstreamTimeout)
+	for _, t := range w.tokens[:2] {
+		q := loginOf(t)
+		q.about = fmt.Sprint("calm-", w.rand.Uint32())
+		for _, in := range w.instances {
+			w.ask(in, q, usualTimeout)
+			w.pass(newsTakes)
+		}
+	}
+}
 
 // slowCall leaves a call on its way, to be overtaken by whatever comes next.
 func slowCall(w *world) {
