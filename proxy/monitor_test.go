@@ -41,7 +41,7 @@ func TestIdleWebhookIsCheckedWithoutAReview(t *testing.T) {
 func TestOurOwnShedsCountAgainstNobody(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start("limits: {maxConcurrent: 1, maxQueue: 0}")
-		r.hook.set(allows(1500 * time.Millisecond))
+		r.hook.set(allows(1900 * time.Millisecond))
 		for i := range 10 {
 			served := r.beginAsking(tokenReview(fmt.Sprint("user-", i)))
 			r.expect(fmt.Sprint("shed-", i), event.QueueFull)
