@@ -74,8 +74,11 @@ func (t *traffic) delays() *status.Diagnosis {
 	surge := t.Calm.Rate > 0 && extra > 3*math.Sqrt(expected) && 2*extra > float64(unserved)
 	slowed := t.Calm.Seconds > 0 && t.calls.Took.Mean() > 1.5*t.Calm.Seconds
 	heldBack := t.all.Shed > 0 || t.Gate.Backlog || t.Recent.Waits.Quantile(0.9) > time.Second.Seconds()
+	// Calls that never end are neither late nor slow yet, but fewer are answered than before.
+	keepsUp := float64(t.calls.Took.Count) > expected-3*math.Sqrt(expected)
+	sound := keepsUp && !slowed && 100*t.calls.Late <= t.calls.Took.Count && t.Gate.Stalled == 0
 	switch {
-	case hurt && heldBack && (surge || !slowed && 100*t.calls.Late <= t.calls.Took.Count && t.Gate.Stalled == 0):
+	case hurt && heldBack && (surge || sound):
 		return say(status.TroubleLimits, t.loadAdvice(unserved),
 			"The webhook answers, usually within %s, but %s did not get a turn in %s.", t.latency(0.5), count(unserved, "review"), t.window())
 	case !hurt && surge:
