@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -14,11 +13,6 @@ import (
 // network is what lies between a dialler and the fake webhook, whose lock guards it.
 type network struct {
 	replicas map[string]*fakeReplica
-	// backends are what a balancer gives connections to, in turn. With none, a
-	// connection goes to the address that was dialled.
-	backends []string
-	dials    int
-	tls      *tls.Config
 }
 
 type fakeReplica struct {
@@ -41,18 +35,6 @@ func (w *fakeWebhook) usedAt(address string) usage {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.replica(address).usage
-}
-
-func (w *fakeWebhook) balance(backends ...string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.backends = backends
-}
-
-func (w *fakeWebhook) secure(with *tls.Config) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.tls = with
 }
 
 // setStopped kills a replica, with its connections, or starts it again.
@@ -85,10 +67,6 @@ func (w *fakeWebhook) dial(ctx context.Context, network, address string) (net.Co
 func (w *fakeWebhook) connect(address string) (client, server net.Conn) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.backends) > 0 {
-		address = w.backends[w.dials%len(w.backends)]
-		w.dials++
-	}
 	at := w.replica(address)
 	if w.down || at.stopped {
 		return nil, nil
@@ -96,9 +74,6 @@ func (w *fakeWebhook) connect(address string) (client, server net.Conn) {
 	near, far := net.Pipe()
 	l := &link{Conn: far, address: address}
 	at.links = append(at.links, l)
-	if w.tls != nil {
-		return dialled{near, l}, tls.Server(l, w.tls)
-	}
 	return dialled{near, l}, l
 }
 
@@ -136,9 +111,6 @@ func (d dialled) explain(op string, err error) error {
 type linkKey struct{}
 
 func withLink(ctx context.Context, conn net.Conn) context.Context {
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn()
-	}
 	return context.WithValue(ctx, linkKey{}, conn)
 }
 

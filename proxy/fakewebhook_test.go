@@ -80,8 +80,6 @@ type fakeWebhook struct {
 	calls     map[string]int
 	all       usage
 	network
-	// workers holds a value for each busy worker. It is nil if there is no limit.
-	workers chan struct{}
 }
 
 // usage counts calls, those in the listen backlog included.
@@ -115,14 +113,6 @@ func (w *fakeWebhook) setDown(down bool) {
 	w.down = down
 }
 
-// setWorkers makes the webhook like gunicorn with synchronous workers: further
-// calls wait in the listen backlog, and no connection is kept alive.
-func (w *fakeWebhook) setWorkers(n int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.workers = make(chan struct{}, n)
-}
-
 // callsFor counts the calls for a token; other kinds of review count under "".
 func (w *fakeWebhook) callsFor(token string) int {
 	w.mu.Lock()
@@ -145,13 +135,13 @@ func (w *fakeWebhook) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	over := linkOf(r)
 
 	w.mu.Lock()
-	workers, at := w.workers, w.replica(over.address)
+	at := w.replica(over.address)
 	w.calls[review.Spec.Token]++
 	w.all.begin()
 	at.begin()
 	w.mu.Unlock()
 
-	react, ok := w.work(question{r, review.Spec.Token, string(body), over.address}, workers)
+	react, ok := w.work(question{r, review.Spec.Token, string(body), over.address})
 	if !ok {
 		return
 	}
@@ -166,25 +156,13 @@ func (w *fakeWebhook) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		over.reset.Store(react.reset)
 		panic(http.ErrAbortHandler)
 	}
-	if workers != nil {
-		out.Header().Set("Connection", "close")
-	}
 	out.Header().Set("Content-Type", "application/json")
 	out.WriteHeader(cmp.Or(react.status, http.StatusOK))
 	_, _ = io.WriteString(out, react.body)
 }
 
-// work waits for a worker, and keeps it for as long as the reaction takes. It
-// returns false if the webhook is closed first.
-func (w *fakeWebhook) work(q question, workers chan struct{}) (reaction, bool) {
-	if workers != nil {
-		select {
-		case workers <- struct{}{}:
-			defer func() { <-workers }()
-		case <-w.closed:
-			return reaction{}, false
-		}
-	}
+// work takes as long as the reaction does. It returns false if the webhook is closed first.
+func (w *fakeWebhook) work(q question) (reaction, bool) {
 	w.mu.Lock()
 	behave := w.behaviour
 	w.mu.Unlock()

@@ -93,7 +93,7 @@ func unjoin(err error) []error {
 	if err == nil {
 		return nil
 	}
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // a join that is wrapped has one cause
+	joined, ok := err.(interface{ Unwrap() []error }) // a join that is wrapped has one cause
 	if !ok {
 		return []error{err}
 	}

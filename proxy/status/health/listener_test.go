@@ -12,12 +12,12 @@ func TestTheCallerWhoseCertificateEndsFirstIsWatched(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var seen Callers
 		began := time.Now()
-		step := func(what, address string, days, want time.Duration) {
+		step := func(what, address string, days, want int) {
 			t.Helper()
 			const day = 24 * time.Hour
-			leaf := &x509.Certificate{RawSubject: []byte("apiserver"), NotAfter: began.Add(days * day)}
+			leaf := &x509.Certificate{RawSubject: []byte("apiserver"), NotAfter: began.Add(time.Duration(days) * day)}
 			seen.Saw(address, &tls.ConnectionState{VerifiedChains: [][]*x509.Certificate{{leaf, {NotAfter: began.Add(500 * day)}}}})
-			if got := seen.firstToEnd().NotAfter.Sub(began); got != want*day {
+			if got := seen.firstToEnd().NotAfter.Sub(began); got != time.Duration(want)*day {
 				t.Errorf("%s: the first ends in %s, want %d days", what, got, want)
 			}
 		}

@@ -58,8 +58,8 @@ func (in *injection) describe(from corev1.Volume) *volume {
 	v.mounts = filter(in.webhook.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == from.Name })
 	for _, mount := range v.mounts {
 		at := slashed.Clean(mount.MountPath)
-		if slashed.Ext(mount.SubPath) != "" {
-			v.files[mount.SubPath] = v.files[mount.SubPath]
+		if _, known := v.files[mount.SubPath]; !known && slashed.Ext(mount.SubPath) != "" {
+			v.files[mount.SubPath] = nil
 		}
 		v.inFlags = v.inFlags || at == controllerRuntimeDir || slashed.Dir(at) == controllerRuntimeDir
 	}
