@@ -128,3 +128,48 @@ func TestPeerWithAnotherConfigIsNamed(t *testing.T) {
 		b.expect("ann", event.StaleAllow)
 	})
 }
+
+func TestRebuiltPeerSpreadsNoDenialFromBeforeItHeardOfTheCanary(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		c.startAll(c.canarySetting(), neverFresh)
+		a.expect("ann", event.Allowed)
+		pass(inASecondOrTwo)
+		c.hook.set(denies(0))
+		b.wipe()
+		b.start()
+		b.expect("ann", event.Denied)
+		pass(2 * inASecondOrTwo)
+		a.expect("ann", event.StaleAllow)
+	})
+}
+
+func TestDenialReachesPeersThoughTheCanaryIsWrong(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		c.hook.set(denies(quick).except("ann", allows(quick)))
+		c.startAll(c.canarySetting())
+		b.settings = append(slices.Clone(b.settings), "cache: {staleFor: 0s}")
+		b.reload()
+		a.expect("ann", event.Allowed)
+		c.hook.set(denies(quick))
+		b.expect("ann", event.Denied)
+		pass(2 * inASecondOrTwo)
+		c.hook.set(down())
+		a.expect("ann", event.UpstreamError)
+	})
+}
+
+func TestTokenThatIsAWordOfTheProtocolKeepsItsIdentityAtAPeer(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		c.startAll()
+		c.hook.set(annIn(`"users"`))
+		for _, token := range []string{"user", "group", "name", "v1", "auth"} {
+			want := a.expect(token, event.Allowed).Body.String()
+			pass(inASecondOrTwo)
+			c.hook.set(replies(quick, 429, ""))
+			if got := b.expect(token, event.StaleAllow).Body.String(); got != want {
+				c.Errorf("%s got %s, want %s", token, got, want)
+			}
+			c.hook.set(annIn(`"users"`))
+		}
+	})
+}

@@ -139,3 +139,17 @@ func TestDenialFromAnOutageEndsWhenTheWebhookAllowsAgain(t *testing.T) {
 		}
 	})
 }
+
+func TestLateDenialsForAnotherAudienceRefuseTheToken(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start(neverFresh)
+		r.signIn("key-ann")
+		r.hook.set(allows(quick).except("key-ann", denies(4*time.Second)))
+		for range 2 {
+			r.ask(forAudience("key-ann", "other"))
+			pass(15 * time.Second)
+			r.expect("key-bob", event.Allowed)
+		}
+		r.expectStanding("key-ann", false)
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"html"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -18,15 +19,26 @@ func mayEcho(valid []byte, token string) bool {
 	return token != "" && (bytes.IndexByte(valid, '\\') >= 0 || len(valid) >= len(token) && bytes.Contains(valid, []byte(token)))
 }
 
+// isEchoedIn spares the words of the protocol, so that a token such as "e" or "user"
+// cannot change what a reply means to someone who reads it without the token.
+func (r Review) isEchoedIn(text string, isKey bool) bool {
+	if !strings.Contains(text, r.Token.Reveal()) || text == r.Kind.String() || text == string(r.APIVersion) {
+		return false
+	}
+	keys := []string{"kind", "apiVersion", "status", "authenticated", "error", "audiences", "user", "username", "uid", "groups", "extra"}
+	return !isKey || !slices.Contains(keys, text)
+}
+
 // punch cuts the token out of an allow. An identity may contain its token, say
 // as the user name, and must neither be altered nor stored with it: Fill puts
 // the token back from the next request that brings it.
-func punch(valid []byte, token string) []byte {
+func punch(valid []byte, r Review) []byte {
+	token := r.Token.Reveal()
 	if !mayEcho(valid, token) {
 		return valid
 	}
-	return rewriteStrings(valid, func(text string, _ bool) []byte {
-		if !strings.Contains(text, token) {
+	return rewriteStrings(valid, func(text string, isKey bool) []byte {
+		if !r.isEchoedIn(text, isKey) {
 			return nil
 		}
 		parts := strings.Split(text, token)
@@ -69,23 +81,15 @@ func escaped(text string) string {
 	return string(literal[1 : len(literal)-1])
 }
 
-// redactJSON removes the token from a denial, however it is escaped. The words
-// of the protocol are spared, so that a token such as "e" cannot change what the
-// denial means.
+// redactJSON removes the token from a denial, however it is escaped.
 func redactJSON(valid []byte, r Review) []byte {
 	token := r.Token.Reveal()
 	if !mayEcho(valid, token) {
 		return valid
 	}
 	return rewriteStrings(valid, func(text string, isKey bool) []byte {
-		if !strings.Contains(text, token) || text == r.Kind.String() || text == string(r.APIVersion) {
+		if !r.isEchoedIn(text, isKey) {
 			return nil
-		}
-		if isKey {
-			switch text {
-			case "kind", "apiVersion", "status", "authenticated", "error", "audiences", "user":
-				return nil
-			}
 		}
 		return appendQuoted(nil, strings.ReplaceAll(text, token, redacted))
 	})

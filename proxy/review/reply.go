@@ -95,7 +95,7 @@ func (r Review) Read(reply Reply, denyStatuses []int) (Answer, error) {
 	body := append(r.appendHeader(make([]byte, 0, 128+len(status))), `,"status":`...)
 	body = append(append(body, status...), '}')
 	if answer.Verdict == Allow {
-		body = punch(body, r.Token.Reveal())
+		body = punch(body, r)
 	} else {
 		body = redactJSON(body, r)
 	}

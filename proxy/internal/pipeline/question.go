@@ -24,9 +24,9 @@ type question struct {
 	inquiry *store.Inquiry
 	review  review.Review
 	claims  review.Claims
-	// These are as of the asking.
-	after    store.Point
-	standing bool
+	// These are as of the asking, and as in cache.History.
+	after              store.Point
+	standing, anyAllow bool
 
 	// vouchers is each replica's record as the call first went out to it.
 	mu       sync.Mutex
@@ -34,7 +34,10 @@ type question struct {
 }
 
 func (x *exchange) question(history cache.History) *question {
-	return &question{Pipeline: x.Pipeline, inquiry: x.inquiry, review: x.review, claims: x.claims, after: x.inquiry.Point(), standing: history.Standing}
+	return &question{
+		Pipeline: x.Pipeline, inquiry: x.inquiry, review: x.review, claims: x.claims,
+		after: x.inquiry.Point(), standing: history.Standing, anyAllow: history.AnyAllow,
+	}
 }
 
 func (q *question) token() belief.Token {
@@ -52,7 +55,7 @@ func (p *Parts) CanaryPassed(replica string, token review.Token, sent time.Time)
 }
 
 func (q *question) sending(replica string) {
-	if !q.standing || q.review.Kind != review.TokenReview {
+	if !q.anyAllow || q.review.Kind != review.TokenReview {
 		return // the witness hears of nobody else
 	}
 	q.mu.Lock()
@@ -124,9 +127,9 @@ func (q *question) recordAccess(res call.Result) {
 }
 
 func (q *question) recordDenial(res call.Result, consult func() belief.Canary) error {
-	at, armed, standing := time.Now(), q.Canary.Armed(), q.inquiry.History()
+	at, standing := time.Now(), q.inquiry.History()
 	denial := belief.Denial{Late: res.Late, Standing: standing.AnyAllow}
-	if standing.AnyAllow && armed {
+	if standing.AnyAllow && q.Canary.Armed() {
 		denial.Canary = consult()
 		standing = q.inquiry.History()
 	}
@@ -142,8 +145,9 @@ func (q *question) recordDenial(res call.Result, consult func() belief.Canary) e
 		if denial.Standing {
 			q.audit(q.inquiry.Drop())
 		}
-	case armed && !denial.Standing:
+	case !denial.Standing && q.Canary.IsSet():
 		// No stranger waits for the canary, but it must pass before a peer's allow is ended.
+		// One that is not armed may be about to be, by that very peer.
 		vouch := q.inquiry.DenyUnchecked(at)
 		if vouch != nil {
 			q.Canary.AskSoon(res.Replica, vouch)

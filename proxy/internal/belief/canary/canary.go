@@ -87,14 +87,17 @@ func (c *Canary) Configure(settings Settings) {
 	c.settings = settings
 }
 
+// IsSet reports whether the config names a canary.
+func (c *Canary) IsSet() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.settings.id != cache.Key{}
+}
+
 // Armed is false for a canary that may just be wrong, and so shields nobody. One
 // that has replaced a good one stays armed until it is shown to be wrong: it may
 // have been renewed in the middle of an outage.
-func (c *Canary) Armed() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.settings.id != cache.Key{} && c.memory.PassedCanary() != cache.Key{}
-}
+func (c *Canary) Armed() bool { return c.IsSet() && c.memory.PassedCanary() != cache.Key{} }
 
 // Proven reports whether this very canary has ever passed.
 func (c *Canary) Proven() bool {
@@ -131,13 +134,13 @@ func (c *Canary) Rested() (time.Duration, bool) {
 func (c *Canary) Ask(replica string) { c.nextRound(replica) }
 
 // AskSoon is for those who do not wait, and costs a replica one call a second however
-// many they are. ifPassed may be nil.
-func (c *Canary) AskSoon(replica string, ifPassed func()) {
+// many they are. vouch, if not nil, is called unless the canary then fails and is armed.
+func (c *Canary) AskSoon(replica string, vouch func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	waiting, due := c.soon[replica]
-	if ifPassed != nil {
-		waiting = append(waiting, ifPassed)
+	if vouch != nil {
+		waiting = append(waiting, vouch)
 	}
 	c.soon[replica] = waiting
 	if !due {

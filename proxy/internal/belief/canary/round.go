@@ -59,9 +59,9 @@ func (c *Canary) askInASecond(replica string) {
 	c.mu.Unlock()
 	r := c.nextRound(replica)
 	<-r.done
-	if r.passed {
-		for _, ifPassed := range waiting {
-			ifPassed()
+	if r.passed || !c.Armed() {
+		for _, vouch := range waiting {
+			vouch()
 		}
 	}
 }
