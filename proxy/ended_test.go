@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/memory"
 )
 
 func forAudience(token, audience string) string {
@@ -322,4 +323,48 @@ func TestExplainSaysWhoIsInAndUntilWhen(t *testing.T) {
 			r.Errorf("after a denial: %+v", got)
 		}
 	})
+}
+
+func TestAChangeOfPathBringsNoAllowBack(t *testing.T) {
+	for name, end := range map[string]func(*rig){
+		"a rule that goes with the old path": func(r *rig) { r.reload("name: hook", "refuse: [{user: ann}]") },
+		"a lost group": func(r *rig) {
+			r.hook.set(annIn(``))
+			r.expect("phone", event.Allowed)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(r *rig) {
+				r.start("name: hook")
+				r.hook.set(annIn(`"admins"`))
+				r.check(r.serve(post(r.Context(), "/v1", tokenReview("laptop"))), event.Allowed)
+				pass(expired)
+				end(r)
+				r.reload("name: hook", "path: /v1")
+				r.hook.set(down())
+				r.check(r.serve(post(r.Context(), "/v1", tokenReview("laptop"))), event.UpstreamError)
+			})
+		})
+	}
+}
+
+func TestWhatIsTooLargeToReadGetsPastNoRuleWhileObserving(t *testing.T) {
+	padding := strings.Repeat(" ", memory.MaxCacheable)
+	const ann = `{"status":{"authenticated":true,"user":{"username":"ann"}}}`
+	for name, tc := range map[string]struct{ review, reply string }{
+		"the review": {tokenReview("laptop") + padding, ann},
+		"the reply":  {tokenReview("laptop"), ann + padding},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(r *rig) {
+				r.start("mode: observe")
+				r.hook.set(replies(quick, 200, tc.reply))
+				r.check(r.ask(tc.review), event.Forwarded)
+				r.reload("mode: observe", "refuse: [{user: ann}]")
+				if got := r.ask(tc.review); strings.Contains(got.Body.String(), `"authenticated":true`) {
+					r.Errorf("the refused user got in: %s", got.outcome)
+				}
+			})
+		})
+	}
 }

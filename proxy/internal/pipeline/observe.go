@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -36,6 +37,8 @@ type observation struct {
 	ending   response
 }
 
+var errUnreadUser = fmt.Errorf("the webhook's reply could not be held to check it against the refuse rules: %w", memory.ErrAtCapacity)
+
 func (x *exchange) observe() {
 	o := &observation{exchange: x}
 	err := o.study()
@@ -43,7 +46,7 @@ func (x *exchange) observe() {
 		x.reply(response{}, err)
 		return
 	}
-	if rule, refused := x.refusal(); refused && x.parsed {
+	if rule, refused := x.refusal(); refused {
 		x.reply(x.refuse(rule), nil)
 		return
 	}
@@ -61,10 +64,11 @@ func (x *exchange) observe() {
 
 // study learns what it can of the review. One that cannot be held is streamed, and
 // one that cannot be parsed is the webhook's to judge, so long as it names a kind.
+// Neither holds for a token that a refuse rule might be about.
 func (o *observation) study() (err error) {
 	defer background.Contain(o.Log, &err)
 	err = o.readRest(0)
-	if errors.Is(err, memory.ErrTooLarge) || errors.Is(err, memory.ErrAtCapacity) {
+	if (errors.Is(err, memory.ErrTooLarge) || errors.Is(err, memory.ErrAtCapacity)) && !o.mayBeRefused() {
 		o.flow = o.rank(cache.History{})
 		return nil
 	} else if err != nil {
@@ -72,7 +76,7 @@ func (o *observation) study() (err error) {
 	}
 	o.cached, o.hit = o.lookUp()
 	err = o.parse()
-	if o.review.Kind == review.Unknown {
+	if o.review.Kind == review.Unknown || !o.parsed && o.mayBeRefused() {
 		return err
 	}
 	if o.parsed && o.cacheable() {
@@ -85,6 +89,10 @@ func (o *observation) study() (err error) {
 		o.question, o.typical, o.hasStale = o.exchange.question(history), typical(o.r), history.Stale
 	}
 	return nil
+}
+
+func (o *observation) mayBeRefused() bool {
+	return o.review.Kind == review.TokenReview && o.rules.ID() != 0
 }
 
 func (o *observation) send(r *http.Request) (*http.Response, error) {
@@ -113,11 +121,16 @@ func (o *observation) send(r *http.Request) (*http.Response, error) {
 		o.ending.answer = res.Answer
 		o.compare(res)
 	}
-	if _, refused := o.refusalOf(res.Answer); refused {
-		_ = res.Relayed.Body.Close()
-		return nil, overruled{o.give(event.Refused, res.Answer)}
+	switch _, refused := o.refusalOf(res.Answer); {
+	case refused:
+		err = overruled{o.give(event.Refused, res.Answer)}
+	case err == nil && res.Answer.Verdict == review.Opaque && o.mayBeRefused() && o.rules.NameUsers():
+		err = errUnreadUser
+	default:
+		return res.Relayed, nil
 	}
-	return res.Relayed, nil
+	_ = res.Relayed.Body.Close()
+	return nil, err
 }
 
 // predict starts the call's shadow, unless enforce mode would have made no call.

@@ -75,15 +75,16 @@ func ownKeys(m cache.Mark) []cache.Key {
 // wasRefused reports whether a refuse rule that has since been lifted was about a token's allow.
 func (s *Store) wasRefused(m cache.Mark, b *bearer) bool {
 	for r, lifted := range s.refusals {
-		if m.Sent.Before(lifted) && b.review.Kind == review.TokenReview && b.webhook.refuses(r, b.user, b.review.Token, b.claims) {
+		if m.Sent.Before(lifted) && b.review.Kind == review.TokenReview && refuses(r, b.question.Path, b.user, b.review.Token, b.claims) {
 			return true
 		}
 	}
 	return false
 }
 
-func (w *Webhook) refuses(r state.Rule, user string, token review.Token, claims review.Claims) bool {
-	return r.Path == w.settings.Path && (r.User != "" && r.User == user || match.Rule(r.RefuseRule, token, claims))
+// refuses goes by the review's path, since its webhook's may have changed.
+func refuses(r state.Rule, path, user string, token review.Token, claims review.Claims) bool {
+	return match.Path(r.Path, path) && (r.User != "" && r.User == user || match.Rule(r.RefuseRule, token, claims))
 }
 
 // sift drops a held allow if it has ended, and otherwise notes what it has met.

@@ -44,7 +44,8 @@ func (w *Webhook) describe(a *cache.Allow, token review.Token) status.Allow {
 	lacking := w.lostGroup(a)
 	ended := s.endedBy(m, nil, nil) != nil
 	for rule, lifted := range s.refusals {
-		ended = ended || (lifted.IsZero() || m.Sent.Before(lifted)) && w.refuses(rule, who.Username, token, token.Claims())
+		applies := lifted.IsZero() && rule.Path == w.settings.Path || m.Sent.Before(lifted)
+		ended = ended || applies && refuses(rule, w.settings.Path, who.Username, token, token.Claims())
 	}
 	switch {
 	case ended:

@@ -16,14 +16,10 @@ func membership(answer review.Answer, owner cache.Owner) review.Identity {
 	return answer.Identity(review.NewToken(hex.EncodeToString(owner.Token[:])))
 }
 
-func (w *Webhook) groupNames(user, group string) []ledger.Name {
-	return w.store.secrets().names(cache.OfGroup, w.settings.Path, user, group)
-}
-
 // compareGroups sets a token's allow beside the latest that is known of its user. Each
 // group that only the older of the two holds gets a tombstone.
 func (w *Webhook) compareGroups(r cache.Record) {
-	newest := w.tokens.Newest(r.User)
+	s, newest := w.store, w.tokens.Newest(r.User)
 	if newest == nil {
 		return
 	}
@@ -38,14 +34,14 @@ func (w *Webhook) compareGroups(r cache.Record) {
 	}
 	slices.Sort(newer.Groups)
 	for _, group := range older.Groups {
-		if _, kept := slices.BinarySearch(newer.Groups, group); !kept && !w.lostSince(at, older.Username, group) {
-			w.store.bury(ledger.Tombstone{At: at, Dated: true, Names: w.groupNames(older.Username, group)})
+		if _, kept := slices.BinarySearch(newer.Groups, group); !kept && !s.lostSince(at, older.Username, group) {
+			s.bury(ledger.Tombstone{At: at, Dated: true, Names: s.secrets().names(cache.OfGroup, older.Username, group)})
 		}
 	}
 }
 
-func (w *Webhook) lostSince(then time.Time, user, group string) bool {
-	for t := range w.store.kept.About(0, keysOf(w.groupNames(user, group))...) {
+func (s *Store) lostSince(then time.Time, user, group string) bool {
+	for t := range s.kept.About(0, keysOf(s.secrets().names(cache.OfGroup, user, group))...) {
 		if !t.At.Before(then) {
 			return true
 		}
@@ -60,7 +56,7 @@ func (w *Webhook) lostGroup(a *cache.Allow) string {
 	}
 	who := membership(a.Answer(), a.Owner)
 	for _, group := range who.Groups {
-		if w.lostSince(w.tokens.Mark(a).Sent, who.Username, group) {
+		if w.store.lostSince(w.tokens.Mark(a).Sent, who.Username, group) {
 			return group
 		}
 	}

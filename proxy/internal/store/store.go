@@ -15,7 +15,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
 )
@@ -115,9 +114,9 @@ func (s *Store) Configure(c Config) map[string]*Webhook {
 			next[name] = s.newWebhook()
 		}
 		next[name].configure(name, settings)
-		s.setRefusals(settings.Path, settings.Refuse)
 	}
 	s.webhooks, s.retired = next, spare
+	s.setRefusals()
 	s.longest = max(s.longest, s.life())
 	if !maps.Equal(before.Upstreams, s.profile().Upstreams) {
 		s.run = RandomID()
@@ -136,16 +135,16 @@ func (s *Store) Configure(c Config) map[string]*Webhook {
 	return next
 }
 
-// setRefusals lifts the rules of a path that are no longer listed.
-func (s *Store) setRefusals(path string, listed []config.RefuseRule) {
-	rules := maps.Clone(s.refusals)
-	for rule, lifted := range rules {
-		if rule.Path == path {
-			rules[rule] = cmp.Or(lifted, time.Now())
-		}
+// setRefusals lifts the rules that no webhook lists any more.
+func (s *Store) setRefusals() {
+	rules := map[state.Rule]time.Time{}
+	for rule, lifted := range s.refusals {
+		rules[rule] = cmp.Or(lifted, time.Now())
 	}
-	for _, rule := range listed {
-		rules[state.Rule{Path: path, RefuseRule: rule}] = time.Time{}
+	for _, w := range s.webhooks {
+		for _, rule := range w.settings.Refuse {
+			rules[state.Rule{Path: w.settings.Path, RefuseRule: rule}] = time.Time{}
+		}
 	}
 	if !maps.Equal(rules, s.refusals) {
 		s.refusals, s.unnamed = rules, s.nextSerial()

@@ -267,3 +267,34 @@ func TestDelayAgesAnAllowAndNotATombstone(t *testing.T) {
 		t.Errorf("got %+v and %+v", r, buried)
 	}
 }
+
+// A user may have a token for each project, with other groups in each.
+func TestOneUsersTokensInTurnCostOthersNoAllow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const groups = 500
+		n, peer := startNode("", time.Hour, cache.Secret{1}), startNode("", time.Hour, cache.Secret{1})
+		n.allow("bob")
+		for turn := range maxKept/groups + 2 {
+			time.Sleep(time.Second)
+			project, names := fmt.Sprint("project", turn%2), make([]string, groups)
+			for i := range names {
+				names[i] = fmt.Sprintf(`"role-%d-%d"`, turn%2, i)
+			}
+			i := n.inquire(project)
+			v := call(i)
+			v.Answer, _ = i.review.Read(review.Reply{Status: 200, Body: []byte(
+				`{"status":{"authenticated":true,"user":{"username":"ann","groups":[` + strings.Join(names, ",") + `]}}}`)}, nil)
+			i.Allow(v, 0)
+		}
+		time.Sleep(time.Minute)
+		peer.takeFrom(n)
+		for _, each := range []*node{n, peer} {
+			each.expect(t, "bob", true)
+			each.expect(t, "project0", false)
+			each.expect(t, "project1", true)
+		}
+		if n.kept.Len() > 10*groups {
+			t.Errorf("%d tombstones are kept", n.kept.Len())
+		}
+	})
+}

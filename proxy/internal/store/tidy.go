@@ -75,6 +75,7 @@ func (s *Store) tidy() {
 // fold makes room among the kept tombstones. One that ends every allow as old as they
 // are takes the place of the older half, since a peer's allows may last longer than ours.
 func (s *Store) fold() {
+	s.kept.Compact()
 	if s.kept.Len() <= maxKept {
 		return
 	}

@@ -57,6 +57,12 @@ func (t *Tombstone) Mentions(m cache.Mark) bool {
 	return len(t.Names) == 0 || slices.ContainsFunc(t.Names, func(n Name) bool { return n.Key == m.Key || n.Key == m.Token || n.Key == m.User })
 }
 
+// replaces reports whether a tombstone ends all that an earlier one does.
+func (t *Tombstone) replaces(old *Tombstone) bool {
+	lacks := func(n Name) bool { return !slices.Contains(t.Names, n) }
+	return old.Dated && !old.Purge && !t.At.Before(old.At) && !slices.ContainsFunc(old.Names, lacks)
+}
+
 // keys are what a Set finds the tombstone by. The zero key stands for everyone.
 func (t *Tombstone) keys() []Name {
 	if len(t.Names) == 0 {
@@ -72,6 +78,8 @@ type Set struct {
 	order []*Tombstone
 	ids   map[ID]bool
 	named map[cache.Key][]*Tombstone
+	// repeats counts the dated ones added since Compact whose subject already had one.
+	repeats int
 }
 
 // Add takes a tombstone whose serial number is the highest so far.
@@ -79,10 +87,33 @@ func (s *Set) Add(t *Tombstone) {
 	if s.ids == nil {
 		s.ids, s.named = map[ID]bool{}, map[cache.Key][]*Tombstone{}
 	}
+	if t.Dated && len(s.named[t.keys()[0].Key]) > 0 {
+		s.repeats++
+	}
 	s.last, s.order, s.ids[t.ID] = t.Serial, append(s.order, t), true
 	for _, name := range t.keys() {
 		s.named[name.Key] = append(s.named[name.Key], t)
 	}
+}
+
+// Compact drops each dated tombstone that the last one of its subject makes needless, once
+// those may be half of the set. A user with two tokens in different groups leaves some at
+// each turn. Has knows the dropped ones until the next time, since peers will hand them back.
+func (s *Set) Compact() {
+	const worthwhile = 1000
+	if s.repeats <= max(len(s.order)/2, worthwhile) {
+		return
+	}
+	rest := Set{ids: map[ID]bool{}, named: map[cache.Key][]*Tombstone{}}
+	for _, t := range s.order {
+		rest.ids[t.ID] = true
+		same := s.named[t.keys()[0].Key]
+		if last := same[len(same)-1]; last == t || !last.replaces(t) {
+			rest.Add(t)
+		}
+	}
+	rest.last, rest.repeats = s.last, 0
+	*s = rest
 }
 
 // Has reports whether a tombstone is in the set.
