@@ -39,6 +39,8 @@ type service struct {
 	// allowedAt is when it last allowed somebody. Calls up to number heard were sent before its last answer.
 	allowedAt time.Time
 	heard     uint64
+	// failsAfter is how long its latest Guarded review had.
+	failsAfter time.Duration
 	// failed are the sources whose calls have failed since.
 	failed []Source
 	// circuit counts those failures, opens on enough of them, and times the probes. It
@@ -128,6 +130,17 @@ func (s *state) closeCircuit(svc *service, why string) {
 		s.report(Change{Why: why, Class: svc.class, Service: svc.name, State: Closed})
 	}
 	svc.circuit, svc.failed = nil, nil
+}
+
+// allowMoreTime starts afresh when a review has longer than those before it. Their
+// callers may have chosen short time-outs, and this one need not fail as they did.
+func (s *state) allowMoreTime(req *Request) {
+	svc := s.serviceOf(req)
+	if req.FailsAfter > svc.failsAfter {
+		svc.heard = s.started
+		s.closeCircuit(svc, "a review has more time than those that were late")
+	}
+	svc.failsAfter = req.FailsAfter
 }
 
 // retime gives the circuits a new OpenFor, and keeps those open that are.

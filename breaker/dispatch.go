@@ -20,6 +20,9 @@ func (s *state) enqueue(req Request, now time.Time) *waiter {
 		s.bySource.see(req.party(), now)
 		s.byService.see(req.Service, now)
 	}
+	if req.Guarded {
+		s.allowMoreTime(&req)
+	}
 	if wait := s.rateWait(req.Lane.Flow, now); wait > 0 && wait >= req.Deadline.Sub(now) {
 		w.err = ErrRateLimited
 		return w

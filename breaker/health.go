@@ -106,6 +106,11 @@ func (s *state) trialDue(r *replica, req *Request, now time.Time) bool {
 	if r.state != LeftOut || r.unlisted || req.Placement != Anywhere || req.Aside || req.Lane.Flow == Doubtful {
 		return false
 	}
+	// A policy's review is refused if its trial fails. The others get a call between two
+	// trials, or a lone user could be refused for ever by a webhook that is all down.
+	if req.Guarded && !s.anyOther(func(o *replica) bool { return o.allowed > r.lastSent || !o.well() }) {
+		return false
+	}
 	gap := max(s.OpenFor, time.Duration(len(r.out))*req.Hold/time.Duration(s.Most*s.Most))
 	if !req.Repeatable && r.reason != ReasonUnreachable {
 		gap = max(gap, clientTimeout)

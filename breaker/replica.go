@@ -46,6 +46,11 @@ func (s *state) resize(r *replica) {
 
 func (r *replica) serving() bool { return !r.unlisted && r.state != LeftOut }
 
+// well reports that nothing has gone wrong at a replica since its last allow.
+func (r *replica) well() bool {
+	return r.strikes == 0 && r.count(func(slot *Slot) bool { return slot.late && !slot.overtaken }) == 0
+}
+
 // load is the number of calls that the server behind an address may have. Unless both
 // are IP addresses, a replica that is no longer listed may be this very server.
 func (s *state) load(r *replica) int {

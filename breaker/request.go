@@ -93,6 +93,8 @@ func (r *Request) flow() Flow {
 type Ticket struct {
 	// Callers counts those who wait for the review.
 	Callers atomic.Int32
+	// HeldUp means that we have cost it time since it was first sent.
+	HeldUp atomic.Bool
 
 	sent atomic.Pointer[time.Time]
 	// stuck counts its calls that were slow while later ones were answered.

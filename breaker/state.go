@@ -34,6 +34,9 @@ type state struct {
 // Slot is one call's place at the webhook.
 type Slot struct {
 	Request
+	// Risked is a Guarded review that is a trial of a sick replica, though another is well.
+	Risked bool
+
 	gate    *Gate
 	replica *replica
 	service *service
@@ -87,8 +90,10 @@ func (s *state) occupy(r *replica, req Request, now time.Time) *Slot {
 	s.byService.add(req.Service, 1)
 	s.inUse++
 	s.peak = max(s.peak, s.inUse)
+	slot.Risked = req.Guarded && r.state == LeftOut && s.anyOther((*replica).well)
 	if req.Ticket != nil {
 		req.Ticket.sent.CompareAndSwap(nil, &slot.sent)
+		req.Ticket.HeldUp.CompareAndSwap(false, slot.Risked)
 	}
 	return slot
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
-	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
@@ -37,12 +36,13 @@ func (x *exchange) fail(err error) response {
 	}
 	x.identify()
 	observing, unnamed := x.config.Mode == config.ModeObserve, x.review.Kind == review.Unknown
-	if errors.Is(err, memory.ErrAtCapacity) && !observing && x.onFailure() == config.OnFailureAuto && x.webhookIsDown() {
-		err = breaker.ErrOpen // its own hung calls are what fills the room
-	}
 	res := failure(err)
+	if res.outcome.Shed() && !observing && x.onFailure() == config.OnFailureAuto && x.webhookIsDown() {
+		res = failure(breaker.ErrOpen) // its own late calls are what fills the room and the queue
+	}
+	err = res.err
 	cause, fromWebhook := errors.AsType[*upstream.Error](err)
-	ours := !res.outcome.Failed() || fromWebhook && cause.Reason == call.ReasonTooLarge
+	ours := !res.outcome.Failed() || fromWebhook && (cause.Reason == call.ReasonTooLarge || cause.Reason == call.ReasonLeftOut)
 
 	switch choice := x.onFailure(); {
 	case unnamed && res.outcome != event.BadRequest && x.config.Authorization.OnFailure == config.OnFailureDeny:

@@ -108,11 +108,12 @@ func (c *Caller) Do(ctx context.Context, call Call) (Result, error) {
 	for err != nil {
 		again := t.awaitRetry(res, err)
 		if !again {
-			return res, err
+			return res, t.explain(res, err)
 		}
 		next, nextErr := t.race(t.away(res.Replica))
-		if next.Sent.IsZero() {
-			return res, err // the webhook's failure is the cause, not our lack of a slot
+		// With no slot for the retry, the webhook's failure is the cause, unless that would skip a policy.
+		if next.Sent.IsZero() && !call.Guarded {
+			return res, err
 		}
 		res, err = next, nextErr
 	}

@@ -25,7 +25,7 @@ func (e ending) final() bool { return e.err == nil && (!e.Late || e.Said != brea
 // answer wins. A loser keeps its slot until it ends.
 func (t *tries) race(req breaker.Request) (Result, error) {
 	t.left--
-	slot, err := t.acquire(t.ctx, &t.call, req)
+	slot, err := t.queue(req)
 	if err != nil {
 		return Result{}, err
 	}
@@ -75,6 +75,15 @@ func (t *tries) hearOut(endings <-chan ending, out int, winnerSent time.Time) {
 			}
 		}
 	})
+}
+
+// queue waits for a slot. The time that a retry loses there is our doing, like a first attempt's.
+func (t *tries) queue(req breaker.Request) (*breaker.Slot, error) {
+	if req.Repeat && req.Ticket != nil {
+		ticket := req.Ticket
+		defer time.AfterFunc(leastTime, func() { ticket.HeldUp.Store(true) }).Stop()
+	}
+	return t.acquire(t.ctx, &t.call, req)
 }
 
 func (t *tries) begin(endings chan<- ending, slot *breaker.Slot) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/fnv"
 	"math"
 	"net/http"
@@ -146,4 +147,13 @@ func (t *tries) checkDenial(denial Result) (Result, error) {
 	return denial, nil
 }
 
+// explain owns up to the failure of a review that we chose to risk on a sick replica.
+func (t *tries) explain(res Result, err error) error {
+	if res.slot == nil || !res.slot.Risked || !t.free() {
+		return err
+	}
+	return unusable(ReasonLeftOut, fmt.Errorf("the review was a trial of a replica that is left out: %w", err))
+}
+
+// ReasonLeftOut is a failure at a replica that is left out, which says nothing of the others.
 const ReasonLeftOut = "LeftOut"

@@ -50,7 +50,7 @@ func (c *Caller) Await(ctx context.Context, done <-chan struct{}, req *breaker.R
 // nextLook returns when to look at a wait again, or why it is over.
 func (c *Caller) nextLook(req *breaker.Request, w Wait, now time.Time) (time.Time, error) {
 	sent, isSent := req.Ticket.Sent()
-	heldUp := !isSent || !w.RefuseAt.IsZero() && sent.Sub(w.Since) > w.Until.Sub(w.Since)/50
+	heldUp := !isSent || !w.RefuseAt.IsZero() && (sent.Sub(w.Since) > w.Until.Sub(w.Since)/50 || req.Ticket.HeldUp.Load())
 	end := w.Until
 	if heldUp {
 		end = earlier(end, w.RefuseAt)
@@ -60,7 +60,7 @@ func (c *Caller) nextLook(req *breaker.Request, w Wait, now time.Time) (time.Tim
 	if w.OnSilence {
 		end = earlier(end, c.Gate.GivesUpAt(req, w.Since))
 	} else if open && !isSent {
-		end = earlier(end, w.Since.Add(breaker.Silence))
+		end = earlier(end, w.Since.Add(c.Gate.Patience(req.Lane.Class)))
 	}
 	switch {
 	case now.Before(end):
