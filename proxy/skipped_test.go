@@ -129,3 +129,14 @@ func TestTrialOfASickReplicaSkipsNoPolicy(t *testing.T) {
 		})
 	}
 }
+
+func TestAccessReviewWhoseStaleAllowHasGoneGetsItsWholeTime(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start("authorization: {allowTTL: 10s, staleFor: 10s}")
+		r.hook.set(permits(quick))
+		r.ask(accessReview("ann"))
+		pass(19 * time.Second)
+		r.hook.set(replies(4*time.Second, 200, `{"status":{"allowed":false,"denied":true}}`))
+		r.expectSkipped("a denial that takes 4 s", r.ask(accessReview("ann")), false)
+	})
+}

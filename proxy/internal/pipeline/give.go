@@ -58,7 +58,11 @@ func (x *exchange) decide(ctx context.Context) (response, error) {
 		x.flow = x.rank(history)
 		verdict, err := x.share(ctx, history)
 		if err != nil {
-			return x.fallBack(ctx, history, err)
+			res, err := x.fallBack(ctx, history, err)
+			if err != nil && ctx.Err() == nil && x.guarded() && history.Stale && !x.inquiry.History().Stale {
+				continue // its wait was cut short for a stale allow that has gone since
+			}
+			return res, err
 		}
 		if verdict.Answer.Verdict == review.Deny || verdict.Answer.Verdict == review.NoOpinion || x.mayHave(verdict) {
 			return x.give(outcomeOf(verdict.Answer, false), verdict.Answer), nil
