@@ -159,3 +159,16 @@ func TestOneSlowAllowDoesNotLengthenTheSilence(t *testing.T) {
 		}
 	})
 }
+
+func TestMixOfQuickAllowsDoesNotLengthenTheSilence(t *testing.T) {
+	onFakeTime(t, learning(), func(r *rig) {
+		for i := range 40 {
+			a := r.ask(r.login(New))
+			pass([]time.Duration{10 * ms, 600 * ms}[i%2]) // the webhook's own cache, and its backend
+			a.end(Answered)
+		}
+		if got := r.Patience(tokens); got != Silence {
+			r.Errorf("patience is %s", got)
+		}
+	})
+}

@@ -22,6 +22,8 @@ const (
 type latency struct {
 	mean, deviation float64
 	samples         int
+	// longest is the slowest of late. It fades as the mean does.
+	longest time.Duration
 }
 
 // add takes a sample into a mean over about span of them.
@@ -29,6 +31,7 @@ func (l *latency) add(took time.Duration, span int) {
 	l.samples++
 	off, weight := math.Log(float64(took+1))-l.mean, 1/float64(min(l.samples, span))
 	l.mean += off * weight
+	l.longest = max(took, l.longest-l.longest/time.Duration(span))
 	if l.samples > 1 {
 		// One call in a long tail is no news of the usual spread.
 		l.deviation += (min(math.Abs(off), 1.5) - l.deviation) * weight
@@ -72,12 +75,13 @@ func (c *class) slowAfter() time.Duration {
 	return max(minSlow, c.rare())
 }
 
-// patience is how long the class may be silent.
+// patience is how long the class may be silent. A mix of quick and very quick allows
+// has a wide spread, which alone is no reason to wait.
 func (s *state) patience(c *class) time.Duration {
 	if !s.has(rulePatience) {
 		return Silence
 	}
-	return min(max(Silence, c.rare()), clientTimeout)
+	return min(max(Silence, min(c.rare(), 3*c.longest)), clientTimeout)
 }
 
 // sawStranger moves the share so that five failures in a row begin a flood, and
