@@ -173,3 +173,18 @@ func TestTokenThatIsAWordOfTheProtocolKeepsItsIdentityAtAPeer(t *testing.T) {
 		}
 	})
 }
+
+func TestDenialFromAnOutageIsBriefWhereAPeerEndedTheAllow(t *testing.T) {
+	onControlPlane(t, func(c *controlPlane, a, b, _ *master) {
+		c.startAll(neverFresh)
+		b.expect("node", event.Allowed)
+		pass(inASecondOrTwo)
+		c.hook.set(replies(quick, 401, ""))
+		for _, m := range []*master{a, b, b} {
+			m.expect("node", event.Denied)
+			pass(inASecondOrTwo)
+		}
+		c.hook.set(allows(quick))
+		b.expect("node", event.Allowed)
+	})
+}

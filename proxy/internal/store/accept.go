@@ -98,7 +98,7 @@ func (s *Store) revoke(names []ledger.Name) (ended []Revocation) {
 	for webhook, w := range s.webhooks {
 		for _, kind := range kinds() {
 			for _, name := range names {
-				allow, dropped := s.siftKey(w.cache(kind), name.Key)
+				allow, dropped := s.siftDenied(w.cache(kind), name.Key)
 				if dropped {
 					user := review.Review{Kind: kind}.UserIn(allow.Answer)
 					ended = append(ended, Revocation{webhook, event.Revocation{Kind: kind, User: user, Age: allow.Age, Origin: allow.Origin, ByPeer: true}})

@@ -103,13 +103,16 @@ func (s *Store) sift(c *cache.Cache, a *cache.Allow, b *bearer) (stands bool) {
 	return true
 }
 
-// siftKey returns the allow under a key if it has ended, and drops it.
-func (s *Store) siftKey(c *cache.Cache, key cache.Key) (allow cache.Entry, dropped bool) {
+// siftDenied returns the allow under a key if a denial has just ended it, and drops it.
+func (s *Store) siftDenied(c *cache.Cache, key cache.Key) (allow cache.Entry, dropped bool) {
 	a := c.Allow(key)
 	if a == nil {
 		return allow, false
 	}
 	stands := s.sift(c, a, nil)
+	if !stands {
+		c.Revoked()
+	}
 	return c.Entry(a, time.Now()), !stands
 }
 

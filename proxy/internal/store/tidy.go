@@ -66,7 +66,9 @@ func (s *Store) tidy() {
 	}
 	horizon := time.Now().Add(-s.longest - grace)
 	s.kept.Forget(math.MaxInt, horizon)
-	s.passing.Forget(maxPassing, horizon.Add(grace-time.Hour)) // the hour is for calls under way
+	passed := horizon.Add(grace - time.Hour) // the hour is for calls under way
+	s.passing.Forget(maxPassing, passed)
+	s.unchecked.Forget(maxPassing, passed)
 	maps.DeleteFunc(s.refusals, func(_ state.Rule, lifted time.Time) bool { return !lifted.IsZero() && lifted.Before(horizon) })
 	s.need(append(s.secrets()[:1:1], s.common...))
 	s.setSecrets(slices.DeleteFunc(slices.Clone(s.secrets()), func(k secret) bool { return s.needed[k.id].Before(horizon) }))

@@ -72,8 +72,7 @@ func (i *Inquiry) Deny(at time.Time) (ended cache.Entry, ok bool) {
 			return
 		}
 		s.keepDenial(i.tombstone(at))
-		c.Revoked()
-		ended, ok = s.siftKey(c, i.Key)
+		ended, ok = s.siftDenied(c, i.Key)
 	})
 	return ended, ok
 }
