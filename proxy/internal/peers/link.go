@@ -3,6 +3,7 @@ package peers
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	"go.uber.org/zap"
@@ -144,7 +145,7 @@ type answer struct {
 }
 
 func (g *Group) ask(ctx context.Context, network Network, peer string, q ask) answer {
-	nonce, answered := store.RandomID()|1, make(chan answer, 1)
+	nonce, answered := rand.Uint64()|1, make(chan answer, 1)
 	g.mu.Lock()
 	g.asks[nonce] = answered
 	g.mu.Unlock()

@@ -37,9 +37,7 @@ func (g *Group) status() *status.Peers {
 	}
 	for address, l := range g.links {
 		shown[address] = l.alias
-		if !l.alias {
-			show(l.peer)
-		}
+		show(l.peer)
 	}
 	for _, entry := range g.settings.Join {
 		listed := g.listed[entry]

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -124,14 +125,16 @@ func (s *Store) export(c *cache.Cache, a *cache.Allow, now time.Time) (cache.Rec
 
 // bury keeps a new tombstone. secure is due after it.
 func (s *Store) bury(t ledger.Tombstone) *ledger.Tombstone {
-	t.ID = ledger.ID(RandomID())
+	t.ID = ledger.ID(rand.Uint64())
 	s.keep(&t)
 	return &t
 }
 
-func (s *Store) keep(t *ledger.Tombstone) {
+func (s *Store) keep(t *ledger.Tombstone) { s.add(&s.kept, t) }
+
+func (s *Store) add(set *ledger.Set, t *ledger.Tombstone) {
 	t.Serial = s.nextSerial()
-	s.kept.Add(t)
+	set.Add(t)
 	if t.AnyCase || !t.Covers(s.secrets()[0].id) {
 		s.unnamed = t.Serial
 	}
@@ -162,10 +165,7 @@ func (s *Store) keepDenial(denial ledger.Tombstone) {
 
 // pass adds a denial that has found no allow to one of the two sets for those.
 func (s *Store) pass(set *ledger.Set, denial ledger.Tombstone) {
-	denial.ID, denial.Serial, denial.Dated = ledger.ID(RandomID()), s.nextSerial(), true
-	set.Add(&denial)
-	if !denial.Covers(s.secrets()[0].id) {
-		s.unnamed = denial.Serial
-	}
+	denial.ID, denial.Dated = ledger.ID(rand.Uint64()), true
+	s.add(set, &denial)
 	s.forgotten = later(s.forgotten, set.Forget(maxPassing, time.Time{}))
 }

@@ -3,11 +3,10 @@ package store
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"io/fs"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -71,7 +70,7 @@ func Open(dir string, budget int, random func() cache.Secret, log *zap.Logger) *
 
 func newStore(dir string, budget int, log *zap.Logger) *Store {
 	s := &Store{
-		log: log, file: stateFile{dir: state.Dir(dir)}, shared: cache.NewShared(budget), run: RandomID(),
+		log: log, file: stateFile{dir: state.Dir(dir)}, shared: cache.NewShared(budget), run: rand.Uint64(),
 		refusals: map[state.Rule]time.Time{}, needed: map[cache.SecretID]time.Time{},
 	}
 	s.heard, s.Heard = context.WithCancel(context.Background())
@@ -119,7 +118,7 @@ func (s *Store) Configure(c Config) map[string]*Webhook {
 	s.setRefusals()
 	s.longest = max(s.longest, s.life())
 	if !maps.Equal(before.Upstreams, s.profile().Upstreams) {
-		s.run = RandomID()
+		s.run = rand.Uint64()
 	}
 
 	if s.fingerprint != "" { // a secret that was made just now is not in use
@@ -175,11 +174,4 @@ func (s *Store) locked(do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	do()
-}
-
-// RandomID cannot be guessed.
-func RandomID() uint64 {
-	var id [8]byte
-	rand.Read(id[:])
-	return binary.BigEndian.Uint64(id[:])
 }

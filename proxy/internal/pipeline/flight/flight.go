@@ -69,21 +69,17 @@ func (g *Group) Join(key cache.Key, lateAfter time.Duration, detached bool) Join
 		leads = joined.Late && (!joined.Ticket.Hangs() || time.Since(sent) >= askAgainAfter)
 	}
 	if leads {
-		joined.Flight, joined.Lead = g.begin(key), context.Background()
+		if g.byKey == nil {
+			g.byKey = map[cache.Key]*Flight{}
+		}
+		joined.Flight, joined.Lead = &Flight{key: key, done: make(chan struct{})}, context.Background()
+		g.byKey[key] = joined.Flight
 		if !detached {
 			joined.Lead, joined.withdraw = context.WithCancel(joined.Lead)
 		}
 	}
 	joined.Ticket.Callers.Add(1)
 	return joined
-}
-
-func (g *Group) begin(key cache.Key) *Flight {
-	if g.byKey == nil {
-		g.byKey = map[cache.Key]*Flight{}
-	}
-	g.byKey[key] = &Flight{key: key, done: make(chan struct{})}
-	return g.byKey[key]
 }
 
 // Leave must follow each Join. A call that nobody waits for is not sent.
