@@ -115,7 +115,7 @@ func (s *state) blame(slot *Slot, why string, now time.Time) {
 
 // jammed reports that no replica has room under its ceiling for an ordinary call.
 func (s *state) jammed() bool {
-	return !slices.ContainsFunc(s.replicas, func(r *replica) bool { return r.serving() && s.load(r) < s.Most-1-one(s.Reserve) })
+	return !s.anyServing(func(r *replica) bool { return s.load(r) < s.Most-1-one(s.Reserve) })
 }
 
 // awaitsProbe reports whether a waiter stays while its circuit is open. One call in

@@ -110,7 +110,7 @@ func (s *state) serve(q *queue, busy []*queue, now time.Time) bool {
 	first := q.oldest()
 	c, state := &s.classes[first.Lane.Class], s.services[first.service()].state()
 	// A probe goes to the newest, whose caller has the most time left.
-	idle := s.anyOther(func(r *replica) bool { return s.mayLook(r, c, now) })
+	idle := s.anyServing(func(r *replica) bool { return s.mayLook(r, c, now) })
 	newestFirst := state != Closed || idle
 	for w := range q.inTurn(newestFirst) {
 		if flow := w.flow(); flow != w.Lane.Flow {

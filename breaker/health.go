@@ -57,11 +57,7 @@ func (s *state) strike(slot *Slot, reason Reason, now time.Time) {
 		r.struckSince = slot.number
 	}
 	r.strikes, r.struck = r.strikes+reason.strikes(), slot.Source
-	s.weigh(r, reason, now)
-}
-
-func (s *state) weigh(r *replica, reason Reason, now time.Time) {
-	anotherWorks := s.anyOther(func(o *replica) bool {
+	anotherWorks := s.anyServing(func(o *replica) bool {
 		return o != r && (o.allowed > r.struckSince || reason == ReasonUnreachable && o.strikes == 0)
 	})
 	switch {
@@ -72,32 +68,41 @@ func (s *state) weigh(r *replica, reason Reason, now time.Time) {
 	}
 }
 
-// heard takes a timely answer. A denial is no sign of health, since the replica may be denying everyone.
-func (s *state) heard(slot *Slot, result Result) {
-	r := slot.replica
-	if result == Denied {
-		if r.denials == 0 {
-			r.denyingSince = slot.number
-		}
-		r.denials, r.class = r.denials+one(slot.Lane.Flow != Doubtful), slot.Lane.Class
-		return
+// heardDenial takes a timely denial. That is no sign of health, since the replica may be denying everyone.
+func (h *health) heardDenial(slot *Slot) {
+	if h.denials == 0 {
+		h.denyingSince = slot.number
 	}
-	r.allowed = max(r.allowed, slot.number)
-	// Its other kinds of answer say nothing of how it treats tokens.
-	if r.denials > 0 && slot.Lane.Class != r.class && (r.reason == ReasonDenies || r.denials >= suspectAfter && r.state != LeftOut) ||
-		slot.number < r.struckSince && r.strikes > 0 {
-		return
+	h.denials += one(slot.Lane.Flow != Doubtful)
+	h.class = slot.Lane.Class
+}
+
+// heardAllow clears a replica's record. One that was left out eases in, by a slot for each allow.
+func (h *health) heardAllow(slot *Slot, fullLimit int) {
+	h.allowed = max(h.allowed, slot.number)
+	if h.strikes > 0 && slot.number < h.struckSince {
+		return // it was sent before the trouble began
 	}
-	r.strikes, r.struck, r.eased = 0, 0, r.eased+1
-	if slot.Lane.Class == r.class {
-		r.denials = 0
+	if slot.Lane.Class == h.class {
+		h.denials = 0
+	} else if h.mayDenyEveryone() {
+		return // other kinds of answer say nothing of how it treats tokens
 	}
+	h.strikes, h.struck = 0, 0
+	h.eased++
 	switch {
-	case r.state == LeftOut:
-		r.state, r.eased = EasingIn, 1
-	case r.eased >= s.Start:
-		r.state, r.reason = InService, NoReason
+	case h.state == LeftOut:
+		h.state, h.eased = EasingIn, 1
+	case h.eased >= fullLimit:
+		h.state, h.reason = InService, NoReason
 	}
+}
+
+func (h *health) mayDenyEveryone() bool {
+	if h.reason == ReasonDenies {
+		return h.denials > 0
+	}
+	return h.state != LeftOut && h.denials >= suspectAfter
 }
 
 // trialDue reports whether a replica that is left out may have this call. Trials are
@@ -108,7 +113,7 @@ func (s *state) trialDue(r *replica, req *Request, now time.Time) bool {
 	}
 	// A policy's review is refused if its trial fails. The others get a call between two
 	// trials, or a lone user could be refused for ever by a webhook that is all down.
-	if req.Guarded && !s.anyOther(func(o *replica) bool { return o.allowed > r.lastSent || !o.well() }) {
+	if req.Guarded && !s.anyServing(func(o *replica) bool { return o.allowed > r.lastSent || !o.well() }) {
 		return false
 	}
 	gap := max(s.OpenFor, time.Duration(len(r.out))*req.Hold/time.Duration(s.Most*s.Most))
@@ -137,7 +142,7 @@ func (s *state) trust(slot *Slot) Trust {
 	case r.state == LeftOut:
 		return Untrusted
 	case r.denials >= suspectAfter && slot.Lane.Flow != Doubtful &&
-		s.anyOther(func(o *replica) bool { return o != r && o.allowed > r.denyingSince }):
+		s.anyServing(func(o *replica) bool { return o != r && o.allowed > r.denyingSince }):
 		return Suspect
 	default:
 		return Trusted

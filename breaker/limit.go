@@ -1,7 +1,6 @@
 package breaker
 
 import (
-	"math"
 	"slices"
 	"time"
 )
@@ -145,7 +144,7 @@ func (r *replica) workingLimit() int {
 	if r.state == EasingIn {
 		return min(r.eased, int(r.value))
 	}
-	return int(math.Floor(r.value))
+	return int(r.value)
 }
 
 func one(yes bool) int {

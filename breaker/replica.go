@@ -123,15 +123,15 @@ func (s *state) permits(req *Request, r *replica) bool {
 		return named && !r.unlisted
 	case Elsewhere:
 		// With no other in service, one that was unreachable may be back by now.
-		alone := !s.anyOther(func(o *replica) bool { return o.address != req.Replica })
+		alone := !s.anyServing(func(o *replica) bool { return o.address != req.Replica })
 		return r.serving() && (!named || alone) || alone && !r.unlisted && r.reason == ReasonUnreachable
 	default:
 		return r.serving()
 	}
 }
 
-// anyOther reports whether a replica that is in service fits.
-func (s *state) anyOther(fits func(*replica) bool) bool {
+// anyServing reports whether a replica that is in service fits.
+func (s *state) anyServing(fits func(*replica) bool) bool {
 	return slices.ContainsFunc(s.replicas, func(r *replica) bool { return r.serving() && fits(r) })
 }
 

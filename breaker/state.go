@@ -90,7 +90,7 @@ func (s *state) occupy(r *replica, req Request, now time.Time) *Slot {
 	s.byService.add(req.Service, 1)
 	s.inUse++
 	s.peak = max(s.peak, s.inUse)
-	slot.Risked = req.Guarded && r.state == LeftOut && s.anyOther((*replica).well)
+	slot.Risked = req.Guarded && r.state == LeftOut && s.anyServing((*replica).well)
 	if req.Ticket != nil {
 		req.Ticket.sent.CompareAndSwap(nil, &slot.sent)
 		req.Ticket.HeldUp.CompareAndSwap(false, slot.Risked)
@@ -124,11 +124,15 @@ func (s *state) mark(slot *Slot, now time.Time) {
 		s.blame(slot, "calls are late, and nothing is answered", now)
 	}
 	slot.slow = slot.slow || slot.late || took >= c.slowAfter()
-	// Slowness is news once a later call has been answered. If that was at the same
-	// replica, this call is at fault. If only elsewhere, its replica is.
-	if !slot.slow || slot.judged || c.answered < slot.number {
-		return
+	if slot.slow && !slot.judged && c.answered >= slot.number {
+		s.judge(slot, now)
 	}
+}
+
+// judge takes a slow call, once a later one has been answered. If that was at the same
+// replica, this call is at fault. If only elsewhere, its replica is.
+func (s *state) judge(slot *Slot, now time.Time) {
+	c := &s.classes[slot.Lane.Class]
 	slot.judged = true
 	if !slot.overtaken && !c.flooded {
 		s.strike(slot, ReasonStalls, now)
@@ -192,12 +196,14 @@ func (s *state) answered(slot *Slot, result Result, earlier []*Slot, now time.Ti
 	if result == Answered {
 		svc.allowedAt = now
 		c.crowded = c.flooded && (c.crowded || slot.slow && !slot.overtaken) && s.has(ruleCrowd)
-	}
-	if result == Answered && !c.crowded {
-		c.add(now.Sub(slot.sent), 16)
+		if !c.crowded {
+			c.add(now.Sub(slot.sent), 16)
+		}
+		r.heardAllow(slot, s.Start)
+	} else {
+		r.heardDenial(slot)
 	}
 	s.closeCircuit(svc, "a call was answered")
-	s.heard(slot, result)
 	s.credit.earn()
 	s.hangUp(r)
 }
