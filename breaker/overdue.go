@@ -2,7 +2,7 @@ package breaker
 
 import "time"
 
-// thin deals with a queue that would take over two thirds of a review's time to serve. In
+// thin deals with a queue that would take longer to serve than a review has. In
 // order, everyone would then be too late, so those whose users may have left wait on
 // behind all others, unless their turn plainly cannot come.
 func (s *state) thin(c *class, now time.Time) {
@@ -24,7 +24,7 @@ func (s *state) thin(c *class, now time.Time) {
 			w := q.oldest()
 			whole := w.Deadline.Sub(w.arrived)
 			useful := min(whole, clientTimeout)
-			behind := c.overdue.all.Len() > 0 || serving(q.all.Len()) > whole*2/3
+			behind := c.overdue.all.Len() > 0 || serving(q.all.Len()) > whole
 			if !behind || now.Sub(w.arrived) <= max(useful/2, useful*9/10-2*c.usual()) {
 				break
 			}

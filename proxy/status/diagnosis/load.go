@@ -26,13 +26,14 @@ func (t *traffic) flood() *status.Diagnosis {
 		unanswered = t.strangers.Failed + t.strangers.Shed
 	}
 	// A token that gets no verdict is junk only if others have been allowed meanwhile.
-	if !t.Callers.Allowing || t.Callers.Streak.LastAllow.Before(t.Callers.FailingSince) {
+	amongAllows := t.Callers.Allowing && !t.Callers.Streak.LastAllow.Before(t.Callers.FailingSince)
+	if !amongAllows {
 		unanswered = 0
 	}
 	junk := t.strangers.Denied + t.strangers.Refused + unanswered
 	crowds := t.all.Shed >= handful || float64(junk) >= floodRate*t.seconds()
 	many := junk >= floodMinimum && (unanswered >= handful || crowds && junk > t.strangers.Passed)
-	flooded := many && !t.suffers() || t.Flooded && junk >= handful
+	flooded := many && !t.suffers() || t.Flooded && amongAllows && junk >= handful
 	if !flooded || t.fewSources() != nil && t.strangers.Failed > t.strangers.Denied {
 		return nil
 	}
