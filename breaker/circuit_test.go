@@ -172,3 +172,18 @@ func TestMixOfQuickAllowsDoesNotLengthenTheSilence(t *testing.T) {
 		}
 	})
 }
+
+func TestTwoUsersWhoseObjectsHangOpenNoCircuit(t *testing.T) {
+	onFakeTime(t, learning(), func(r *rig) {
+		for range 300 {
+			r.ask(create(1, "/"))
+			r.ask(create(2, "/"))
+			pass(50 * ms)
+		}
+		pass(15 * time.Second)
+		r.expectState("with their calls late", create(3, "/"), Closed)
+		other := []*asked{r.ask(create(3, "/"))}
+		pass(1300 * ms)
+		r.expectStarted("another user's review", other, 1)
+	})
+}

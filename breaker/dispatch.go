@@ -141,9 +141,10 @@ func (s *state) place(w *waiter, now time.Time) (_ *replica, othersMay bool) {
 	}
 	// One source cannot open a circuit, yet the webhook may be down. Its review can then
 	// be neither skipped nor refused, so it is sent, as it would be with no proxy.
+	// Half of the ceiling is kept from such reviews, or two users could jam it.
 	unproven := w.Guarded && svc != nil && slices.Contains(svc.failed, w.Source)
 	r := s.choose(&w.Request, now, func(r *replica) bool {
-		return s.hasRoom(r, &w.Request, w.Aside || unproven || state == HalfOpen || w.Lane.Flow != Doubtful && s.mayLook(r, c, now))
+		return s.hasRoom(r, &w.Request, w.Aside || unproven && len(r.out) < s.Most/2 || state == HalfOpen || w.Lane.Flow != Doubtful && s.mayLook(r, c, now))
 	})
 	if r != nil && !s.fair(&w.Request, now) {
 		return nil, true

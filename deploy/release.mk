@@ -26,7 +26,7 @@ completions: build
 # Files are taken from git's list, so that a stray key under deploy/ is never shipped.
 dist: completions ## Write reproducible linux archives and SHA256SUMS to dist/ (needs git and GNU tar)
 	@set -e; mkdir -p "$(DIST)"; \
-	files=$$(git ls-files README.md docs deploy ':!*.go' ':!*.mk'); \
+	files=$$(git ls-files README.md CHANGELOG.md docs deploy ':!*.go' ':!*.mk'); \
 	for arch in $(DIST_ARCHES); do \
 		name="breakwater_$(VERSION)_linux_$$arch"; stage="$(DIST)/$$name"; \
 		echo "$$stage.tar.gz"; \
