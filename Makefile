@@ -23,7 +23,7 @@ MODEL := $(STATIC) go test ./proxy/internal/model $(TESTFLAGS) -count=1 -timeout
 LINT := $(STATIC) GOGC=400 GOMEMLIMIT=6GiB golangci-lint run ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test compat e2e lint tools worlds incident faults bench memory peers soak planted fuzz clean
+.PHONY: help build demo test compat e2e node lint tools worlds incident faults bench memory peers soak planted fuzz clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -47,6 +47,9 @@ compat: build ## Check that nothing in the last release has broken (needs its co
 e2e: build tools ## Test with a real kube-apiserver, gunicorn, HAProxy, Prometheus and podman
 	@$(NEED) haproxy prometheus promtool podman runc systemd-analyze
 	$(IN_TEST) test $(TESTFLAGS) -count=1 -p=1 ./e2e/... $(ARGS)
+
+node: ## Test under a real kubelet and systemd, in a QEMU guest (slow; needs root)
+	$(STATIC) test/node/run $(ARGS)
 
 # The linter caches findings with absolute paths. Under -trimpath another checkout
 # would reuse them, and look for their nolint comments in files that may be gone.

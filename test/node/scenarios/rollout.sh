@@ -6,7 +6,7 @@ check "a user gets in before the rollout" gets_in alice
 
 roll_out observe
 check "a user gets in through Breakwater" gets_in alice
-check "Breakwater saw the review" test "$(reviews observed)" -ge 1
+check "Breakwater saw the review" test "$(reviews forwarded)" -ge 1
 eventually "the kubelet reports the pod ready" kubectl -n kube-system wait --for=condition=Ready pod/breakwater-node
 
 pid=$(breakwater_pid)

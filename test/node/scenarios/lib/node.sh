@@ -21,7 +21,7 @@ has_ended() { [[ ! -d /proc/$1 ]]; }
 # reviews OUTCOME prints how many reviews this Breakwater has ended that way.
 reviews() {
 	curl -sf http://127.0.0.1:9441/metrics |
-		awk -v label="outcome=\"$1\"" '/^breakwater_requests_total/ && index($0, label) {sum += $NF} END {print sum + 0}'
+		awk -v label="outcome=\"$1\"" '/^breakwater_reviews_total/ && index($0, label) {sum += $NF} END {print sum + 0}'
 }
 
 # install_breakwater old|new follows docs/install.md.
