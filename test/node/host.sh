@@ -69,7 +69,7 @@ await_guest() {
 
 # save_guest NAME stops the guest, and keeps its disk and memory for `start_guest -loadvm NAME`.
 save_guest() {
-	in_guest 'sync; echo 1 >/proc/sys/vm/drop_caches'
+	in_guest '! mountpoint -q /mnt || umount /mnt; sync' </dev/null
 	printf 'savevm %s\nquit\n' "$1" >"$NODE_DIR/monitor.in"
 	wait "$qemu"
 	qemu=

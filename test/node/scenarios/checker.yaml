@@ -13,7 +13,6 @@ kind: Deployment
 metadata:
   name: checker
 spec:
-  replicas: 2
   selector:
     matchLabels: {app: checker}
   template:

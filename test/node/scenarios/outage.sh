@@ -1,7 +1,6 @@
 # A known user stays in through a webhook outage and a kill of the container. A reboot follows.
 . /mnt/scenarios/lib/all.sh
 
-roll_out enforce
 # One user for each trial, so that kube-apiserver's own cache answers none of them.
 for user in alice bob carol; do
 	check "$user gets in while the webhook is well" gets_in "$user"

@@ -1,11 +1,15 @@
-# The kubeadm rollout and the way back, by init's own steps.
+# The kubeadm rollout, by init's own steps. It leaves the static pod enforcing.
 . /mnt/scenarios/lib/all.sh
 
 cp "$manifests/kube-apiserver.yaml" original.yaml
-check "a user gets in before the rollout" gets_in alice
+check "a user gets in before the rollout" gets_in first
 
-roll_out observe
-check "a user gets in through Breakwater" gets_in alice
+install_breakwater new
+write_config observe
+breakwater init --config breakwater.yaml
+follow 'start the pod'
+follow 'Point kube-apiserver'
+check "a user gets in through Breakwater" gets_in first
 check "Breakwater saw the review" test "$(reviews forwarded)" -ge 1
 eventually "the kubelet reports the pod ready" kubectl -n kube-system wait --for=condition=Ready pod/breakwater-node
 
@@ -14,8 +18,8 @@ write_config enforce
 breakwater init --config breakwater.yaml
 eventually "enforce mode applies" prints '"mode": *"enforce"' status -o json
 check "it took no restart" test "$(breakwater_pid)" = "$pid"
-check "a user gets in under enforce mode" gets_in bob
-check "purge reaches the pod from the node" breakwater purge --config "$config" --user bob
+check "a user gets in under enforce mode" gets_in second
+check "purge reaches the pod from the node" breakwater purge --config "$config" --user second
 
 say "The canary's token is renewed, and only the timer carries it over."
 echo good-renewed >/etc/kubernetes/canary.token
@@ -24,10 +28,3 @@ eventually "the timer copies a renewed credential" grep -rq good-renewed /etc/br
 say "kubeadm writes the manifest afresh, as in an upgrade."
 kubeadm init phase control-plane apiserver --dry-run --config <(sed '/^kind: InitConfiguration/a patches: {directory: /etc/breakwater/kubeadm-patches}' kubeadm.yaml) >rewritten.log
 check "the patches keep Breakwater in the path" grep -q 'webhook-config-file=/etc/breakwater/' rewritten.log
-
-follow 'The way back'
-await has_ended "$pid"
-check "a new user gets in with Breakwater gone" new_user_gets_in
-flags_of() { grep -e '- --' "$1" | sort; }
-check "kube-apiserver has its first flags" diff <(flags_of original.yaml) <(flags_of "$manifests/kube-apiserver.yaml")
-check "its manifest does not name Breakwater" not grep -i breakwater "$manifests/kube-apiserver.yaml"

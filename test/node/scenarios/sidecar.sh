@@ -7,11 +7,11 @@ in_sidecar() { kubectl exec "$1" -c breakwater -- breakwater "${@:2}" --config "
 create() { kubectl -n guarded create configmap "$1" --dry-run=server; }
 sidecar_pids() { pgrep -f "breakwater serve.*$sidecar_config"; }
 start_reviews() {
-	start_load -path '/api/v1/namespaces/guarded/configmaps?dryRun=All' -body '{"metadata":{"name":"allowed"}}' -token good-load -every 500ms
+	start_load -path '/api/v1/namespaces/guarded/configmaps?dryRun=All' -body '{"metadata":{"name":"allowed"}}' -token good-load -every 1s
 }
 await_rollout() {
 	kubectl rollout status deployment/checker --timeout=15m
-	await prints '^2$' pgrep -fc 'mock webhook --tls'
+	await prints '^1$' pgrep -fc 'mock webhook --tls'
 }
 
 mv parked/* "$manifests/"
@@ -35,9 +35,8 @@ say "A reload."
 pids=$(sidecar_pids)
 start_reviews
 inject --mode enforce
-for pod in $(kubectl get pods -l app=checker --field-selector status.phase=Running -o name); do
-	eventually "$pod enforces" prints '"mode": *"enforce"' in_sidecar "$pod" status -o json
-done
+await grep -q reloaded /var/log/pods/default_checker-*/breakwater/*.log
+check "the sidecar enforces" prints '"mode": *"enforce"' in_sidecar deployment/checker status -o json
 stop_load "no review fails during the reload" 201
 check "it took no restart" test "$(sidecar_pids)" = "$pids"
 

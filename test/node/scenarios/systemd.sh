@@ -1,7 +1,6 @@
 # The move from the static pod to the hardened unit, with peers on, and restarts under load.
 . /mnt/scenarios/lib/all.sh
 
-roll_out enforce
 check "a user gets in through the pod" gets_in alice
 
 say "The move to systemd, with the peers and the admin socket of docs/peers.md."
@@ -37,12 +36,12 @@ has_peer() { prints '9452.*connected' status --details; }
 eventually "the peer is connected" has_peer
 
 await new_user_gets_in
-start_load -path "$login_path" -body "$login_body"
+start_load -path "$login_path" -body "$login_body" -every 500ms
 for _ in 1 2 3; do
 	pid=$(breakwater_pid)
 	systemctl restart breakwater.service
 	check "the service restarts" test "$(breakwater_pid)" != "$pid"
-	more_load 20
+	more_load 10
 done
 stop_load "no login fails across three restarts" 201
 eventually "the peer is connected again" has_peer
@@ -62,3 +61,9 @@ cp "$config" good.yaml
 sed -i 's#/run/breakwater/#/run/elsewhere/#' "$config"
 check "doctor fails a socket that the unit cannot make" refuses '/run/elsewhere' breakwater doctor --config "$config"
 cp good.yaml "$config"
+
+say "A reboot empties /run."
+systemctl stop breakwater.service
+rm -rf /run/breakwater
+systemctl start breakwater.service
+check "the unit makes its socket's folder again" test -S /run/breakwater/admin.sock

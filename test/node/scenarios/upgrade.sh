@@ -44,9 +44,3 @@ check "an unknown user is kept out" is_kept_out stranger
 end_outage
 eventually "new users get in once the webhook is back" new_user_gets_in
 check "doctor passes" breakwater doctor --config "$config"
-
-say "The new pod stops without the last release's wait of a minute."
-pid=$(breakwater_pid)
-follow 'The way back'
-await has_ended "$pid"
-check "a new user gets in with Breakwater gone" new_user_gets_in

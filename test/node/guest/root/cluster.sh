@@ -15,12 +15,14 @@ openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 365 -
 systemctl enable --now token-webhook
 systemctl enable kubelet
 
-kubeadm init --config /root/kubeadm.yaml --skip-token-print
-export KUBECONFIG=/etc/kubernetes/admin.conf
-kubectl wait --for=condition=Ready node/node --timeout=10m
-kubectl wait --for=create serviceaccount/default --timeout=10m
-
-# Only the sidecar's scenario needs these two, and they take much of the one CPU.
+# kube-apiserver gives up if its start takes too long, so it gets the one CPU to itself.
+# The scenario that needs the controller manager and the scheduler brings them back.
+for phase in 'certs all' 'kubeconfig all' 'control-plane all'; do
+	kubeadm init phase $phase --config /root/kubeadm.yaml
+done
 mkdir /root/parked
 mv /etc/kubernetes/manifests/kube-{controller-manager,scheduler}.yaml /root/parked/
-while pgrep -x 'kube-controller|kube-scheduler' >/dev/null; do sleep 1; done
+kubeadm init phase kubelet-start --config /root/kubeadm.yaml
+timeout 20m bash -c 'until curl -sf -o /dev/null --cacert /etc/kubernetes/pki/ca.crt https://node:6443/readyz; do sleep 10; done'
+kubeadm init phase upload-config all --config /root/kubeadm.yaml
+kubectl --kubeconfig /etc/kubernetes/admin.conf wait --for=condition=Ready node/node --timeout=10m

@@ -7,11 +7,8 @@ nodeRegistration:
   taints: []
   kubeletExtraArgs:
   - {name: housekeeping-interval, value: 60s}
-# Preflight wants two CPUs, and the add-ons want images from a registry.
-skipPhases: [preflight, addon]
 timeouts:
   controlPlaneComponentHealthCheck: 15m
-  kubeletHealthCheck: 10m
   kubernetesAPICall: 5m
 ---
 apiVersion: kubeadm.k8s.io/v1beta4

@@ -31,12 +31,3 @@ write_config() {
 		  cache: {staleFor: 1h}
 	END
 }
-
-# roll_out MODE puts the static pod between kube-apiserver and the token webhook.
-roll_out() {
-	install_breakwater new
-	write_config "$1"
-	breakwater init --config breakwater.yaml
-	follow 'start the pod'
-	follow 'Point kube-apiserver'
-}
