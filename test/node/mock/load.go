@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -14,14 +15,20 @@ import (
 	"time"
 )
 
-// sendLoad posts to the guest's kube-apiserver at a steady rate until it is told to stop, and
-// never retries. It prints a line for each request: its HTTP status, or 000 for no answer.
+// Each caller waits for its answer. At a fixed rate, requests would pile up
+// on the one emulated CPU, and time out whatever Breakwater did.
+const (
+	callers = 2
+	pause   = 500 * time.Millisecond
+)
+
+// sendLoad posts to the guest's kube-apiserver until it is told to stop, and never
+// retries. It prints a line for each request: its HTTP status, or 000 for no answer.
 func sendLoad(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("load", flag.ExitOnError)
 	path := flags.String("path", "", "where to post")
 	body := flags.String("body", "", "the JSON to post")
 	token := flags.String("token", "", "the bearer token; by default a new one each time, which no cache can answer")
-	every := flags.Duration("every", 250*time.Millisecond, "time between requests")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -29,23 +36,18 @@ func sendLoad(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	var requests sync.WaitGroup
-	defer requests.Wait()
-	for tick := time.Tick(*every); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case sent := <-tick:
-			bearer := *token
-			if bearer == "" {
-				bearer = fmt.Sprint("good-", sent.UnixNano())
-			}
-			requests.Go(func() {
-				status, detail := post(client, *path, *body, bearer)
+	var group sync.WaitGroup
+	for range callers {
+		group.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(pause) {
+				sent := time.Now()
+				status, detail := post(client, *path, *body, cmp.Or(*token, fmt.Sprint("good-", sent.UnixNano())))
 				fmt.Printf("%03d %s %.300q\n", status, sent.Format("15:04:05.0"), detail)
-			})
-		}
+			}
+		})
 	}
+	group.Wait()
+	return nil
 }
 
 func newClient() (*http.Client, error) {

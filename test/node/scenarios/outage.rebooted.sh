@@ -1,6 +1,10 @@
 # The node has rebooted, and the webhook is still out.
 . /mnt/scenarios/lib/all.sh
 
+# A limit on time, since the wait that it guards against was a timer of 60 s.
+stop_took=$(journalctl -b -1 -o short-unix -u "$(<scope)" | awk '/Stopping/ {began = $1} /Stopped/ && began {printf "%d", $1 - began}')
+check "the reboot waited ${stop_took} s for Breakwater" test "$stop_took" -lt 30
+
 eventually "the pod starts after a reboot" breakwater_is_ready
 await apiserver_is_ready
 check "a known user stays in after the reboot" gets_in carol

@@ -19,3 +19,5 @@ await has_ended "$pid"
 eventually "the kubelet starts the container again" breakwater_is_ready
 check "a known user stays in after the kill" gets_in bob
 check "an unknown user is still kept out" is_kept_out stranger
+
+basename "$(cat "/proc/$(breakwater_pid)/cgroup")" >scope

@@ -26,5 +26,6 @@ echo good-renewed >/etc/kubernetes/canary.token
 eventually "the timer copies a renewed credential" grep -rq good-renewed /etc/breakwater/proxy
 
 say "kubeadm writes the manifest afresh, as in an upgrade."
-kubeadm init phase control-plane apiserver --dry-run --config <(sed '/^kind: InitConfiguration/a patches: {directory: /etc/breakwater/kubeadm-patches}' kubeadm.yaml) >rewritten.log
-check "the patches keep Breakwater in the path" grep -q 'webhook-config-file=/etc/breakwater/' rewritten.log
+kubeadm init phase control-plane apiserver --dry-run --config <(sed '/^kind: InitConfiguration/a patches: {directory: /etc/breakwater/kubeadm-patches}' kubeadm.yaml)
+last_flag() { grep -h webhook-config-file= /etc/kubernetes/tmp/*/kube-apiserver.yaml | tail -n 1; }
+check "the patches keep Breakwater in the path" prints =/etc/breakwater/ last_flag

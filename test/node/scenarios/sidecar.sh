@@ -7,7 +7,7 @@ in_sidecar() { kubectl exec "$1" -c breakwater -- breakwater "${@:2}" --config "
 create() { kubectl -n guarded create configmap "$1" --dry-run=server; }
 sidecar_pids() { pgrep -f "breakwater serve.*$sidecar_config"; }
 start_reviews() {
-	start_load -path '/api/v1/namespaces/guarded/configmaps?dryRun=All' -body '{"metadata":{"name":"allowed"}}' -token good-load -every 1s
+	start_load -path '/api/v1/namespaces/guarded/configmaps?dryRun=All' -body '{"metadata":{"name":"allowed"}}' -token good-load
 }
 await_rollout() {
 	kubectl rollout status deployment/checker --timeout=15m

@@ -36,7 +36,7 @@ has_peer() { prints '9452.*connected' status --details; }
 eventually "the peer is connected" has_peer
 
 await new_user_gets_in
-start_load -path "$login_path" -body "$login_body" -every 500ms
+start_load -path "$login_path" -body "$login_body"
 for _ in 1 2 3; do
 	pid=$(breakwater_pid)
 	systemctl restart breakwater.service

@@ -22,7 +22,7 @@ all_get_in() {
 }
 check "20 users get in through the last release" all_get_in
 begin_outage
-start_load -path "$login_path" -body "$login_body" -token good-user-1 -every 1s
+start_load -path "$login_path" -body "$login_body" -token good-user-1
 
 say "The upgrade of docs/install.md."
 install_breakwater new
