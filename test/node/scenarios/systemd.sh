@@ -47,8 +47,8 @@ stop_load "no login fails across three restarts" 201
 eventually "the peer is connected again" has_peer
 
 say "A peers.address with no host needs netlink, and doctor knows it."
-sed -i 's/address: "\?10.0.2.15:9442"\?/address: ":9442"/' "$config"
-check "the address has no host" grep -q 'address: ":9442"' "$config"
+sed -i "s/address: '10.0.2.15:9442'/address: ':9442'/" "$config"
+check "the address has no host" grep -q "address: ':9442'" "$config"
 systemctl restart breakwater.service
 eventually "the peer connects to an address with no host" has_peer
 unit=/etc/systemd/system/breakwater.service
