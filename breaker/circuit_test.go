@@ -30,7 +30,7 @@ func TestWhatOpensACircuit(t *testing.T) {
 		"one token's errors, even so": {true, each(oneToken, fail), false},
 		"hangs beside an answer": {false, func(r *rig) {
 			each(login(New), hang)(r)
-			pass(ms)
+			r.pass(ms)
 			r.logins(Known, 1)[0].end(Answered)
 		}, false},
 	} {
@@ -38,7 +38,7 @@ func TestWhatOpensACircuit(t *testing.T) {
 		s.CountErrors = tc.countErrors
 		onFakeTime(t, s, func(r *rig) {
 			tc.play(r)
-			pass(3100 * ms)
+			r.pass(3100 * ms)
 			if open := r.State(&Request{}) != Closed; open != tc.want {
 				r.Errorf("%s: open is %t", name, open)
 			}
@@ -50,16 +50,16 @@ func TestPolicysCircuitNeedsSeveralUsersAndTheirWholeTime(t *testing.T) {
 	onFakeTime(t, learning(), func(r *rig) {
 		for range 5 {
 			a := r.ask(create(1, "/a"))
-			pass(61 * time.Second)
+			r.pass(61 * time.Second)
 			a.end(Failed)
 		}
 		r.expectState("one user, a minute apart", create(2, "/a"), Closed)
 		for user := range Source(4) {
 			r.ask(create(2+user, "/a"))
 		}
-		pass(9900 * ms)
+		r.pass(9900 * ms)
 		r.expectState("before kube-apiserver has timed out", create(2, "/a"), Closed)
-		pass(200 * ms)
+		r.pass(200 * ms)
 		r.expectState("after it", create(2, "/a"), Open)
 		r.expectState("another path", create(2, "/b"), Closed)
 	})
@@ -70,7 +70,7 @@ func TestLoneUserOfADeadPolicyIsSentAndNotHeld(t *testing.T) {
 		for range 8 {
 			r.ask(create(1, "/"))
 		}
-		pass(10100 * ms)
+		r.pass(10100 * ms)
 		r.expectStarted("past the limit", []*asked{r.ask(create(1, "/")), r.ask(create(1, "/")), r.ask(create(1, "/"))}, 3)
 	})
 }
@@ -78,14 +78,14 @@ func TestLoneUserOfADeadPolicyIsSentAndNotHeld(t *testing.T) {
 func TestOpenCircuitProbesAtASteadyPaceAndRecoversAtOnce(t *testing.T) {
 	onFakeTime(t, learning(), func(r *rig) {
 		r.logins(Known, 8)
-		pass(3050 * ms)
+		r.pass(3050 * ms)
 		if known := r.logins(Known, 1)[0]; !errors.Is(known.err, ErrOpen) {
 			r.Errorf("a review with a stale allow got %v", known.err)
 		}
 		waiting := r.logins(New, 10)
 		for probes := range 3 {
 			r.expectStarted("probes", waiting, probes)
-			pass(1300 * ms)
+			r.pass(1300 * ms)
 		}
 		waiting[7].end(Answered)
 		r.expectStarted("after a probe's answer", waiting, 10)
@@ -98,12 +98,12 @@ func TestOpenCircuitProbesAtASteadyPaceAndRecoversAtOnce(t *testing.T) {
 func TestFloodCannotTakeEveryProbe(t *testing.T) {
 	onFakeTime(t, learning(), func(r *rig) {
 		r.logins(Known, 8)
-		pass(3050 * ms)
+		r.pass(3050 * ms)
 		r.logins(New, 50)
 		refresh := r.login(Known)
 		refresh.Background = true
 		known := []*asked{r.ask(refresh), r.ask(refresh)}
-		pass(1300 * ms)
+		r.pass(1300 * ms)
 		if known[0].Slot == nil || !errors.Is(known[1].err, ErrOpen) {
 			r.Errorf("known users' calls: %v and %v", known[0], known[1])
 		}
@@ -113,7 +113,7 @@ func TestFloodCannotTakeEveryProbe(t *testing.T) {
 func TestLateDenialLeavesTheCircuitOpen(t *testing.T) {
 	onFakeTime(t, learning(), func(r *rig) {
 		out := r.logins(Known, 8)
-		pass(12 * time.Second)
+		r.pass(12 * time.Second)
 		out[0].end(Denied)
 		r.expectState("after a late denial", Request{}, HalfOpen)
 		out[1].end(Answered)
@@ -139,7 +139,7 @@ func TestHowLongALoginWaitsInSilence(t *testing.T) {
 		onFakeTime(t, learning(), func(r *rig) {
 			r.warm(tc.usual)
 			req, since := r.login(tc.flow), time.Now()
-			pass(2 * time.Second)
+			r.pass(2 * time.Second)
 			r.logins(Known, 1)[0].end(tc.other)
 			if got := r.GivesUpAt(&req, since).Sub(since); got != tc.want {
 				r.Errorf("%s: %s, want %s", name, got, tc.want)
@@ -152,7 +152,7 @@ func TestOneSlowAllowDoesNotLengthenTheSilence(t *testing.T) {
 	onFakeTime(t, learning(), func(r *rig) {
 		r.warm(20 * ms)
 		a := r.ask(r.login(New))
-		pass(12 * time.Second)
+		r.pass(12 * time.Second)
 		a.end(Answered)
 		if got := r.Patience(tokens); got != Silence {
 			r.Errorf("patience is %s", got)
@@ -164,7 +164,7 @@ func TestMixOfQuickAllowsDoesNotLengthenTheSilence(t *testing.T) {
 	onFakeTime(t, learning(), func(r *rig) {
 		for i := range 40 {
 			a := r.ask(r.login(New))
-			pass([]time.Duration{10 * ms, 600 * ms}[i%2]) // the webhook's own cache, and its backend
+			r.pass([]time.Duration{10 * ms, 600 * ms}[i%2]) // the webhook's own cache, and its backend
 			a.end(Answered)
 		}
 		if got := r.Patience(tokens); got != Silence {
@@ -178,12 +178,12 @@ func TestTwoUsersWhoseObjectsHangOpenNoCircuit(t *testing.T) {
 		for range 300 {
 			r.ask(create(1, "/"))
 			r.ask(create(2, "/"))
-			pass(50 * ms)
+			r.pass(50 * ms)
 		}
-		pass(15 * time.Second)
+		r.pass(15 * time.Second)
 		r.expectState("with their calls late", create(3, "/"), Closed)
 		other := []*asked{r.ask(create(3, "/"))}
-		pass(1300 * ms)
+		r.pass(1300 * ms)
 		r.expectStarted("another user's review", other, 1)
 	})
 }

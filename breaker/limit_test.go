@@ -15,7 +15,7 @@ func TestLimitFollowsTheWebhooksWorkers(t *testing.T) {
 		least, most     int
 	}{
 		"any number": {2000, 2000, 100 * ms, 256, 256},
-		"thirteen":   {2000, 13, 100 * ms, 20, 5 * 13},
+		"thirteen":   {2000, 13, 100 * ms, 20, 3 * 13},
 		"one, slow":  {60, 1, 2 * time.Second, 2, 10},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -55,7 +55,7 @@ func TestOneMoreCallGoesWhenNothingMoves(t *testing.T) {
 	onFakeTime(t, learning(), func(r *rig) {
 		r.logins(Known, 8)
 		waiting := r.logins(Known, 3)
-		pass(1300 * ms)
+		r.pass(1300 * ms)
 		r.expectStarted("the older", waiting[:2], 0)
 		r.expectStarted("the newest", waiting[2:], 1)
 	})
@@ -73,11 +73,11 @@ func TestLookAlikeJunkThatTakesEveryWorkerGetsNoMore(t *testing.T) {
 	onFakeTime(t, learning(), func(r *rig) {
 		r.warm(10 * ms)
 		r.logins(New, 7)
-		pass(time.Second)
+		r.pass(time.Second)
 		r.logins(Known, 1)[0].end(Answered)
 		r.expectStarted("while the webhook shows that it has workers", r.logins(New, 7), 7)
 		delayed := r.logins(Known, 1)[0]
-		pass(time.Second)
+		r.pass(time.Second)
 		delayed.end(Answered)
 		r.expectStarted("once a known user has had to wait for one", r.logins(New, 7), 0)
 		r.expectStarted("known users", r.logins(Known, 7), 7)
@@ -96,7 +96,7 @@ func TestOnlyCallsThatNobodyWantsAreEndedToMakeRoom(t *testing.T) {
 			}
 			hanging[0].Ticket.Callers.Add(1)
 			r.logins(Known, 1)[0].end(Answered)
-			pass(4 * time.Second)
+			r.pass(4 * time.Second)
 			r.logins(Known, 1)[0].end(Answered)
 			if !slices.Equal(ended, want) {
 				r.Errorf("ended %v, want %v", ended, want)
@@ -120,7 +120,7 @@ func TestCapIsNeverPassed(t *testing.T) {
 				if a := r.asked[random.IntN(len(r.asked))]; a.Slot != nil {
 					a.end(Result(random.IntN(int(Unreachable) + 1)))
 				}
-				pass(time.Duration(random.IntN(300)) * ms)
+				r.pass(time.Duration(random.IntN(300)) * ms)
 				for _, replica := range r.Snapshot().Replicas {
 					if replica.InUse > settings.Most {
 						r.Fatalf("seed %d: %d calls under a cap of %d", seed, replica.InUse, settings.Most)
@@ -157,7 +157,7 @@ func TestCanaryTeachesNothing(t *testing.T) {
 		r.logins(Known, 8)
 		canary := r.ask(Request{Lane: Lane{tokens, Known}, Aside: true})
 		waiting, since, req := r.logins(Known, 1), time.Now(), r.login(New)
-		pass(time.Second)
+		r.pass(time.Second)
 		canary.end(Answered)
 		r.expectStarted("after the canary's allow", waiting, 0)
 		if got := r.GivesUpAt(&req, since).Sub(since); got != Silence {
@@ -171,7 +171,7 @@ func TestMaxPerSecondPacesCallsAndFailsThoseItCannotServe(t *testing.T) {
 	s.MaxPerSecond = 2
 	onFakeTime(t, s, func(r *rig) {
 		all := r.logins(Known, 70)
-		pass(2100 * ms)
+		r.pass(2100 * ms)
 		r.expectStarted("after two seconds", all, 5)
 		if !errors.Is(all[69].err, ErrRateLimited) || all[50].err != nil {
 			r.Errorf("the 51st got %v, and the 70th %v", all[50].err, all[69].err)
@@ -183,12 +183,12 @@ func TestQuotaSpacesCallsOut(t *testing.T) {
 	onFakeTime(t, learning(), func(r *rig) {
 		for range 10 {
 			a := r.ask(r.login(Known))
-			pass(400 * ms)
+			r.pass(400 * ms)
 			a.end(Throttled)
 		}
 		all := r.logins(Known, 2)
 		r.expectStarted("at once", all, 1)
-		pass(400 * ms)
+		r.pass(400 * ms)
 		r.expectStarted("after the gap", all, 2)
 	})
 }

@@ -79,11 +79,11 @@ func TestQueueBoundsHoldExactly(t *testing.T) {
 	s.MaxQueue, s.MaxWait = 2, 700*ms
 	onFakeTime(t, s, func(r *rig) {
 		all := r.logins(Known, 4)
-		pass(699 * ms)
+		r.pass(699 * ms)
 		if all[2].err != nil || !errors.Is(all[3].err, ErrQueueFull) {
 			r.Errorf("the second to wait got %v, and the third %v", all[2].err, all[3].err)
 		}
-		pass(ms)
+		r.pass(ms)
 		if !errors.Is(all[2].err, ErrQueueTimeout) {
 			r.Errorf("at the end of its wait it got %v", all[2].err)
 		}
@@ -96,7 +96,7 @@ func TestOnlyAQueueThatIsTooLongIsServedOutOfOrder(t *testing.T) {
 			r.warm(time.Second)
 			out := r.logins(Known, 1)[0]
 			old := r.logins(Known, queued)
-			pass(8 * time.Second)
+			r.pass(8 * time.Second)
 			newcomer := r.logins(Known, 1)
 			out.end(Answered)
 			r.expectStarted("the newcomer", newcomer, one(newcomerFirst))
@@ -115,7 +115,7 @@ func TestWaiterMovesToTheFlowThatItNowBelongsIn(t *testing.T) {
 		waiting := []*asked{r.ask(req)}
 		r.expectStarted("as junk", waiting, 0)
 		r.change(func(*state, time.Time) { flow = New })
-		pass(0)
+		r.pass(0)
 		r.expectStarted("once its family has passed", waiting, 1)
 	})
 }

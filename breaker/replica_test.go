@@ -18,7 +18,7 @@ func (r *rig) play(n int, atSick Result) (sickCalls int) {
 			a.end(atSick)
 		}
 		sickCalls += one(a.Address() == sick)
-		pass(100 * ms)
+		r.pass(100 * ms)
 	}
 	return sickCalls
 }
@@ -94,7 +94,7 @@ func TestWhenACallIsHedged(t *testing.T) {
 				r.ask(r.login(Known)).end(Answered)
 			}
 			r.logins(Known, tc.beside+tc.queued)
-			pass(tc.after)
+			r.pass(tc.after)
 			if got := a.TakeHedge(false); got != tc.want {
 				r.Errorf("%s: %t", name, got)
 			}

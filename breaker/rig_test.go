@@ -38,7 +38,9 @@ type rig struct {
 // asked is a request, and what has come of it so far.
 type asked struct {
 	*Slot
-	err error
+	err     error
+	rig     *rig
+	decided chan asked
 }
 
 func onFakeTime(t *testing.T, settings Settings, test func(r *rig)) {
@@ -52,9 +54,17 @@ func onFakeTime(t *testing.T, settings Settings, test func(r *rig)) {
 	})
 }
 
-func pass(d time.Duration) {
+// pass lets time go by, and then takes in what the gate has decided.
+func (r *rig) pass(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
+	for _, a := range r.asked {
+		select {
+		case got := <-a.decided:
+			a.Slot, a.err = got.Slot, got.err
+		default:
+		}
+	}
 }
 
 // login is a request from a token of its own.
@@ -69,10 +79,13 @@ func create(user Source, path string) Request {
 
 func (r *rig) ask(req Request) *asked {
 	req.Deadline, req.Hold, req.Ticket = time.Now().Add(30*time.Second), time.Minute, new(Ticket)
-	a := new(asked)
+	a := &asked{rig: r, decided: make(chan asked, 1)}
 	r.asked = append(r.asked, a)
-	go func() { a.Slot, a.err = r.Acquire(r.ctx, req) }()
-	synctest.Wait()
+	go func() {
+		slot, err := r.Acquire(r.ctx, req)
+		a.decided <- asked{Slot: slot, err: err}
+	}()
+	r.pass(0)
 	return a
 }
 
@@ -85,14 +98,14 @@ func (r *rig) logins(flow Flow, n int) (all []*asked) {
 
 func (a *asked) end(result Result) {
 	a.Done(result)
-	synctest.Wait()
+	a.rig.pass(0)
 }
 
 // warm teaches the gate how long a login takes.
 func (r *rig) warm(took time.Duration) {
 	for range 16 {
 		a := r.ask(r.login(New))
-		pass(took)
+		r.pass(took)
 		a.end(Answered)
 	}
 }
@@ -110,6 +123,7 @@ func (r *rig) serve(n, workers int, took time.Duration) {
 				r.Error(err)
 				return
 			}
+			time.Sleep(time.Duration(slot.number)) // so that calls sent in one instant arrive in order
 			pool <- struct{}{}
 			time.Sleep(took)
 			<-pool
