@@ -129,11 +129,12 @@ func TestCallersCredentialIsForwardedAndKeysTheCache(t *testing.T) {
 		return fakehook.Healthy(c)
 	})
 	p := harness.Start(t, secured(ca, harness.Simple(hook.URL, patient)))
-	for _, bearer := range []string{"right", "wrong", "", "right"} {
+	// A denial ends the token's allow under every key, so the last one is asked about again.
+	for i, bearer := range []string{"right", "right", "wrong", "", "right"} {
 		got := newTokenClient(t, endpoint{url: p.URL, ca: ca, bearer: bearer}, "v1").login("good-alice")
 		equal(t, "let in by a caller with the credential "+bearer, got.OK, bearer == "right")
+		equal(t, "calls", hook.Calls(), max(1, i))
 	}
-	equal(t, "calls", hook.Calls(), 3)
 }
 
 func TestUpstreamConnectionsArePooledAndMayBeClosedWhileIdle(t *testing.T) {
