@@ -25,4 +25,6 @@ mv /etc/kubernetes/manifests/kube-{controller-manager,scheduler}.yaml /root/park
 kubeadm init phase kubelet-start --config /root/kubeadm.yaml
 timeout 20m bash -c 'until curl -sf -o /dev/null --cacert /etc/kubernetes/pki/ca.crt https://node:6443/readyz; do sleep 10; done'
 kubeadm init phase upload-config all --config /root/kubeadm.yaml
-kubectl --kubeconfig /etc/kubernetes/admin.conf wait --for=condition=Ready node/node --timeout=10m
+export KUBECONFIG=/etc/kubernetes/admin.conf
+kubectl wait --for=create node/node --timeout=10m
+kubectl wait --for=condition=Ready node/node --timeout=10m
