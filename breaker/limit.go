@@ -97,9 +97,11 @@ func (s *state) junk(lane Lane) bool {
 }
 
 // keptFrom is how many slots a lane leaves to those above it: one on a good day, and
-// a tenth for each rank where there is junk.
+// a tenth for each rank where there is junk. So too under a cap until the first answer,
+// which may hang on a review of the webhook's own token.
 func (s *state) keptFrom(lane Lane, besideJunk bool) int {
-	if besideJunk || lane.Flow == Doubtful || s.classes[lane.Class].flooded {
+	c := &s.classes[lane.Class]
+	if besideJunk || lane.Flow == Doubtful || c.flooded || c.samples == 0 && s.Start == s.Most {
 		return int(lane.Flow) * max(1, s.Start/10)
 	}
 	return min(int(lane.Flow), 1)

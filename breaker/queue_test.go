@@ -119,3 +119,10 @@ func TestWaiterMovesToTheFlowThatItNowBelongsIn(t *testing.T) {
 		r.expectStarted("once its family has passed", waiting, 1)
 	})
 }
+
+func TestColdStartUnderACapKeepsASlotForATokenThatComesBack(t *testing.T) {
+	onFakeTime(t, capOf(13), func(r *rig) {
+		r.expectStarted("new", r.logins(New, 20), 11)
+		r.expectStarted("returning", r.logins(Returning, 20), 1)
+	})
+}

@@ -73,14 +73,15 @@ func TestAdmissionWebhooks(t *testing.T) {
 			createWhileHung := func(outcome string) {
 				t.Helper()
 				mutated, err := c.create(t, cluster, "reject-me")
-				if c.hung != "" {
+				if c.hung == failedByBreakwater && outcome == "deadline" {
+					// A review that reached the webhook has all of its time, so kube-apiserver's runs out.
+					wantFailure(t, outcome, err, "failed calling webhook")
+				} else if c.hung != "" {
 					wantFailure(t, outcome, err, c.hung)
 				} else if err != nil || mutated {
 					t.Errorf("%s: mutated = %t, %v; want the object admitted as it came", outcome, mutated, err)
 				}
-				if got := reviews(p, label, "outcome="+outcome); got != 1 {
-					t.Errorf("%d reviews ended in %s, want 1", got, outcome)
-				}
+				harness.Eventually(t, "one review ends in "+outcome, func() bool { return reviews(p, label, "outcome="+outcome) == 1 })
 			}
 			createWhileHung("deadline")
 			harness.Eventually(t, "the circuit opens", func() bool { return p.Metric("breakwater_circuit_state", label) == 2 })
