@@ -39,7 +39,8 @@
 //	patience   A login waits while others are allowed, and longer      Slow webhooks: 10 points.
 //	           if allows are usually slow.
 //	retry      Each answer earns two repeats, from one budget.         Errors: 1.8 points.
-//	hedge      One may go beside a slow call, if nobody is waiting.    Hangs: 1.4 points.
+//	hedge      One may go beside a slow call, if nobody is waiting     Hangs: 1.4 points.
+//	           and few other repeats are out.
 //	leave-out  A replica that fails while another works gets trials.   A sick replica: 2 points.
 //
 // Other rules keep a promise, and have tests instead: the ceiling, a semaphore that no

@@ -37,9 +37,21 @@ func (s *state) takeHedge(slot *Slot, moved bool, now time.Time) bool {
 	// With no other traffic, nothing could have overtaken it.
 	alone := now.Sub(slot.sent) >= 2*minSlow && !slot.Repeat && slot.number == s.started && slot.beside <= 1 && (c.samples > 0 || moved || s.inService() > 1)
 	junk := slot.flow() == Doubtful || slot.Lane.Flow.stranger() && c.flooded || slot.Ticket.Hangs()
-	busy := s.anyWaiting() || len(slot.replica.out) > max(s.Start, s.Most/2) || slot.service.state() != Closed
-	if !slot.slow || !slot.judged && !alone || junk || busy || !s.has(ruleHedge) {
+	busy := s.anyWaiting() || len(slot.replica.out) > max(s.Start, s.Most*3/4) || slot.service.state() != Closed
+	if !slot.slow || !slot.judged && !alone || junk || busy || s.repeatsHang() || !s.has(ruleHedge) {
 		return false
 	}
 	return s.credit.take()
+}
+
+// repeatsHang reports that repeats hold their share of the workers. A review that hangs
+// wherever it is sent holds one more for each, and a small pool has few to lose. But a
+// webhook that answers beside many calls that hang has many.
+func (s *state) repeatsHang() bool {
+	var repeats, stuck int
+	for _, r := range s.replicas {
+		repeats += r.count(func(slot *Slot) bool { return slot.Repeat })
+		stuck += r.count(func(slot *Slot) bool { return !slot.Repeat && slot.judged })
+	}
+	return repeats > max(0, stuck-2)/2
 }

@@ -101,3 +101,17 @@ func TestWhenACallIsHedged(t *testing.T) {
 		})
 	}
 }
+
+func TestHedgesThatHangTooStopOthers(t *testing.T) {
+	onFakeTime(t, learning(), func(r *rig) {
+		r.warm(20 * ms)
+		hanging, hedge := r.logins(New, 2), r.login(New)
+		hedge.Repeat = true
+		r.ask(hedge)
+		r.ask(r.login(Known)).end(Answered)
+		r.pass(time.Second)
+		if hanging[1].TakeHedge(false) || !hanging[1].Ticket.Spent() {
+			r.Error("two tokens that hang may take a fourth worker")
+		}
+	})
+}

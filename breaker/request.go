@@ -97,8 +97,10 @@ type Ticket struct {
 	HeldUp atomic.Bool
 
 	sent atomic.Pointer[time.Time]
-	// stuck counts its calls that were slow while later ones were answered.
+	// stuck counts its calls that were slow while later ones were answered. known is
+	// set if they ranked as Known.
 	stuck atomic.Int32
+	known atomic.Bool
 }
 
 // Sent is when the review first went to the webhook, if it has.
@@ -115,6 +117,10 @@ const maxStuck = 3
 
 // Hangs reports a review that hangs wherever it is sent. Asking again would only tie up another worker.
 func (t *Ticket) Hangs() bool { return t != nil && t.stuck.Load() >= maxStuck }
+
+// Spent reports a review for which only a hedge may ask again. A known user's is
+// asked afresh until it Hangs, so that a revocation is heard.
+func (t *Ticket) Spent() bool { return t.Hangs() || t.stuck.Load() > 0 && !t.known.Load() }
 
 // Source stands for whoever is behind a call. Zero is nobody in particular.
 type Source uint64

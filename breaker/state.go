@@ -145,6 +145,7 @@ func (s *state) judge(slot *Slot, now time.Time) {
 	case slot.Lane.Flow == Returning, slot.flow() == Doubtful:
 		slot.Ticket.stuck.Store(maxStuck)
 	default:
+		slot.Ticket.known.Store(slot.Lane.Flow == Known)
 		slot.Ticket.stuck.Add(1)
 	}
 }

@@ -66,7 +66,7 @@ func (g *Group) Join(key cache.Key, lateAfter time.Duration, detached bool) Join
 	if !leads {
 		sent, ok := joined.Ticket.Sent()
 		joined.Late = ok && time.Since(sent) >= lateAfter
-		leads = joined.Late && (!joined.Ticket.Hangs() || time.Since(sent) >= askAgainAfter)
+		leads = joined.Late && (!joined.Ticket.Spent() || time.Since(sent) >= askAgainAfter)
 	}
 	if leads {
 		if g.byKey == nil {
