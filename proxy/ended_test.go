@@ -312,14 +312,14 @@ func TestExplainSaysWhoIsInAndUntilWhen(t *testing.T) {
 		for _, q := range []Subject{{User: "Ann"}, {Token: "laptop"}} {
 			got := r.proxy.Explain(q)[0].Allows
 			if len(got) != 1 || got[0].User != "ann" || got[0].Groups[0] != "staff" || !got[0].At.Equal(sent) ||
-				got[0].FreshUntil.IsZero() || !got[0].StaleUntil.Equal(sent.Add(11*time.Minute)) {
+				!got[0].StaleUntil.Equal(sent.Add(11*time.Minute)) {
 				r.Errorf("by %s: %+v", q, got)
 			}
 		}
 		pass(expired)
 		r.hook.set(denies(quick))
 		r.expect("laptop", event.Denied)
-		if got := r.proxy.Explain(Subject{Token: "laptop"})[0]; len(got.Allows) != 0 || !got.Setback.At.Equal(time.Now()) || !got.DeniedUntil.After(time.Now()) || !got.PurgedAt.IsZero() {
+		if got := r.proxy.Explain(Subject{Token: "laptop"})[0]; len(got.Allows) != 0 || !got.Setback.At.Equal(time.Now()) || !got.PurgedAt.IsZero() {
 			r.Errorf("after a denial: %+v", got)
 		}
 	})

@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,23 +21,14 @@ func lookUp(ctx context.Context, address string) ([]netip.AddrPort, error) {
 	if err != nil {
 		return nil, err
 	}
-	if host == "" {
-		host = netip.IPv4Unspecified().String()
-	}
-	ip, err := netip.ParseAddr(host)
-	ips := []netip.Addr{ip}
-	if err != nil {
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if ips, err = net.DefaultResolver.LookupNetIP(ctx, "ip", host); err != nil {
-			return nil, err
-		}
-	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", cmp.Or(host, "0.0.0.0"))
 	var all []netip.AddrPort
 	for _, ip := range ips {
 		all = append(all, netip.AddrPortFrom(ip.Unmap(), uint16(port)))
 	}
-	return all, nil
+	return all, err
 }
 
 // ownAddress returns where to listen, and the IP address that peers are to call.

@@ -2,6 +2,8 @@ package peers
 
 import (
 	"context"
+	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -9,42 +11,25 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const (
 	// askEvery is how far behind a peer may be while all is well.
-	askEvery = time.Second
+	askEvery     = time.Second
+	resolveEvery = 5 * time.Second
 	// startWait is the longest that allows from before a start wait for news of purges.
 	startWait = 2 * time.Second
 )
-
-// Settings are the peers' part of a config, with the key file read. With no
-// Address there are no peers.
-type Settings struct {
-	Address string
-	Join    []string
-	Keys    []Key
-	Listen  Listen
-}
-
-// Load reads the key file that a config names. It uses no network.
-func Load(c config.Peers) (Settings, error) {
-	if c.Address == "" {
-		return Settings{}, nil
-	}
-	keys, err := ReadKeys(c.KeyFile)
-	return Settings{Address: c.Address, Join: c.Join, Keys: keys, Listen: ListenMemberlist}, err
-}
 
 // Group is this instance among its peers. A nil one is an instance with none.
 type Group struct {
 	store   *store.Store
 	audit   *audit.Trail
 	log     *zap.Logger
-	traffic Traffic
+	traffic traffic
 
 	stop context.CancelFunc
 	work sync.WaitGroup
@@ -60,15 +45,19 @@ type Group struct {
 	failure error
 	listed  map[string]listing
 	links   map[string]*link
-	// asks are the open questions, by nonce, and answering counts the answers under way to each peer.
-	asks      map[uint64]chan answer
+	// answering counts the answers under way to each peer.
 	answering map[string]int
 }
 
-// signal wakes one goroutine, now or when it next waits.
-type signal chan struct{}
+// listing is what an entry of peers.join stands for. Its addresses are nil until
+// it has resolved, and outlast a failure of DNS.
+type listing struct {
+	addresses []string
+	err       error
+}
 
-func newSignal() signal { return make(signal, 1) }
+// signal wakes one goroutine, now or when it next waits. It has room for one.
+type signal chan struct{}
 
 func (s signal) raise() {
 	select {
@@ -93,16 +82,15 @@ func Start(settings Settings, store *store.Store, trail *audit.Trail, log *zap.L
 	if settings.Address == "" {
 		return nil
 	}
-	g := &Group{
-		store: store, audit: trail, log: log, settings: settings, changed: newSignal(), relisted: newSignal(),
-		listed: map[string]listing{}, links: map[string]*link{}, asks: map[uint64]chan answer{}, answering: map[string]int{},
-	}
 	ctx, stop := context.WithCancel(context.Background())
-	g.stop = stop
+	g := &Group{
+		store: store, audit: trail, log: log, settings: settings, stop: stop, changed: make(signal, 1), relisted: make(signal, 1),
+		listed: map[string]listing{}, links: map[string]*link{}, answering: map[string]int{},
+	}
 	g.work.Go(func() { g.run(ctx) })
 	g.work.Go(func() { g.keepResolving(ctx) })
 	g.work.Go(func() {
-		newSignal().wait(ctx, startWait)
+		signal(nil).wait(ctx, startWait)
 		store.Heard()
 	})
 	return g
@@ -110,14 +98,11 @@ func Start(settings Settings, store *store.Store, trail *audit.Trail, log *zap.L
 
 // Configure applies a new list and new keys.
 func (g *Group) Configure(settings Settings) {
-	if g == nil {
-		return
+	if g != nil {
+		g.locked(func() { g.settings.Join, g.settings.Keys = settings.Join, settings.Keys })
+		g.changed.raise()
+		g.relisted.raise()
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.settings.Join, g.settings.Keys = settings.Join, settings.Keys
-	g.changed.raise()
-	g.relisted.raise()
 }
 
 // Close closes the port. After it, nothing more enters the store.
@@ -128,46 +113,102 @@ func (g *Group) Close() {
 	}
 }
 
-func (g *Group) current() (Settings, Network) {
+func (g *Group) locked(do func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.settings, g.network
+	do()
+}
+
+func (g *Group) current() (settings Settings, network Network) {
+	g.locked(func() { settings, network = g.settings, g.network })
+	return settings, network
 }
 
 // run owns the network and the roster.
 func (g *Group) run(ctx context.Context) {
-	var keys []Key
-	for live := true; live; live = g.changed.wait(ctx, askEvery) {
-		settings, network := g.current()
+	for ctx.Err() == nil {
+		settings, _ := g.current()
+		network, err := g.listen(ctx, settings)
+		if err != nil {
+			g.changed.wait(ctx, askEvery)
+			continue
+		}
 		// memberlist's keyring cannot safely lose a key while it is in use.
-		if network == nil || !slices.Equal(keys, settings.Keys) {
-			if network != nil {
-				network.Close()
-			}
-			keys, network = settings.Keys, g.listen(ctx, settings)
-		}
-		if network != nil {
+		for now := settings; ctx.Err() == nil && slices.Equal(now.Keys, settings.Keys); now, _ = g.current() {
 			g.updateRoster(ctx, network)
+			g.changed.wait(ctx, askEvery)
 		}
-	}
-	if _, network := g.current(); network != nil {
 		network.Close()
 	}
 }
 
-func (g *Group) listen(ctx context.Context, settings Settings) Network {
-	network, err := settings.Listen(ctx, Endpoint{
-		Address: settings.Address, Join: settings.Join, Keys: settings.Keys, Receive: g.receive, Greeting: g.greeting, Traffic: &g.traffic, Log: g.log,
-	})
+func (g *Group) listen(ctx context.Context, settings Settings) (Network, error) {
+	network, err := settings.Listen(ctx, Endpoint{Settings: settings, Receive: g.receive, greeting: g.greeting, traffic: &g.traffic, log: g.log})
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch {
-	case err == nil:
+	if err == nil {
 		g.log.Info("listening for peers", zap.String("address", network.Address()), zap.Int("keys", len(settings.Keys)))
 		g.relisted.raise()
-	case g.failure == nil && ctx.Err() == nil:
+	} else if g.failure == nil && ctx.Err() == nil {
 		g.log.Error("cannot listen for peers; serving alone, and trying again", zap.Error(err))
 	}
 	g.network, g.failure = network, err
-	return network
+	return network, err
+}
+
+func (g *Group) keepResolving(ctx context.Context) {
+	for g.relisted.wait(ctx, resolveEvery) {
+		settings, network := g.current()
+		if network == nil {
+			continue
+		}
+		self, _ := netip.ParseAddrPort(network.Address())
+		var lookups sync.WaitGroup
+		for _, entry := range settings.Join {
+			lookups.Go(func() {
+				addresses, err := resolve(ctx, entry, self.Addr())
+				g.mu.Lock()
+				defer g.mu.Unlock()
+				if err != nil {
+					addresses = g.listed[entry].addresses
+				}
+				g.listed[entry] = listing{addresses, err}
+				g.changed.raise()
+			})
+		}
+		lookups.Wait()
+	}
+}
+
+// updateRoster keeps a link to each peer that is listed, or a member, or may still
+// hold an allow from when it was.
+func (g *Group) updateRoster(ctx context.Context, network Network) {
+	wanted, life := network.Members(), g.store.Profile().Life
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	maps.DeleteFunc(g.listed, func(entry string, _ listing) bool { return !slices.Contains(g.settings.Join, entry) })
+	heard, others := true, 0
+	for _, entry := range g.settings.Join {
+		wanted = append(wanted, g.listed[entry].addresses...)
+		heard = heard && g.listed[entry].addresses != nil
+	}
+	for _, address := range wanted {
+		if g.links[address] == nil && address != network.Address() {
+			linked, stop := context.WithCancel(ctx)
+			l := &link{address: address, stop: stop, news: make(signal, 1), peer: failing(address, errUntried)}
+			g.links[address] = l
+			g.work.Go(func() { g.follow(linked, l) })
+		}
+	}
+	for address, l := range g.links {
+		if !slices.Contains(wanted, address) && (l.alias || l.peer.State != status.Connected && time.Since(l.peer.LastHeard) > life) {
+			l.stop()
+			delete(g.links, address)
+		} else if !l.alias {
+			heard, others = heard && l.heard, others+1
+		}
+	}
+	if heard && others > 0 {
+		g.store.Heard()
+	}
 }

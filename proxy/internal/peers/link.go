@@ -3,7 +3,10 @@ package peers
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
+	"net/netip"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -14,6 +17,7 @@ import (
 
 var (
 	errNotListening = errors.New("this instance is not listening for peers")
+	errUntried      = errors.New("it has not answered yet")
 	errNoAnswer     = errors.New("it takes our connections, but no answer comes; it may be unable to connect to this instance")
 )
 
@@ -25,9 +29,11 @@ type link struct {
 	news    signal
 
 	peer status.Peer
+	// nonce is the open question's, and zero with none. Its one answer goes to answered.
+	nonce    uint64
+	answered chan message
 	// alias marks an address at which another peer answers, or this instance does.
-	// genuine is set once one has answered that goes by this address.
-	alias, genuine bool
+	alias bool
 	// heard is set once all of its tombstones have come.
 	heard bool
 	// taken is the furthest that it has said it is in our store.
@@ -43,8 +49,8 @@ type progress struct {
 	own, all store.Cursor
 	// caughtUp is one more than the count of upsets when all last reached the end.
 	caughtUp uint64
-	// alias is the link's. Nothing is taken from one, so nothing is asked for.
-	alias bool
+	// diverted means that another answered last. Nothing is taken from it, so nothing is asked for.
+	diverted bool
 }
 
 // follow takes in what one peer holds, until ctx ends.
@@ -52,12 +58,8 @@ func (g *Group) follow(ctx context.Context, l *link) {
 	var at progress
 	for joined := false; ctx.Err() == nil; {
 		again, err := g.exchange(ctx, l, &at, joined)
-		if ctx.Err() != nil {
-			return
-		}
 		joined = err == nil
-		if !joined {
-			g.upsets.Add(1)
+		if err != nil && ctx.Err() == nil {
 			g.failed(l, err)
 		}
 		if !again {
@@ -77,32 +79,30 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 			return false, err
 		}
 	}
-	profile := g.store.Profile()
+	profile, upsets := g.store.Profile(), g.upsets.Load()
 	if at.run != profile.Run {
 		*at = progress{run: profile.Run}
 	}
-	upsets := g.upsets.Load()
 	q := ask{Profile: profile, After: at.own, OwnOnly: at.caughtUp == upsets+1, Unsaved: g.store.Outdated() != nil}
 	if !q.OwnOnly {
 		q.After.Allows = at.all.Allows
 	}
-	if at.alias {
+	if at.diverted {
 		q = ask{}
 	}
 	asked := time.Now()
-	got := g.ask(ctx, network, l.address, q)
-	if got.err != nil {
+	got := g.ask(ctx, network, l, q)
+	switch {
+	case got.err != nil:
 		return false, got.err
-	}
-	if alias := got.From != l.address; alias || at.alias {
-		*at = progress{run: at.run, alias: alias}
-		if alias {
-			return false, g.answeredByAnother(l, got.From)
-		}
+	case got.From != l.address:
+		*at = progress{run: at.run, diverted: true}
+		return false, g.answeredByAnother(l, got.From)
+	case at.diverted:
+		at.diverted = false
 		return true, nil
 	}
-	answered := time.Now()
-	piece := got.Piece.Piece
+	answered, piece := time.Now(), got.Piece.Piece
 	g.traffic.received.count(piece)
 	effects := g.store.Accept(piece, asked, answered)
 
@@ -119,17 +119,33 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 			at.caughtUp = upsets + 1
 		}
 	}
-	peer := got.Piece.peer(l.address, profile, asked, answered)
-	peer.CatchingUp = more
-	g.answered(l, !piece.MoreTombstones, peer)
+	g.answered(l, !piece.MoreTombstones, got.Piece.peer(l.address, profile, asked, answered))
 	g.record(got.From, effects)
 	// The next question confirms the tombstones.
 	return more || len(piece.Tombstones) > 0, nil
 }
 
+func (g *Group) ask(ctx context.Context, network Network, l *link, q ask) message {
+	nonce, answered := rand.Uint64()|1, make(chan message, 1)
+	g.locked(func() { l.nonce, l.answered = nonce, answered })
+	if err := (message{Nonce: nonce, Ask: &q}).send(network, l.address); err != nil {
+		return message{err: err}
+	}
+	select {
+	case got := <-answered:
+		return got
+	case <-time.After(patience):
+		return message{err: errNoAnswer}
+	case <-ctx.Done():
+		return message{err: ctx.Err()}
+	}
+}
+
 func (g *Group) record(peer string, effects store.Effects) {
-	for _, r := range effects.Revocations {
-		g.audit.Revocation(r.Webhook, r.Revocation)
+	for webhook, revocations := range effects.Revocations {
+		for _, r := range revocations {
+			g.audit.Revocation(webhook, r)
+		}
 	}
 	for _, purge := range effects.Purges {
 		purge.Peer = peer
@@ -138,37 +154,49 @@ func (g *Group) record(peer string, effects store.Effects) {
 	}
 }
 
-// answer is a message with a piece, or why there is none.
-type answer struct {
-	message
-	err error
-}
-
-func (g *Group) ask(ctx context.Context, network Network, peer string, q ask) answer {
-	nonce, answered := rand.Uint64()|1, make(chan answer, 1)
-	g.mu.Lock()
-	g.asks[nonce] = answered
-	g.mu.Unlock()
-	defer g.takeAsk(nonce)
-
-	if err := network.Send(peer, message{From: network.Address(), Nonce: nonce, Ask: &q}.encode()); err != nil {
-		return answer{err: err}
-	}
-	select {
-	case got := <-answered:
-		return got
-	case <-time.After(patience):
-		return answer{err: errNoAnswer}
-	case <-ctx.Done():
-		return answer{err: ctx.Err()}
-	}
-}
-
-// takeAsk closes a question, so that it gets one answer at most.
-func (g *Group) takeAsk(nonce uint64) (chan<- answer, bool) {
+func (g *Group) failed(l *link, err error) {
+	g.upsets.Add(1)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	answered, open := g.asks[nonce]
-	delete(g.asks, nonce)
-	return answered, open
+	peer := failing(l.address, err)
+	if peer.State != l.peer.State || l.peer.Detail == errUntried.Error() {
+		g.log.Warn("out of touch with a peer", zap.String("peer", l.address), zap.String("state", string(peer.State)), zap.Error(err))
+	}
+	peer.LastHeard = l.peer.LastHeard
+	l.peer, l.alias = peer, false
+}
+
+// answeredByAnother lets only a name lead to an instance by an address that is not its own, and
+// has never been one's own. Otherwise whoever diverts a peer's traffic could hide it from a purge.
+func (g *Group) answeredByAnother(l *link, other string) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	named, literal := false, false
+	for entry, listed := range g.listed {
+		if slices.Contains(listed.addresses, l.address) {
+			_, notLiteral := netip.ParseAddrPort(entry)
+			named, literal = true, literal || notLiteral == nil
+		}
+	}
+	if !named || literal || !l.peer.LastHeard.IsZero() {
+		return fmt.Errorf("%s answers in its place; list each instance by its own peers.address, with no NAT or balancer between", other)
+	}
+	l.alias = true
+	return nil
+}
+
+func (g *Group) answered(l *link, heard bool, peer status.Peer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if l.peer.State != status.Connected {
+		g.log.Info("in touch with a peer", zap.String("peer", l.address))
+	}
+	if len(peer.Disagrees) > 0 && !slices.Equal(peer.Disagrees, l.peer.Disagrees) {
+		g.log.Warn("a peer disagrees about webhooks, whose allows are not shared with it", zap.String("peer", l.address), zap.Strings("webhooks", peer.Disagrees))
+	}
+	if heard && !l.heard {
+		l.heard = true
+		g.changed.raise()
+	}
+	l.peer, l.alias = peer, false
 }

@@ -33,15 +33,13 @@ type Network interface {
 
 // Endpoint is this instance's end of a Network.
 type Endpoint struct {
-	Address string
-	Join    []string
-	Keys    []Key
+	Settings
 	// Receive may block, and may be called from many goroutines.
 	Receive func(message []byte)
-	// Greeting is told to whoever joins.
-	Greeting func() []byte
-	Traffic  *Traffic
-	Log      *zap.Logger
+	// greeting is told to whoever joins.
+	greeting func() []byte
+	traffic  *traffic
+	log      *zap.Logger
 }
 
 // Listen opens a Network, whose calls end when ctx does.
@@ -53,28 +51,26 @@ func ListenMemberlist(ctx context.Context, e Endpoint) (Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	conf, err := memberlistConfig(e.Keys, e.Log)
-	if err != nil {
-		return nil, err
-	}
 	sockets, err := memberlist.NewNetTransport(&memberlist.NetTransportConfig{
-		BindAddrs: []string{bind.Addr().String()}, BindPort: int(bind.Port()), Logger: conf.Logger,
+		BindAddrs: []string{bind.Addr().String()}, BindPort: int(bind.Port()), Logger: log.New(debugLog{e.log}, "", 0),
 	})
 	if err != nil {
 		return nil, err
 	}
+	conf := memberlist.DefaultLANConfig()
 	conf.AdvertiseAddr, conf.AdvertisePort = advertise.String(), sockets.GetAutoBindPort()
 	conf.Name = netip.AddrPortFrom(advertise, uint16(conf.AdvertisePort)).String()
-	conf.Transport = newTransport(ctx, sockets, e.Traffic)
-	conf.Delegate = delegate{receive: e.Receive, greeting: e.Greeting}
-	list, err := memberlist.Create(conf)
-	if err != nil {
-		return nil, errors.Join(err, conf.Transport.Shutdown())
-	}
-	return gossip{list, conf.Name}, nil
+	conf.Transport = newTransport(ctx, sockets, e.traffic)
+	conf.Delegate = delegate{receive: e.Receive, greeting: e.greeting, greeted: func([]byte) {}}
+	return startGossip(conf, e.Keys, e.log)
 }
 
-func memberlistConfig(keys []Key, logger *zap.Logger) (*memberlist.Config, error) {
+func startGossip(conf *memberlist.Config, keys []Key, logger *zap.Logger) (_ Network, err error) {
+	defer func() {
+		if err != nil {
+			_ = conf.Transport.Shutdown()
+		}
+	}()
 	var all [][]byte
 	for _, key := range keys {
 		all = append(all, key[:])
@@ -82,13 +78,18 @@ func memberlistConfig(keys []Key, logger *zap.Logger) (*memberlist.Config, error
 	if len(all) == 0 { // memberlist would run in the clear
 		return nil, errors.New("peers need a key")
 	}
-	conf := memberlist.DefaultLANConfig()
 	conf.Label, conf.TCPTimeout, conf.Logger = "breakwater", patience, log.New(debugLog{logger}, "", 0)
 	// Compressing secrets together with text that a user chooses can reveal them.
 	conf.EnableCompression = false
-	var err error
 	conf.Keyring, err = memberlist.NewKeyring(all, all[0])
-	return conf, err
+	if err != nil {
+		return nil, err
+	}
+	list, err := memberlist.Create(conf)
+	if err != nil {
+		return nil, err
+	}
+	return gossip{list, conf.Name}, nil
 }
 
 type gossip struct {
@@ -136,16 +137,11 @@ type delegate struct {
 	greeted  func([]byte)
 }
 
-func (delegate) NodeMeta(int) []byte             { return nil }
-func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
-func (d delegate) NotifyMsg(message []byte)      { d.receive(message) }
-func (d delegate) LocalState(bool) []byte        { return d.greeting() }
-
-func (d delegate) MergeRemoteState(greeting []byte, _ bool) {
-	if d.greeted != nil {
-		d.greeted(greeting)
-	}
-}
+func (delegate) NodeMeta(int) []byte                        { return nil }
+func (delegate) GetBroadcasts(int, int) [][]byte            { return nil }
+func (d delegate) NotifyMsg(message []byte)                 { d.receive(message) }
+func (d delegate) LocalState(bool) []byte                   { return d.greeting() }
+func (d delegate) MergeRemoteState(greeting []byte, _ bool) { d.greeted(greeting) }
 
 // debugLog takes memberlist's log, which anyone who reaches the port can fill.
 type debugLog struct{ log *zap.Logger }

@@ -3,12 +3,12 @@ package peers
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"net/netip"
+	"math"
 	"slices"
+	"sync/atomic"
 
-	"go.uber.org/zap"
-
+	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/status"
 )
 
@@ -42,77 +42,76 @@ func (g *Group) status() *status.Peers {
 	for _, entry := range g.settings.Join {
 		listed := g.listed[entry]
 		if listed.addresses == nil {
-			show(status.Peer{Address: entry, State: status.Unreachable, Detail: cmp.Or(listed.err, errUntried).Error()})
+			show(failing(entry, cmp.Or(listed.err, errUntried)))
 		}
 		for _, address := range listed.addresses {
-			show(untried(address))
+			show(failing(address, errUntried))
 		}
 	}
 	slices.SortFunc(s.Peers, func(a, b status.Peer) int { return cmp.Compare(a.Address, b.Address) })
 	return s
 }
 
-var errUntried = errors.New("it has not answered yet")
-
-func untried(address string) status.Peer {
-	return status.Peer{Address: address, State: status.Unreachable, Detail: errUntried.Error()}
-}
-
-func stateAfter(err error) status.PeerState {
-	switch {
-	case errors.Is(err, ErrWrongKey):
-		return status.WrongKey
-	case errors.Is(err, errIncompatible), errors.Is(err, errMalformed):
-		return status.Incompatible
-	default:
-		return status.Unreachable
+// failing describes a peer that is out of touch.
+func failing(address string, err error) status.Peer {
+	peer := status.Peer{Address: address, State: status.Unreachable, Detail: err.Error()}
+	if errors.Is(err, ErrWrongKey) {
+		peer.State = status.WrongKey
+	} else if errors.Is(err, errIncompatible) || errors.Is(err, errMalformed) {
+		peer.State = status.Incompatible
 	}
+	return peer
 }
 
-func (g *Group) failed(l *link, err error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	state := stateAfter(err)
-	if state != l.peer.State || l.peer.Detail == errUntried.Error() {
-		g.log.Warn("out of touch with a peer", zap.String("peer", l.address), zap.String("state", string(state)), zap.Error(err))
-	}
-	l.peer, l.alias = status.Peer{Address: l.address, State: state, Detail: err.Error(), LastHeard: l.peer.LastHeard}, false
-}
+// traffic counts what has passed between this instance and its peers.
+type traffic struct{ sent, received counts }
 
-// answeredByAnother lets only a name lead to an instance by an address that is not
-// its own. Otherwise whoever diverts a peer's traffic could hide it from a purge.
-func (g *Group) answeredByAnother(l *link, other string) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	named := false
-	for entry, listed := range g.listed {
-		if slices.Contains(listed.addresses, l.address) {
-			if _, err := netip.ParseAddrPort(entry); err == nil {
-				named = false
-				break
-			}
-			named = true
+type counts struct{ bytes, allows, denials, purges atomic.Uint64 }
+
+func (c *counts) count(piece store.Piece) {
+	c.allows.Add(uint64(len(piece.Allows)))
+	c.denials.Add(uint64(len(piece.Denials)))
+	for _, t := range piece.Tombstones {
+		if t.Purge {
+			c.purges.Add(1)
+		} else {
+			c.denials.Add(1)
 		}
 	}
-	if l.genuine || !named {
-		return fmt.Errorf("%s answers in its place; list each instance by its own peers.address, with no NAT or balancer between", other)
-	}
-	l.alias = true
-	return nil
 }
 
-func (g *Group) answered(l *link, heard bool, peer status.Peer) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if l.peer.State != status.Connected {
-		g.log.Info("in touch with a peer", zap.String("peer", l.address))
+// Collect publishes the peers' metrics, if there are peers.
+func (g *Group) Collect(w metrics.Writer) {
+	if g == nil {
+		return
 	}
-	if len(peer.Disagrees) > 0 && !slices.Equal(peer.Disagrees, l.peer.Disagrees) {
-		g.log.Warn("a peer disagrees about webhooks, whose allows are not shared with it", zap.String("peer", l.address), zap.Strings("webhooks", peer.Disagrees))
+	now, states := g.Status(), map[status.PeerState]float64{}
+	var skew, disagreeing float64
+	differs := w.Gauge("peer_config_differs", "1 if the peer runs another config. Absent while that is not known.", "peer")
+	for _, peer := range now.Peers {
+		if peer.ConfigFingerprint != "" {
+			differs.SetBool(peer.ConfigDiffers, peer.Address)
+		}
+		states[peer.State]++
+		skew = max(skew, math.Abs(peer.ClockSkewSeconds))
+		if len(peer.Disagrees) > 0 {
+			disagreeing++
+		}
 	}
-	if heard && !l.heard {
-		l.heard = true
-		g.changed.raise()
+	peers := w.Gauge("peers", "Other instances, by how the last exchange with each went.", "state")
+	for _, state := range []status.PeerState{status.Connected, status.Unreachable, status.WrongKey, status.Incompatible} {
+		peers.Set(states[state], string(state))
 	}
-	l.peer, l.alias, l.genuine = peer, false, true
+	w.Gauge("peers_listening", "0 while peers.address cannot be opened.").SetBool(now.Error == "")
+	w.Gauge("peers_disagreeing", "Peers that differ from this instance about a webhook.").Set(disagreeing)
+	w.Gauge("peers_clock_skew_seconds", "The largest difference between this clock and a peer's.").Set(skew)
+
+	records := w.Counter("peer_records_total", "Allows, denials and purges exchanged with peers.", "direction", "type")
+	bytes := w.Counter("peer_bytes_total", "Bytes exchanged with peers over TCP.", "direction")
+	for direction, c := range map[string]*counts{"sent": &g.traffic.sent, "received": &g.traffic.received} {
+		records.Set(float64(c.allows.Load()), direction, "allow")
+		records.Set(float64(c.denials.Load()), direction, "denial")
+		records.Set(float64(c.purges.Load()), direction, "purge")
+		bytes.Set(float64(c.bytes.Load()), direction)
+	}
 }

@@ -26,24 +26,26 @@ type transport struct {
 	*memberlist.NetTransport
 	ctx     context.Context
 	cancel  context.CancelFunc
-	traffic *Traffic
+	traffic *traffic
 	streams chan net.Conn
-	closed  chan struct{}
+	// stop ends admit, which must outlast the sockets: they wait to hand over each stream.
+	stop func()
 	// open counts the inbound streams, and pending the bytes read from them.
 	open, pending atomic.Int64
 }
 
-func newTransport(ctx context.Context, sockets *memberlist.NetTransport, traffic *Traffic) *transport {
-	t := &transport{NetTransport: sockets, traffic: traffic, streams: make(chan net.Conn), closed: make(chan struct{})}
+func newTransport(ctx context.Context, sockets *memberlist.NetTransport, traffic *traffic) *transport {
+	closed := make(chan struct{})
+	t := &transport{NetTransport: sockets, traffic: traffic, streams: make(chan net.Conn), stop: sync.OnceFunc(func() { close(closed) })}
 	t.ctx, t.cancel = context.WithCancel(ctx)
-	go t.admit()
+	go t.admit(closed)
 	return t
 }
 
-func (t *transport) admit() {
+func (t *transport) admit(closed <-chan struct{}) {
 	for {
 		select {
-		case <-t.closed:
+		case <-closed:
 			return
 		case conn := <-t.NetTransport.StreamCh():
 			if t.open.Load() >= maxStreams {
@@ -65,7 +67,7 @@ func (t *transport) StreamCh() <-chan net.Conn { return t.streams }
 
 func (t *transport) Shutdown() error {
 	t.cancel()
-	defer close(t.closed)
+	defer t.stop()
 	return t.NetTransport.Shutdown()
 }
 
@@ -83,7 +85,7 @@ func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Durat
 }
 
 func (t *transport) track(conn net.Conn, inbound bool) *stream {
-	s := &stream{Conn: conn, traffic: t.traffic, pending: &t.pending}
+	s := &stream{Conn: conn, transport: t}
 	unwatch := context.AfterFunc(t.ctx, func() { _ = conn.Close() })
 	s.release = sync.OnceFunc(func() {
 		unwatch()
@@ -98,26 +100,25 @@ func (t *transport) track(conn net.Conn, inbound bool) *stream {
 // stream is read and closed by one goroutine.
 type stream struct {
 	net.Conn
-	traffic *Traffic
-	pending *atomic.Int64
-	read    int64
-	release func()
+	transport *transport
+	read      int64
+	release   func()
 }
 
 func (s *stream) Read(p []byte) (int, error) {
-	if s.read > maxStreamBytes || s.pending.Load() > maxPendingBytes {
+	if s.read > maxStreamBytes || s.transport.pending.Load() > maxPendingBytes {
 		return 0, errTooMuch
 	}
 	n, err := s.Conn.Read(p)
 	s.read += int64(n)
-	s.pending.Add(int64(n))
-	s.traffic.received.bytes.Add(uint64(n))
+	s.transport.pending.Add(int64(n))
+	s.transport.traffic.received.bytes.Add(uint64(n))
 	return n, err
 }
 
 func (s *stream) Write(p []byte) (int, error) {
 	n, err := s.Conn.Write(p)
-	s.traffic.sent.bytes.Add(uint64(n))
+	s.transport.traffic.sent.bytes.Add(uint64(n))
 	return n, err
 }
 

@@ -23,7 +23,7 @@ var (
 	errIncompatible = errors.New("it speaks a newer format")
 )
 
-// message is JSON. At most one of its last three members is set. With none, it
+// message is JSON. At most one of Ask, Piece and Greeting is set. With none, it
 // says that there is news worth asking for.
 type message struct {
 	// Needs is the oldest version that can read it.
@@ -34,6 +34,9 @@ type message struct {
 	Ask      *ask      `json:"ask,omitzero"`
 	Piece    *greeting `json:"piece,omitempty"`
 	Greeting *greeting `json:"greeting,omitempty"`
+
+	// err is why there is no more to it than the nonce.
+	err error
 }
 
 type ask struct {
@@ -53,18 +56,19 @@ type greeting struct {
 	Keys []string `json:"keys,omitempty"`
 }
 
-// peer describes an instance that gave its greeting between two times.
+// peer describes an instance that gave its greeting between two times. The skew is the least that fits those.
 func (g greeting) peer(address string, own store.Profile, asked, answered time.Time) status.Peer {
+	skew := max(g.Clock.Sub(answered), 0) + min(g.Clock.Sub(asked), 0)
 	return status.Peer{
-		Address: address, State: status.Connected, LastHeard: answered, ClockSkewSeconds: g.skew(asked, answered).Seconds(),
-		Disagrees: own.Disagreements(g.From), KeyFingerprints: g.Keys,
+		Address: address, State: status.Connected, LastHeard: answered, CatchingUp: g.MoreTombstones || g.MoreAllows,
+		ClockSkewSeconds: skew.Seconds(), Disagrees: own.Disagreements(g.From), KeyFingerprints: g.Keys,
 		ConfigFingerprint: g.From.Config, ConfigDiffers: g.From.Config != "" && g.From.Config != own.Config,
 	}
 }
 
-// skew is how far the clock is ahead of ours at the least, if it was read between two times.
-func (g greeting) skew(asked, answered time.Time) time.Duration {
-	return max(g.Clock.Sub(answered), 0) + min(g.Clock.Sub(asked), 0)
+func (m message) send(network Network, to string) error {
+	m.From = network.Address()
+	return network.Send(to, m.encode())
 }
 
 func (m message) encode() []byte {
@@ -74,14 +78,14 @@ func (m message) encode() []byte {
 }
 
 // decode returns the nonce even with an error, so that the asker can be told.
-func decode(data []byte) (message, error) {
+func decode(data []byte) message {
 	var m message
 	err := jsonv2.Unmarshal(data, &m, jsonv1.FormatDurationAsNano(true))
 	if m.Needs > wireVersion {
-		return message{Nonce: m.Nonce}, fmt.Errorf("%w (%d, and this release reads %d)", errIncompatible, m.Needs, wireVersion)
+		return message{Nonce: m.Nonce, err: fmt.Errorf("%w (%d, and this release reads %d)", errIncompatible, m.Needs, wireVersion)}
 	}
 	if _, badAddress := netip.ParseAddrPort(m.From); err != nil || badAddress != nil || m.Needs < 1 || m.Piece != nil && !m.Piece.Valid() {
-		return message{Nonce: m.Nonce}, errMalformed
+		return message{Nonce: m.Nonce, err: errMalformed}
 	}
-	return m, nil
+	return m
 }

@@ -50,9 +50,9 @@ func TestVersion1KeepsBeingReadAndWritten(t *testing.T) {
 	if err := errors.Join(sent.Format(jsontext.ReorderRawObjects(true)), want.Format(jsontext.ReorderRawObjects(true))); err != nil || !bytes.Equal(sent, want) {
 		t.Errorf("sent %s: %v", sent, err)
 	}
-	m, err := decode(bytes.Replace(fixture(t), []byte(`"webhook":`), []byte(`"added":{"later":1},"webhook":`), 1))
-	if err != nil || !reflect.DeepEqual(m.Piece.Piece, sample()) {
-		t.Errorf("got %+v, %v", m.Piece, err)
+	m := decode(bytes.Replace(fixture(t), []byte(`"webhook":`), []byte(`"added":{"later":1},"webhook":`), 1))
+	if m.err != nil || !reflect.DeepEqual(m.Piece.Piece, sample()) {
+		t.Errorf("got %+v, %v", m.Piece, m.err)
 	}
 }
 
@@ -72,12 +72,12 @@ func badMessages(t testing.TB) map[string][]byte {
 
 func TestOneBadPartSpoilsAMessage(t *testing.T) {
 	for name, data := range badMessages(t) {
-		if m, err := decode(data); !errors.Is(err, errMalformed) || m.Piece != nil || m.Nonce != 9 {
-			t.Errorf("%s: got %+v, %v", name, m, err)
+		if m := decode(data); !errors.Is(m.err, errMalformed) || m.Piece != nil || m.Nonce != 9 {
+			t.Errorf("%s: got %+v, %v", name, m, m.err)
 		}
 	}
-	if m, err := decode([]byte(`{"needs":2,"nonce":9,"piece":"of another shape"}`)); !errors.Is(err, errIncompatible) || m.Nonce != 9 {
-		t.Errorf("a later version: got %+v, %v", m, err)
+	if m := decode([]byte(`{"needs":2,"nonce":9,"piece":"of another shape"}`)); !errors.Is(m.err, errIncompatible) || m.Nonce != 9 {
+		t.Errorf("a later version: got %+v, %v", m, m.err)
 	}
 }
 
@@ -89,10 +89,10 @@ func FuzzDecode(f *testing.F) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		m, err := decode(data)
-		if err != nil {
-			if !reflect.DeepEqual(m, message{Nonce: m.Nonce}) {
-				t.Fatalf("%v, yet part of it was read: %+v", err, m)
+		m := decode(data)
+		if m.err != nil {
+			if !reflect.DeepEqual(m, message{Nonce: m.Nonce, err: m.err}) {
+				t.Fatalf("%v, yet part of it was read: %+v", m.err, m)
 			}
 			return
 		}
@@ -113,7 +113,7 @@ func FuzzDecode(f *testing.F) {
 			}
 		}
 		passedOn := message{From: m.From, Piece: &greeting{Piece: offered}}.encode()
-		if _, err := decode(passedOn); err != nil {
+		if err := decode(passedOn).err; err != nil {
 			t.Fatalf("it was passed on as %s: %v", passedOn, err)
 		}
 	})

@@ -12,44 +12,39 @@ import (
 
 // Effects are what a peer's tombstones did here.
 type Effects struct {
-	Purges      []event.Purge
-	Revocations []Revocation
-}
-
-// Revocation is an allow that a peer's denial has ended.
-type Revocation struct {
-	Webhook string
-	event.Revocation
+	Purges []event.Purge
+	// Revocations are by webhook.
+	Revocations map[string][]event.Revocation
 }
 
 // Accept is the only way in for a peer's word. The piece is valid, and was made between
 // the two times. Its purges are on disk when Accept returns, unless Outdated says not.
-func (s *Store) Accept(piece Piece, asked, answered time.Time) (effects Effects) {
-	offered := keyringOf(piece.Secrets)
+func (s *Store) Accept(piece Piece, asked, answered time.Time) Effects {
 	var purges []*ledger.Tombstone
+	offered, effects := keyring{}.with(piece.Secrets...), Effects{Revocations: map[string][]event.Revocation{}}
 	s.locked(func() {
 		s.longest = max(s.longest, piece.From.Life)
 		for _, news := range piece.Tombstones {
 			if s.kept.Has(news.ID) || news.Age > s.longest+grace {
 				continue
 			}
-			t := news.tombstone(answered)
-			s.makeLegible(t, offered)
-			s.keep(t)
+			t := s.add(&s.kept, s.legible(news.tombstone(answered), offered))
 			if t.Purge {
 				purges = append(purges, t)
 			} else {
-				effects.Revocations = append(effects.Revocations, s.revoke(t.Names)...)
+				s.revokeAll(t.Names, effects.Revocations)
 			}
 		}
 		for _, news := range piece.Denials {
 			denial := news.tombstone(answered)
-			denial.Heard = true
-			effects.Revocations = append(effects.Revocations, s.hearDenial(*denial)...)
+			denial.ID, denial.Heard = 0, true
+			s.hearDenial(denial, effects.Revocations)
 		}
+		// A canary shields nobody until it has passed, so an instance that is rebuilt while the webhook
+		// denies everyone would end every peer's allows. A pass of the same token at a peer counts here.
 		for name, canary := range piece.Canaries {
-			if w := s.serving(piece.From.Upstreams[name]); w != nil {
-				w.passedAtPeer(canary)
+			if w := s.serving(piece.From.Upstreams[name]); w != nil && slices.Contains(w.canaryNames(), canary) {
+				w.passed = w.canaryID
 			}
 		}
 	})
@@ -63,17 +58,19 @@ func (s *Store) Accept(piece Piece, asked, answered time.Time) (effects Effects)
 	return effects
 }
 
-// makeLegible learns a secret that the tombstone is under. With none, it could be about anyone.
-func (s *Store) makeLegible(t *ledger.Tombstone, offered keyring) {
-	legible := t.Covers(s.secrets()[0].id)
+// legible learns a secret that the tombstone is under. With none, it could be about anyone.
+func (s *Store) legible(t ledger.Tombstone, offered keyring) ledger.Tombstone {
+	if t.Covers(s.secrets()[0].id) {
+		return t
+	}
 	for _, name := range t.Names {
-		if !legible {
-			legible = s.learn(offered, name.Under)
+		known := s.learn(offered, name.Under)
+		if known {
+			return t
 		}
 	}
-	if !legible {
-		t.Names, t.Purge = nil, true
-	}
+	t.Names, t.Purge = nil, true
+	return t
 }
 
 // serving returns the webhook with a Settings.Upstream, or nil.
@@ -87,26 +84,25 @@ func (s *Store) serving(upstream string) *Webhook {
 }
 
 // hearDenial takes a denial that found no allow when and where it was given.
-func (s *Store) hearDenial(denial ledger.Tombstone) []Revocation {
+func (s *Store) hearDenial(denial ledger.Tombstone, ended map[string][]event.Revocation) {
 	denial.Dated = true
-	s.deny(denial)
-	return s.revoke(denial.Review)
+	s.deny(denial, false)
+	s.revokeAll(denial.Review, ended)
 }
 
-// revoke sifts the allows of a review now, for the audit trail.
-func (s *Store) revoke(names []ledger.Name) (ended []Revocation) {
+// revokeAll sifts the allows of a review now, for the audit trail.
+func (s *Store) revokeAll(names []ledger.Name, ended map[string][]event.Revocation) {
 	for webhook, w := range s.webhooks {
-		for _, kind := range kinds() {
+		for _, c := range w.caches() {
 			for _, name := range names {
-				allow, dropped := s.siftDenied(w.cache(kind), name.Key)
+				allow, dropped := s.revoke(c, name.Key)
 				if dropped {
-					user := review.Review{Kind: kind}.UserIn(allow.Answer)
-					ended = append(ended, Revocation{webhook, event.Revocation{Kind: kind, User: user, Age: allow.Age, Origin: allow.Origin, ByPeer: true}})
+					user := review.Review{Kind: c.Kind}.UserIn(allow.Answer)
+					ended[webhook] = append(ended[webhook], event.Revocation{Kind: c.Kind, User: user, Age: allow.Age, Origin: allow.Origin, ByPeer: true})
 				}
 			}
 		}
 	}
-	return ended
 }
 
 func (s *Store) acceptAllow(allow Allow, from Profile, offered keyring, asked time.Time) {
@@ -124,17 +120,16 @@ func (s *Store) acceptAllow(allow Allow, from Profile, offered keyring, asked ti
 		return
 	}
 	s.longest = max(s.longest, allow.Age+allow.Left)
-	if from.Config == "" {
+	for _, t := range s.endings(r.Mark) {
 		// An older release lists a token's denials, though it has not applied them to what it held.
-		for t := range s.kept.About(0, r.Token) {
-			allow.Outlived = slices.DeleteFunc(allow.Outlived, func(id ledger.ID) bool { return id == t.ID && !t.Purge })
+		unapplied := from.Config == "" && !t.Purge && slices.Contains(keysOf(t.Names), r.Token)
+		if unapplied || !slices.Contains(allow.Outlived, t.ID) {
+			if !s.kept.Has(t.ID) {
+				s.deny(*t, true) // it has found an allow after all
+			}
+			return
 		}
 	}
-	switch t := s.endedBy(r.Mark, nil, allow.Outlived); {
-	case t == nil:
-		r.Met = s.serial
-		w.adopt(kind, r, cache.FromPeer)
-	case !s.kept.Has(t.ID):
-		s.keepDenial(*t) // it has found an allow after all
-	}
+	r.Met = s.serial
+	s.adopt(w.cache(kind), r, cache.FromPeer)
 }

@@ -5,7 +5,7 @@
 //
 // An allow has many copies: in a call under way, under another key or URL, at a peer,
 // on disk. Nobody hunts them down. A believed denial or a purge leaves a tombstone, and
-// every allow passes [Store.ended] on its way out. It is given only if no tombstone of
+// every allow passes [Store.endings] on its way out. It is given only if no tombstone of
 // its token, review or user is later than its call. An allow notes the last tombstone
 // that it has met, so a cache hit usually costs one comparison.
 //
@@ -34,7 +34,8 @@
 // hashed. Tombstones may be under other secrets too. A key cannot be converted without
 // the token, which is never stored. So an [Inquiry] works out every name from the review
 // in hand, and moves what it finds to today's key. A hit, which parses nothing, is
-// withheld while there is a tombstone that only an Inquiry could match.
+// withheld while there is a tombstone that only an Inquiry could match. The first release's
+// keys come only out of a state file, so they are worked out only while such allows last.
 //
 // # Locks
 //

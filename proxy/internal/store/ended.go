@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/hex"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -21,48 +22,16 @@ const (
 	maxPassing = 32_000
 )
 
-// tombstones is the store's part that ends allows. Its three sets share one sequence.
-type tombstones struct {
-	serial uint64
-	// unchecked are strangers' denials for which the canary has yet to vouch. They
-	// end only the allows of this process's calls under way.
-	kept, passing, unchecked ledger.Set
-	// forgotten is the time of the latest passing or unchecked one that had to make room.
-	forgotten time.Time
-	// unnamed is the serial number of the latest change that a hit's own keys cannot show.
-	unnamed uint64
-}
-
-func (t *tombstones) nextSerial() uint64 {
-	t.serial++
-	return t.serial
-}
-
-// ended is the one test that every allow passes on its way out. With no bearer it goes by
-// the allow's own keys.
-func (s *Store) ended(m cache.Mark, b *bearer) bool {
-	return s.endedBy(m, b, nil) != nil || b != nil && s.wasRefused(m, b)
-}
-
-// endedBy passes over outlived, which a peer knows to be older than the allow.
-func (s *Store) endedBy(m cache.Mark, b *bearer, outlived []ledger.ID) *ledger.Tombstone {
-	for t := range s.kept.About(m.Met, ownKeys(m)...) {
-		if t.Follows(m) && !slices.Contains(outlived, t.ID) {
-			return t
-		}
+// endings is the one test that every allow passes on its way out. It returns the tombstones
+// that end it, the kept ones first. aliases are its other names, if its review is in hand.
+func (s *Store) endings(m cache.Mark, aliases ...cache.Key) []*ledger.Tombstone {
+	keys, after := append(ownKeys(m), aliases...), m.Met
+	if len(aliases) > 0 {
+		after = m.Vetted
 	}
-	others := b.keys()
-	for t := range s.kept.About(m.Vetted, others...) {
-		if t.Follows(m) && !t.Mentions(m) {
-			return t
-		}
-	}
-	for t := range s.passing.About(m.Vetted, append(others, m.Token)...) {
-		if t.Follows(m) {
-			return t
-		}
-	}
-	return nil
+	return slices.DeleteFunc(append(s.kept.About(after, keys...), s.passing.About(after, keys...)...), func(t *ledger.Tombstone) bool {
+		return !t.Follows(m) || t.Serial <= m.Met && t.Mentions(m)
+	})
 }
 
 // ownKeys begins with the one that stands for everyone.
@@ -73,14 +42,30 @@ func ownKeys(m cache.Mark) []cache.Key {
 	return []cache.Key{{}, m.Key, m.User, m.Token}
 }
 
-// wasRefused reports whether a refuse rule that has since been lifted was about a token's allow.
-func (s *Store) wasRefused(m cache.Mark, b *bearer) bool {
-	for r, lifted := range s.refusals {
-		if m.Sent.Before(lifted) && b.review.Kind == review.TokenReview && refuses(r, b.question.Path, b.user, b.review.Token, b.claims) {
+// sift drops a held allow that has ended by its own keys, and returns what ended it.
+// Otherwise it notes what the allow has met.
+func (s *Store) sift(c *cache.Cache, a *cache.Allow) (ending *ledger.Tombstone) {
+	if a.Met >= s.kept.Last() {
+		return nil
+	}
+	if endings := s.endings(c.Mark(a)); len(endings) > 0 {
+		c.Drop(a.Key)
+		return endings[0]
+	}
+	a.Met = s.serial
+	return nil
+}
+
+// ended is the whole test of an allow whose review is in hand: by every name, and
+// by the refuse rules that have been lifted since its call was sent.
+func (i *Inquiry) ended(m cache.Mark, user string) bool {
+	for rule, lifted := range i.store.refusals {
+		if m.Sent.Before(lifted) && i.review.Kind == review.TokenReview && refuses(rule, i.question.Path, user, i.review.Token, i.claims) {
 			return true
 		}
 	}
-	return false
+	aliases := keysOf(i.reviews, i.bearers, i.ring.names(cache.OfUser, user), i.ring.names(cache.OfAnyCase, foldCase(user)))
+	return len(i.store.endings(m, aliases...)) > 0
 }
 
 // refuses goes by the review's path, since its webhook's may have changed.
@@ -88,64 +73,42 @@ func refuses(r state.Rule, path, user string, token review.Token, claims review.
 	return match.Path(r.Path, path) && (r.User != "" && r.User == user || match.Rule(r.RefuseRule, token, claims))
 }
 
-// sift drops a held allow if it has ended, and otherwise notes what it has met.
-func (s *Store) sift(c *cache.Cache, a *cache.Allow, b *bearer) (stands bool) {
-	if b == nil && a.Met >= s.kept.Last() {
-		return true
-	}
-	if s.ended(c.Mark(a), b) {
-		c.Drop(a.Key)
-		return false
-	}
-	a.Met = s.serial
-	if b != nil {
-		a.Vetted = s.serial
-	}
-	return true
+func (s *Store) nextSerial() uint64 {
+	s.serial++
+	return s.serial
 }
 
-// siftDenied returns the allow under a key if a denial has just ended it, and drops it.
-func (s *Store) siftDenied(c *cache.Cache, key cache.Key) (allow cache.Entry, dropped bool) {
-	a := c.Allow(key)
-	if a == nil {
-		return allow, false
+// add is the one way in for a tombstone. secure is due after one that is kept.
+func (s *Store) add(set *ledger.Set, t ledger.Tombstone) *ledger.Tombstone {
+	if t.ID == 0 {
+		t.ID = ledger.ID(rand.Uint64())
 	}
-	stands := s.sift(c, a, nil)
-	if !stands {
-		c.Revoked()
-	}
-	return c.Entry(a, time.Now()), !stands
-}
-
-// export returns an allow for a peer or the state file, if it stands and is good for stale use.
-func (s *Store) export(c *cache.Cache, a *cache.Allow, now time.Time) (cache.Record, bool) {
-	stands := s.sift(c, a, nil)
-	return c.Record(a, now), stands && c.IsStale(a, now)
-}
-
-// bury keeps a new tombstone. secure is due after it.
-func (s *Store) bury(t ledger.Tombstone) *ledger.Tombstone {
-	t.ID = ledger.ID(rand.Uint64())
-	s.keep(&t)
-	return &t
-}
-
-func (s *Store) keep(t *ledger.Tombstone) { s.add(&s.kept, t) }
-
-func (s *Store) add(set *ledger.Set, t *ledger.Tombstone) {
 	t.Serial = s.nextSerial()
-	set.Add(t)
+	set.Add(&t)
 	if t.AnyCase || !t.Covers(s.secrets()[0].id) {
 		s.unnamed = t.Serial
 	}
+	return &t
 }
 
-// deny takes a believed denial.
-func (s *Store) deny(denial ledger.Tombstone) {
-	if s.holdsAny(denial.Names) {
-		s.keepDenial(denial)
-	} else {
+// pass adds a denial that has found no allow to one of the two sets for those.
+func (s *Store) pass(set *ledger.Set, denial ledger.Tombstone) {
+	denial.Dated = true
+	s.add(set, denial)
+	s.forgotten = later(s.forgotten, set.Forget(maxPassing, time.Time{}))
+}
+
+// deny takes a believed denial, and keeps it if it has found an allow or may find one. The
+// review then has a tombstone of its own, since older releases look for nothing else.
+func (s *Store) deny(denial ledger.Tombstone, found bool) {
+	if !found && !s.holdsAny(denial.Names) {
 		s.pass(&s.passing, denial)
+		return
+	}
+	for _, names := range [...][]ledger.Name{denial.Names, denial.Review} {
+		if len(names) > 0 {
+			s.add(&s.kept, ledger.Tombstone{At: denial.At, Dated: denial.Dated, Names: names})
+		}
 	}
 }
 
@@ -153,19 +116,80 @@ func (s *Store) holdsAny(bearers []ledger.Name) bool {
 	return slices.ContainsFunc(bearers, func(n ledger.Name) bool { return s.shared.Holds(n.Key) })
 }
 
-// keepDenial keeps a denial that has found an allow. The review has a tombstone of its
-// own, since older releases look for nothing else.
-func (s *Store) keepDenial(denial ledger.Tombstone) {
-	for _, names := range [...][]ledger.Name{denial.Names, denial.Review} {
-		if len(names) > 0 {
-			s.bury(ledger.Tombstone{At: denial.At, Dated: denial.Dated, Names: names})
+// revoke returns the allow under a key if a denial has just ended it, and drops it.
+func (s *Store) revoke(c *cache.Cache, key cache.Key) (cache.Entry, bool) {
+	if a := c.Allow(key); a != nil {
+		ending := s.sift(c, a)
+		if ending != nil {
+			c.Revoked()
+			return c.Entry(a), true
+		}
+	}
+	return cache.Entry{}, false
+}
+
+// fold makes room among the kept tombstones. One that ends every allow as old as they
+// are takes the place of the older half, since a peer's allows may last longer than ours.
+func (s *Store) fold() {
+	s.kept.Compact()
+	if s.kept.Len() <= maxKept {
+		return
+	}
+	latest := s.kept.Forget(maxKept/2, time.Time{})
+	s.add(&s.kept, ledger.Tombstone{At: latest, Purge: true, Dated: true})
+	if time.Since(latest) < s.longest {
+		s.log.Warn("too many revocations to remember; dropped every allow that is older than the first half of them")
+	}
+}
+
+// membership is a user and their groups. A name that holds its token is told from
+// others by that token's key.
+func membership(allow review.Answer, owner cache.Owner) review.Identity {
+	return allow.Identity(review.NewToken(hex.EncodeToString(owner.Token[:])))
+}
+
+// compareGroups sets an allow beside the latest token's that is known of its user. Each
+// group that only the older of the two holds gets a tombstone.
+func (s *Store) compareGroups(c *cache.Cache, r cache.Record) {
+	newest := c.Newest(r.User)
+	if newest == nil || string(newest.Answer().Body) == r.Body {
+		return
+	}
+	older, at := membership(newest.Answer(), newest.Owner), r.Sent
+	newer := membership(review.Answer{Verdict: review.Allow, Reply: review.Reply{Body: []byte(r.Body)}}, r.Owner)
+	if sent := c.Mark(newest).Sent; sent.After(r.Sent) {
+		older, newer, at = newer, older, sent
+	}
+	slices.Sort(newer.Groups)
+	for _, group := range older.Groups {
+		if _, kept := slices.BinarySearch(newer.Groups, group); !kept && !s.lostSince(at, older.Username, group) {
+			s.add(&s.kept, ledger.Tombstone{At: at, Dated: true, Names: s.secrets().names(cache.OfGroup, older.Username, group)})
 		}
 	}
 }
 
-// pass adds a denial that has found no allow to one of the two sets for those.
-func (s *Store) pass(set *ledger.Set, denial ledger.Tombstone) {
-	denial.ID, denial.Dated = ledger.ID(rand.Uint64()), true
-	s.add(set, &denial)
-	s.forgotten = later(s.forgotten, set.Forget(maxPassing, time.Time{}))
+func (s *Store) lostSince(then time.Time, user, group string) bool {
+	losses := s.kept.About(0, keysOf(s.secrets().names(cache.OfGroup, user, group))...)
+	return slices.ContainsFunc(losses, func(t *ledger.Tombstone) bool { return !t.At.Before(then) })
+}
+
+// lostGroup returns a group of an allow that a newer answer about its user lacks, or "".
+func (s *Store) lostGroup(c *cache.Cache, a *cache.Allow) string {
+	if s.kept.Len() == 0 {
+		return ""
+	}
+	who, sent := membership(a.Answer(), a.Owner), c.Mark(a).Sent
+	for _, group := range who.Groups {
+		if s.lostSince(sent, who.Username, group) {
+			return group
+		}
+	}
+	return ""
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }

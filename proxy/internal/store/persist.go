@@ -8,7 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/status"
 )
 
@@ -23,6 +26,8 @@ type stateFile struct {
 	dir             state.Dir
 	saves, failures atomic.Uint64
 	unsynced        atomic.Bool
+	// report is guarded by the store's lock.
+	report status.State
 	// saving is held for a whole save, and so is never taken for a review.
 	saving sync.Mutex
 
@@ -32,7 +37,6 @@ type stateFile struct {
 	// something, and could not be removed either.
 	written  uint64
 	outdated error
-	report   atomic.Pointer[status.State]
 }
 
 // secure puts new tombstones, secrets and refuse rules on disk. A file that cannot take
@@ -119,7 +123,7 @@ func (s *Store) save() {
 	f := &s.file
 	f.saving.Lock()
 	defer f.saving.Unlock()
-	evicted := locked(s, s.shared.Evicted)
+	evicted := locked(s, func() int { return len(s.shared.Evicted) })
 	defer s.locked(func() { s.shared.Release(evicted) })
 	if f.dir == "" {
 		return
@@ -148,4 +152,41 @@ func (s *Store) replaceFile() error {
 	}
 	f.written, f.outdated = now, nil
 	return nil
+}
+
+func (s *Store) note(err error) {
+	f, report := &s.file, *s.State()
+	if err == nil {
+		f.saves.Add(1)
+		if report.Error != "" {
+			s.log.Info("the state file is being saved again")
+		}
+		report = status.State{LastSaved: time.Now()}
+	} else {
+		f.failures.Add(1)
+		if report.Error == "" {
+			s.log.Warn("the state file cannot be saved; a restart may start cold", zap.Error(err))
+			report.FailingSince = time.Now()
+		}
+		report.Error = err.Error()
+	}
+	s.locked(func() { f.report = report })
+}
+
+// State says how saving has gone. It is nil if there is no state folder.
+func (s *Store) State() *status.State {
+	if s.file.dir == "" {
+		return nil
+	}
+	return locked(s, func() *status.State { return new(s.file.report) })
+}
+
+func (s *Store) failing() bool { return s.file.dir != "" && s.State().Error != "" }
+
+// Collect publishes the store's metrics.
+func (s *Store) Collect(w metrics.Writer) {
+	saves := w.Counter("state_saves_total", "Writes of the state file.", "result")
+	saves.Set(float64(s.file.saves.Load()), "success")
+	saves.Set(float64(s.file.failures.Load()), "failure")
+	w.Gauge("state_save_failing", "1 while the last write of the state file has failed.").SetBool(s.failing())
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -27,6 +28,50 @@ type Piece struct {
 	// Tombstones and denials come first: there are no allows until MoreTombstones is false.
 	MoreTombstones bool `json:"moreTombstones,omitzero"`
 	MoreAllows     bool `json:"moreAllows,omitzero"`
+}
+
+// Cursor is how much of one store another has taken. The zero value is nothing.
+type Cursor struct {
+	// Run is the store's at the time. Under another, the rest means nothing.
+	Run        uint64           `json:"run"`
+	Tombstones uint64           `json:"tombstones"`
+	Denials    uint64           `json:"denials,omitzero"`
+	Allows     map[string]Place `json:"allows"`
+}
+
+// Place is a Cursor's part for one webhook.
+type Place struct {
+	Tokens uint64 `json:"tokens"`
+	Access uint64 `json:"access"`
+}
+
+// Profile is what peers must know of each other to share allows.
+type Profile struct {
+	// Run changes with each start, and with each reload that changes Upstreams.
+	Run uint64 `json:"run"`
+	// Upstreams holds each webhook's Settings.Upstream.
+	Upstreams map[string]string `json:"upstreams"`
+	// Config is the fingerprint. An older release has none, and takes no passing denials.
+	Config string `json:"config,omitzero"`
+	// Life is the longest that any of its allows is good for.
+	Life time.Duration `json:"life,omitzero"`
+}
+
+func (p Profile) has(upstream string) bool {
+	return slices.Contains(slices.Collect(maps.Values(p.Upstreams)), upstream)
+}
+
+// Disagreements returns, in order, the webhooks of either that the other lacks.
+func (p Profile) Disagreements(other Profile) (names []string) {
+	for _, pair := range [...][2]Profile{{p, other}, {other, p}} {
+		for name, upstream := range pair[0].Upstreams {
+			if !pair[1].has(upstream) {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Tombstone is a ledger.Tombstone between peers. An older release skips the last three members.
@@ -77,8 +122,8 @@ func namesOf(keys map[cache.SecretID]cache.Key) (names []ledger.Name) {
 }
 
 // tombstone is as new as it can be, if the piece came at answered.
-func (t Tombstone) tombstone(answered time.Time) *ledger.Tombstone {
-	return &ledger.Tombstone{
+func (t Tombstone) tombstone(answered time.Time) ledger.Tombstone {
+	return ledger.Tombstone{
 		ID: t.ID, At: answered.Add(-t.Age), Purge: t.Purge, Dated: t.Dated, AnyCase: t.AnyCase, Names: namesOf(t.Names), Review: namesOf(t.Review),
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
-	"github.com/breakwater/breakwater/proxy/review"
 )
 
 var errClockSetBack = errors.New("the clock was set back")
@@ -26,15 +25,14 @@ func (s *Store) load() error {
 		now, saved = time.Now(), time.Time{}
 		w          *Webhook
 	)
-	restore := func(kind review.Kind, r *cache.Record) {
+	restore := func(c *cache.Cache, r cache.Record) {
 		origin := cache.FromDisk
 		if r.FromPeer {
 			origin = cache.FromPeer
 		}
-		if w != nil && !saved.After(now) {
-			r.Unsure, r.Met, s.needed[r.Under] = true, s.serial, now
-			w.cache(kind).Adopt(*r, origin)
-		}
+		r.Unsure, r.Met, s.needed[r.Under], s.restoredAt = true, s.serial, now, now
+		s.restored.Store(true)
+		c.Adopt(r, origin)
 	}
 	err := s.file.dir.Load(func(r state.Record) {
 		switch {
@@ -42,7 +40,7 @@ func (s *Store) load() error {
 			s.setOwn(r.Start.Secret)
 			saved, s.longest = r.Start.Saved, time.Duration(r.Start.LongestSeconds)*time.Second
 		case r.Secret != nil:
-			s.setSecrets(s.secrets().with(newSecret(*r.Secret)))
+			s.setSecrets(s.secrets().with(*r.Secret))
 		case r.Refusal != nil:
 			lifted := r.Refusal.Lifted
 			if !lifted.IsZero() {
@@ -53,12 +51,13 @@ func (s *Store) load() error {
 			s.restoreTombstone(r.Tombstone, saved, now)
 		case r.Webhook != nil:
 			w = s.newWebhook()
-			w.name, w.settings.Path, s.retired = r.Webhook.Name, r.Webhook.Path, append(s.retired, w)
-			w.SetPassedCanary(r.Webhook.Canary)
+			w.name, w.settings.Path, w.passed = r.Webhook.Name, r.Webhook.Path, r.Webhook.Canary
+			s.retired = append(s.retired, w)
+		case w == nil || saved.After(now):
 		case r.Token != nil:
-			restore(review.TokenReview, r.Token)
+			restore(w.tokens, *r.Token)
 		case r.Access != nil:
-			restore(review.AccessReview, r.Access)
+			restore(w.access, *r.Access)
 		}
 	})
 	s.file.written = s.serial
@@ -75,7 +74,7 @@ func (s *Store) restoreTombstone(t *ledger.Tombstone, saved, now time.Time) {
 		saved = now
 	}
 	t.At = now.Add(-max(saved.Sub(t.At), 0))
-	s.keep(t)
+	s.add(&s.kept, *t)
 	for _, name := range t.Names {
 		s.needed[name.Under] = later(s.needed[name.Under], t.At)
 	}
@@ -92,12 +91,17 @@ func (s *Store) head() (records []state.Record) {
 	return records
 }
 
-// tombstoneRecords are by the wall clock as it is now. A tombstone never changes, so this needs no lock.
-func tombstoneRecords(tombstones []*ledger.Tombstone) (records []state.Record) {
+// onWallClock dates a time by the wall clock as it is now.
+func onWallClock(t time.Time) time.Time {
 	now := time.Now()
+	return now.Add(t.Sub(now))
+}
+
+// tombstoneRecords needs no lock, since a tombstone never changes.
+func tombstoneRecords(tombstones []*ledger.Tombstone) (records []state.Record) {
 	for _, t := range tombstones {
 		saved := *t
-		saved.At = now.Add(t.At.Sub(now))
+		saved.At = onWallClock(t.At)
 		records = append(records, state.Record{Tombstone: &saved})
 	}
 	return records
@@ -112,12 +116,11 @@ func (s *Store) snapshot() (iter.Seq[state.Record], uint64) {
 	batch, tombstones, webhooks := append([]state.Record{{Start: &start}}, s.head()...), slices.Clone(s.kept.Since(0)), s.all()
 	return func(yield func(state.Record) bool) {
 		wanted := true
-		flush := func() bool {
+		flush := func() {
 			for _, r := range batch {
 				wanted = wanted && yield(r)
 			}
 			batch = batch[:0]
-			return wanted
 		}
 		for some := range slices.Chunk(tombstones, stride) {
 			batch = append(batch, tombstoneRecords(some)...)
@@ -125,24 +128,19 @@ func (s *Store) snapshot() (iter.Seq[state.Record], uint64) {
 		}
 		for _, w := range webhooks {
 			s.locked(func() {
-				batch = append(batch, state.Record{Webhook: &state.Webhook{Name: w.name, Path: w.settings.Path, Canary: w.PassedCanary()}})
+				batch = append(batch, state.Record{Webhook: &state.Webhook{Name: w.name, Path: w.settings.Path, Canary: w.passed}})
 			})
-			for _, kind := range kinds() {
-				s.walk(w.cache(kind), func(a *cache.Allow) { batch = w.appendAllow(batch, kind, a) }, flush)
+			for _, c := range w.caches() {
+				s.walk(c, func(a *cache.Allow) {
+					r, usable := s.export(c, a)
+					if usable && c == w.tokens {
+						batch = append(batch, state.Record{Token: &r})
+					} else if usable {
+						batch = append(batch, state.Record{Access: &r})
+					}
+				}, flush)
 			}
 		}
 		flush()
 	}, s.serial
-}
-
-func (w *Webhook) appendAllow(batch []state.Record, kind review.Kind, a *cache.Allow) []state.Record {
-	r, usable := w.store.export(w.cache(kind), a, time.Now())
-	switch {
-	case !usable:
-		return batch
-	case kind == review.TokenReview:
-		return append(batch, state.Record{Token: &r})
-	default:
-		return append(batch, state.Record{Access: &r})
-	}
 }

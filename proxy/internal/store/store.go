@@ -6,7 +6,9 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
 )
 
@@ -25,6 +28,8 @@ type Store struct {
 	// own is this instance's secret, which outlasts any change of the peers' keys.
 	own  secret
 	ring atomic.Pointer[keyring]
+	// restored is set while an allow that has been through a state file may be usable.
+	restored atomic.Bool
 	// Heard ends the wait of allows from before this start for news of purges.
 	Heard context.CancelFunc
 	heard context.Context
@@ -35,20 +40,27 @@ type Store struct {
 	// config, and keep their allows until those run out.
 	webhooks map[string]*Webhook
 	retired  []*Webhook
-	// refusals hold when each refuse rule was lifted. Zero is in force.
-	refusals map[state.Rule]time.Time
 	// common are the secrets that come from the peers' keys. Without peers there are none.
 	common keyring
 	// needed is when each secret was last in use, here or at a peer.
-	needed map[cache.SecretID]time.Time
+	needed     map[cache.SecretID]time.Time
+	restoredAt time.Time
 	// longest is the longest life that an allow has been known to have, here or at a peer.
 	longest time.Duration
 	// run names this process and its set of webhooks, for which a Cursor holds.
 	run         uint64
 	fingerprint string
-	// headChanged is the serial number of the last change to the secrets or the refusals.
-	headChanged uint64
-	tombstones
+
+	// unchecked are strangers' denials for which the canary has yet to vouch. They
+	// end only the allows of this process's calls under way.
+	kept, passing, unchecked ledger.Set
+	// forgotten is the time of the latest passing or unchecked one that had to make room.
+	forgotten time.Time
+	// refusals hold when each refuse rule was lifted. Zero is in force.
+	refusals map[state.Rule]time.Time
+	// serial numbers the tombstones, and each change to the secrets or the refusals. headChanged
+	// is the latest such change, and unnamed the latest of all that a hit's own keys cannot show.
+	serial, headChanged, unnamed uint64
 }
 
 // Open returns a store with what dir holds, if that is not empty. A file that cannot
@@ -56,14 +68,12 @@ type Store struct {
 func Open(dir string, budget int, random func() cache.Secret, log *zap.Logger) *Store {
 	s := newStore(dir, budget, log)
 	err := s.load()
-	if err != nil {
-		if !errors.Is(err, fs.ErrNotExist) {
-			log.Warn("the state file cannot be used; starting cold", zap.Error(err))
-		}
-		if !errors.Is(err, errClockSetBack) {
-			s = newStore(dir, budget, log)
-			s.setOwn(random())
-		}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		log.Warn("the state file cannot be used; starting cold", zap.Error(err))
+	}
+	if err != nil && !errors.Is(err, errClockSetBack) {
+		s = newStore(dir, budget, log)
+		s.setOwn(random())
 	}
 	return s
 }
@@ -73,6 +83,7 @@ func newStore(dir string, budget int, log *zap.Logger) *Store {
 		log: log, file: stateFile{dir: state.Dir(dir)}, shared: cache.NewShared(budget), run: rand.Uint64(),
 		refusals: map[state.Rule]time.Time{}, needed: map[cache.SecretID]time.Time{},
 	}
+	s.ring.Store(new(keyring))
 	s.heard, s.Heard = context.WithCancel(context.Background())
 	return s
 }
@@ -108,60 +119,45 @@ func (s *Store) Configure(c Config) map[string]*Webhook {
 	}
 	claim(func(w *Webhook, name string) bool { return w.settings.Path == c.Webhooks[name].Path })
 	claim(func(w *Webhook, name string) bool { return w.name == name })
+	rules := map[state.Rule]time.Time{}
+	for rule, lifted := range s.refusals {
+		rules[rule] = cmp.Or(lifted, time.Now())
+	}
 	for name, settings := range c.Webhooks {
 		if next[name] == nil {
 			next[name] = s.newWebhook()
 		}
 		next[name].configure(name, settings)
-	}
-	s.webhooks, s.retired = next, spare
-	s.setRefusals()
-	s.longest = max(s.longest, s.life())
-	if !maps.Equal(before.Upstreams, s.profile().Upstreams) {
-		s.run = rand.Uint64()
-	}
-
-	if s.fingerprint != "" { // a secret that was made just now is not in use
-		s.need(s.secrets()[:1])
-	}
-	s.common, s.fingerprint = keyringOf(c.Common), c.Fingerprint
-	first := s.common
-	if len(first) == 0 {
-		first = keyring{s.own}
-		s.Heard()
-	}
-	s.setSecrets(first.with(s.secrets()...))
-	return next
-}
-
-// setRefusals lifts the rules that no webhook lists any more.
-func (s *Store) setRefusals() {
-	rules := map[state.Rule]time.Time{}
-	for rule, lifted := range s.refusals {
-		rules[rule] = cmp.Or(lifted, time.Now())
-	}
-	for _, w := range s.webhooks {
-		for _, rule := range w.settings.Refuse {
-			rules[state.Rule{Path: w.settings.Path, RefuseRule: rule}] = time.Time{}
+		for _, rule := range settings.Refuse {
+			rules[state.Rule{Path: settings.Path, RefuseRule: rule}] = time.Time{}
 		}
 	}
 	if !maps.Equal(rules, s.refusals) {
 		s.refusals, s.unnamed = rules, s.nextSerial()
 		s.headChanged = s.unnamed
 	}
+	s.webhooks, s.retired = next, spare
+	s.longest = max(s.longest, s.profile().Life)
+	if !maps.Equal(before.Upstreams, s.profile().Upstreams) {
+		s.run = rand.Uint64()
+	}
+
+	if s.fingerprint != "" { // a secret that was made just now is not in use
+		s.needed[s.secrets()[0].id] = time.Now()
+	}
+	s.common, s.fingerprint = keyring{}.with(c.Common...), c.Fingerprint
+	first := s.common
+	if len(first) == 0 {
+		first = keyring{s.own}
+		s.Heard()
+	}
+	s.setSecrets(first.with(s.secrets().raw()...))
+	return next
 }
 
 // all returns the webhooks, the configured ones first. The lock is held.
 func (s *Store) all() []*Webhook {
 	return append(slices.Collect(maps.Values(s.webhooks)), s.retired...)
-}
-
-// life is the longest that any configured webhook's allows are good for. The lock is held.
-func (s *Store) life() (life time.Duration) {
-	for _, w := range s.webhooks {
-		life = max(life, w.settings.Tokens.Life(), w.settings.Access.Life())
-	}
-	return life
 }
 
 func locked[T any](s *Store, read func() T) T {
@@ -174,4 +170,65 @@ func (s *Store) locked(do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	do()
+}
+
+// stride is how many allows a walk visits before it lets reviews have the lock.
+const stride = 256
+
+// walk visits a cache's allows under the lock, and calls rest without it after each
+// stride. An allow that is renewed meanwhile is seen again.
+func (s *Store) walk(c *cache.Cache, visit func(*cache.Allow), rest func()) {
+	for after, n := uint64(0), stride; n == stride; rest() {
+		s.locked(func() {
+			n = 0
+			for serial, a := range c.Since(after) {
+				visit(a)
+				after, n = serial, n+1
+				if n == stride {
+					break
+				}
+			}
+		})
+		runtime.Gosched() // or this goroutine would take the lock straight back
+	}
+}
+
+// walkAll visits every allow of every webhook.
+func (s *Store) walkAll(visit func(*cache.Cache, *cache.Allow)) {
+	for _, w := range locked(s, s.all) {
+		for _, c := range w.caches() {
+			s.walk(c, func(a *cache.Allow) { visit(c, a) }, func() {})
+		}
+	}
+}
+
+// tidy forgets what nothing needs: allows that have ended, old tombstones and lifted
+// rules, webhooks that have been removed, and secrets.
+func (s *Store) tidy() {
+	live, retired := map[*cache.Cache]bool{}, locked(s, func() []*Webhook { return slices.Clone(s.retired) })
+	s.walkAll(func(c *cache.Cache, a *cache.Allow) {
+		ending := s.sift(c, a)
+		live[c] = live[c] || ending == nil && c.IsStale(a)
+	})
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, w := range retired {
+		if i := slices.Index(s.retired, w); i >= 0 && !live[w.tokens] && !live[w.access] {
+			w.tokens.Close()
+			w.access.Close()
+			s.retired = slices.Delete(s.retired, i, i+1)
+		}
+	}
+	s.restored.Store(time.Since(s.restoredAt) <= s.longest)
+	horizon := time.Now().Add(-s.longest - grace)
+	s.kept.Forget(math.MaxInt, horizon)
+	passed := horizon.Add(grace - time.Hour) // the hour is for calls under way
+	s.passing.Forget(maxPassing, passed)
+	s.unchecked.Forget(maxPassing, passed)
+	maps.DeleteFunc(s.refusals, func(_ state.Rule, lifted time.Time) bool { return !lifted.IsZero() && lifted.Before(horizon) })
+	for _, inUse := range slices.Concat(s.secrets()[:1], s.common) {
+		s.needed[inUse.id] = time.Now()
+	}
+	s.setSecrets(slices.DeleteFunc(slices.Clone(s.secrets()), func(k secret) bool { return s.needed[k.id].Before(horizon) }))
 }

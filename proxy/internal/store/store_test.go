@@ -147,13 +147,41 @@ func TestNamingTheUpstreamKeepsItsAllowsAndFreesThemFromItsURL(t *testing.T) {
 	n.expect(t, "ann", false)
 }
 
+// The first release hashed a body as it came, and such a key may arrive at any time from a peer's disk.
+func TestFirstReleasesKeysAreWorkedOutOnlyWhileItsAllowsMayLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n, peer := startNode("", time.Hour, cache.Secret{1}), startNode("", time.Hour, cache.Secret{1})
+		n.tidy()
+		q, r := n.question("ann")
+		q.Body = append(q.Body, ' ')
+		waiting := n.hook.Inquire(q, r, review.Claims{})
+		if len(waiting.reviews) != 1 {
+			t.Errorf("a miss costs %d keys", len(waiting.reviews))
+		}
+		old := cache.Record{Mark: waiting.mark("ANN", time.Now()), Status: 200, Body: string(call(waiting).Answer.Body), StaleUntil: time.Now().Add(time.Hour)}
+		old.Key, old.Unsure = waiting.under.Sum(cache.OfReview, q.Body, q.Identity, q.Path, "", ""), true
+		peer.locked(func() { peer.hook.tokens.Adopt(old, cache.FromDisk) })
+		n.takeFrom(peer)
+		time.Sleep(59 * time.Minute)
+		n.tidy()
+		if _, ok := waiting.Stale(t.Context()); !ok {
+			t.Error("the allow was not found")
+		}
+		time.Sleep(n.life.Life() + time.Second)
+		n.tidy()
+		if got := len(n.inquire("bob").reviews); got != 1 {
+			t.Errorf("once it has run out, a miss costs %d keys", got)
+		}
+	})
+}
+
 func TestPeerWithLongerLivesMissesNoPurge(t *testing.T) {
 	for name, forget := range map[string]func(*node){
 		"too many": func(n *node) {
 			time.Sleep(time.Hour)
 			for i := range maxKept {
 				n.locked(func() {
-					n.bury(ledger.Tombstone{At: time.Now().Add(-30 * time.Minute), Names: []ledger.Name{{Under: cache.Secret{1}.ID(), Key: cache.Key{1, byte(i), byte(i >> 8)}}}})
+					n.add(&n.kept, ledger.Tombstone{At: time.Now().Add(-30 * time.Minute), Names: []ledger.Name{{Under: cache.Secret{1}.ID(), Key: cache.Key{1, byte(i), byte(i >> 8)}}}})
 				})
 			}
 			n.secure()

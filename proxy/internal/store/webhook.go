@@ -3,7 +3,6 @@ package store
 import (
 	"crypto/sha256"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -38,27 +37,23 @@ func SettingsOf(w config.Webhook, identity string) Settings {
 	return Settings{tokens, access, w.Path, fmt.Sprintf("%x", sha256.Sum256([]byte(w.Path+"\n"+identity))), w.Refuse}
 }
 
-// Webhook is what is remembered of one webhook's answers.
+// Webhook is what is remembered of one webhook's answers. The store's lock guards it.
 type Webhook struct {
-	store *Store
-	// passed stands for the canary that has passed, and is saved with the allows.
-	passed atomic.Pointer[cache.Key]
-	// canary is the last one to be given an ID.
-	canary atomic.Pointer[canary]
-
-	// The rest is guarded by the store's lock.
+	store          *Store
+	tokens, access *cache.Cache
 	name           string
 	settings       Settings
-	tokens, access *cache.Cache
+	// canary is the last one to be given an ID. passed is the ID of the last one to
+	// pass, and is saved with the allows.
+	canary           review.Token
+	canaryID, passed cache.Key
 }
-
-func kinds() [2]review.Kind { return [...]review.Kind{review.TokenReview, review.AccessReview} }
 
 func (s *Store) newWebhook() *Webhook {
-	w := &Webhook{store: s, tokens: cache.New(s.shared, review.TokenReview), access: cache.New(s.shared, review.AccessReview)}
-	w.SetPassedCanary(cache.Key{})
-	return w
+	return &Webhook{store: s, tokens: cache.New(s.shared, review.TokenReview), access: cache.New(s.shared, review.AccessReview)}
 }
+
+func (w *Webhook) caches() [2]*cache.Cache { return [...]*cache.Cache{w.tokens, w.access} }
 
 func (w *Webhook) configure(name string, settings Settings) {
 	w.tokens.Configure(settings.Tokens)
@@ -82,25 +77,22 @@ func (w *Webhook) Lookup(q Question) (review.Kind, cache.Entry) {
 	key := q.key(w.store.secrets()[0])
 	w.store.mu.Lock()
 	defer w.store.mu.Unlock()
-	for _, kind := range kinds() {
-		if entry, ok := w.fresh(kind, key); ok {
-			return kind, entry
+	for _, c := range w.caches() {
+		if entry, ok := w.store.fresh(c, key); ok {
+			return c.Kind, entry
 		}
 	}
 	return review.Unknown, cache.Entry{}
 }
 
-func (w *Webhook) fresh(kind review.Kind, key cache.Key) (cache.Entry, bool) {
-	c, now := w.cache(kind), time.Now()
-	a := c.Allow(key)
-	if a == nil || !c.IsFresh(a, now) || a.Vetted < w.store.unnamed {
-		return c.UseDenial(key, now)
+func (s *Store) fresh(c *cache.Cache, key cache.Key) (cache.Entry, bool) {
+	if a := c.Allow(key); a != nil && c.IsFresh(a) && a.Vetted >= s.unnamed {
+		ending := s.sift(c, a)
+		if ending == nil {
+			return c.UseFresh(a), true
+		}
 	}
-	stands := w.store.sift(c, a, nil)
-	if !stands {
-		return c.UseDenial(key, now)
-	}
-	return c.UseFresh(a, now), true
+	return c.UseDenial(key)
 }
 
 // Stats returns the use of the two caches. It takes each lock that a review needs here.
@@ -113,14 +105,31 @@ func (w *Webhook) Stats() (tokens, access cache.Stats) {
 // StaleRunsOut returns when the first caller now living on stale answers loses
 // them, or zero if there is none.
 func (w *Webhook) StaleRunsOut(now time.Time) time.Time {
-	w.store.mu.Lock()
-	defer w.store.mu.Unlock()
-	tokens, access := w.tokens.StaleRunsOut(now), w.access.StaleRunsOut(now)
-	if tokens.IsZero() || !access.IsZero() && access.Before(tokens) {
-		return access
-	}
-	return tokens
+	return locked(w.store, func() time.Time { return cache.StaleRunsOut(now, w.tokens, w.access) })
 }
 
 // Allowed notes that the webhook has promptly allowed a token, be it the canary.
 func (w *Webhook) Allowed() { w.store.locked(w.tokens.Allowed) }
+
+// CanaryID stands for a canary at an upstream. It becomes the one that peers are told of.
+func (w *Webhook) CanaryID(identity string, token review.Token) cache.Key {
+	id := w.store.own.Sum(cache.OfCanary, nil, identity, token.Reveal())
+	w.store.locked(func() { w.canaryID, w.canary = id, token })
+	return id
+}
+
+// PassedCanary returns the ID of the last canary to pass, or zero.
+func (w *Webhook) PassedCanary() cache.Key {
+	return locked(w.store, func() cache.Key { return w.passed })
+}
+
+// SetPassedCanary records the ID of a canary that has passed.
+func (w *Webhook) SetPassedCanary(id cache.Key) { w.store.locked(func() { w.passed = id }) }
+
+// canaryNames are what peers know the canary by, since they do not share its ID.
+func (w *Webhook) canaryNames() []cache.Key {
+	if w.canaryID == (cache.Key{}) {
+		return nil
+	}
+	return keysOf(w.store.secrets().names(cache.OfCanary, w.canary.Reveal()))
+}

@@ -3,7 +3,6 @@ package cache
 import (
 	"encoding/binary"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/review"
@@ -15,6 +14,9 @@ const (
 	// maxJitter is the most by which an allow's fresh time is cut, so that entries
 	// filled together do not expire together. The key picks the share.
 	maxJitter = 0.1
+	// staleWatch is how long after a stale answer its caller counts as living on
+	// them. It outlasts kube-apiserver's own cache, which hides callers from us.
+	staleWatch = 5 * time.Minute
 )
 
 // Origin is where an allow came from. Only one from this process is ever fresh.
@@ -28,22 +30,6 @@ const (
 )
 
 func (o Origin) String() string { return [...]string{"process", "disk", "peer"}[o] }
-
-// Owner is what tombstones find an entry by, besides its key.
-type Owner struct {
-	// Token stands for the bearer: a token or, in an access review, all that is asked.
-	Token Key `json:"tokenHMAC"`
-	User  Key `json:"userHMAC"`
-	// Under is the secret behind these two, and behind the entry's key.
-	Under SecretID `json:"under"`
-}
-
-// Checks are the serial numbers up to which no tombstone ends an allow.
-type Checks struct {
-	// Met is for those that name its key or owner, and Vetted for those that only
-	// its review's own text can be matched with.
-	Met, Vetted uint64
-}
 
 // Allow is a standing allow, usable or not. Half a million must fit in memory.
 type Allow struct {
@@ -76,13 +62,6 @@ func opening(n uint8) string {
 	}[n]
 }
 
-func (a *Allow) setReply(status int, body string) {
-	for !strings.HasPrefix(body, opening(a.opened)) {
-		a.opened++
-	}
-	a.status, a.rest = uint8(status-http.StatusOK), strings.Clone(body[len(opening(a.opened)):])
-}
-
 // Answer returns the allow as it was filed.
 func (a *Allow) Answer() review.Answer {
 	head := opening(a.opened)
@@ -95,8 +74,6 @@ func (a *Allow) size() int { return allowOverhead + len(a.rest)*17/16 }
 
 func (a *Allow) usable(now instant) bool { return now < max(a.freshUntil, a.staleUntil) }
 
-func (a *Allow) expired(now time.Time) bool { return a.expiry != 0 && now.Unix() >= a.expiry }
-
 // limit shortens an allow's life to what settings permit.
 func (a *Allow) limit(settings Settings) {
 	kept := 1 - maxJitter*float64(binary.LittleEndian.Uint16(a.Key[:]))/(1<<16)
@@ -105,4 +82,58 @@ func (a *Allow) limit(settings Settings) {
 	if settings.StaleFor == 0 {
 		a.staleUntil = never
 	}
+}
+
+// lasts reports whether one of an allow's ends is yet to come, by both clocks.
+func (c *Cache) lasts(a *Allow, end instant) bool {
+	return c.shared.now() < end && (a.expiry == 0 || time.Now().Unix() < a.expiry)
+}
+
+// IsFresh reports whether an allow's time permits giving it without asking.
+func (c *Cache) IsFresh(a *Allow) bool { return c.lasts(a, a.freshUntil) }
+
+// IsStale reports whether an allow's time permits giving it when asking fails.
+func (c *Cache) IsStale(a *Allow) bool { return c.lasts(a, a.staleUntil) }
+
+// Entry returns an allow as a lookup does.
+func (c *Cache) Entry(a *Allow) Entry {
+	return Entry{Answer: a.Answer(), Rules: a.rules, Origin: a.Origin, Age: c.shared.now() - a.sent}
+}
+
+// UseFresh counts a hit, and returns it.
+func (c *Cache) UseFresh(a *Allow) Entry {
+	a.used = true
+	c.allows.usage.Hits++
+	return c.Entry(a)
+}
+
+// UseStale returns an allow for a caller whose asking has failed, if its time permits.
+func (c *Cache) UseStale(a *Allow) (Entry, bool) {
+	a.used = true
+	_, living := c.onStale[a.Key]
+	usable := c.IsStale(a)
+	if usable || living {
+		c.onStale[a.Key] = c.shared.now()
+	}
+	if !usable {
+		return Entry{}, false
+	}
+	return c.Entry(a), true
+}
+
+// StaleRunsOut returns when the first caller now living on the caches' stale answers loses
+// them, or zero if there is none. It is in the past once one has been turned away.
+func StaleRunsOut(now time.Time, caches ...*Cache) (first time.Time) {
+	for _, c := range caches {
+		at := now.Sub(c.shared.born)
+		for key, served := range c.onStale {
+			// One that ran out and has not been back has cost nobody anything.
+			until := c.Allow(key).staleUntil
+			matters := until != never && at-served <= staleWatch && (at < until || served >= until)
+			if end := now.Add(until - at); matters && (first.IsZero() || end.Before(first)) {
+				first = end
+			}
+		}
+	}
+	return first
 }

@@ -3,12 +3,28 @@ package cache
 import (
 	"iter"
 	"net/http"
+	"strings"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/review"
 )
 
 // sameCall is the most by which two copies of one allow are taken to differ in
 // age, after their different ways here.
 const sameCall = time.Second
+
+// Owner is what tombstones find an entry by, besides its key.
+type Owner struct {
+	// Token stands for the bearer: a token or, in an access review, all that is asked.
+	Token Key `json:"tokenHMAC"`
+	User  Key `json:"userHMAC"`
+	// Under is the secret behind these two, and behind the entry's key.
+	Under SecretID `json:"under"`
+}
+
+// Checks are the serial numbers up to which no tombstone ends an allow. Met is for those that
+// name its key or owner, and Vetted for those that only its review's own text can be matched with.
+type Checks struct{ Met, Vetted uint64 }
 
 // Mark is what a tombstone knows an allow by.
 type Mark struct {
@@ -59,21 +75,16 @@ func (c *Cache) Drop(key Key) { c.allows.drop(key) }
 
 // Mark returns what a tombstone knows an allow by.
 func (c *Cache) Mark(a *Allow) Mark {
-	return Mark{Key: a.Key, Owner: a.Owner, Sent: c.shared.born.Add(a.sent), Unsure: a.unsure, Checks: a.Checks}
-}
-
-// Entry returns an allow as a lookup does.
-func (c *Cache) Entry(a *Allow, now time.Time) Entry {
-	return Entry{Answer: a.Answer(), Rules: a.rules, Origin: a.Origin, Age: now.Sub(c.shared.born) - a.sent}
+	return Mark{Key: a.Key, Owner: a.Owner, Sent: c.shared.date(a.sent), Unsure: a.unsure, Checks: a.Checks}
 }
 
 // Record returns an allow by today's wall clock. Its StaleUntil means nothing unless IsStale.
-func (c *Cache) Record(a *Allow, now time.Time) Record {
-	at, answer := now.Sub(c.shared.born), a.Answer()
-	r := Record{Mark: c.Mark(a), Status: answer.Status, Body: string(answer.Body), FromPeer: a.Origin == FromPeer}
-	r.Sent, r.StaleUntil = now.Add(a.sent-at), now.Add(a.staleUntil-at)
+func (c *Cache) Record(a *Allow) Record {
+	answer := a.Answer()
+	r := Record{Mark: c.Mark(a), Status: answer.Status, Body: string(answer.Body), StaleUntil: c.shared.date(a.staleUntil), FromPeer: a.Origin == FromPeer}
 	if a.expiry != 0 {
-		r.Expiry = now.Add(min(a.ceiling-at, time.Unix(a.expiry, 0).Sub(now)))
+		now := time.Now()
+		r.Expiry = now.Add(min(a.ceiling-now.Sub(c.shared.born), time.Unix(a.expiry, 0).Sub(now)))
 	}
 	return r
 }
@@ -119,7 +130,10 @@ func (a *Allow) supersedes(held *Allow) bool {
 func (c *Cache) newAllow(r Record, now time.Time) *Allow {
 	at := now.Sub(c.shared.born)
 	a := &Allow{row: row{Key: r.Key}, Owner: r.Owner, Checks: r.Checks, sent: at - now.Sub(r.Sent), ceiling: forever, unsure: r.Unsure}
-	a.setReply(r.Status, r.Body)
+	for !strings.HasPrefix(r.Body, opening(a.opened)) {
+		a.opened++
+	}
+	a.status, a.rest = uint8(r.Status-http.StatusOK), strings.Clone(r.Body[len(opening(a.opened)):])
 	if !r.Expiry.IsZero() {
 		a.ceiling = at + min(r.Expiry.Sub(now), forever-at)
 		a.expiry = r.Expiry.Add(time.Second - 1).Unix()
@@ -131,7 +145,7 @@ func (c *Cache) newAllow(r Record, now time.Time) *Allow {
 func (c *Cache) file(a *Allow) {
 	c.shared.Changes++
 	c.shared.bearers[uint32(a.Token.short())]++
-	if c.users != nil {
+	if c.Kind == review.TokenReview {
 		u := c.users[a.User.short()]
 		if u.newest == nil || a.sent >= u.newest.sent {
 			u.newest = a
@@ -146,7 +160,7 @@ func (c *Cache) unindex(a *Allow, evicted bool) {
 	c.shared.Changes++
 	delete(c.onStale, a.Key)
 	if bearer := uint32(a.Token.short()); evicted {
-		c.shared.evicted = append(c.shared.evicted, bearer)
+		c.shared.Evicted = append(c.shared.Evicted, bearer)
 	} else {
 		c.shared.uncount(bearer)
 	}

@@ -91,7 +91,7 @@ func TestCachesOnAutoShareFairlyAndOneThatWasSetHolds(t *testing.T) {
 	for _, c := range []*Cache{small, early, late, set} {
 		c.Close()
 	}
-	shared.Release(shared.Evicted())
+	shared.Release(len(shared.Evicted))
 	if shared.allows.used != 0 || shared.junk.used != 0 || len(shared.bearers) != 0 || len(early.users) != 0 {
 		t.Errorf("%d and %d bytes are still held, for %d tokens", shared.allows.used, shared.junk.used, len(shared.bearers))
 	}
@@ -102,7 +102,7 @@ func TestSizesThatWereSetHoldExactlyAndSpareWhatIsUsed(t *testing.T) {
 	s.MaxAllows, s.MaxDenials = 3, 2
 	c := newCache(NewShared(0), s)
 	fill(c, 0, 3)
-	c.UseFresh(c.Allow(keyOf("r", 0)), time.Now())
+	c.UseFresh(c.Allow(keyOf("r", 0)))
 	fill(c, 3, 4)
 	for n := range 10 {
 		deny(c, n, false)
@@ -116,17 +116,28 @@ func TestSizesThatWereSetHoldExactlyAndSpareWhatIsUsed(t *testing.T) {
 	}
 }
 
+// endsAfter lets the time pass.
+func endsAfter(left time.Duration, a *Allow, usable func(*Allow) bool) bool {
+	time.Sleep(left - 1)
+	lasted := usable(a)
+	time.Sleep(1)
+	return lasted && !usable(a)
+}
+
 func TestLifetimesRunOutHoweverOftenHit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, ends := newCache(NewShared(0), settings()), map[time.Time]bool{}
+		c, ends := newCache(NewShared(0), settings()), map[instant]bool{}
 		fill(c, 0, 100)
 		for _, a := range c.Since(0) {
-			c.UseFresh(a, time.Now())
-			fresh, stale := c.Until(a, time.Now())
-			if left := time.Until(fresh); left < 54*time.Second || left > time.Minute || time.Until(stale) != 11*time.Minute || c.IsFresh(a, fresh) || c.IsStale(a, stale) {
-				t.Fatalf("fresh until %s, stale until %s", fresh, stale)
+			c.UseFresh(a)
+			if a.freshUntil < 54*time.Second || a.freshUntil > time.Minute || a.staleUntil != 11*time.Minute {
+				t.Fatalf("fresh for %s, stale for %s", a.freshUntil, a.staleUntil)
 			}
-			ends[fresh] = true
+			ends[a.freshUntil] = true
+		}
+		a := c.Allow(keyOf("r", 0))
+		if !endsAfter(a.freshUntil, a, c.IsFresh) || !endsAfter(a.staleUntil-a.freshUntil, a, c.IsStale) {
+			t.Errorf("%+v did not end on time", a)
 		}
 		if len(ends) < 90 {
 			t.Errorf("100 allows filled together end at %d times", len(ends))
@@ -135,25 +146,27 @@ func TestLifetimesRunOutHoweverOftenHit(t *testing.T) {
 }
 
 func TestDistantExpiryLengthensNothing(t *testing.T) {
-	c, r := newCache(NewShared(0), settings()), allowOf(0)
-	r.Expiry = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
-	c.Keep(r, 0)
-	if a := c.Allow(r.Key); !c.IsFresh(a, time.Now()) || c.IsStale(a, time.Now().Add(11*time.Minute)) || string(a.Answer().Body) != r.Body {
-		t.Errorf("got %+v", a)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		c, r := newCache(NewShared(0), settings()), allowOf(0)
+		r.Expiry = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+		c.Keep(r, 0)
+		if a := c.Allow(r.Key); !c.IsFresh(a) || !endsAfter(11*time.Minute, a, c.IsStale) || string(a.Answer().Body) != r.Body {
+			t.Errorf("got %+v", a)
+		}
+	})
 }
 
 func TestAdoptionGivesTheShorterOfTwoLives(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, now := newCache(NewShared(0), settings()), time.Now()
+		c := newCache(NewShared(0), settings())
 		for n, tc := range []struct{ age, left, want time.Duration }{
 			{time.Minute, time.Hour, 10 * time.Minute}, {time.Minute, time.Minute, time.Minute},
 			{-time.Second, time.Minute, 0}, {11 * time.Minute, time.Minute, 0}, {time.Minute, 0, 0},
 		} {
-			r := allowOf(n)
+			r, now := allowOf(n), time.Now()
 			r.Sent, r.StaleUntil = now.Add(-tc.age), now.Add(tc.left)
 			c.Adopt(r, FromDisk)
-			if a := c.Allow(r.Key); (a == nil) != (tc.want == 0) || a != nil && (c.IsFresh(a, now) || !c.IsStale(a, now.Add(tc.want-1)) || c.IsStale(a, now.Add(tc.want))) {
+			if a := c.Allow(r.Key); (a == nil) != (tc.want == 0) || a != nil && (c.IsFresh(a) || !endsAfter(tc.want, a, c.IsStale)) {
 				t.Errorf("%+v: got %+v", tc, a)
 			}
 		}
@@ -164,7 +177,9 @@ func TestDenialThatAPIServerWouldNotCacheEarnsItsTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCache(NewShared(1<<20), onAuto())
 		expect := func(why string, want time.Duration) {
-			if got := time.Until(c.DeniedUntil(deny(c, 0, true), time.Now())); got != want {
+			key := deny(c, 0, true)
+			_, fresh := c.UseDenial(key)
+			if got := c.denials.get(key).freshUntil - c.shared.now(); !fresh || got != want {
 				t.Errorf("%s: it lasts %s, want %s", why, got, want)
 			}
 			time.Sleep(2 * time.Second)

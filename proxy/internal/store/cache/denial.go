@@ -2,7 +2,6 @@ package cache
 
 import (
 	"bytes"
-	"iter"
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/review"
@@ -67,40 +66,26 @@ func (c *Cache) Deny(m Mark, entry Entry) {
 	c.denials.put(d)
 }
 
-// DeniedUntil returns the end of a denial that is fresh, or zero. One from a time when
+// UseDenial returns a denial that is fresh, and counts the hit. One from a time when
 // nobody was being allowed may be an outage's, and ends when somebody is.
-func (c *Cache) DeniedUntil(key Key, now time.Time) time.Time {
-	d, at := c.denials.get(key), now.Sub(c.shared.born)
-	if d == nil || !d.usable(at) || d.inLull && c.allowedAt > d.at {
-		return time.Time{}
-	}
-	return now.Add(d.freshUntil - at)
-}
-
-// UseDenial returns a denial that is fresh, and counts the hit.
-func (c *Cache) UseDenial(key Key, now time.Time) (Entry, bool) {
-	if c.DeniedUntil(key, now).IsZero() {
+func (c *Cache) UseDenial(key Key) (Entry, bool) {
+	d := c.denials.get(key)
+	if d == nil || !d.usable(c.shared.now()) || d.inLull && c.allowedAt > d.at {
 		return Entry{}, false
 	}
-	d := c.denials.get(key)
 	d.used = true
 	c.denials.usage.Hits++
 	return d.Entry, true
 }
 
-// Denials yields the mark of each denial, whose Sent is when it came. They may be dropped on the way.
-func (c *Cache) Denials() iter.Seq[Mark] {
-	return func(yield func(Mark) bool) {
-		for _, d := range c.denials.since(0) {
-			if !yield(Mark{Key: d.Key, Owner: d.owner, Sent: c.shared.born.Add(d.at)}) {
-				return
-			}
+// DropDenials removes each denial whose mark is picked. The mark's Sent is when the denial came.
+func (c *Cache) DropDenials(pick func(Mark) bool) {
+	for _, d := range c.denials.since(0) {
+		if pick(Mark{Key: d.Key, Owner: d.owner, Sent: c.shared.born.Add(d.at)}) {
+			c.denials.remove(d, false)
 		}
 	}
 }
-
-// DropDenial removes the denial under a key, if there is one.
-func (c *Cache) DropDenial(key Key) { c.denials.drop(key) }
 
 // History is what is remembered of a review.
 type History struct {
@@ -118,15 +103,15 @@ type History struct {
 }
 
 // History returns what is remembered of a review.
-func (c *Cache) History(key Key, now time.Time) (h History) {
+func (c *Cache) History(key Key) (h History) {
 	if a := c.Allow(key); a != nil {
 		if !a.unsure {
 			h.Sent = c.Mark(a).Sent
 		}
-		h.Standing, h.Stale, h.FromPeer = true, c.IsStale(a, now), a.Origin == FromPeer
+		h.Standing, h.Stale, h.FromPeer = true, c.IsStale(a), a.Origin == FromPeer
 		return h
 	}
-	at := now.Sub(c.shared.born)
+	at := c.shared.now()
 	if d := c.denials.get(key); d != nil {
 		h.Denied = at < d.at+remembered && !d.brief
 	}

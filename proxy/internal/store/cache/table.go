@@ -1,7 +1,9 @@
 package cache
 
 import (
+	"cmp"
 	"iter"
+	"math"
 	"slices"
 	"sort"
 )
@@ -37,12 +39,11 @@ type entry interface {
 // table holds entries in the order of their filing. That one order serves eviction,
 // peers who ask what is new, and walks that let go of the lock on the way.
 type table[T entry] struct {
-	shared *Shared
-	// pool is nil if the table's size was set.
+	shared               *Shared
 	pool                 *pool
 	maxEntries, maxBytes int
 	usage                Usage
-	// removed, if set, hears of each entry that goes.
+	// removed hears of each entry that goes.
 	removed func(gone T, evicted bool)
 
 	byKey map[uint64]T
@@ -59,7 +60,7 @@ type line[T entry] struct {
 func (l line[T]) empty() bool { return l.entry == *new(T) }
 
 func newTable[T entry](shared *Shared) *table[T] {
-	return &table[T]{shared: shared, byKey: map[uint64]T{}}
+	return &table[T]{shared: shared, pool: new(pool), removed: func(T, bool) {}, byKey: map[uint64]T{}}
 }
 
 func (t *table[T]) get(key Key) (found T) {
@@ -91,9 +92,7 @@ func (t *table[T]) enqueue(e T) {
 
 func (t *table[T]) charge(bytes int) {
 	t.usage.Bytes += bytes
-	if t.pool != nil {
-		t.pool.used += bytes
-	}
+	t.pool.used += bytes
 }
 
 // after returns the lines that follow a serial number.
@@ -122,9 +121,7 @@ func (t *table[T]) remove(e T, evicted bool) {
 	t.after(e.header().serial - 1)[0].entry = *new(T)
 	delete(t.byKey, e.header().Key.short())
 	t.charge(-e.size())
-	if t.removed != nil {
-		t.removed(e, evicted)
-	}
+	t.removed(e, evicted)
 }
 
 // evict removes the oldest entry that has not been used since it was last passed over.
@@ -151,30 +148,38 @@ func (t *table[T]) trim() {
 	for len(t.byKey) > t.maxEntries || t.usage.Bytes > t.maxBytes {
 		t.evict()
 	}
-	if t.pool != nil {
-		t.pool.trim()
+	for t.pool.used > t.pool.limit {
+		slices.MaxFunc(t.pool.members, func(a, b member) int { return cmp.Compare(a.report().Bytes, b.report().Bytes) }).evict()
 	}
 }
 
-// resize also moves the table to a pool, or with nil out of its own.
-func (t *table[T]) resize(entries, bytes int, to *pool) {
-	if t.pool != nil {
-		t.pool.leave(t)
+// resize also moves the table to a pool if its size is on auto, and otherwise to one of its own.
+func (t *table[T]) resize(entries, bytes int, auto bool, to *pool) {
+	if !auto {
+		to = &pool{limit: math.MaxInt}
 	}
+	t.pool.members = slices.DeleteFunc(t.pool.members, func(m member) bool { return m == t })
+	t.pool.used -= t.usage.Bytes
+	to.members = append(to.members, t)
+	to.used += t.usage.Bytes
 	t.pool, t.maxEntries, t.maxBytes = to, entries, bytes
-	if to != nil {
-		to.join(t)
-	}
 	t.trim()
 }
 
-func (t *table[T]) bytes() int { return t.usage.Bytes }
-
 func (t *table[T]) report() Usage {
 	usage := t.usage
-	usage.Entries, usage.MaxBytes = len(t.byKey), t.maxBytes
-	if t.pool != nil {
-		usage.MaxBytes = min(t.maxBytes, t.pool.limit)
-	}
+	usage.Entries, usage.MaxBytes = len(t.byKey), min(t.maxBytes, t.pool.limit)
 	return usage
+}
+
+// pool is a budget in bytes for several tables. The largest gives way, so each is
+// sure of an equal share, and may use what the others leave.
+type pool struct {
+	limit, used int
+	members     []member
+}
+
+type member interface {
+	report() Usage
+	evict()
 }

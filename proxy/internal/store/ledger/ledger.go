@@ -3,7 +3,6 @@
 package ledger
 
 import (
-	"iter"
 	"slices"
 	"sort"
 	"time"
@@ -126,25 +125,18 @@ func (s *Set) Len() int { return len(s.order) }
 func (s *Set) Last() uint64 { return s.last }
 
 // Since returns the tombstones after a serial number. It is valid until the set changes.
-func (s *Set) Since(serial uint64) []*Tombstone {
-	return s.order[sort.Search(len(s.order), func(i int) bool { return s.order[i].Serial > serial }):]
+func (s *Set) Since(serial uint64) []*Tombstone { return after(serial, s.order) }
+
+// About returns the tombstones after a serial number that name any of the keys.
+func (s *Set) About(serial uint64, keys ...cache.Key) (found []*Tombstone) {
+	for _, key := range keys {
+		found = append(found, after(serial, s.named[key])...)
+	}
+	return found
 }
 
-// About yields the tombstones after a serial number that name any of the keys, the
-// latest of each first.
-func (s *Set) About(serial uint64, keys ...cache.Key) iter.Seq[*Tombstone] {
-	return func(yield func(*Tombstone) bool) {
-		for _, key := range keys {
-			for _, t := range slices.Backward(s.named[key]) {
-				if t.Serial <= serial {
-					break
-				}
-				if !yield(t) {
-					return
-				}
-			}
-		}
-	}
+func after(serial uint64, list []*Tombstone) []*Tombstone {
+	return list[sort.Search(len(list), func(i int) bool { return list[i].Serial > serial }):]
 }
 
 // Forget drops tombstones from the front while there are more than keep, or they are

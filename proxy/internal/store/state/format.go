@@ -13,9 +13,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
@@ -72,6 +74,16 @@ type Refusal struct {
 	Rule
 	// Lifted is zero while the rule is in force.
 	Lifted time.Time `json:"lifted,omitzero"`
+}
+
+func encode(out io.Writer, records iter.Seq[Record]) error {
+	lines := jsontext.NewEncoder(out, jsontext.AllowInvalidUTF8(true))
+	for r := range records {
+		if err := json.MarshalEncode(lines, &r); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Decode hands each record to visit, one at a time, since a file can be as large as

@@ -11,12 +11,31 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/config/userfile"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 )
 
 // maxKeys is more than a rotation needs. Each one costs every lookup that misses.
 const maxKeys = 8
+
+// Settings are the peers' part of a config, with the key file read. With no
+// Address there are no peers.
+type Settings struct {
+	Address string
+	Join    []string
+	Keys    []Key
+	Listen  Listen
+}
+
+// Load reads the key file that a config names. It uses no network.
+func Load(c config.Peers) (Settings, error) {
+	if c.Address == "" {
+		return Settings{}, nil
+	}
+	keys, err := ReadKeys(c.KeyFile)
+	return Settings{Address: c.Address, Join: c.Join, Keys: keys, Listen: ListenMemberlist}, err
+}
 
 // Key encrypts the traffic between peers.
 type Key [32]byte

@@ -1,13 +1,11 @@
 package store
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
-	"github.com/breakwater/breakwater/proxy/review"
 )
 
 const (
@@ -15,61 +13,17 @@ const (
 	pieceBytes = 1 << 20
 	nameBytes  = 160
 	allowBytes = 512
-	// maxOutlived bounds Allow.Outlived. What is left out can only cost the allow.
+	// maxOutlived bounds Allow.Outlived for each key. What is left out can only cost the allow.
 	maxOutlived = 16
 )
-
-// Cursor is how much of one store another has taken. The zero value is nothing.
-type Cursor struct {
-	// Run is the store's at the time. Under another, the rest means nothing.
-	Run        uint64           `json:"run"`
-	Tombstones uint64           `json:"tombstones"`
-	Denials    uint64           `json:"denials,omitzero"`
-	Allows     map[string]Place `json:"allows"`
-}
-
-// Place is a Cursor's part for one webhook.
-type Place struct {
-	Tokens uint64 `json:"tokens"`
-	Access uint64 `json:"access"`
-}
-
-// Profile is what peers must know of each other to share allows.
-type Profile struct {
-	// Run changes with each start, and with each reload that changes Upstreams.
-	Run uint64 `json:"run"`
-	// Upstreams holds each webhook's Settings.Upstream.
-	Upstreams map[string]string `json:"upstreams"`
-	// Config is the fingerprint. An older release has none, and takes no passing denials.
-	Config string `json:"config,omitzero"`
-	// Life is the longest that any of its allows is good for.
-	Life time.Duration `json:"life,omitzero"`
-}
-
-func (p Profile) has(upstream string) bool {
-	return slices.Contains(slices.Collect(maps.Values(p.Upstreams)), upstream)
-}
-
-// Disagreements returns, in order, the webhooks of either that the other lacks.
-func (p Profile) Disagreements(other Profile) (names []string) {
-	for _, pair := range [...][2]Profile{{p, other}, {other, p}} {
-		for name, upstream := range pair[0].Upstreams {
-			if !pair[1].has(upstream) {
-				names = append(names, name)
-			}
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
 
 // Profile returns the store's.
 func (s *Store) Profile() Profile { return locked(s, s.profile) }
 
 func (s *Store) profile() Profile {
-	p := Profile{Run: s.run, Upstreams: map[string]string{}, Config: s.fingerprint, Life: s.life()}
+	p := Profile{Run: s.run, Upstreams: map[string]string{}, Config: s.fingerprint}
 	for name, w := range s.webhooks {
-		p.Upstreams[name] = w.settings.Upstream
+		p.Upstreams[name], p.Life = w.settings.Upstream, max(p.Life, w.settings.Tokens.Life(), w.settings.Access.Life())
 	}
 	return p
 }
@@ -102,11 +56,11 @@ func (s *Store) Offer(to Profile, after Cursor, ownOnly bool) Piece {
 		if !to.has(w.settings.Upstream) {
 			continue
 		}
-		if canary, ok := w.provenCanary(); ok {
-			o.Canaries[name] = canary
+		if names := w.canaryNames(); names != nil && w.passed == w.canaryID {
+			o.Canaries[name] = names[0]
 		}
 		from := after.Allows[name]
-		o.Next.Allows[name] = Place{o.takeAllows(w, review.TokenReview, from.Tokens, ownOnly), o.takeAllows(w, review.AccessReview, from.Access, ownOnly)}
+		o.Next.Allows[name] = Place{o.takeAllows(w, w.tokens, from.Tokens, ownOnly), o.takeAllows(w, w.access, from.Access, ownOnly)}
 	}
 	for _, secret := range s.secrets() {
 		if o.used[secret.id] {
@@ -133,27 +87,27 @@ func (o *offer) takeTombstones(set *ledger.Set, after uint64) (taken []Tombstone
 	return taken, set.Last()
 }
 
-func (o *offer) takeAllows(w *Webhook, kind review.Kind, after uint64, ownOnly bool) (next uint64) {
-	s, c, now := w.store, w.cache(kind), time.Now()
+func (o *offer) takeAllows(w *Webhook, c *cache.Cache, after uint64, ownOnly bool) (next uint64) {
 	for serial, a := range c.Since(after) {
 		if o.room <= 0 {
 			o.MoreAllows = true
 			break
 		}
 		after, o.room = serial, o.room-nameBytes // passing one over holds the lock too
-		r, usable := s.export(c, a, now)
+		r, usable := w.store.export(c, a)
 		if !usable || ownOnly && a.Origin != cache.FromProcess {
 			continue
 		}
 		allow := Allow{
-			Webhook: w.name, Access: kind == review.AccessReview, Under: r.Under, Keys: [3 * keySize]byte(slices.Concat(r.Key[:], r.Token[:], r.User[:])),
-			Status: r.Status, Body: []byte(r.Body), Age: now.Sub(r.Sent), Left: r.StaleUntil.Sub(now), Unsure: r.Unsure,
+			Webhook: w.name, Access: c == w.access, Under: r.Under, Keys: [3 * keySize]byte(slices.Concat(r.Key[:], r.Token[:], r.User[:])),
+			Status: r.Status, Body: []byte(r.Body), Age: time.Since(r.Sent), Left: time.Until(r.StaleUntil), Unsure: r.Unsure,
 		}
 		if !r.Expiry.IsZero() {
-			allow.Expires = new(min(r.Expiry.Sub(now), farOff))
+			allow.Expires = new(min(time.Until(r.Expiry), farOff))
 		}
-		for t := range s.kept.About(0, ownKeys(r.Mark)...) {
-			if len(allow.Outlived) < maxOutlived {
+		for _, key := range ownKeys(r.Mark) {
+			outlived := w.store.kept.About(0, key)
+			for _, t := range outlived[max(0, len(outlived)-maxOutlived):] {
 				allow.Outlived = append(allow.Outlived, t.ID)
 			}
 		}
@@ -162,4 +116,10 @@ func (o *offer) takeAllows(w *Webhook, kind review.Kind, after uint64, ownOnly b
 		}
 	}
 	return after
+}
+
+// export returns an allow for a peer or the state file, if it stands and is good for stale use.
+func (s *Store) export(c *cache.Cache, a *cache.Allow) (cache.Record, bool) {
+	ending := s.sift(c, a)
+	return c.Record(a), ending == nil && c.IsStale(a)
 }
