@@ -44,10 +44,8 @@ type Canary struct {
 	settings Settings
 	// warned is the id last reported as never having passed.
 	warned cache.Key
-	// next is each replica's round that has not been sent. Only that one may be
-	// joined: a pass proves something only of denials that came before it was asked.
-	next    map[string]*round
-	running map[string]bool
+	// rounds holds each replica's latest, until that is done.
+	rounds map[string]*round
 	// soon is what awaits a pass at each replica that AskSoon is about to ask.
 	soon map[string][]func()
 	// asked is when a round last went out, and missed when one last failed to pass.
@@ -68,8 +66,7 @@ type Canary struct {
 func New(caller *call.Caller, memory *store.Webhook, work *background.Group, log *zap.Logger, onPass func(string, review.Token, time.Time)) *Canary {
 	return &Canary{
 		caller: caller, work: work, log: log, memory: memory, onPass: onPass, version: review.TokenV1beta1,
-		next: map[string]*round{}, running: map[string]bool{}, missed: map[string]time.Time{}, rejecting: map[string]time.Time{},
-		soon: map[string][]func(){},
+		rounds: map[string]*round{}, soon: map[string][]func(){}, missed: map[string]time.Time{}, rejecting: map[string]time.Time{},
 	}
 }
 
@@ -87,12 +84,14 @@ func (c *Canary) Configure(settings Settings) {
 	c.settings = settings
 }
 
-// IsSet reports whether the config names a canary.
-func (c *Canary) IsSet() bool {
+func (c *Canary) current() Settings {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.settings.id != cache.Key{}
+	return c.settings
 }
+
+// IsSet reports whether the config names a canary.
+func (c *Canary) IsSet() bool { return c.current().id != cache.Key{} }
 
 // Armed is false for a canary that may just be wrong, and so shields nobody. One
 // that has replaced a good one stays armed until it is shown to be wrong: it may
@@ -100,11 +99,7 @@ func (c *Canary) IsSet() bool {
 func (c *Canary) Armed() bool { return c.IsSet() && c.memory.PassedCanary() != cache.Key{} }
 
 // Proven reports whether this very canary has ever passed.
-func (c *Canary) Proven() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.settings.id != cache.Key{} && c.memory.PassedCanary() == c.settings.id
-}
+func (c *Canary) Proven() bool { return c.IsSet() && c.memory.PassedCanary() == c.current().id }
 
 // Learn notes how the webhook is asked about real users.
 func (c *Canary) Learn(version review.APIVersion, route upstream.Route) {
@@ -127,7 +122,7 @@ func (c *Canary) SawAllow(replica string) {
 func (c *Canary) Rested() (time.Duration, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return time.Since(c.asked), len(c.running) == 0
+	return time.Since(c.asked), len(c.rounds) == 0
 }
 
 // Ask starts a round at a replica, or with "" at any, unless one is yet to be sent.

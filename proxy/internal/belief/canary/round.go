@@ -24,6 +24,9 @@ import (
 type round struct {
 	// replica is empty for any.
 	replica string
+	// A round that is sealed may not be joined: a pass proves something only of
+	// denials that came before it was asked.
+	sealed bool
 	// done is closed once the rest is set.
 	done         chan struct{}
 	passed, late bool
@@ -37,14 +40,19 @@ var (
 func (c *Canary) nextRound(replica string) *round {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.next[replica] == nil {
-		c.next[replica] = &round{replica: replica, done: make(chan struct{})}
+	last := c.rounds[replica]
+	if last != nil && !last.sealed {
+		return last
 	}
-	if !c.running[replica] {
-		c.running[replica] = true
-		c.work.Go(func() { c.run(replica) })
-	}
-	return c.next[replica]
+	next := &round{replica: replica, done: make(chan struct{})}
+	c.rounds[replica] = next
+	c.work.Go(func() {
+		if last != nil {
+			<-last.done
+		}
+		c.run(next, c.current())
+	})
+	return next
 }
 
 func (c *Canary) askInASecond(replica string) {
@@ -66,43 +74,31 @@ func (c *Canary) askInASecond(replica string) {
 	}
 }
 
-func (c *Canary) run(replica string) {
-	for {
-		c.mu.Lock()
-		r, settings := c.next[replica], c.settings
-		if r == nil {
-			delete(c.running, replica)
-		}
-		c.mu.Unlock()
-		if r == nil {
-			return
-		}
-		res, err := c.ask(r, settings)
-		r.passed, r.late = err == nil, res.Late
-		if r.passed && !r.late {
-			c.onPass(res.Replica, settings.Token, res.Sent)
-		}
-		if !r.passed {
-			c.mu.Lock()
-			// No call lasts longer, so no denial can be about an earlier miss.
-			maps.DeleteFunc(c.missed, func(_ string, at time.Time) bool {
-				return time.Since(at) > 2*(settings.Target.Timeout+settings.Deadline)
-			})
-			c.missed[cmp.Or(replica, res.Replica)] = time.Now()
-			c.mu.Unlock()
-		}
-		c.seal(r)
-		close(r.done)
+func (c *Canary) run(r *round, s Settings) {
+	defer close(r.done)
+	res, err := c.ask(r, s)
+	c.seal(r)
+	r.passed, r.late = err == nil, res.Late
+	if r.passed && !r.late {
+		c.onPass(res.Replica, s.Token, res.Sent)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.rounds[r.replica] == r {
+		delete(c.rounds, r.replica)
+	}
+	if !r.passed {
+		// No call lasts longer, so no denial can be about an earlier miss.
+		maps.DeleteFunc(c.missed, func(_ string, at time.Time) bool { return time.Since(at) > 2*(s.Target.Timeout+s.Deadline) })
+		c.missed[cmp.Or(r.replica, res.Replica)] = time.Now()
 	}
 }
 
-// seal lets nobody else join a round.
 func (c *Canary) seal(r *round) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.next[r.replica] == r {
-		delete(c.next, r.replica)
-		c.asked = time.Now()
+	if !r.sealed {
+		r.sealed, c.asked = true, time.Now()
 	}
 }
 
