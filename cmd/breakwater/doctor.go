@@ -59,10 +59,14 @@ It exits 0 if no check failed, 1 if one did, and 2 on a mistake in the command.`
 			}
 			return fetchStatus(cmd.Context(), endpoints)
 		}
-		report := doctorReport{out: cmd.OutOrStdout(), format: *format}
-		options.Expected = examineCopies(cfg, report.add)
-		doctor.Run(cmd.Context(), cfg, options, report.add)
-		return report.finish(strict)
+		var findings []doctor.Finding
+		doctor.Run(cmd.Context(), cfg, options, func(f doctor.Finding) {
+			if *format == outputText { // as it comes, since a sick webhook makes each step slow
+				writeFinding(cmd.OutOrStdout(), f, findings)
+			}
+			findings = append(findings, f)
+		})
+		return concludeDoctor(cmd.OutOrStdout(), *format, findings, strict)
 	}
 	requireConfigFlag(cmd, &file)
 	flags := cmd.Flags()
@@ -101,53 +105,38 @@ func validateDoctor(cfg *config.Config, options doctor.Options, tokenStdin bool)
 	return requirePositive("timeout", options.Timeout)
 }
 
-// doctorReport prints text as it comes, since a sick webhook makes each step slow.
-type doctorReport struct {
-	out      io.Writer
-	format   outputFormat
-	findings []doctor.Finding
-}
-
-func (r *doctorReport) add(f doctor.Finding) {
-	newSubject := len(r.findings) == 0 || r.findings[len(r.findings)-1].Subject != f.Subject
-	r.findings = append(r.findings, f)
-	if r.format != outputText {
-		return
-	}
-	if newSubject {
-		fmt.Fprintln(r.out, f.Subject)
+func writeFinding(out io.Writer, f doctor.Finding, earlier []doctor.Finding) {
+	if len(earlier) == 0 || earlier[len(earlier)-1].Subject != f.Subject {
+		fmt.Fprintln(out, f.Subject)
 	}
 	result := string(f.Result)
 	if f.Result == doctor.Fail || f.Result == doctor.Warn {
 		result = strings.ToUpper(result)
 	}
 	label := fmt.Sprintf("  %-4s  %-10s  ", result, f.Check)
-	writeWrapped(r.out, label, f.Message)
+	writeWrapped(out, label, f.Message)
 	if f.Remedy != "" {
-		writeWrapped(r.out, strings.Repeat(" ", len(label))+"-> ", f.Remedy)
+		writeWrapped(out, strings.Repeat(" ", len(label))+"-> ", f.Remedy)
 	}
 }
 
-func (r *doctorReport) finish(strict bool) error {
+func concludeDoctor(out io.Writer, format outputFormat, findings []doctor.Finding, strict bool) (err error) {
 	tally := map[doctor.Result]int{}
-	for _, f := range r.findings {
+	for _, f := range findings {
 		tally[f.Result]++
 	}
 	passed := tally[doctor.Fail] == 0 && (!strict || tally[doctor.Warn] == 0)
 	summary := count(tally[doctor.Fail], "failure") + ", " + count(tally[doctor.Warn], "warning")
-	if r.format == outputJSON {
-		if err := writeJSON(r.out, struct {
+	if format == outputJSON {
+		err = writeJSON(out, struct {
 			Passed   bool             `json:"passed"`
 			Findings []doctor.Finding `json:"findings"`
-		}{passed, r.findings}, "  "); err != nil {
-			return err
-		}
+		}{passed, findings}, "  ")
+	} else if passed {
+		fmt.Fprintln(out, "Passed: "+summary)
 	}
 	if !passed {
 		return errors.New("Failed: " + summary)
 	}
-	if r.format == outputText {
-		fmt.Fprintln(r.out, "Passed: "+summary)
-	}
-	return nil
+	return err
 }

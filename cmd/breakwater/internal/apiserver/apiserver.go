@@ -23,16 +23,15 @@ type Server struct {
 	*process.Process
 	// Distribution is empty unless the file shows which it is.
 	Distribution distro.Distribution
-	// Settings are the merged config of k3s or RKE2, and DropIns its drop-ins in order.
-	Settings map[string][]string
-	DropIns  []string
+	// DropIns are those of the config of k3s or RKE2, in order.
+	DropIns []string
 }
 
 // Unknown returns a kube-apiserver of which no flag is known.
 func Unknown() *Server { return &Server{Process: process.New("")} }
 
-// Read takes a pod, a kubeadm, k3s or RKE2 config, a unit, a file of flags or
-// /proc/PID. patches, unless empty, stands for kubeadm's --patches.
+// Read takes a pod, a kubeadm, k3s or RKE2 config, a unit, a file of flags, /proc/PID, or an
+// authorization or admission config alone. patches, unless empty, stands for kubeadm's --patches.
 func Read(file, patches string) (*Server, error) {
 	file, err := filepath.Abs(file)
 	if err != nil {
@@ -40,56 +39,51 @@ func Read(file, patches string) (*Server, error) {
 	}
 	s := &Server{Process: process.New(file)}
 	data, _ := process.ReadText(file) // It may be a folder, and process.Read reports the rest.
+	var objects []process.Object
 	if process.IsManifest(data) {
-		known, err := s.readConfigObjects(data, patches)
-		if known || err != nil {
-			return s, err
-		}
+		objects, err = process.Objects(file, data)
 	}
-	if patches != "" {
-		return nil, fmt.Errorf("%s is not kubeadm's config, so no patches apply to it", file)
+	switch kubeadm, rancher := kubeadmDocuments(objects), rancherConfigOf(file, data); {
+	case err != nil:
+	case len(kubeadm) > 0:
+		err = s.readKubeadm(kubeadm, patches)
+	case patches != "":
+		err = fmt.Errorf("%s is not kubeadm's config, so no patches apply to it", file)
+	case len(objects) > 0 && objects[0].Kind == "AuthorizationConfiguration":
+		s.Flags[distro.AuthorizationConfigFlag] = file
+	case len(objects) > 0 && objects[0].Kind == "AdmissionConfiguration":
+		s.Flags[distro.AdmissionConfigFlag], s.Flags["enable-admission-plugins"] = file, ImagePolicyPlugin
+	case rancher != "":
+		err = s.readRancher(rancher, nil)
+	default:
+		err = s.readCommand(file)
 	}
-	if main, ok := rancherConfigOf(file, data); ok {
-		return s, s.readRancher(main, nil)
-	}
+	return s, err
+}
+
+// readCommand goes on to the config, if the command starts k3s or RKE2.
+func (s *Server) readCommand(file string) (err error) {
 	s.Process, err = process.Read(file, program)
-	if err != nil {
-		return nil, err
+	if err != nil || s.Pod != nil {
+		return err
+	}
+	for i, word := range s.Command {
+		if d := row(distro.Name(filepath.Base(word))); d.Style == distro.DropIns && slices.Contains(s.Command[i:], "server") {
+			return s.readRancherCommand(d, s.Command[i:])
+		}
 	}
 	if charmed := row(distro.Charmed); strings.Contains(file, filepath.Dir(filepath.Dir(charmed.FlagsFile))+"/") {
 		s.Distribution = charmed
 	}
-	if err := s.followRancherCommand(); err != nil {
-		return nil, err
+	if len(s.Flags) == 0 {
+		return fmt.Errorf("%s is neither a Pod manifest nor a file of flags", file)
 	}
-	if len(s.Flags) == 0 && s.Pod == nil && s.Settings == nil {
-		return nil, fmt.Errorf("%s is neither a Pod manifest nor a file of flags", file)
-	}
-	return s, nil
+	return nil
 }
 
 func row(name distro.Name) distro.Distribution {
 	found, _ := distro.Lookup(name)
 	return found
-}
-
-// readConfigObjects knows kubeadm's config, and the files that kube-apiserver reads, given alone.
-func (s *Server) readConfigObjects(data []byte, patches string) (known bool, err error) {
-	objects, err := process.Objects(s.File, data)
-	has := func(kinds ...string) bool {
-		return slices.ContainsFunc(objects, func(o process.Object) bool { return slices.Contains(kinds, o.Kind) })
-	}
-	switch {
-	case err != nil || has("Pod", "Deployment", "StatefulSet", "DaemonSet"):
-		return false, err
-	case slices.ContainsFunc(objects, isKubeadm):
-		return true, s.readKubeadm(objects, patches)
-	case has("AuthorizationConfiguration"):
-		s.Flags[distro.AuthorizationConfigFlag] = s.File
-	case has("AdmissionConfiguration"):
-		s.Flags[distro.AdmissionConfigFlag], s.Flags["enable-admission-plugins"] = s.File, ImagePolicyPlugin
-	}
-	return len(s.Flags) > 0, nil
 }
 
 // Lists reports whether a flag that is a list has an item.
@@ -111,7 +105,11 @@ func (s *Server) Duration(flag string, fallback time.Duration) (time.Duration, e
 }
 
 // Decode opens one of kube-apiserver's files as it would. An error calls it what.
+// With no file, the result is empty.
 func Decode[T any](s *Server, file, what string) (parsed T, err error) {
+	if file == "" {
+		return parsed, nil
+	}
 	data, err := s.ReadFile(file, userfile.Document)
 	if err != nil {
 		return parsed, err
@@ -120,11 +118,6 @@ func Decode[T any](s *Server, file, what string) (parsed T, err error) {
 		return parsed, process.Invalid(file, what, err)
 	}
 	return parsed, nil
-}
-
-// hasExtension reports whether a file's name ends in one of these, in either case.
-func hasExtension(name string, extensions ...string) bool {
-	return slices.Contains(extensions, strings.ToLower(filepath.Ext(name)))
 }
 
 // beside resolves a path that one file gives for another.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,132 +18,126 @@ import (
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 )
 
-var rancherKey = regexp.MustCompile(`(?m)(^|[{,])\s*["']?(kube-apiserver-(arg|extra-\w+)|pod-security-admission-config-file)\+?["']?\s*:`)
+var (
+	rancherKey    = regexp.MustCompile(`(?m)(^|[{,])\s*["']?(kube-apiserver-(arg|extra-\w+)|pod-security-admission-config-file)\+?["']?\s*:`)
+	rancherDropIn = regexp.MustCompile(`^(.*\.yaml)\.d(/[^/]+)?$`)
+	rancherConfig = regexp.MustCompile(`/(k3s|rke2)/config\.yaml$`)
+)
 
-// rancherConfigOf finds the config.yaml of k3s or RKE2 that file is, or is a
-// drop-in of. It need not exist, nor have any setting for kube-apiserver.
-func rancherConfigOf(file string, data []byte) (main string, ok bool) {
-	for _, candidate := range []string{file, filepath.Dir(file)} {
-		if main, ok := strings.CutSuffix(candidate, ".yaml.d"); ok {
-			return main + ".yaml", true
-		}
+// settings are those of k3s or RKE2, any of which may be a list.
+type settings map[string][]string
+
+// rancherConfigOf finds the config.yaml of k3s or RKE2 that file is, or is a drop-in
+// of, or else returns "". It need not exist, nor have any setting for kube-apiserver.
+func rancherConfigOf(file string, data []byte) string {
+	if dropIn := rancherDropIn.FindStringSubmatch(file); dropIn != nil {
+		return dropIn[1]
 	}
-	usual := strings.HasSuffix(file, "/k3s/config.yaml") || strings.HasSuffix(file, "/rke2/config.yaml")
-	return file, usual || !process.IsManifest(data) && (rancherKey.Match(data) || strings.HasSuffix(file, ".yaml") && len(dropInsOf(file)) > 0)
+	hasDropIns := strings.HasSuffix(file, ".yaml") && len(dropInsOf(file)) > 0
+	if rancherConfig.MatchString(file) || !process.IsManifest(data) && (rancherKey.Match(data) || hasDropIns) {
+		return file
+	}
+	return ""
 }
 
-func dropInsOf(main string) (files []string) {
-	entries, _ := os.ReadDir(main + ".d") // Most have none.
-	for _, entry := range entries {
-		if !entry.IsDir() && hasExtension(entry.Name(), ".yaml", ".yml") {
-			files = append(files, filepath.Join(main+".d", entry.Name()))
-		}
-	}
+func dropInsOf(main string) []string {
+	files, _ := filesIn(main+".d", ".yaml", ".yml") // Most have none.
 	return files
 }
 
-// followRancherCommand goes on to the config, if the command starts k3s or RKE2.
-func (s *Server) followRancherCommand() error {
-	for i, word := range s.Command {
-		d := row(distro.Name(filepath.Base(word)))
-		if d.Style != distro.DropIns || s.Pod != nil || !slices.Contains(s.Command[i:], "server") {
-			continue
+// filesIn lists a folder's files that have one of some extensions, in either case.
+func filesIn(dir string, extensions ...string) (files []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if !entry.IsDir() && slices.Contains(extensions, strings.ToLower(filepath.Ext(entry.Name()))) {
+			files = append(files, filepath.Join(dir, entry.Name()))
 		}
-		words, given := slices.Clone(s.Command[i:]), map[string][]string{}
-		if at := slices.Index(words, "-c"); at >= 0 {
-			words[at] = "--config"
-		}
-		process.EachFlag(words, func(name, value string) { given[name] = append(given[name], value) })
-		s.Distribution = d
-		clear(s.Flags)
-		return s.readRancher(cmp.Or(s.Env[strings.ToUpper(string(d.Name))+"_CONFIG_FILE"], process.Last(given["config"]), d.FlagsFile), given)
 	}
-	return nil
+	return files, err
 }
 
-// readRancher merges config.yaml with its drop-ins in order of name: a key
-// replaces what came before, unless it ends in "+". The command line comes last.
-func (s *Server) readRancher(main string, commandLine map[string][]string) error {
-	s.Settings, s.DropIns = map[string][]string{}, dropInsOf(main)
+func (s *Server) readRancherCommand(d distro.Distribution, words []string) error {
+	if at := slices.Index(words, "-c"); at >= 0 {
+		words[at] = "--config"
+	}
+	given := settings{}
+	process.EachFlag(words, func(name, value string) { given[name] = append(given[name], value) })
+	s.Distribution = d
+	clear(s.Flags)
+	return s.readRancher(cmp.Or(s.Env[strings.ToUpper(string(d.Name))+"_CONFIG_FILE"], process.Last(given["config"]), d.FlagsFile), given)
+}
+
+// readRancher merges config.yaml with its drop-ins in order of name. The command line comes last.
+func (s *Server) readRancher(main string, commandLine settings) error {
+	set, rke2 := settings{}, row(distro.RKE2)
+	s.DropIns = dropInsOf(main)
 	for _, file := range append([]string{main}, s.DropIns...) {
 		data, err := process.ReadText(file)
-		if errors.Is(err, fs.ErrNotExist) && (len(s.DropIns) > 0 || commandLine != nil) {
-			continue
-		} else if err != nil {
+		if optional := len(s.DropIns) > 0 || commandLine != nil; err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
 			return err
 		}
-		if err := s.mergeSettings(data); err != nil {
+		if err := set.merge(data); err != nil {
 			return process.Invalid(file, "k3s or RKE2 config", err)
 		}
 	}
 	for name, values := range commandLine {
-		s.Settings[name] = append(s.Settings[name], values...)
+		set[name] = append(set[name], values...)
 	}
-	rke2 := row(distro.RKE2)
 	if commandLine == nil {
 		s.Distribution = row(distro.K3s)
-		if strings.Contains(main, "/rke2/") || len(s.Settings[rke2.MountKey])+len(s.Settings[rke2.AdmissionKey]) > 0 {
+		if strings.Contains(main, "/rke2/") || len(set[rke2.MountKey])+len(set[rke2.AdmissionKey]) > 0 {
 			s.Distribution = rke2
 		}
 	}
-	if s.Distribution.InPod {
-		// RKE2 puts these first, so a flag of the operator's overrides them.
-		s.SetFlag(distro.AdmissionConfigFlag, cmp.Or(process.Last(s.Settings[rke2.AdmissionKey]), rke2.AdmissionFile))
-		if file := process.Last(s.Settings["audit-policy-file"]); file != "" {
-			s.SetFlag("audit-policy-file", file)
-		}
-	}
-	for _, arg := range s.Settings[distro.ArgKey] {
+	for _, arg := range set[distro.ArgKey] {
 		name, value, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		s.SetFlag(strings.TrimRight(name, "+-"), value)
 	}
 	if s.Distribution.InPod {
-		s.confineAsRKE2()
+		s.buildRKE2Pod(set)
 	}
 	return nil
 }
 
-func (s *Server) mergeSettings(data []byte) error {
-	var document yaml.Node
-	if err := yaml.Unmarshal(data, &document); err != nil || len(document.Content) == 0 {
-		return err
-	}
-	pairs := document.Content[0].Content
-	for i := 0; i+1 < len(pairs); i += 2 {
-		key, extends := strings.CutSuffix(pairs[i].Value, "+")
+// merge lets a key replace what came before, unless it ends in "+".
+func (set settings) merge(data []byte) error {
+	var document map[string]yaml.Node
+	err := yaml.Unmarshal(data, &document)
+	for _, written := range slices.Sorted(maps.Keys(document)) {
+		key, extends := strings.CutSuffix(written, "+")
 		if !extends {
-			delete(s.Settings, key)
+			delete(set, key)
 		}
 		var values []string
-		if pairs[i+1].Decode(&values) != nil {
+		if node := document[written]; node.Decode(&values) != nil {
 			values = make([]string, 1)
-			if err := pairs[i+1].Decode(&values[0]); err != nil && key == distro.ArgKey {
+			if err := node.Decode(&values[0]); err != nil && key == distro.ArgKey {
 				return err
 			}
 		}
-		s.Settings[key] = append(s.Settings[key], values...)
+		set[key] = append(set[key], values...)
 	}
-	return nil
+	return err
 }
 
-// confineAsRKE2 builds the pod that RKE2 would. It mounts each file that a flag
-// names, but not the files that such a file names in turn.
-func (s *Server) confineAsRKE2() {
+// buildRKE2Pod mounts each file that a flag names, but not the files that such a file names in turn.
+func (s *Server) buildRKE2Pod(set settings) {
+	d := s.Distribution
+	// RKE2 puts these first, so a flag of the operator's overrides them.
+	s.Flags[distro.AdmissionConfigFlag] = cmp.Or(s.Flags[distro.AdmissionConfigFlag], process.Last(set[d.AdmissionKey]), d.AdmissionFile)
+	s.Flags["audit-policy-file"] = cmp.Or(s.Flags["audit-policy-file"], process.Last(set["audit-policy-file"]))
 	var volumes []extraVolume
 	for _, value := range s.Flags {
 		if info, err := os.Stat(value); filepath.IsAbs(value) && (err != nil || !info.IsDir()) {
 			volumes = append(volumes, extraVolume{"", value, value})
 		}
 	}
-	for _, extra := range s.Settings[s.Distribution.MountKey] {
+	for _, extra := range set[d.MountKey] {
 		if parts := strings.Split(extra, ":"); len(parts) > 1 {
 			volumes = append(volumes, extraVolume{"", parts[0], parts[1]})
 		}
 	}
-	dataDir := s.Distribution.DataDir
-	if dir := process.Last(s.Settings["data-dir"]); dir != "" {
-		dataDir = filepath.Join(dir, filepath.Base(dataDir))
-	}
+	dataDir := filepath.Join(cmp.Or(process.Last(set["data-dir"]), filepath.Dir(d.DataDir)), filepath.Base(d.DataDir))
 	s.SetPod(&hostPod(core.Container{Name: program}, dataDir, volumes).Spec, program)
-	s.SetEnv(s.Settings["kube-apiserver-extra-env"])
+	s.SetEnv(set["kube-apiserver-extra-env"])
 }

@@ -3,16 +3,18 @@ package apiserver
 import (
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/testtree"
 	"github.com/breakwater/breakwater/config/userfile"
 )
 
 func TestFlagsAreGatheredFromEveryFileThatHasASay(t *testing.T) {
-	dir := testtree.Write(t, map[string]string{
+	dir := writeTree(t, map[string]string{
 		"k3s/config.yaml":              "kube-apiserver-arg: [dropped=1]",
 		"k3s/config.yaml.d/10-a.yaml":  "kube-apiserver-arg: [a=1, b=old]",
 		"k3s/config.yaml.d/20-b.yml":   "kube-apiserver-arg+: b=2",
@@ -39,7 +41,7 @@ func TestFlagsAreGatheredFromEveryFileThatHasASay(t *testing.T) {
 }
 
 func TestRKE2MountsOnlyWhatAFlagOrAnExtraMountNames(t *testing.T) {
-	dir := testtree.Write(t, map[string]string{
+	dir := writeTree(t, map[string]string{
 		"rke2/config.yaml": "kube-apiserver-arg: [authorization-config=DIR/named]\nkube-apiserver-extra-mount: ['DIR/extra:/mnt:ro']",
 		"named":            "", "nested": "", "extra/file": "",
 	})
@@ -60,7 +62,7 @@ func TestRKE2AlwaysHasAnAdmissionConfig(t *testing.T) {
 		"pod-security-admission-config-file: /a": "/a",
 		"kube-apiserver-arg: [admission-control-config-file=/b]\npod-security-admission-config-file: /a": "/b",
 	} {
-		s, err := Read(testtree.Write(t, map[string]string{"rke2/config.yaml": text})+"/rke2/config.yaml", "")
+		s, err := Read(writeTree(t, map[string]string{"rke2/config.yaml": text})+"/rke2/config.yaml", "")
 		if err != nil || s.Flags["admission-control-config-file"] != want {
 			t.Errorf("%q: got %+v, %v", text, s, err)
 		}
@@ -68,8 +70,38 @@ func TestRKE2AlwaysHasAnAdmissionConfig(t *testing.T) {
 }
 
 func TestAPatchThatCountsFlagsIsNotGuessedAt(t *testing.T) {
-	dir := testtree.Write(t, map[string]string{"kubeadm.yaml": "kind: ClusterConfiguration", "kube-apiserver+json.yaml": "[{op: remove, path: /spec/containers/0/command/1}]"})
+	dir := writeTree(t, map[string]string{"kubeadm.yaml": "kind: ClusterConfiguration", "kube-apiserver+json.yaml": "[{op: remove, path: /spec/containers/0/command/1}]"})
 	if _, err := Read(dir+"/kubeadm.yaml", dir); !errors.Is(err, errByIndex) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestOneUnreadableFileHidesNoOtherWebhook(t *testing.T) {
+	dir := writeTree(t, map[string]string{
+		"flags": "--admission-control-config-file=DIR/admission.yaml",
+		"admission.yaml": `plugins:
+- {name: MutatingAdmissionWebhook, configuration: {staticManifestsDir: DIR/absent}}
+- {name: ValidatingAdmissionWebhook, configuration: {staticManifestsDir: DIR/static}}`,
+		"static/a.yaml": "# nothing\n---\nkind: ValidatingWebhookConfiguration\nmetadata: {name: policy}\nwebhooks: [{name: a.example}]",
+	})
+	s, err := Read(dir+"/flags", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if all, problems := s.Webhooks(); len(problems) != 1 || len(all) != 1 || all[0].Registration.Object.Name != "policy" {
+		t.Errorf("got %+v, %v", all, problems)
+	}
+}
+
+// writeTree makes files, in which DIR stands for their folder, and returns that.
+func writeTree(t *testing.T, files map[string]string) string {
+	t.Helper()
+	dir, tree := t.TempDir(), fstest.MapFS{}
+	for name, text := range files {
+		tree[name] = &fstest.MapFile{Data: []byte(strings.ReplaceAll(text, "DIR", dir))}
+	}
+	if err := os.CopyFS(dir, tree); err != nil {
+		t.Fatal(err)
+	}
+	return dir
 }

@@ -2,8 +2,10 @@ package apiserver
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"net/url"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +13,9 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/config/userfile"
 	"github.com/breakwater/breakwater/proxy/review"
+	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
 // Webhook is one that kube-apiserver calls.
@@ -31,19 +35,14 @@ type Webhook struct {
 
 // DefaultWebhook has kube-apiserver's defaults for a kind of review.
 func DefaultWebhook(kind distro.Review, source string) Webhook {
-	w := Webhook{Review: kind, Source: source, Timeout: 30 * time.Second}
-	switch kind {
-	case distro.ReviewToken:
-		w.Version, w.AllowTTL = review.TokenV1beta1, distro.Authentication.Webhook().DefaultTTL
-	case distro.ReviewAccess:
-		w.Version, w.AllowTTL, w.DenyTTL = review.AccessV1beta1, distro.Authorization.Webhook().DefaultTTL, 30*time.Second
-	case distro.ReviewAdmission:
-		w.Version, w.Timeout = "admission.k8s.io/v1", 10*time.Second
-	case distro.ReviewImage:
-		w.Version = "imagepolicy.k8s.io/v1alpha1"
-	default:
-		w.Version = "audit.k8s.io/v1"
-	}
+	w := map[distro.Review]Webhook{
+		distro.ReviewToken:     {Version: review.TokenV1beta1, AllowTTL: distro.Authentication.Webhook().DefaultTTL},
+		distro.ReviewAccess:    {Version: review.AccessV1beta1, AllowTTL: distro.Authorization.Webhook().DefaultTTL, DenyTTL: 30 * time.Second},
+		distro.ReviewAdmission: {Version: "admission.k8s.io/v1", Timeout: 10 * time.Second},
+		distro.ReviewImage:     {Version: "imagepolicy.k8s.io/v1alpha1"},
+		distro.ReviewAudit:     {Version: "audit.k8s.io/v1"},
+	}[kind]
+	w.Review, w.Source, w.Timeout = kind, source, cmp.Or(w.Timeout, 30*time.Second)
 	return w
 }
 
@@ -52,36 +51,40 @@ func (w *Webhook) setVersion(setting, version string) error {
 	if version != "v1" && version != "v1beta1" {
 		return fmt.Errorf("%s is neither v1 nor v1beta1, so kube-apiserver would not start", setting)
 	}
-	group, _, _ := strings.Cut(string(w.Version), "/")
-	w.Version = review.APIVersion(group + "/" + version)
+	w.Version = review.APIVersion(path.Dir(string(w.Version)) + "/" + version)
 	return nil
 }
 
-// ByService reports whether it is called through a Service of the cluster.
-func (w Webhook) ByService() bool {
-	return w.Registration != nil && w.Registration.ClientConfig.Service != nil
+// search goes on past a file that cannot be read, which gives it nothing but a problem.
+type search struct {
+	*Server
+	found    []Webhook
+	problems []error
+}
+
+// note keeps each problem once, since several webhooks may lead to one file.
+func (s *search) note(errs ...error) {
+	for _, err := range errs {
+		if err != nil && !slices.ContainsFunc(s.problems, func(seen error) bool { return seen.Error() == err.Error() }) {
+			s.problems = append(s.problems, err)
+		}
+	}
 }
 
 // Webhooks lists all that the flags lead to, and those in some files of registrations.
 // Those that could be read come with the errors of those that could not.
 func (s *Server) Webhooks(registrations ...string) (all []Webhook, problems []error) {
-	add := func(found []Webhook, err error) {
-		all = append(all, found...)
-		if err != nil && !slices.ContainsFunc(problems, func(seen error) bool { return seen.Error() == err.Error() }) {
-			problems = append(problems, err)
-		}
-	}
-	add(s.flagWebhooks())
-	add(s.Authorizers())
-	add(s.imagePolicy())
-	add(s.staticRegistrations())
+	search := search{Server: s}
+	search.flags()
+	search.authorizers()
+	search.plugins()
 	for _, file := range registrations {
-		add(readRegistrations(file))
+		search.saved(file)
 	}
-	return all, problems
+	return search.found, search.problems
 }
 
-func (s *Server) flagWebhooks() (all []Webhook, err error) {
+func (s *search) flags() {
 	for _, kind := range distro.Webhooks() {
 		w := DefaultWebhook(kind.Review, s.Flags[kind.KubeconfigFlag])
 		if w.Source == "" {
@@ -91,23 +94,16 @@ func (s *Server) flagWebhooks() (all []Webhook, err error) {
 			prefix := strings.TrimSuffix(kind.KubeconfigFlag, "config-file")
 			var allowErr, denyErr error
 			w.AllowTTL, allowErr = s.Duration(kind.TTLFlag, w.AllowTTL)
-			if w.Review == distro.ReviewToken {
-				w.DenyTTL = w.AllowTTL
-			}
-			w.DenyTTL, denyErr = s.Duration(prefix+"cache-unauthorized-ttl", w.DenyTTL)
-			err = errors.Join(err, allowErr, denyErr, w.setVersion("--"+prefix+"version", cmp.Or(s.Flags[prefix+"version"], "v1beta1")))
+			// With no default of its own, a denial is kept as long as an allow.
+			w.DenyTTL, denyErr = s.Duration(prefix+"cache-unauthorized-ttl", cmp.Or(w.DenyTTL, w.AllowTTL))
+			s.note(allowErr, denyErr, w.setVersion("--"+prefix+"version", cmp.Or(s.Flags[prefix+"version"], "v1beta1")))
 		}
-		all = append(all, w)
+		s.found = append(s.found, w)
 	}
-	return all, err
 }
 
-// Authorizers reads the webhooks of the AuthorizationConfiguration, if there is one.
-func (s *Server) Authorizers() (all []Webhook, err error) {
+func (s *search) authorizers() {
 	file := s.Flags[distro.AuthorizationConfigFlag]
-	if file == "" {
-		return nil, nil
-	}
 	parsed, err := Decode[struct {
 		Authorizers []struct {
 			Webhook struct {
@@ -117,7 +113,8 @@ func (s *Server) Authorizers() (all []Webhook, err error) {
 				ConnectionInfo                                     struct{ KubeConfigFile string }
 			}
 		}
-	}](s, file, "AuthorizationConfiguration")
+	}](s.Server, file, "AuthorizationConfiguration")
+	s.note(err)
 	ttl := func(cached *bool, set meta.Duration, fallback time.Duration) time.Duration {
 		if cached != nil && !*cached {
 			return 0
@@ -126,14 +123,39 @@ func (s *Server) Authorizers() (all []Webhook, err error) {
 	}
 	for _, authorizer := range parsed.Authorizers {
 		set := authorizer.Webhook
-		if set.ConnectionInfo.KubeConfigFile == "" {
-			continue
+		if w := DefaultWebhook(distro.ReviewAccess, set.ConnectionInfo.KubeConfigFile); w.Source != "" {
+			w.AllowTTL = ttl(set.CacheAuthorizedRequests, set.AuthorizedTTL, w.AllowTTL)
+			w.DenyTTL = ttl(set.CacheUnauthorizedRequests, set.UnauthorizedTTL, w.DenyTTL)
+			w.Timeout, w.FailsClosed = cmp.Or(set.Timeout.Duration, w.Timeout), set.FailurePolicy == "Deny"
+			s.note(w.setVersion("subjectAccessReviewVersion in "+file, set.SubjectAccessReviewVersion))
+			s.found = append(s.found, w)
 		}
-		w := DefaultWebhook(distro.ReviewAccess, set.ConnectionInfo.KubeConfigFile)
-		w.AllowTTL, w.DenyTTL = ttl(set.CacheAuthorizedRequests, set.AuthorizedTTL, w.AllowTTL), ttl(set.CacheUnauthorizedRequests, set.UnauthorizedTTL, w.DenyTTL)
-		w.Timeout, w.FailsClosed = cmp.Or(set.Timeout.Duration, w.Timeout), set.FailurePolicy == "Deny"
-		err = errors.Join(err, w.setVersion("subjectAccessReviewVersion in "+file, set.SubjectAccessReviewVersion))
-		all = append(all, w)
 	}
-	return all, err
+}
+
+// Kubeconfig is where one of kube-apiserver's clients points, with its files read.
+// Its URL has no credentials.
+func (s *Server) Kubeconfig(w Webhook) (*upstream.Kubeconfig, error) {
+	read := s.named
+	if w.Registration != nil {
+		read = s.registered
+	}
+	k, err := read(w)
+	if err != nil {
+		return nil, err
+	}
+	k.URL = &url.URL{Scheme: k.URL.Scheme, Host: k.URL.Host, Path: cmp.Or(upstream.CleanPath(k.URL.Path), "/")}
+	return k.Inline(s.ReadFile)
+}
+
+func (s *Server) named(w Webhook) (*upstream.Kubeconfig, error) {
+	text, err := s.ReadFile(w.Source, userfile.Document)
+	if err != nil {
+		return nil, err
+	}
+	k, err := upstream.ParseKubeconfig(text, filepath.Dir(w.Source))
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a valid kubeconfig: %w", w.Source, err)
+	}
+	return k, nil
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/match"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/server"
 	"github.com/breakwater/breakwater/proxy/status"
@@ -47,10 +47,8 @@ type Finding struct {
 type Options struct {
 	// Webhook names the only one to try; empty means all.
 	Webhook string
-	// Review, if empty, is what kube-apiserver sends to each webhook, or else
-	// the webhook's entry in Expected, or else a token.
-	Review   distro.Review
-	Expected map[string]distro.Review
+	// Review, if empty, is what each webhook is known to get, or else a token.
+	Review distro.Review
 	// Path is the one to call, for a webhook that serves several. Empty means
 	// those that kube-apiserver calls, or else the webhook's own.
 	Path string
@@ -72,9 +70,9 @@ type Options struct {
 type exam struct {
 	Options
 	cfg *config.Config
-	// own is how Breakwater runs, and api how kube-apiserver does.
-	own *process.Process
 	api *apiserver.Server
+	// setUpFor is what init set each webhook up to be sent.
+	setUpFor map[string]distro.Review
 	// listener is nil for plain HTTP, or if its files do not load.
 	listener *tls.Config
 
@@ -85,11 +83,10 @@ type exam struct {
 // Run hands each finding to report as soon as it is made.
 func Run(ctx context.Context, cfg *config.Config, options Options, report func(Finding)) {
 	x := exam{Options: options, cfg: cfg, api: apiserver.Unknown(), subject: "config", report: report}
-	x.listener, _ = server.LoadTLS(cfg) // examineFiles reports the error.
+	x.listener, _ = server.LoadTLS(cfg) // examineOwn reports the error.
+	x.setUpFor = x.examineCopies()
 	running := findRunning(cfg)
-	x.own = x.findOwn(running)
-	x.examineFiles()
-	x.examineSandbox()
+	x.examineOwn(x.findOwn(running))
 	x.examineRunning(ctx, running)
 	if x.APIServer != "" {
 		read, err := apiserver.Read(x.APIServer, x.Patches)
@@ -105,12 +102,11 @@ func Run(ctx context.Context, cfg *config.Config, options Options, report func(F
 	}
 	x.about("peers").examinePeers(ctx)
 	if x.Path != "" && x.Webhook == "" {
-		w, routed := route(cfg.Webhooks, x.Path)
-		if !routed {
+		x.Webhook = route(cfg.Webhooks, x.Path).Name
+		if x.Webhook == "" {
 			x.add(Fail, "path", "no webhook has the path "+x.Path, "")
 			return
 		}
-		x.Webhook = w.Name
 	}
 	for _, w := range cfg.Webhooks {
 		if x.Webhook == "" || x.Webhook == w.Name {
@@ -143,17 +139,12 @@ func (x exam) fail(check string, err error) {
 	}
 }
 
-func (x exam) examineFiles() {
-	warnings, err := server.Check(x.cfg, x.memoryLimit())
-	if err != nil {
-		x.fail("files", err)
-	} else {
-		x.ok("files", "the config and every file it names load")
+// route picks the webhook with the longest prefix of whole segments. With none, its name is empty.
+func route(webhooks []config.Webhook, path string) (best config.Webhook) {
+	for _, w := range webhooks {
+		if match.Path(w.Path, path) && len(w.Path) > len(best.Path) {
+			best = w
+		}
 	}
-	for _, warning := range warnings {
-		x.add(Warn, "settings", warning, "")
-	}
-	if x.listener != nil {
-		x.examineServing(x.listener.Certificates[0].Leaf)
-	}
+	return best
 }

@@ -4,26 +4,92 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/setup"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/memory"
+	"github.com/breakwater/breakwater/proxy/server"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
-// need is one thing that Breakwater does with a path.
-type need struct {
-	what, path string
-	access     process.Access
+// NoManifest is the Options.Manifest of a Breakwater that has no pod or unit.
+const NoManifest = "none"
+
+// findOwn returns how Breakwater runs: by a pod or unit that is installed, or else as it
+// does now, or else by what init wrote beside the config. If that is unknown, File is empty.
+func (x exam) findOwn(running *process.Process) *process.Process {
+	const pod, unit = "/breakwater-pod.yaml", "/breakwater.service"
+	files := []string{"/etc/systemd/system" + unit}
+	for _, d := range distro.All() {
+		files = append(files, d.ManifestDir+pod)
+	}
+	switch beside := filepath.Dir(filepath.Dir(x.cfg.File)); {
+	case x.Manifest == NoManifest:
+		return process.New("")
+	case x.Manifest != "":
+		files = []string{x.Manifest}
+	case running == nil:
+		files = append(files, beside+pod, beside+unit)
+	case running.File != "":
+		files = append(files, running.File)
+	}
+	for _, file := range files {
+		p, err := process.Read(file, "breakwater")
+		if x.Manifest != "" || p != nil && serves(p, x.cfg) {
+			if err != nil {
+				x.fail("access", err)
+				return process.New("")
+			}
+			return p
+		}
+	}
+	x.add(Note, "access", "no pod, unit or process was found for this config, so its files were read as you", "name one with --breakwater-manifest")
+	return process.New("")
 }
 
-// needsOf lists what Breakwater opens: its paths, and why it needs each kind of socket.
-func needsOf(cfg *config.Config) ([]need, map[process.Family]string) {
+// examineOwn judges the config by Breakwater's own user, mounts and limits, since doctor
+// itself is usually root on the host.
+func (x exam) examineOwn(own *process.Process) {
+	// The sizes in the config must fit GOMEMLIMIT, unless it is killed sooner.
+	soft := process.ParseSize(own.Env["GOMEMLIMIT"])
+	if own.MemoryMax > 0 && soft > own.MemoryMax {
+		soft = 0
+	}
+	warnings, err := server.Check(x.cfg, cmp.Or(memory.Limit(soft), memory.OfContainer(own.MemoryMax), memory.OfProcess()))
+	if err != nil {
+		x.fail("files", err)
+	} else {
+		x.ok("files", "the config and every file it names load")
+	}
+	for _, warning := range warnings {
+		x.add(Warn, "settings", warning, "")
+	}
+	if x.listener != nil {
+		x.examineServing(x.listener.Certificates[0].Leaf)
+	}
+	obstacles := obstaclesFor(own, x.cfg)
+	for _, obstacle := range obstacles {
+		x.fail("access", fmt.Errorf("run by %s, Breakwater could not %w", cmp.Or(own.File, "root"), obstacle))
+	}
+	if len(obstacles) > 0 && x.Manifest == "" {
+		x.add(Note, "access", "if it runs some other way, pass --breakwater-manifest with that file, or "+NoManifest, "")
+	} else if len(obstacles) == 0 && own.File != "" {
+		x.ok("access", "run by %s, Breakwater can open every file and socket", own.File)
+	}
+}
+
+// obstaclesFor tries each path and kind of socket that a config needs.
+func obstaclesFor(own *process.Process, cfg *config.Config) (obstacles []error) {
 	files := []string{cfg.File, cfg.Listen.TLS.CertFile, cfg.Listen.TLS.KeyFile, cfg.Listen.TLS.ClientCAFile, cfg.Peers.KeyFile}
 	addresses := append([]string{cfg.Listen.Address, cfg.Admin.Address, cfg.Peers.Address}, cfg.Peers.Join...)
 	for _, w := range cfg.Webhooks {
@@ -33,65 +99,75 @@ func needsOf(cfg *config.Config) ([]need, map[process.Family]string) {
 			client.Close()
 		}
 	}
-	needs := []need{
-		{"write state.dir", cfg.State.Dir, process.MayWrite | process.MayEnter},
-		{"make admin.socket", filepath.Dir(cfg.Admin.Socket), process.MayWrite | process.MayEnter},
-		{"write audit.file", cfg.Audit.File, process.MayWrite},
+	try := func(what, path string, need process.Access) {
+		if !filepath.IsAbs(path) { // What is off has no path.
+			return
+		}
+		// A manifest may mount the config's folder under another name.
+		if inside, err := filepath.Rel(filepath.Dir(cfg.File), path); err == nil && filepath.IsLocal(inside) && own.Flags["config"] != "" {
+			path = filepath.Join(filepath.Dir(own.Abs(own.Flags["config"])), inside)
+		}
+		if _, err := own.Locate(path, need); err != nil && !errors.Is(err, process.ErrNotOnHost) {
+			obstacles = append(obstacles, fmt.Errorf("%s: %w", what, err))
+		}
 	}
+	try("write state.dir", cfg.State.Dir, process.MayWrite|process.MayEnter)
+	try("make admin.socket", filepath.Dir(cfg.Admin.Socket), process.MayWrite|process.MayEnter)
+	try("write audit.file", cfg.Audit.File, process.MayWrite)
 	slices.Sort(files)
 	for _, file := range slices.Compact(files) {
 		if _, err := os.Stat(file); err == nil { // One that is missing for everyone has been reported.
-			needs = append(needs, need{"read a file", file, process.MayRead})
+			try("read a file", file, process.MayRead)
 		}
 	}
-	families := map[process.Family]string{process.Unix: cfg.Admin.Socket}
+	neededFor := map[process.Family]string{process.Unix: cfg.Admin.Socket}
 	for _, address := range addresses {
 		if strings.HasPrefix(address, "[") {
-			families[process.IPv6] = address
+			neededFor[process.IPv6] = address
 		} else if address != "" {
-			families[process.IPv4] = address
+			neededFor[process.IPv4] = address
 		}
 	}
 	if host, _, err := net.SplitHostPort(cfg.Peers.Address); err == nil && listensEverywhere(host) {
-		families[process.Netlink] = "peers.address with no IP address"
+		neededFor[process.Netlink] = "peers.address with no IP address"
 	}
-	return slices.DeleteFunc(needs, func(n need) bool { return !filepath.IsAbs(n.path) }), families // What is off has no path.
+	for _, family := range own.Barred {
+		if why := neededFor[family]; why != "" {
+			obstacles = append(obstacles, fmt.Errorf("open an %s socket, which it needs for %s; allow it in RestrictAddressFamilies, with no PrivateNetwork", family, why))
+		}
+	}
+	return obstacles
 }
 
-// examineSandbox judges all that Breakwater opens by its own user, mounts and limits,
-// since doctor itself is usually root on the host.
-func (x exam) examineSandbox() {
-	var problems []error
-	needs, families := needsOf(x.cfg)
-	for _, n := range needs {
-		// A manifest may mount the config's folder under another name.
-		if inside, err := filepath.Rel(filepath.Dir(x.cfg.File), n.path); err == nil && filepath.IsLocal(inside) && x.own.Flags["config"] != "" {
-			n.path = filepath.Join(filepath.Dir(x.own.Abs(x.own.Flags["config"])), inside)
+// examineCopies compares the credentials that init copied with their originals,
+// if init wrote this config, and returns what it set each webhook up as.
+func (x exam) examineCopies() map[string]distro.Review {
+	dir, fromInit := strings.CutSuffix(x.cfg.File, filepath.FromSlash("/proxy/breakwater.yaml"))
+	if !fromInit || !setup.Wrote(dir) {
+		return nil
+	}
+	folder, err := setup.Open(dir)
+	if errors.Is(err, fs.ErrPermission) {
+		x.add(Note, "copies", "not compared with their originals, which takes root", "")
+		return nil
+	} else if err != nil {
+		x.add(Warn, "copies", "not compared with their originals: "+err.Error(), "")
+		return nil
+	}
+	refresh := "breakwater init refresh --out " + shellescape.Quote(dir)
+	for _, c := range folder.Copies(false) {
+		switch {
+		case c.Source == "":
+			x.add(Note, "copies", fmt.Sprintf("init has no record of the original kubeconfig of webhook %s, so a renewal would go unseen", c.Webhook),
+				fmt.Sprintf("run once: %s --name %s --from-kubeconfig FILE", refresh, shellescape.Quote(c.Webhook)))
+		case c.Err != nil:
+			x.add(Warn, "copies", fmt.Sprintf("webhook %s cannot follow a renewal: %v", c.Webhook, c.Err), "if the original has moved, run "+refresh+" --from-kubeconfig FILE")
+		case len(c.Outdated) > 0:
+			x.add(Fail, "copies", fmt.Sprintf("out of date with %s and the files that it names: %s", c.Source, strings.Join(c.Outdated, ", ")),
+				"run "+refresh+", and start breakwater-refresh.timer")
+		default:
+			x.add(OK, "copies", fmt.Sprintf("webhook %s is up to date with %s", c.Webhook, c.Source), "")
 		}
-		if _, err := x.own.Locate(n.path, n.access); err != nil && !errors.Is(err, process.ErrNotOnHost) {
-			problems = append(problems, fmt.Errorf("%s: %w", n.what, err))
-		}
 	}
-	for _, family := range x.own.Barred {
-		if families[family] != "" {
-			problems = append(problems, fmt.Errorf("open an %s socket, which it needs for %s; allow it in RestrictAddressFamilies, with no PrivateNetwork", family, families[family]))
-		}
-	}
-	for _, problem := range problems {
-		x.fail("access", fmt.Errorf("run by %s, Breakwater could not %w", cmp.Or(x.own.File, "root"), problem))
-	}
-	if len(problems) > 0 && x.Manifest == "" {
-		x.add(Note, "access", "if it runs some other way, pass --breakwater-manifest with that file, or "+NoManifest, "")
-	} else if len(problems) == 0 && x.own.File != "" {
-		x.ok("access", "run by %s, Breakwater can open every file and socket", x.own.File)
-	}
-}
-
-// memoryLimit is what the sizes in the config must fit: GOMEMLIMIT, unless it is killed sooner.
-func (x exam) memoryLimit() memory.Limit {
-	soft, hard := x.own.GoMemoryLimit(), x.own.MemoryMax
-	if hard > 0 && soft > hard {
-		soft = 0
-	}
-	return cmp.Or(memory.Limit(soft), memory.OfContainer(hard), memory.OfProcess())
+	return folder.Reviews()
 }

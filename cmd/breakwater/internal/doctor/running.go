@@ -2,20 +2,19 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy"
 	"github.com/breakwater/breakwater/proxy/status"
 )
-
-// NoManifest is the Options.Manifest of a Breakwater that has no pod or unit.
-const NoManifest = "none"
 
 // reloadTime is well over what a running Breakwater takes to notice a new file.
 const reloadTime = 3 * time.Second
@@ -24,9 +23,7 @@ const reloadTime = 3 * time.Second
 // that mounts the one file keeps the old one after an edit, and has only its name in common.
 func serves(p *process.Process, cfg *config.Config) bool {
 	onHost, _ := p.HostPath(p.Flags["config"]) // One that is not there is not the same.
-	theirs, theirErr := os.Stat(onHost)
-	ours, ourErr := os.Stat(cfg.File)
-	return p.Abs(p.Flags["config"]) == cfg.File || theirErr == nil && ourErr == nil && os.SameFile(theirs, ours)
+	return p.Abs(p.Flags["config"]) == cfg.File || process.SameFile(onHost, cfg.File)
 }
 
 func findRunning(cfg *config.Config) *process.Process {
@@ -36,39 +33,6 @@ func findRunning(cfg *config.Config) *process.Process {
 		}
 	}
 	return nil
-}
-
-// findOwn returns how Breakwater runs: by a pod or unit that is installed, or else as it
-// does now, or else by what init wrote beside the config. If that is unknown, File is empty.
-func (x exam) findOwn(running *process.Process) *process.Process {
-	const pod, unit = "/breakwater-pod.yaml", "/breakwater.service"
-	files := []string{"/etc/systemd/system" + unit}
-	for _, d := range distro.All() {
-		files = append(files, d.ManifestDir+pod)
-	}
-	switch beside := filepath.Dir(filepath.Dir(x.cfg.File)); {
-	case x.Manifest == NoManifest:
-		return process.New("")
-	case x.Manifest != "":
-		files = []string{x.Manifest}
-	case running == nil:
-		files = append(files, beside+pod, beside+unit)
-	}
-	for _, file := range files {
-		p, err := process.Read(file, "breakwater")
-		if x.Manifest != "" || p != nil && serves(p, x.cfg) {
-			if err != nil {
-				x.fail("access", err)
-				return process.New("")
-			}
-			return p
-		}
-	}
-	if running == nil || running.File == "" {
-		x.add(Note, "access", "no pod, unit or process was found for this config, so its files were read as you", "name one with --breakwater-manifest")
-		return process.New("")
-	}
-	return running
 }
 
 // awaitReload gives a file that has just been written the time to be noticed.
@@ -115,5 +79,44 @@ func (x exam) examineRunning(ctx context.Context, running *process.Process) {
 				x.add(result, "expiry", fmt.Sprintf("webhook %s reports that %s", w.Name, c.Message), "")
 			}
 		}
+	}
+}
+
+// examinePeers greets each listed peer. Trouble with one is only a warning, since
+// reviews work without it.
+func (x exam) examinePeers(ctx context.Context) {
+	cfg := x.cfg
+	found, err := proxy.ProbePeers(ctx, cfg, x.Timeout)
+	if cfg.Peers.Address == "" || errors.Is(err, proxy.ErrUnreadable) {
+		return // examineOwn has told of a file that cannot be read
+	}
+	if info, err := os.Stat(cfg.Peers.KeyFile); err == nil && info.Mode().Perm()&0o007 != 0 {
+		x.add(Warn, "key", "every user of this host has access to "+cfg.Peers.KeyFile+", and whoever holds the key can plant stale allows",
+			"chmod o= "+shellescape.Quote(cfg.Peers.KeyFile))
+	}
+	switch {
+	case err != nil:
+		x.add(Warn, "address", "peers.address cannot be used: "+err.Error(), "give this host's own IP address, like 10.0.0.1:9442")
+	case len(found) == 0:
+		x.add(Note, "join", "peers.join names no other instance, so after a restart this one waits to be called", "list every instance there")
+	}
+	for _, peer := range found {
+		problems := peer.Problems()
+		for _, problem := range problems {
+			x.add(Warn, "peer", problem.Message, problem.Remedy)
+		}
+		if len(problems) == 0 && peer.ConfigFingerprint == "" {
+			x.add(Warn, "peer", peer.Address+" answers, but is an older release, which does not say what config it runs", "upgrade it, or compare the files")
+		} else if len(problems) == 0 {
+			x.ok("peer", "%s answers, and agrees on the key, the time and config %s", peer.Address, peer.ConfigFingerprint)
+		}
+		x.reportKeys(peer.Address, peer.KeyFingerprints)
+	}
+}
+
+// reportKeys lets a rotation be followed from one node.
+func (x exam) reportKeys(holder string, fingerprints []string) {
+	if len(fingerprints) > 0 {
+		x.add(Note, "key", fmt.Sprintf("%s encrypts with the peers' key %s, and accepts %s", holder, fingerprints[0], strings.Join(fingerprints, ", ")), "")
 	}
 }

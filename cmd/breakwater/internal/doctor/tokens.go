@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -34,10 +33,9 @@ func (t *trial) examineTokens(ctx context.Context) {
 		t.add(Fail, badToken, "the webhook ALLOWED a made-up token, so anyone can log in", "check the webhook and its URL before anything else")
 	case a.failedWith != 0 && anyAllowed:
 		t.add(Fail, badToken, fmt.Sprintf("the webhook denies with HTTP %d, which counts as a failure, so a revoked token works for staleFor", a.failedWith), unlistedRemedy(a.failedWith))
-	case a.err != nil:
-		t.reportNoVerdict(badToken, a)
 	default:
-		t.reportVerdict(badToken, denial(a), a)
+		a.said = denial(a)
+		t.judge(badToken, a)
 	}
 	if a.echoed {
 		t.add(Note, badToken, "the reply echoes the token, which enforce mode removes", "")
@@ -101,7 +99,8 @@ func (t *trial) reportGood(check string, token review.Token, a attempt) {
 	case a.User == "":
 		t.add(Warn, check, "allowed, but with no user name", "the webhook must set status.user.username")
 	default:
-		t.reportVerdict(check, fmt.Sprintf("allowed as %.100q", strings.ReplaceAll(a.User, token.Reveal(), "[redacted]")), a)
+		a.said = fmt.Sprintf("allowed as %.100q", strings.ReplaceAll(a.User, token.Reveal(), "[redacted]"))
+		t.judge(check, a)
 	}
 	for i, rule := range t.webhook.Refuse {
 		if matches := match.Rule(rule, token, token.Claims()) || rule.User != "" && rule.User == a.User; matches && check != "canary" {
@@ -112,11 +111,10 @@ func (t *trial) reportGood(check string, token review.Token, a attempt) {
 
 // denial says how the webhook put it.
 func denial(a attempt) string {
-	var wire struct{ Status struct{ Error string } }
 	switch {
 	case a.Status >= http.StatusBadRequest:
 		return fmt.Sprintf("denied with HTTP %d, which is in denyStatuses", a.Status)
-	case json.Unmarshal(a.Body, &wire) == nil && wire.Status.Error != "":
+	case a.Uncached:
 		return fmt.Sprintf("denied with HTTP %d and status.error", a.Status)
 	default:
 		return fmt.Sprintf("denied with HTTP %d and authenticated: false", a.Status)

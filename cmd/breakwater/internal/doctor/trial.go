@@ -31,6 +31,8 @@ type attempt struct {
 	review.Answer
 	err  error
 	took time.Duration
+	// said puts the verdict in words.
+	said string
 	// failedWith is the HTTP status, if that is what left it with no verdict.
 	failedWith review.StatusError
 	// echoed means that the reply quoted the token.
@@ -101,9 +103,9 @@ func (t *trial) reportNoVerdict(check string, a attempt) {
 	t.add(Fail, check, fmt.Sprintf("%v at %s", a.err, t.client.Target(t.caller.route).Path), remedy)
 }
 
-// reportVerdict passes one that came in time. The margin is for our reply to get back.
-func (t *trial) reportVerdict(check, verdict string, a attempt) {
-	message := fmt.Sprintf("%s in %s", verdict, a.took.Round(100*time.Microsecond))
+// judge passes a verdict that came in time. The margin is for our reply to get back.
+func (t *trial) judge(check string, a attempt) {
+	message := fmt.Sprintf("%s in %s", a.said, a.took.Round(100*time.Microsecond))
 	timeout, deadline, isToken := t.caller.Timeout, t.webhook.Deadline, t.caller.Review == distro.ReviewToken
 	// A late answer that is cached serves the next try. A late denial locks nobody out.
 	pastTimeout, pastDeadline := Fail, Fail
@@ -114,6 +116,8 @@ func (t *trial) reportVerdict(check, verdict string, a attempt) {
 		pastDeadline = Warn
 	}
 	switch {
+	case a.err != nil:
+		t.reportNoVerdict(check, a)
 	case a.took > timeout-timeout/20:
 		t.add(pastTimeout, check, fmt.Sprintf("%s, too near or past kube-apiserver's time-out of %s", message, timeout), "raise that if this is the webhook's normal pace")
 	case a.took > deadline.Value && !deadline.Auto:

@@ -3,8 +3,10 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"net/url"
+	"os"
 	"slices"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
@@ -19,7 +21,7 @@ func (x exam) reviewFor(w config.Webhook) distro.Review {
 	if w.Admission.OnFailure == config.OnFailureDeny && x.GoodToken == nil {
 		usual = distro.ReviewAdmission
 	}
-	return cmp.Or(x.Review, x.Expected[w.Name], usual)
+	return cmp.Or(x.Review, x.setUpFor[w.Name], usual)
 }
 
 // examineWebhook tries each replica, or with none whatever the URL leads to. It calls
@@ -108,4 +110,17 @@ func (x exam) examineConnection(ctx context.Context, client *upstream.Client, ta
 	}
 	x.examineExpiry("our client certificate", client.Certificate)
 	return failure == nil
+}
+
+// examineProxy points out a proxy that kube-apiserver would use for the webhook,
+// and that Breakwater will not.
+func (x exam) examineProxy(client *upstream.Client) {
+	whose, through := "kube-apiserver's", proxyFor(client.URL, x.apiEnv)
+	if through == "" {
+		whose, through = "this shell's", proxyFor(client.URL, os.Getenv)
+	}
+	if host, _, _ := net.SplitHostPort(client.Address()); through != "" && host == client.URL.Hostname() {
+		x.add(Note, "proxy", fmt.Sprintf("%s proxy variables send calls for the webhook through %s, but Breakwater connects directly", whose, through),
+			"to use that proxy, set proxy-url in the webhook's kubeconfig")
+	}
 }

@@ -90,3 +90,11 @@ func splitWords(text string) (words []string) {
 	}
 	return words
 }
+
+// Last returns the value that wins, or "".
+func Last(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[len(values)-1]
+}

@@ -1,7 +1,6 @@
 package process
 
 import (
-	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,61 +17,51 @@ const (
 	Netlink Family = "AF_NETLINK"
 )
 
-// confineAsUnit turns systemd's hardening into the mounts that it stands for.
-func (s *Sandbox) confineAsUnit(unit service) (err error) {
-	same := func(m Mount, paths ...string) {
-		for _, path := range paths {
-			m.Inside = strings.TrimLeft(path, "-+")
-			m.Host = m.Inside
-			s.Mounts = append(s.Mounts, m)
+// harden turns a unit's hardening into the mounts that it stands for.
+func (s *Sandbox) harden(u unit) {
+	readOnly, hidden, dynamic := mount{readOnly: true}, mount{absent: errHidden}, u.is("DynamicUser", "yes")
+	strict, homes := dynamic || u.is("ProtectSystem", "strict"), []string{"/home", "/root", "/run/user"}
+	for _, rule := range []struct {
+		applies bool
+		mount   mount
+		paths   []string
+	}{
+		{strict, readOnly, []string{"/"}},
+		{strict, mount{}, []string{"/dev"}},
+		{u.is("ProtectSystem", "yes", "full"), readOnly, []string{"/usr", "/boot"}},
+		{u.is("ProtectSystem", "full"), readOnly, []string{"/etc"}},
+		{u.is("ProtectHome", "read-only"), readOnly, homes},
+		{u.is("ProtectHome", "yes", "tmpfs"), hidden, homes},
+		{dynamic || u.is("PrivateTmp", "yes", "disconnected"), hidden, []string{"/tmp", "/var/tmp"}},
+		{true, hidden, u.words("InaccessiblePaths")},
+		{true, readOnly, u.words("ReadOnlyPaths")},
+		{true, mount{}, u.words("ReadWritePaths")},
+	} {
+		for _, path := range rule.paths {
+			path = strings.TrimLeft(path, "-+")
+			// None of these brings back what is hidden.
+			if rule.applies && s.mountOf(path).absent == nil {
+				s.mounts = append(s.mounts, mount{inside: path, host: path, readOnly: rule.mount.readOnly, absent: rule.mount.absent})
+			}
 		}
 	}
-	readOnly, hidden, dynamic := Mount{ReadOnly: true}, Mount{absent: ErrHidden}, unit.on("DynamicUser")
-	switch {
-	case dynamic || unit.last("ProtectSystem") == "strict":
-		same(readOnly, "/")
-		same(Mount{}, "/dev")
-	case unit.last("ProtectSystem") == "full":
-		same(readOnly, "/usr", "/boot", "/etc")
-	case unit.on("ProtectSystem"):
-		same(readOnly, "/usr", "/boot")
-	}
-	if unit.on("ProtectHome", "tmpfs") {
-		same(hidden, "/home", "/root", "/run/user")
-	} else if dynamic || unit.last("ProtectHome") == "read-only" {
-		same(readOnly, "/home", "/root", "/run/user")
-	}
-	same(readOnly, unit.words("ReadOnlyPaths")...)
-	if dynamic || unit.on("PrivateTmp", "disconnected") {
-		same(hidden, "/tmp", "/var/tmp")
-	}
-	same(hidden, unit.words("InaccessiblePaths")...)
-	// ReadWritePaths cannot bring back what is hidden.
-	same(Mount{}, slices.DeleteFunc(unit.words("ReadWritePaths"), func(path string) bool { return s.mountOf(strings.TrimLeft(path, "-+")).absent != nil })...)
 	for _, key := range []string{"BindPaths", "BindReadOnlyPaths"} {
-		for _, word := range unit.words(key) {
+		for _, word := range u.words(key) {
 			parts := strings.Split(strings.TrimPrefix(word, "-"), ":")
-			s.Mounts = append(s.Mounts, Mount{Host: parts[0], Inside: parts[min(1, len(parts)-1)], ReadOnly: key != "BindPaths"})
+			s.mounts = append(s.mounts, mount{inside: parts[min(1, len(parts)-1)], host: parts[0], readOnly: key != "BindPaths"})
 		}
 	}
-	for key, base := range map[string]string{"StateDirectory": "/var/lib", "RuntimeDirectory": "/run", "LogsDirectory": "/var/log", "CacheDirectory": "/var/cache"} {
-		for _, name := range unit.words(key) {
-			same(Mount{provided: true}, filepath.Join(base, name))
+	for key, base := range map[string]string{"State": "/var/lib", "Runtime": "/run", "Logs": "/var/log", "Cache": "/var/cache"} {
+		for _, name := range u.words(key + "Directory") {
+			s.mounts = append(s.mounts, mount{inside: filepath.Join(base, name), host: filepath.Join(base, name), provided: true})
 		}
 	}
-	s.Barred, s.workDir = barredFamilies(unit), strings.TrimPrefix(unit.last("WorkingDirectory"), "-")
-	name := cmp.Or(unit.last("User"), "0")
-	if dynamic {
-		name = "61184" // the first of systemd's range, which owns no file
-	}
-	s.user, err = lookUpAccount(name, slices.Concat(unit.words("Group"), unit.words("SupplementaryGroups")))
-	return err
 }
 
-// barredFamilies reads RestrictAddressFamilies. Its first line says whether the rest
-// is barred, and each line then adds families or, after a "~", takes them away.
-func barredFamilies(unit service) (barred []Family) {
-	lines := unit["RestrictAddressFamilies"]
+// barred reads RestrictAddressFamilies. Its first line says whether the rest is
+// barred, and each line then adds families or, after a "~", takes them away.
+func (u unit) barred() (barred []Family) {
+	lines := u["RestrictAddressFamilies"]
 	for _, family := range []Family{IPv4, IPv6, Unix, Netlink} {
 		allowed := len(lines) == 0 || strings.HasPrefix(lines[0], "~")
 		for _, line := range lines {
@@ -81,7 +70,7 @@ func barredFamilies(unit service) (barred []Family) {
 				allowed = !denies && line != "none"
 			}
 		}
-		if !allowed || unit.on("PrivateNetwork") && (family == IPv4 || family == IPv6) {
+		if !allowed || u.is("PrivateNetwork", "yes") && (family == IPv4 || family == IPv6) {
 			barred = append(barred, family)
 		}
 	}

@@ -1,30 +1,95 @@
 package process
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	core "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// SetPod takes the container that runs a program, and reports whether there is one.
-func (p *Process) SetPod(pod *core.PodSpec, program string) bool {
+var hasKind = regexp.MustCompile(`(?m)(^|[{,])\s*["']?kind["']?\s*:`)
+
+// IsManifest reports whether text holds Kubernetes objects.
+func IsManifest(text []byte) bool { return hasKind.Match(text) }
+
+// Object is one document of a manifest, or one item of a List.
+type Object struct {
+	Kind string
+	JSON []byte `json:"-"`
+}
+
+// Objects splits the text of a file, and leaves out empty documents.
+func Objects(file string, data []byte) (objects []Object, err error) {
+	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); ; {
+		var document json.RawMessage
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return slices.DeleteFunc(objects, func(o Object) bool { return len(o.JSON) == 0 || string(o.JSON) == "null" }), nil
+		} else if err != nil {
+			return nil, Invalid(file, "manifest", err)
+		}
+		var list struct{ Items []json.RawMessage }
+		_ = json.Unmarshal(document, &list) // What is no List has no items,
+		for _, item := range append(list.Items, document) {
+			o := Object{JSON: item}
+			_ = json.Unmarshal(item, &o) // and what is no object has no kind.
+			objects = append(objects, o)
+		}
+	}
+}
+
+func (p *Process) readWorkload(data []byte, program string) error {
+	objects, err := Objects(p.File, data)
+	problem := fmt.Errorf("%s is not of kind Pod, nor any other that says how %s starts", p.File, program)
+	for _, o := range objects {
+		var workload struct {
+			Spec struct{ Template core.PodTemplateSpec }
+		}
+		switch o.Kind {
+		case "Pod":
+			err = json.Unmarshal(o.JSON, &workload.Spec.Template)
+		case "Deployment", "StatefulSet", "DaemonSet":
+			err = json.Unmarshal(o.JSON, &workload)
+		default:
+			continue
+		}
+		if err != nil {
+			return Invalid(p.File, o.Kind+" manifest", err)
+		}
+		p.SetPod(&workload.Spec.Template.Spec, program)
+		if p.Pod != nil {
+			return nil
+		}
+		problem = fmt.Errorf("%s has no %s container", p.File, program)
+	}
+	return cmp.Or(err, problem)
+}
+
+// SetPod takes the container that runs a program, if the pod has one.
+func (p *Process) SetPod(pod *core.PodSpec, program string) {
+	isProgram := func(word string) bool { return filepath.Base(word) == program && word[0] != '-' }
 	containers := slices.Concat(pod.Containers, pod.InitContainers) // A sidecar may be either.
 	at := slices.IndexFunc(containers, func(c core.Container) bool {
-		return c.Name == program || slices.ContainsFunc(slices.Concat(c.Command, c.Args), func(word string) bool { return filepath.Base(word) == program && word[0] != '-' })
+		return c.Name == program || slices.ContainsFunc(slices.Concat(c.Command, c.Args), isProgram)
 	})
 	if at < 0 {
-		return false
+		return
 	}
-	c := containers[at]
-	p.Pod, p.MemoryMax = pod, c.Resources.Limits.Memory().Value()
-	if p.MemoryMax == 0 && pod.Resources != nil {
-		p.MemoryMax = pod.Resources.Limits.Memory().Value()
-	}
-	p.Sandbox = Sandbox{Mounts: []Mount{{Inside: "/", absent: ErrNotMounted}}, workDir: c.WorkingDir, user: userOf(pod, c)}
+	c, shared := containers[at], cmp.Or(pod.Resources, &core.ResourceRequirements{})
+	p.Pod, p.MemoryMax = pod, cmp.Or(c.Resources.Limits.Memory().Value(), shared.Limits.Memory().Value())
+	p.Sandbox = Sandbox{mounts: []mount{{inside: "/", absent: ErrNotMounted}}, workDir: c.WorkingDir, user: userOf(pod, c)}
 	for _, m := range c.VolumeMounts {
-		p.Mounts = append(p.Mounts, podMount(pod, m))
+		if i := slices.IndexFunc(pod.Volumes, func(v core.Volume) bool { return v.Name == m.Name }); i >= 0 {
+			p.mounts = append(p.mounts, podMount(pod, pod.Volumes[i], m))
+		}
 	}
 	for _, env := range c.Env {
 		if env.ValueFrom == nil {
@@ -32,41 +97,31 @@ func (p *Process) SetPod(pod *core.PodSpec, program string) bool {
 		}
 	}
 	p.setCommand(slices.Concat(c.Command, c.Args))
-	return true
 }
 
-func podMount(pod *core.PodSpec, m core.VolumeMount) Mount {
-	found := Mount{Inside: m.MountPath, ReadOnly: m.ReadOnly}
-	switch i := slices.IndexFunc(pod.Volumes, func(v core.Volume) bool { return v.Name == m.Name }); {
-	case i < 0:
-		found.absent = ErrNotMounted
-	case pod.Volumes[i].HostPath != nil:
-		found.Host = filepath.Join(pod.Volumes[i].HostPath.Path, m.SubPath)
-	case pod.Volumes[i].EmptyDir != nil && len(pod.InitContainers) == 0:
+func podMount(pod *core.PodSpec, v core.Volume, m core.VolumeMount) mount {
+	found := mount{inside: m.MountPath, readOnly: m.ReadOnly || v.ConfigMap != nil || v.Secret != nil || v.Projected != nil}
+	switch {
+	case v.HostPath != nil:
+		found.host = filepath.Join(v.HostPath.Path, m.SubPath)
+	case v.EmptyDir != nil && len(pod.InitContainers) == 0: // Nothing fills it.
 		found.absent, found.provided = ErrNotMounted, true
 	default:
-		v := pod.Volumes[i]
 		found.absent, found.provided = ErrNotOnHost, true
-		found.ReadOnly = m.ReadOnly || v.ConfigMap != nil || v.Secret != nil || v.Projected != nil
 	}
 	return found
 }
 
 // userOf takes an image that names no user to run as root, as kube-apiserver's does.
-func userOf(pod *core.PodSpec, c core.Container) *account {
+func userOf(pod *core.PodSpec, c core.Container) account {
 	shared, own := cmp.Or(pod.SecurityContext, &core.PodSecurityContext{}), cmp.Or(c.SecurityContext, &core.SecurityContext{})
-	root := new(int64(0))
-	a := &account{
-		uid:  *cmp.Or(own.RunAsUser, shared.RunAsUser, root),
-		gids: append([]int64{*cmp.Or(own.RunAsGroup, shared.RunAsGroup, root)}, shared.SupplementalGroups...),
-	}
-	if shared.FSGroup != nil {
-		a.gids = append(a.gids, *shared.FSGroup)
+	group := cmp.Or(own.RunAsGroup, shared.RunAsGroup, new(int64))
+	a := account{uid: fmt.Sprint(*cmp.Or(own.RunAsUser, shared.RunAsUser, new(int64)))}
+	for _, gid := range append([]int64{*group, *cmp.Or(shared.FSGroup, group)}, shared.SupplementalGroups...) {
+		a.gids = append(a.gids, fmt.Sprint(gid))
 	}
 	capabilities := cmp.Or(own.Capabilities, &core.Capabilities{})
 	overrides := func(c core.Capability) bool { return c == "ALL" || c == "DAC_OVERRIDE" || c == "DAC_READ_SEARCH" }
-	if a.uid == 0 && (!slices.ContainsFunc(capabilities.Drop, overrides) || slices.ContainsFunc(capabilities.Add, overrides)) {
-		return nil
-	}
+	a.demoted = slices.ContainsFunc(capabilities.Drop, overrides) && !slices.ContainsFunc(capabilities.Add, overrides)
 	return a
 }

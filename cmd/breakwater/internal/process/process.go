@@ -4,14 +4,18 @@
 package process
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/prometheus/procfs"
 	core "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/breakwater/breakwater/config/userfile"
 )
 
 // Process is how one program is started.
@@ -30,13 +34,17 @@ type Process struct {
 
 // New returns a process with no flags, which runs as root on this host.
 func New(file string) *Process {
-	return &Process{File: file, Flags: map[string]string{}, Env: map[string]string{}, Sandbox: Sandbox{Mounts: []Mount{{Inside: "/", Host: "/"}}}}
+	host := Sandbox{mounts: []mount{{inside: "/", host: "/"}}, user: account{uid: root}}
+	return &Process{File: file, Flags: map[string]string{}, Env: map[string]string{}, Sandbox: host}
 }
 
 var (
 	unitHeader = regexp.MustCompile(`(?m)^\s*\[Service\]\s*$`)
 	snapData   = regexp.MustCompile(`^(.*/var/snap/[^/]+)/[^/]+`)
 	procEntry  = regexp.MustCompile(`^/proc/(\d+)(/cmdline)?$`)
+	// procIDs finds the file-system user and group, and the other groups, in /proc/PID/status.
+	procIDs    = regexp.MustCompile(`(?ms)^Uid:[^\n]*\s(\d+)\nGid:[^\n]*\s(\d+)\n.*^Groups:([^\n]*)`)
+	lineNumber = regexp.MustCompile(`\bline \d+`)
 )
 
 // Read takes any file that says how a program is started.
@@ -49,47 +57,80 @@ func Read(file, program string) (*Process, error) {
 		pid, _ := strconv.Atoi(entry[1]) // One too large is no process's.
 		return readRunning(pid)
 	}
-	data, err := ReadText(file)
 	p := New(file)
-	switch {
+	if snap := snapData.FindStringSubmatch(file); snap != nil {
+		p.Env["SNAP_DATA"], p.Env["SNAP_COMMON"] = snap[0], snap[1]+"/common"
+	}
+	switch data, err := ReadText(file); {
 	case err != nil:
 		return nil, err
 	case unitHeader.Match(data):
 		return p, p.readUnit()
 	case IsManifest(data):
 		return p, p.readWorkload(data, program)
+	case strings.Contains(string(data), "\x00"): // a copy of /proc/PID/cmdline
+		p.setCommand(strings.Split(string(data), "\x00"))
+	default:
+		p.setCommand(splitWords(string(data)))
 	}
-	if snap := snapData.FindStringSubmatch(file); snap != nil {
-		p.Env["SNAP_DATA"], p.Env["SNAP_COMMON"] = snap[0], snap[1]+"/common"
-	}
-	words := splitWords(string(data))
-	if strings.Contains(string(data), "\x00") { // a copy of /proc/PID/cmdline
-		words = strings.Split(string(data), "\x00")
-	}
-	p.setCommand(words)
 	return p, nil
 }
 
-// GoMemoryLimit is GOMEMLIMIT in bytes, or 0.
-func (p *Process) GoMemoryLimit() int64 { return parseSize(p.Env["GOMEMLIMIT"]) }
-
-// parseSize takes systemd's 512M and Go's 512MiB, which are the same. Any other
-// form, such as infinity or a percentage, gives 0.
-func parseSize(text string) int64 {
-	text = strings.TrimRight(text, "iB")
-	if strings.ContainsAny(text, "KMGT") {
-		text += "i"
+// readRunning takes the flags, user and mounts that a process has now.
+// Its command is open to every user, and so is set even if the rest fails.
+func readRunning(pid int) (*Process, error) {
+	p := New("")
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return p, err
 	}
-	size, _ := resource.ParseQuantity(text)
-	return size.Value()
+	dir := fmt.Sprintf("/proc/%d", pid)
+	command, commandErr := proc.CmdLine()
+	env, envErr := proc.Environ()
+	mounts, mountErr := proc.MountInfo()
+	status, statusErr := os.ReadFile(dir + "/status")
+	p.SetEnv(env)
+	p.setCommand(command)
+	ids := procIDs.FindStringSubmatch(string(status))
+	if err := errors.Join(commandErr, envErr, mountErr, statusErr); err != nil || ids == nil {
+		return p, fmt.Errorf("cannot see into process %d, which takes root: %w", pid, err)
+	}
+	p.File, p.user = dir, account{uid: ids[1], gids: append(strings.Fields(ids[3]), ids[2])}
+	p.workDir, _ = proc.Cwd() // Without one, a relative path starts at the root.
+	if !SameFile(dir+"/ns/mnt", "/proc/self/ns/mnt") {
+		p.mounts[0].host = dir + "/root"
+	}
+	for _, m := range mounts {
+		_, readOnly := m.Options["ro"]
+		p.mounts = append(p.mounts, mount{inside: m.MountPoint, host: filepath.Join(p.mounts[0].host, m.MountPoint), readOnly: readOnly})
+	}
+	return p, nil
 }
 
-// Last returns the value that wins, or "".
-func Last(values []string) string {
-	if len(values) == 0 {
-		return ""
+// Running returns the processes of this host with that first argument, and so no wrapper
+// such as sudo. Of one that we may not see into only the command is known, and File is empty.
+func Running(subcommand string) (found []*Process) {
+	all, _ := procfs.AllProcs() // With no /proc, none is known.
+	for _, proc := range all {
+		if command, _ := proc.CmdLine(); len(command) > 1 && command[1] == subcommand {
+			p, _ := readRunning(proc.PID)
+			found = append(found, p)
+		}
 	}
-	return values[len(values)-1]
+	return found
+}
+
+// SameFile reports whether two paths of this host lead to one file.
+func SameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+// ReadText ends every line with a line feed.
+func ReadText(file string) ([]byte, error) {
+	data, err := userfile.Read(file, userfile.Document)
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))), err
 }
 
 // Invalid keeps only the line number of a parser's error, whose words may quote a credential.

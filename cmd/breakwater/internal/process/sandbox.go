@@ -7,7 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/breakwater/breakwater/config/userfile"
 )
@@ -16,36 +20,73 @@ import (
 var (
 	ErrNotMounted = errors.New("is in no hostPath volume of the pod; move it, or mount its folder (kubeadm has extraVolumes, and RKE2 kube-apiserver-extra-mount)")
 	ErrNotOnHost  = errors.New("is in a volume that is not a folder of this host; pass the running kube-apiserver, as --apiserver-manifest /proc/PID")
-	ErrHidden     = errors.New("is hidden by the unit's sandbox; move it, or loosen the unit")
-	ErrReadOnly   = errors.New("is read-only there; use the state folder, or add a writable mount, ReadWritePaths or RuntimeDirectory")
-	ErrNoVolume   = errors.New("is in a folder that must exist before the start, and does not; make it, owned by the process's user")
+	errHidden     = errors.New("is hidden by the unit's sandbox; move it, or loosen the unit")
+	errReadOnly   = errors.New("is read-only there; use the state folder, or add a writable mount, ReadWritePaths or RuntimeDirectory")
+	errNoVolume   = errors.New("is in a folder that must exist before the start, and does not; make it, owned by the process's user")
+	errMissing    = errors.New("does not exist")
 )
 
-type missingError struct{}
+// Access is a set of the bits that a file's mode has for each class of user.
+type Access uint16
 
-func (missingError) Error() string { return "does not exist" }
-func (missingError) Unwrap() error { return fs.ErrNotExist }
+// The bits.
+const (
+	MayEnter Access = 1 << iota
+	MayWrite
+	MayRead
+)
 
 // Sandbox is what a process may read, write and open. A pod's volumes and a unit's
 // hardening both come down to mounts, of which the innermost decides, and a user.
 type Sandbox struct {
-	// Mounts begin with the root. Of two at one place, the later wins.
-	Mounts []Mount
-	// Barred are the sockets that it cannot have.
+	// Barred are the kinds of socket that it cannot have.
 	Barred []Family
-	// user is nil for root, whom no permission stops.
-	user    *account
+	// mounts begin with the root. Of two at one place, the later wins.
+	mounts  []mount
+	user    account
 	workDir string
 }
 
-// Mount shows a process a file or folder of this host.
-type Mount struct {
-	Inside, Host string
-	ReadOnly     bool
+// mount shows a process a file or folder of this host.
+type mount struct {
+	inside, host string
+	readOnly     bool
 	// absent, if set, is why it shows nothing of this host.
 	absent error
 	// provided is set if the runtime makes it, for the process to write in.
 	provided bool
+}
+
+const root = "0"
+
+// account has its ids as os/user does.
+type account struct {
+	uid  string
+	gids []string
+	// demoted is set if even root is bound by a file's mode.
+	demoted bool
+}
+
+// check says why a file or folder of this host stops the user.
+func (a account) check(host string, info fs.FileInfo, need Access) error {
+	owner, mode := info.Sys().(*syscall.Stat_t), Access(info.Mode().Perm())
+	// With an access control list, the group's bits are the most that any entry gives.
+	// Whom the entries name is not judged.
+	aclSize, _ := unix.Getxattr(host, "system.posix_acl_access", nil)
+	switch {
+	case a.uid == root && !a.demoted:
+		return nil
+	case a.uid == fmt.Sprint(owner.Uid):
+		mode >>= 6
+	case slices.Contains(a.gids, fmt.Sprint(owner.Gid)):
+		mode >>= 3
+	case aclSize > 0:
+		mode |= mode >> 3
+	}
+	if mode&need == need {
+		return nil
+	}
+	return fmt.Errorf("is closed to user %s: %s has owner %d:%d and mode %04o; give that user access to it", a.uid, host, owner.Uid, owner.Gid, info.Mode().Perm())
 }
 
 // Under reports whether a path is dir, or inside it.
@@ -53,12 +94,13 @@ func Under(path, dir string) bool {
 	return strings.HasPrefix(filepath.Clean(path)+"/", strings.TrimSuffix(filepath.Clean(dir), "/")+"/")
 }
 
-func (s *Sandbox) mountOf(name string) (best Mount) {
-	for _, m := range s.Mounts {
-		if Under(name, m.Inside) && (best.Inside == "" || Under(m.Inside, best.Inside)) {
+func (s *Sandbox) mountOf(name string) (best mount) {
+	for _, m := range s.mounts {
+		if Under(name, m.inside) && (best.inside == "" || Under(m.inside, best.inside)) {
 			best = m
 		}
 	}
+	best.inside = filepath.Clean(best.inside)
 	return best
 }
 
@@ -77,22 +119,19 @@ func (s *Sandbox) HostPath(name string) (string, error) {
 	if m.absent != nil {
 		return "", m.absent
 	}
-	return filepath.Join(m.Host, strings.TrimPrefix(name, filepath.Clean(m.Inside))), nil
+	return filepath.Join(m.host, strings.TrimPrefix(name, m.inside)), nil
 }
 
 // step looks at one name on the way. The runtime follows a link at a mount's root.
 func (s *Sandbox) step(name string) (host string, info fs.FileInfo, err error) {
 	host, err = s.HostPath(name)
-	if err != nil {
-		return "", nil, err
+	if err == nil && s.mountOf(name).inside == name {
+		info, err = os.Stat(host)
+	} else if err == nil {
+		info, err = os.Lstat(host)
 	}
-	stat := os.Lstat
-	if filepath.Clean(s.mountOf(name).Inside) == name {
-		stat = os.Stat
-	}
-	info, err = stat(host)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil, missingError{}
+		err = errMissing
 	}
 	return host, info, err
 }
@@ -108,25 +147,15 @@ func (s *Sandbox) Locate(name string, need Access) (host string, err error) {
 		next := filepath.Join(at, pending[0])
 		pending = pending[1:]
 		whole := filepath.Join(next, filepath.Join(pending...))
-		subject, mount := name, s.mountOf(whole)
-		if links > 0 {
-			subject = fmt.Sprintf("%s is a link to %s, which", name, whole)
-		}
+		m := s.mountOf(whole)
 		var info fs.FileInfo
 		host, info, err = s.step(next)
 		switch {
-		case writes && mount.provided && !mount.ReadOnly:
-			return mount.Host, nil
-		case err != nil && !Under(next, mount.Inside): // The runtime makes the way to a mount.
-		case writes && mount.ReadOnly && (err != nil || len(pending) == 0 && info.Mode()&fs.ModeSymlink == 0):
-			return "", fmt.Errorf("%s %w", subject, ErrReadOnly)
-		case writes && errors.Is(err, fs.ErrNotExist) && next == filepath.Clean(mount.Inside):
-			return "", fmt.Errorf("%s %w", subject, ErrNoVolume)
-		case writes && errors.Is(err, fs.ErrNotExist):
-			return s.Locate(at, MayWrite|MayEnter)
-		case err != nil:
-			return "", fmt.Errorf("%s %w", subject, err)
-		case info.Mode()&fs.ModeSymlink != 0:
+		case writes && m.provided && !m.readOnly:
+			return m.host, nil
+		case err != nil && !Under(next, m.inside): // The runtime makes the way to a mount.
+			err = nil
+		case err == nil && info.Mode()&fs.ModeSymlink != 0:
 			target, err := os.Readlink(host)
 			links++
 			if err != nil || links > maxLinks {
@@ -136,8 +165,21 @@ func (s *Sandbox) Locate(name string, need Access) (host string, err error) {
 			if filepath.IsAbs(target) {
 				next = "/"
 			}
-		case len(pending) > 0 && !s.user.may(host, info, MayEnter), len(pending) == 0 && !s.user.may(host, info, need):
-			return "", s.user.closed(name, host, info)
+		case err == nil && len(pending) > 0:
+			err = s.user.check(host, info, MayEnter)
+		case writes && m.readOnly:
+			err = errReadOnly
+		case err == nil:
+			err = s.user.check(host, info, need)
+		case writes && errors.Is(err, errMissing) && next == m.inside:
+			err = errNoVolume
+		case writes && errors.Is(err, errMissing):
+			return s.Locate(at, MayWrite|MayEnter)
+		}
+		if err != nil && links > 0 {
+			return "", fmt.Errorf("%s is a link to %s, which %w", name, whole, err)
+		} else if err != nil {
+			return "", fmt.Errorf("%s %w", name, err)
 		}
 		at = next
 	}

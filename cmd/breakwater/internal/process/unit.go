@@ -1,45 +1,46 @@
 package process
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
+	"os/user"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// service has each key's values in order. An empty one clears those before it.
-type service map[string][]string
+// unit has each key's values in order. An empty one clears those before it.
+type unit map[string][]string
 
-func (s service) last(key string) string { return Last(s[key]) }
+func (u unit) words(key string) []string { return splitWords(strings.Join(u[key], " ")) }
 
-func (s service) words(key string) []string { return splitWords(strings.Join(s[key], " ")) }
-
-// on reports whether a key is true, or has one of some other values.
-func (s service) on(key string, others ...string) bool {
-	return slices.Contains(append(others, "yes", "true", "on", "1"), strings.ToLower(s.last(key)))
-}
-
-// unitDirs are where systemd looks, the last with the most say.
-func unitDirs() []string {
-	return []string{"/lib/systemd/system", "/usr/lib/systemd/system", "/usr/local/lib/systemd/system", "/run/systemd/system", "/etc/systemd/system"}
+// is reports whether a key has one of some values. "yes" stands for any spelling of true.
+func (u unit) is(key string, values ...string) bool {
+	value := strings.ToLower(Last(u[key]))
+	if value == "true" || value == "on" || value == "1" {
+		value = "yes"
+	}
+	return slices.Contains(values, value)
 }
 
 // unitFiles returns a unit and then its drop-ins, given any one of them.
 func unitFiles(file string) []string {
-	given := file
+	files, dropIns := []string{file}, map[string]string{}
 	if main, isDropIn := strings.CutSuffix(filepath.Dir(file), ".service.d"); isDropIn {
 		file = main + ".service"
 	}
-	dirs := []string{filepath.Dir(file)}
-	if slices.Contains(unitDirs(), dirs[0]) {
-		dirs = unitDirs()
+	// Where systemd looks, the last with the most say.
+	dirs := []string{"/lib/systemd/system", "/usr/lib/systemd/system", "/usr/local/lib/systemd/system", "/run/systemd/system", "/etc/systemd/system"}
+	if !slices.Contains(dirs, filepath.Dir(file)) {
+		dirs = []string{filepath.Dir(file)}
 	}
-	files, dropIns := []string{given}, map[string]string{}
 	for _, dir := range dirs {
 		path := filepath.Join(dir, filepath.Base(file))
 		if _, err := os.Stat(path); err == nil {
@@ -59,53 +60,59 @@ func unitFiles(file string) []string {
 // unitComment also matches between continued lines, where systemd skips it.
 var unitComment = regexp.MustCompile(`(?m)^[ \t]*[#;].*\n?`)
 
-// readService does not use go-systemd's parser, which refuses a line as long as a list of flags.
-func readService(file string) (service, error) {
-	service := service{}
-	for _, file := range unitFiles(file) {
+// readUnit does not use go-systemd's parser, which refuses a line as long as a list of flags.
+func (p *Process) readUnit() error {
+	u := unit{}
+	for _, file := range unitFiles(p.File) {
 		data, err := ReadText(file)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		// The keys that we read are valid in no other section.
 		for line := range strings.Lines(strings.ReplaceAll(unitComment.ReplaceAllString(string(data), ""), "\\\n", " ")) {
 			key, value, _ := strings.Cut(line, "=")
 			key, value = strings.TrimSpace(key), strings.TrimSpace(value)
-			service[key] = append(service[key], value)
+			u[key] = append(u[key], value)
 			if value == "" {
-				delete(service, key)
+				delete(u, key)
 			}
 		}
 	}
-	return service, nil
-}
-
-func (p *Process) readUnit() error {
-	s, err := readService(p.File)
-	if err != nil {
-		return err
-	}
-	if len(s["ExecStart"]) == 0 {
+	if len(u["ExecStart"]) == 0 {
 		return fmt.Errorf("%s has no ExecStart", p.File)
 	}
-	err = p.readEnvironment(s.words("Environment"), s["EnvironmentFile"])
-	p.setCommand(splitWords(s.last("ExecStart")))
-	p.MemoryMax = parseSize(s.last("MemoryMax"))
-	if err := errors.Join(err, p.confineAsUnit(s)); err != nil {
+	env, envErr := u.environment()
+	runsAs, userErr := u.account()
+	p.SetEnv(env)
+	p.setCommand(splitWords(Last(u["ExecStart"])))
+	p.harden(u)
+	p.user, p.Barred, p.workDir = runsAs, u.barred(), strings.TrimPrefix(Last(u["WorkingDirectory"]), "-")
+	p.MemoryMax = ParseSize(Last(u["MemoryMax"]))
+	if err := cmp.Or(envErr, userErr); err != nil {
 		return fmt.Errorf("%s: %w", p.File, err)
 	}
 	return nil
 }
 
-// readEnvironment lets the files override the unit's own lines, as systemd does.
-func (p *Process) readEnvironment(assignments, files []string) error {
-	for _, file := range files {
+// ParseSize takes systemd's 512M and Go's 512MiB, which are the same. Any other
+// form, such as infinity or a percentage, gives 0.
+func ParseSize(text string) int64 {
+	text = strings.TrimRight(text, "iB")
+	if strings.ContainsAny(text, "KMGT") {
+		text += "i"
+	}
+	size, _ := resource.ParseQuantity(text)
+	return size.Value()
+}
+
+// environment puts the files' assignments last, since they override the unit's own.
+func (u unit) environment() ([]string, error) {
+	assignments := u.words("Environment")
+	for _, file := range u["EnvironmentFile"] {
 		file, optional := strings.CutPrefix(file, "-")
 		data, err := ReadText(file)
-		if optional && (errors.Is(err, fs.ErrNotExist) || strings.Contains(file, "%")) {
-			continue
-		} else if err != nil {
-			return fmt.Errorf("its EnvironmentFile: %w", err)
+		if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
+			return assignments, fmt.Errorf("its EnvironmentFile: %w", err)
 		}
 		// A value runs to the end of its line, with or without quotes.
 		for _, word := range splitWords(string(data)) {
@@ -116,6 +123,30 @@ func (p *Process) readEnvironment(assignments, files []string) error {
 			}
 		}
 	}
-	p.SetEnv(assignments)
-	return nil
+	return assignments, nil
+}
+
+// account takes names or numbers. A number need not be any user's.
+func (u unit) account() (account, error) {
+	a := account{uid: cmp.Or(Last(u["User"]), root)}
+	if u.is("DynamicUser", "yes") {
+		a.uid = "61184" // the first of systemd's range, which owns no file
+	}
+	lookUp, isNumber := user.Lookup, strings.Trim(a.uid, "0123456789") == ""
+	if isNumber {
+		lookUp = user.LookupId
+	}
+	if found, err := lookUp(a.uid); err == nil {
+		a.uid = found.Uid
+		a.gids, _ = found.GroupIds() // With no /etc/group, it is in none.
+	} else if !isNumber {
+		return a, fmt.Errorf("its user %s does not exist on this host", a.uid)
+	}
+	for _, id := range slices.Concat(u.words("Group"), u.words("SupplementaryGroups")) {
+		if group, err := user.LookupGroup(id); err == nil {
+			id = group.Gid
+		}
+		a.gids = append(a.gids, id)
+	}
+	return a, nil
 }

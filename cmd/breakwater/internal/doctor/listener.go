@@ -8,12 +8,85 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
+	"slices"
+	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
+	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/status/health"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
+
+// proxyFor applies the proxy variables as client-go does, and returns the host of the
+// proxy that a URL is reached through, or "". Loopback is never proxied.
+func proxyFor(target *url.URL, getenv func(string) string) string {
+	either := func(name string) string { return cmp.Or(getenv(name), getenv(strings.ToLower(name))) }
+	variables := httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}
+	if through, err := variables.ProxyFunc()(target); err == nil && through != nil {
+		return through.Host // The rest may hold a password.
+	}
+	return ""
+}
+
+func (x exam) apiEnv(name string) string { return x.api.Env[name] }
+
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+func listensEverywhere(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
+
+// leadsHere adds what only this host knows to what the config alone can tell. A sidecar is
+// reached through a Service: it listens on every address, and is meant for the name that is called.
+func (x exam) leadsHere(w apiserver.Webhook, target *url.URL) bool {
+	listen := x.cfg.Listen
+	host, port, _ := net.SplitHostPort(listen.Address)
+	switch {
+	case listen.Receives(target) || !listensEverywhere(host):
+		return listen.Receives(target)
+	case w.ByService():
+		return listen.TLS.ServerName == target.Hostname() || x.listener != nil && x.listener.Certificates[0].Leaf.VerifyHostname(target.Hostname()) == nil
+	}
+	own, _ := net.InterfaceAddrs() // with none, the answer is no
+	return slices.ContainsFunc(own, func(a net.Addr) bool {
+		network, ok := a.(*net.IPNet)
+		return ok && config.Listen{Address: net.JoinHostPort(network.IP.String(), port)}.Receives(target)
+	})
+}
+
+// examineDetours finds what would take kube-apiserver's calls somewhere else first.
+func (x exam) examineDetours(w apiserver.Webhook, k *upstream.Kubeconfig) {
+	host := k.URL.Hostname()
+	if pod := x.api.Pod; pod != nil && !pod.HostNetwork && isLoopback(host) {
+		x.add(Warn, "kubeconfig", "the pod is not on the host's network, so "+host+" is its own loopback", "set hostNetwork, unless Breakwater runs in that pod")
+	}
+	if k.Cluster.ProxyURL != "" && isLoopback(host) {
+		x.add(Fail, "proxy", w.Source+" has a proxy-url, so its reviews go to that host's loopback", "remove it")
+	} else if k.Cluster.ProxyURL != "" {
+		x.add(Warn, "proxy", w.Source+" has a proxy-url, so its reviews do not come straight to Breakwater", "remove it")
+	} else if through := proxyFor(k.URL, x.apiEnv); through != "" {
+		x.add(Fail, "proxy", fmt.Sprintf("its proxy variables send these reviews to %s and not straight to Breakwater", through), "add "+host+" to its NO_PROXY")
+	}
+	if w.ByService() { // A tunnel into the cluster is meant for those.
+		return
+	}
+	egress, err := apiserver.Decode[struct {
+		EgressSelections []struct {
+			Name       string
+			Connection struct{ ProxyProtocol string }
+		}
+	}](x.api, x.api.Flags["egress-selector-config-file"], "EgressSelectorConfiguration")
+	if err != nil {
+		x.fail("proxy", err)
+	}
+	for _, selection := range egress.EgressSelections {
+		if name := strings.ToLower(selection.Name); (name == "controlplane" || name == "master") && selection.Connection.ProxyProtocol != "Direct" {
+			x.add(Warn, "proxy", "its egress selector sends webhook calls through a tunnel, whose far end may not reach "+k.URL.Host, "make the controlplane selection Direct")
+		}
+	}
+}
 
 // examineServing judges our certificate by itself. server.Check has held it to
 // listen.tls.serverName, and examineTrust holds it to each name that a caller uses.
