@@ -54,6 +54,20 @@ With -o json it is the problems and warnings, each with its line and key.`,
 	return cmd
 }
 
+func newSchemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "schema",
+		Short: "Print the config's JSON Schema, for editors and CI",
+		Long: `Print the JSON Schema of the config, with each key's meaning and default.
+
+A schema cannot compare one value with another, so run check as well.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return writeJSON(cmd.OutOrStdout(), config.Schema(), "  ")
+		},
+	}
+}
+
 // checkReport is the output of check -o json.
 type checkReport struct {
 	Valid       bool            `json:"valid"`

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -16,7 +17,6 @@ func newInjectCommand() *cobra.Command {
 	var (
 		options   inject.Options
 		overrides string
-		confirmed []string
 	)
 	cmd := &cobra.Command{
 		Use:   "inject --service NAME --image IMAGE",
@@ -34,9 +34,6 @@ it again changes nothing. It needs no cluster, and works as a Helm post-renderer
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			for _, fact := range confirmed {
-				options.Confirmed = append(options.Confirmed, inject.Fact(fact))
-			}
 			if err := options.Validate(); err != nil {
 				return usageError{err}
 			}
@@ -71,7 +68,7 @@ it again changes nothing. It needs no cluster, and works as a Helm post-renderer
 	set.Uint16Var(&options.AdminPort, "admin-port", 0, "the sidecar's `PORT` for probes and metrics (default the next)")
 	set.Var(&options.Requests, "requests", "the sidecar's resource requests (default cpu=100m,memory=128Mi)")
 	set.Var(&options.Limits, "limits", "the sidecar's resource limits (default memory=512Mi, and cpu=500m if the webhook or a quota limits CPU)")
-	set.StringSliceVar(&confirmed, "confirm", nil, "a `FACT` that a refusal asked for: loopback, no-client-cert, reviews-only, port-open or not-running")
+	set.StringSliceVar(&options.Confirmed, "confirm", nil, "a `FACT` that a refusal asked for: loopback, no-client-cert, reviews-only, port-open or not-running")
 	_, _ = cmd.MarkFlagRequired("service"), cmd.MarkFlagRequired("image")
 	cmd.MarkFlagsMutuallyExclusive("tls-volume", "tls-secret")
 	return cmd
@@ -82,13 +79,13 @@ func runInject(cmd *cobra.Command, options inject.Options) error {
 	if err != nil {
 		return err
 	}
-	result, err := inject.Run(manifests, options)
+	injected, notes, err := inject.Run(string(manifests), options)
 	if err != nil {
 		return err
 	}
-	for _, note := range result.Notes {
+	for _, note := range notes {
 		fmt.Fprintln(cmd.ErrOrStderr(), "note:", printable(note))
 	}
-	_, err = cmd.OutOrStdout().Write(result.Manifests)
+	_, err = io.WriteString(cmd.OutOrStdout(), injected)
 	return err
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	slashed "path"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,32 +19,24 @@ const inMemoryAdvice = "A sidecar cannot serve a certificate that the webhook ke
 // trustsCallers is in a flag that may well name a CA beside the serving pair.
 var trustsCallers = regexp.MustCompile(`\b(client )?ca\b`)
 
-// certificate is what the sidecar serves with. The files' names are relative to the volume.
-type certificate struct {
-	*volume
-	certFile, keyFile string
-}
-
-func (in *injection) findCertificate() (certificate, error) {
+func (in *injection) findCertificate() (*volume, error) {
 	v, err := in.chooseVolume()
 	if err != nil {
-		return certificate{}, err
+		return nil, err
 	}
-	cert, key := v.pair()
-	cert, key = cmp.Or(in.CertFile, cert), cmp.Or(in.KeyFile, key)
-	if !v.listed && (cert == "" || key == "") {
-		cert, key = cmp.Or(cert, slashed.Join(v.folder, corev1.TLSCertKey)), cmp.Or(key, slashed.Join(v.folder, corev1.TLSPrivateKeyKey))
+	if !v.listed && (v.cert == "" || v.key == "") {
+		v.cert, v.key = cmp.Or(v.cert, path.Join(v.folder, corev1.TLSCertKey)), cmp.Or(v.key, path.Join(v.folder, corev1.TLSPrivateKeyKey))
 		in.note("the manifests do not show the files in %q. The sidecar stays unready until %q and %q are there, and valid for %s; for other names, pass --cert-file and --key-file",
-			v.Name, cert, key, in.serverName())
+			v.Name, v.cert, v.key, in.serverName())
 	}
-	if cert == "" || key == "" {
-		return certificate{}, fmt.Errorf("cannot tell a serving certificate and its key among the files of %q (%q); pass --cert-file and --key-file, or another --tls-volume or --tls-secret",
+	if v.cert == "" || v.key == "" {
+		return nil, fmt.Errorf("cannot tell a serving certificate and its key among the files of %q (%q); pass --cert-file and --key-file, or another --tls-volume or --tls-secret",
 			v.Name, slices.Sorted(maps.Keys(v.files)))
 	}
-	if err := in.checkLeaf(v.files[cert]); err != nil {
-		return certificate{}, fmt.Errorf("%q in %q cannot be served: %w; pass another --cert-file, --tls-volume or --tls-secret", cert, v.Name, err)
+	if err := in.checkLeaf(v.files[v.cert]); err != nil {
+		return nil, fmt.Errorf("%q in %q cannot be served: %w; pass another --cert-file, --tls-volume or --tls-secret", v.cert, v.Name, err)
 	}
-	return certificate{v, cert, key}, nil
+	return v, nil
 }
 
 func (in *injection) chooseVolume() (*volume, error) {
@@ -63,7 +55,7 @@ func (in *injection) chooseVolume() (*volume, error) {
 		return nil, fmt.Errorf("%s has no volume %q; pass --tls-volume with one that it has (%s), or --tls-secret", in.workload, in.TLSVolume, list(volumes, name))
 	}
 	volumes = filter(volumes, func(v *volume) bool { return len(v.mounts) > 0 && (len(v.secrets) > 0 || v.inFlags || v.CSI != nil) })
-	toldPath := slices.ContainsFunc(in.certificateFlags(), func(f flag) bool { return slashed.IsAbs(f.value) && aboutTLS.MatchString(f.words) })
+	toldPath := slices.ContainsFunc(in.certificateFlags(), func(f flag) bool { return path.IsAbs(f.value) && aboutTLS.MatchString(f.words) })
 	// Where the webhook is told to look outweighs all else.
 	likely := filter(volumes, func(v *volume) bool { return v.inFlags })
 	if len(likely) == 0 && !toldPath {
@@ -102,9 +94,7 @@ func (in *injection) secretVolume() (*volume, error) {
 
 // forService reports whether the volume's certificate is known, and is the Service's.
 func (in *injection) forService(v *volume) bool {
-	cert, _ := v.pair()
-	leaf := v.files[cmp.Or(in.CertFile, cert)]
-	return leaf != nil && in.checkLeaf(leaf) == nil
+	return v.files[v.cert] != nil && in.checkLeaf(v.files[v.cert]) == nil
 }
 
 // namedForServing reports whether the names of the volume and its Secrets speak of TLS, and of nobody else.
@@ -120,9 +110,8 @@ func (in *injection) namedForServing(v *volume, alone bool) bool {
 		mount, _ := mountOf(in.webhook, f.value)
 		return mount.Name == v.Name && !in.aboutServing(trustsCallers.ReplaceAllString(f.words, ""))
 	})
-	cert, key := v.pair()
 	ours := in.aboutServing(names) || alone && secrets != "" && (in.aboutServing(v.Name) || in.aboutServing(secrets)) && !otherParty.MatchString(wordsOf(names))
-	return ours && (aboutTLS.MatchString(names+at) || cert != "" && key != "") && !forOthers && (!otherParty.MatchString(at) || in.aboutServing(otherParty.FindString(at)))
+	return ours && (aboutTLS.MatchString(names+at) || v.showsPair) && !forOthers && (!otherParty.MatchString(at) || in.aboutServing(otherParty.FindString(at)))
 }
 
 // doubt is why a volume is not taken unless the operator names it.
@@ -135,10 +124,8 @@ func (in *injection) doubt(v *volume) error {
 	if len(v.secrets) == 0 && in.webhookUser() == 0 {
 		return fmt.Errorf("it is not a Secret, and the webhook has no runAsUser to share, so the sidecar's user %d may be unable to read the key", imageUser)
 	}
-	cert, _ := v.pair()
-	cert = cmp.Or(in.CertFile, cert)
-	if len(v.secrets) == 0 && v.CSI == nil && cert == "" {
+	if len(v.secrets) == 0 && v.CSI == nil && v.cert == "" {
 		return errors.New("it is not a Secret, and no flag names a certificate in it")
 	}
-	return in.checkLeaf(v.files[cert])
+	return in.checkLeaf(v.files[v.cert])
 }

@@ -14,10 +14,4 @@
 // lone Secret, either its own name or its volume's will do. What manifests cannot
 // show is checked by the sidecar, which stays unready until its certificate is for
 // the Service and it has reached the webhook.
-//
-// # YAML
-//
-// Each document is parsed into the YAML library's nodes, with aliases expanded.
-// What is reasoned about is decoded from them into Kubernetes' types, as kubectl
-// would. Only a document that is edited is written from its nodes.
 package inject

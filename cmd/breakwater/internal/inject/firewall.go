@@ -12,6 +12,8 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/breakwater/breakwater/config/yamldoc"
 )
 
 // meshPorts matches the annotations with which Istio, Linkerd, Kuma and Consul list a pod's inbound ports.
@@ -23,22 +25,21 @@ func (in *injection) openFirewalls() (err error) {
 	listen := in.listen.ContainerPort
 	in.note("reviews now reach the pod on port %d, not %d. Open it in any firewall or policy that is not in these manifests, or pass --listen-port with one that is open; "+
 		"a private GKE control plane reaches only 443 and 10250", listen, in.webhookPort)
-	in.extendPortLists(in.workload, templates[in.workload.kind].to("metadata", "annotations"), listen)
-	for _, o := range filter(in.all("", "Namespace"), func(o *object) bool { return o.name == in.namespace }) {
-		in.extendPortLists(o, path{"metadata", "annotations"}, listen)
+	annotations := []yamldoc.Node{in.podMeta.Get("annotations")}
+	for _, o := range in.named("Namespace", in.namespace) {
+		annotations = append(annotations, o.Get("metadata", "annotations"))
+	}
+	for _, n := range annotations {
+		for key, ports := range n.Strings() {
+			if meshPorts.MatchString(key) && lists(ports, in.webhookPort) && !lists(ports, listen) {
+				n.Get(key).Set(fmt.Sprint(ports, ",", listen))
+			}
+		}
 	}
 	for _, o := range in.all(networkingv1.GroupName, "NetworkPolicy") {
 		err = errors.Join(err, in.extendPolicy(o, listen))
 	}
 	return err
-}
-
-func (in *injection) extendPortLists(o *object, at path, listen int32) {
-	for key, ports := range stringsOf(o.get(at...)) {
-		if meshPorts.MatchString(key) && lists(ports, in.webhookPort) && !lists(ports, listen) {
-			o.set(at.to(key), nodeOf(fmt.Sprint(ports, ",", listen)))
-		}
-	}
 }
 
 // lists reads a list such as "443, 9000-9500".
@@ -52,7 +53,7 @@ func lists(ports string, port int32) bool {
 }
 
 func (in *injection) extendPolicy(policy *object, listen int32) error {
-	spec, err := decode[networkingv1.NetworkPolicySpec](policy, "spec")
+	spec, err := specOf[networkingv1.NetworkPolicySpec](policy)
 	if err != nil {
 		return err
 	}
@@ -61,8 +62,8 @@ func (in *injection) extendPolicy(policy *object, listen int32) error {
 		return fmt.Errorf("%s is not valid: %w", policy, err)
 	}
 	for i, rule := range spec.Ingress {
-		if selector.Matches(in.podLabels) && admits(rule, in.webhookPort) && !admits(rule, listen) {
-			policy.add(path{"spec", "ingress"}.at(i).to("ports"), nodeOf(networkingv1.NetworkPolicyPort{Protocol: new(corev1.ProtocolTCP), Port: new(intstr.FromInt32(listen))}))
+		if selector.Matches(in.podLabels()) && admits(rule, in.webhookPort) && !admits(rule, listen) {
+			policy.Get("spec", "ingress", strconv.Itoa(i), "ports").Add(networkingv1.NetworkPolicyPort{Protocol: new(corev1.ProtocolTCP), Port: new(intstr.FromInt32(listen))})
 		}
 	}
 	return nil

@@ -35,7 +35,7 @@ func unnamedWith(fields string) []string {
 		"targetPort: admit", "targetPort: 9443", ", name: admit", "")
 }
 
-func confirm(fact Fact) Options { return Options{Confirmed: []Fact{fact}} }
+func confirm(fact string) Options { return Options{Confirmed: []string{fact}} }
 
 func amounts(t *testing.T, text string) (a Amounts) {
 	must(t, a.Set(text))
@@ -85,7 +85,7 @@ func TestFindsTheWorkloadAndPort(t *testing.T) {
 		"no name, and the webhook fails open":  {edits: unnamedWith("failurePolicy: Ignore, " + onPods)},
 		"no name, and its own pods are exempt": {edits: unnamedWith("namespaceSelector: {matchLabels: {judged: 'yes'}}, " + onPods)},
 		"no name, and it judges other kinds":   {edits: unnamedWith("rules: [{apiGroups: [example.com], resources: ['*']}]")},
-		"no name, and it is not running":       {edits: unnamedWith(onPods), options: confirm(NotRunning)},
+		"no name, and it is not running":       {edits: unnamedWith(onPods), options: confirm("not-running")},
 		"a port that is not listed": {
 			edits: []string{"targetPort: admit", "targetPort: 7000"}, options: Options{Container: "manager"},
 			wiring: "9440 7000 gate-tls tls.crt tls.key",
@@ -184,7 +184,7 @@ func TestKeepsWhatSurroundsTheWebhookWorking(t *testing.T) {
 		"its own sleep":                         {edits: []string{noArgs, "lifecycle: {preStop: {exec: {command: [sleep, '7']}}}"}, has: []string{"[sleep, '7']}}}\n", "delay: 7s"}},
 		"its own hook":                          {edits: []string{noArgs, "lifecycle: {preStop: {exec: {command: [bye]}}}"}, has: []string{"[bye]", "delay: 10s"}},
 		"its own grace period":                  {edits: []string{podLine, "      terminationGracePeriodSeconds: 10\n" + podLine}, has: []string{"terminationGracePeriodSeconds: 36\n"}},
-		"client certificates that are optional": {edits: []string{noArgs, "args: [--client-ca-file=/ca]"}, options: confirm(NoClientCert)},
+		"client certificates that are optional": {edits: []string{noArgs, "args: [--client-ca-file=/ca]"}, options: confirm("no-client-cert")},
 		"client certificates that are off":      {edits: []string{noArgs, "args: [--client-ca-file=, --tls-client-auth=false, --client-cache=1, --db-client-ca=/ca]"}},
 		"a client certificate of its own": {
 			edits:   []string{noArgs, "args: [--client-ca-file=/ca]"},
@@ -243,9 +243,10 @@ func TestRefusesWithTheWayOut(t *testing.T) {
 		"containerPort":                                 {edits: []string{"containerPort: 9443", "containerPort: high"}},
 		"not a Kubernetes object":                       {edits: plus("no such chart")},
 		"deadlin":                                       {options: Options{Overrides: []byte("webhooks: [{deadlin: 1s}]")}},
+		"in one document":                               {options: Options{Overrides: []byte("log: {level: debug}\n---\nlog: {level: warn}")}},
 		"one entry":                                     {options: Options{Overrides: []byte("webhooks: {deadline: 1s}")}},
 	} {
-		if result, err := run(sample(t, v.edits...), v.options); err == nil || !strings.Contains(err.Error(), want) || result.Manifests != nil {
+		if result, err := run(sample(t, v.edits...), v.options); err == nil || !strings.Contains(err.Error(), want) || result.Manifests != "" {
 			t.Errorf("got %v, want %q and no output", err, want)
 		}
 	}
@@ -257,7 +258,7 @@ func TestLaterRunChangesOnlyWhatItIsGiven(t *testing.T) {
 	if want := strings.NewReplacer("breakwater:1", "breakwater:2", "mode: observe", "mode: enforce").Replace(first.text); second.text != want {
 		t.Errorf("got\n%s\nwant\n%s", second.text, want)
 	}
-	if hook := second.settings.Webhooks[0]; hook.Limits.MaxConcurrent.Value != 4 || hook.Mode != config.ModeEnforce || second.settings.Log.Level != config.LevelDebug {
+	if hook := second.settings.Webhooks[0]; hook.Limits.MaxConcurrent.Value != 4 || hook.Mode != config.ModeEnforce || second.settings.Log.Level != "debug" {
 		t.Errorf("got %+v", second.settings)
 	}
 }

@@ -1,7 +1,6 @@
 package inject
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
+
+	"github.com/breakwater/breakwater/config/yamldoc"
 )
 
 // meaning is the objects that kubectl's own decoder finds, each as JSON with sorted keys.
@@ -78,6 +79,7 @@ func TestLayoutDoesNotChangeTheResult(t *testing.T) {
 		"an anchored port":                              sample(t, "targetPort: admit", "targetPort: &p 9443", "  selector: {app: gate}\n", "  x: \"it\\u00e2\\u0080\\u0099s\\N\"\n  selector: {app: gate}\n", "not métrics\n", "\n    - {name: old, port: 1, targetPort: *p}\n"),
 		"a shared list":                                 sample(t, "      volumes:\n", "      initContainers: [{name: first, ports: *p}]\n      volumes:\n", "          ports:\n", "          ports: &p\n"),
 		"merge keys":                                    sample(t, "- name: logs", "- &base\n          name: logs\n          tty: true", noArgs, "<<: [*base, {tty: false, stdin: true}] # all of it\n          name: manager"),
+		"a fraction":                                    extra("resources: {requests: {cpu: 0.5}}"),
 		"a repeated key":                                extra("image: other"),
 		"old scalars":                                   extra("x: [yes, No, on, 0400, 0x1f, 1e3, 1_000, '1', ~, 12:30, 2001-01-01T00:00:00Z, !!str 1]\ny: {a: , b}\nz:"),
 		"long text":                                     extra("a: >\n  one\n    two\n\n  three\nb: |2+\n    in\n  \tx \n\nc: one\n  two\nd: |\n\n  # e"),
@@ -126,7 +128,7 @@ func TestAliasBombIsRefused(t *testing.T) {
 	}
 	wide := "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 1000) + "]"
 	for _, bomb := range []string{nested, wide, "a: &a {<<: *a}"} {
-		if _, err := run(sample(t, plus(bomb)...), Options{}); !errors.Is(err, errAliases) {
+		if _, err := run(sample(t, plus(bomb)...), Options{}); !errors.Is(err, yamldoc.ErrAliases) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -138,7 +140,7 @@ func FuzzRun(f *testing.F) {
 	f.Add(sample(f, secondSecret("tls", "targetPort: admit", "targetPort: 9443")...))
 	f.Fuzz(func(t *testing.T, input string) {
 		if first, err := run(input, Options{}); err == nil {
-			if second, err := run(string(first.Manifests), Options{}); err != nil || !bytes.Equal(first.Manifests, second.Manifests) {
+			if second, err := run(first.Manifests, Options{}); err != nil || first.Manifests != second.Manifests {
 				t.Errorf("a second run gave %v on\n%s", err, first.Manifests)
 			}
 		}
@@ -149,7 +151,7 @@ func FuzzRun(f *testing.F) {
 func TestOddValueIsRefusedOrLosesNothing(t *testing.T) {
 	shapes := []string{"", "[]", "{}", "[~]", "{a: [1]}", "x"}
 	for added, input := range []string{injected(t, sample(t), Options{}).text, sample(t)} {
-		tree, err := parseStream(input)
+		tree, err := yamldoc.Parse(input)
 		must(t, err)
 		lines := strings.SplitAfter(input, "\n")
 		for i, line := range lines {
@@ -163,7 +165,7 @@ func TestOddValueIsRefusedOrLosesNothing(t *testing.T) {
 			}
 			for _, shape := range []string{shapes[0], shapes[1+i%5]} {
 				odd := strings.Join(lines[:i], "") + key + ": " + shape + "\n" + strings.Join(lines[end:], "")
-				if result, err := run(odd, Options{Mode: "enforce", Limits: amounts(t, "memory=200Mi")}); err == nil && len(meaning(t, string(result.Manifests))) < len(tree.objects)+added {
+				if result, err := run(odd, Options{Mode: "enforce", Limits: amounts(t, "memory=200Mi")}); err == nil && len(meaning(t, result.Manifests)) < len(tree.Values())+added {
 					t.Errorf("objects were lost from\n%s", odd)
 				}
 			}

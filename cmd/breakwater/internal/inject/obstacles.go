@@ -9,39 +9,27 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
+	"github.com/breakwater/breakwater/config/yamldoc"
 )
 
-// Fact is something that the operator knows, and the manifests put in doubt.
-type Fact string
-
-// The facts that --confirm takes.
-const (
-	Loopback     Fact = "loopback"
-	NoClientCert Fact = "no-client-cert"
-	ReviewsOnly  Fact = "reviews-only"
-	PortOpen     Fact = "port-open"
-	NotRunning   Fact = "not-running"
-)
-
-// obstacle is something that a sidecar would break, unless the fact holds.
+// obstacle is something that a sidecar would break, unless the operator confirms the fact.
 type obstacle struct {
-	fact Fact
+	fact string
 	// find names what in the manifests shows it, if anything does.
 	find           func(*injection) string
 	effect, remedy string
 }
 
 var obstacles = []obstacle{
-	{Loopback, (*injection).boundAddress, "binds the webhook to one address, and the sidecar calls it on 127.0.0.1",
+	{"loopback", (*injection).boundAddress, "binds the webhook to one address, and the sidecar calls it on 127.0.0.1",
 		"have it listen on all addresses, or if it does"},
-	{NoClientCert, (*injection).clientCheck, "has the webhook verify its callers, and a sidecar cannot pass on kube-apiserver's client certificate",
+	{"no-client-cert", (*injection).clientCheck, "has the webhook verify its callers, and a sidecar cannot pass on kube-apiserver's client certificate",
 		"give the sidecar one with --ca-file and --overrides (see docs/sidecar.md), or if the webhook takes reviews without one"},
-	{ReviewsOnly, (*injection).otherTraffic, "sends its own traffic to the webhook's port, and the sidecar passes on only reviews, GET and HEAD",
+	{"reviews-only", (*injection).otherTraffic, "sends its own traffic to the webhook's port, and the sidecar passes on only reviews, GET and HEAD",
 		"give the reviews a Service port of their own and pass that to --port, or if nothing else is sent there"},
-	{PortOpen, (*injection).foreignPolicy, "has a rule for the webhook's port, and none for the sidecar's",
+	{"port-open", (*injection).foreignPolicy, "has a rule for the webhook's port, and none for the sidecar's",
 		"add the sidecar's port to it, or if the rule is not for the webhook's callers"},
-	{NotRunning, (*injection).rolloutBlocker, "would block the webhook's new pods for good, since its port has no name and running pods would leave the Service",
+	{"not-running", (*injection).rolloutBlocker, "would block the webhook's new pods for good, since its port has no name and running pods would leave the Service",
 		"name the port and roll that out first, or if the webhook is not running yet or has the sidecar already"},
 }
 
@@ -96,23 +84,23 @@ func (in *injection) otherTraffic() string {
 		return fmt.Sprintf("%s, being marked for gRPC or WebSockets,", in.service)
 	}
 	return in.firstObject(func(o *object) bool {
-		ofOurs := in.namespace == "" || o.get("spec", "service", "namespace").Value == in.namespace
-		return (o.kind == "APIService" && ofOurs || o.kind == "Ingress" || strings.HasSuffix(o.kind, "Route")) && in.leadsToPort(o.get("spec"))
+		ofOurs := in.namespace == "" || o.Get("spec", "service", "namespace").Value == in.namespace
+		return (o.kind == "APIService" && ofOurs || o.kind == "Ingress" || strings.HasSuffix(o.kind, "Route")) && in.leadsToPort(o.Get("spec"))
 	})
 }
 
 // leadsToPort looks in n for a reference to the Service that gives our port, or none.
-func (in *injection) leadsToPort(n *yaml.Node) bool {
-	if (path{"name"}).in(n).Value != in.Service {
-		return slices.ContainsFunc(n.Content, in.leadsToPort)
+func (in *injection) leadsToPort(n yamldoc.Node) bool {
+	if n.Get("name").Value != in.Service {
+		return slices.ContainsFunc(n.Children(), in.leadsToPort)
 	}
-	given, ours := path{"port"}.in(n), in.servicePort
-	return given.Kind == 0 && ours.Port == httpsPort || holds(given, func(value string) bool { return value == ours.Name || value == strconv.Itoa(int(ours.Port)) })
+	given, ours := n.Get("port"), in.servicePort
+	return !given.Exists() && ours.Port == httpsPort || holds(given.Node, func(value string) bool { return value == ours.Name || value == strconv.Itoa(int(ours.Port)) })
 }
 
 func (in *injection) foreignPolicy() string {
 	return in.firstObject(func(o *object) bool {
-		return policyGroups.MatchString(o.group) && mentions(o.get("spec"), in.webhookPort) && !mentions(o.get("spec"), in.listen.ContainerPort)
+		return policyGroups.MatchString(o.group) && mentions(o.Get("spec"), in.webhookPort) && !mentions(o.Get("spec"), in.listen.ContainerPort)
 	})
 }
 
@@ -120,24 +108,23 @@ func (in *injection) foreignPolicy() string {
 // Under any other, the gap that a port with no name leaves closes by itself.
 func (in *injection) rolloutBlocker() string {
 	return in.firstObject(func(o *object) bool {
-		return in.portName == "" && o.group == "admissionregistration.k8s.io" && slices.ContainsFunc(o.get("webhooks").Content, func(n *yaml.Node) bool {
-			hook := editor{root: n}
-			narrowed := len(hook.get("namespaceSelector").Content)+len(hook.get("objectSelector").Content)+len(hook.get("matchConditions").Content) > 0
-			return in.leadsToPort(hook.get("clientConfig")) && hook.get("failurePolicy").Value != "Ignore" && !narrowed &&
-				slices.ContainsFunc(hook.get("rules").Content, coversRollout)
+		return in.portName == "" && o.group == "admissionregistration.k8s.io" && slices.ContainsFunc(o.Get("webhooks").Children(), func(hook yamldoc.Node) bool {
+			narrowed := len(hook.Get("namespaceSelector").Content)+len(hook.Get("objectSelector").Content)+len(hook.Get("matchConditions").Content) > 0
+			return in.leadsToPort(hook.Get("clientConfig")) && hook.Get("failurePolicy").Value != "Ignore" && !narrowed &&
+				slices.ContainsFunc(hook.Get("rules").Children(), coversRollout)
 		})
 	})
 }
 
-func coversRollout(rule *yaml.Node) bool {
-	return holds(path{"apiGroups"}.in(rule), func(group string) bool {
-		return holds(path{"resources"}.in(rule), func(resource string) bool { return rolloutStep.MatchString(group + "/" + resource) })
+func coversRollout(rule yamldoc.Node) bool {
+	return holds(rule.Get("apiGroups").Node, func(group string) bool {
+		return holds(rule.Get("resources").Node, func(resource string) bool { return rolloutStep.MatchString(group + "/" + resource) })
 	})
 }
 
 func (in *injection) firstObject(matches func(*object) bool) string {
-	if i := slices.IndexFunc(in.objects, func(o *object) bool { return o.inNamespace(in.namespace) && matches(o) }); i >= 0 {
-		return in.objects[i].String()
+	if found := in.where(matches); len(found) > 0 {
+		return found[0].String()
 	}
 	return ""
 }

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/breakwater/breakwater/config/yamldoc"
 	"github.com/breakwater/breakwater/proxy/memory"
 )
 
@@ -46,11 +48,11 @@ func (a *Amounts) Set(text string) error {
 // the manifests, but then shows in the webhook's own limit.
 func (in *injection) needsCPULimit() bool {
 	_, limited := in.webhook.Resources.Limits[corev1.ResourceCPU]
-	return limited || slices.ContainsFunc(in.all("", "ResourceQuota"), func(o *object) bool { return o.get("spec", "hard", "limits.cpu").Kind != 0 })
+	return limited || slices.ContainsFunc(in.all("", "ResourceQuota"), func(o *object) bool { return o.Get("spec", "hard", "limits.cpu").Exists() })
 }
 
-// resize gives the sidecar at this path the resources that were asked for. It had was before.
-func (in *injection) resize(at path, sidecar corev1.Container, was corev1.ResourceRequirements) error {
+// resize gives the sidecar at this node the resources that were asked for. It had was before.
+func (in *injection) resize(at yamldoc.Node, sidecar corev1.Container, was corev1.ResourceRequirements) error {
 	now := corev1.ResourceRequirements{Requests: overlay(sidecar.Resources.Requests, in.Requests), Limits: overlay(sidecar.Resources.Limits, in.Limits)}
 	for name, limit := range now.Limits {
 		_, requestGiven := in.Requests[name]
@@ -65,9 +67,9 @@ func (in *injection) resize(at path, sidecar corev1.Container, was corev1.Resour
 			return fmt.Errorf("--requests asks for more %s (%s) than --limits allows (%s)", name, &request, &limit)
 		}
 	}
-	in.workload.set(at.to("resources"), nodeOf(now))
+	at.Get("resources").Set(now)
 	if i := slices.IndexFunc(sidecar.Env, func(v corev1.EnvVar) bool { return v.Name == "GOMEMLIMIT" }); i >= 0 && !now.Limits.Memory().Equal(*sidecar.Resources.Limits.Memory()) {
-		in.workload.set(at.to("env").at(i).to("value"), nodeOf(fmt.Sprint(int64(memory.OfContainer(now.Limits.Memory().Value()))>>20, "MiB")))
+		at.Get("env", strconv.Itoa(i), "value").Set(fmt.Sprint(int64(memory.OfContainer(now.Limits.Memory().Value()))>>20, "MiB"))
 	}
 	if in.pod.Resources != nil {
 		in.growPod(was, now)
@@ -88,7 +90,7 @@ func (in *injection) growPod(was, now corev1.ResourceRequirements) {
 		grow := func(section string, amount, from, to resource.Quantity) {
 			amount.Add(to)
 			amount.Sub(from)
-			in.workload.set(in.podPath.to("resources", section, string(name)), nodeOf(&amount))
+			in.podNode.Get("resources", section, string(name)).Set(&amount)
 		}
 		limit, limited := in.pod.Resources.Limits[name]
 		request, requested := in.pod.Resources.Requests[name]

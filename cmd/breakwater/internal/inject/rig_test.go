@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/config/yamldoc"
 )
 
 const (
@@ -44,9 +45,15 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func run(input string, options Options) (Result, error) {
+type result struct {
+	Manifests string
+	Notes     []string
+}
+
+func run(input string, options Options) (got result, err error) {
 	options.Service, options.Image = cmp.Or(options.Service, "gate"), cmp.Or(options.Image, "breakwater:1")
-	return Run([]byte(input), options)
+	got.Manifests, got.Notes, err = Run(input, options)
+	return got, err
 }
 
 // outcome is a result as a cluster would follow it.
@@ -64,15 +71,15 @@ func injected(t *testing.T, input string, options Options) outcome {
 	t.Helper()
 	result, err := run(input, options)
 	must(t, err)
-	got := outcome{text: string(result.Manifests), notes: strings.Join(result.Notes, "\n")}
-	if again, err := run(got.text, options); err != nil || string(again.Manifests) != got.text {
+	got := outcome{text: result.Manifests, notes: strings.Join(result.Notes, "\n")}
+	if again, err := run(got.text, options); err != nil || again.Manifests != got.text {
 		t.Fatalf("a second run gave %v\n%s\nafter\n%s", err, again.Manifests, got.text)
 	}
-	parsed, err := parseStream(got.text)
+	parsed, err := yamldoc.Parse(got.text)
 	must(t, err)
-	in := &injection{Options: options, stream: parsed}
+	in := &injection{Options: options}
 	in.Service = "gate"
-	must(t, in.findTarget())
+	must(t, in.findTarget(parsed))
 	got.pod = in.pod
 	if in.webhook.Name != sidecarName {
 		t.Fatalf("the Service leads to %s in\n%s", in.webhook.Name, got.text)
@@ -112,7 +119,7 @@ func configMapData(t *testing.T, in *injection, name string) map[string]string {
 	if len(found) != 1 {
 		t.Fatalf("%d ConfigMaps are named %s beside the workload", len(found), name)
 	}
-	return stringsOf(found[0].get("data"))
+	return found[0].Get("data").Strings()
 }
 
 func contains(t *testing.T, text string, parts ...string) {

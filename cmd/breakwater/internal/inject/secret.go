@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/breakwater/breakwater/config/yamldoc"
 	"github.com/breakwater/breakwater/proxy/server"
 )
 
@@ -20,8 +21,8 @@ type files map[string]*x509.Certificate
 // secretFiles is empty unless the Secret is in the manifests, or OpenShift or cert-manager is asked for it.
 func (in *injection) secretFiles(name string) files {
 	known := files{}
-	for _, o := range filter(in.all("", "Secret"), func(o *object) bool { return o.name == name }) {
-		secret, _ := decode[corev1.Secret](o) // one that is not valid is no evidence
+	for _, o := range in.named("Secret", name) {
+		secret, _ := yamldoc.Decode[corev1.Secret](o.Node) // one that is not valid is no evidence
 		for key, data := range secret.Data {
 			known[key] = leafIn(data)
 		}
@@ -29,12 +30,12 @@ func (in *injection) secretFiles(name string) files {
 			known[key] = leafIn([]byte(text))
 		}
 	}
-	for key, value := range stringsOf(in.service.get("metadata", "annotations")) {
+	for key, value := range in.service.Get("metadata", "annotations").Strings() {
 		if strings.HasSuffix(key, ".openshift.io/serving-cert-secret-name") && value == name {
 			known[corev1.TLSCertKey], known[corev1.TLSPrivateKeyKey] = &x509.Certificate{DNSNames: []string{in.serverName()}}, nil
 		}
 	}
-	for _, o := range filter(in.all("cert-manager.io", "Certificate"), func(o *object) bool { return o.get("spec", "secretName").Value == name }) {
+	for _, o := range filter(in.all("cert-manager.io", "Certificate"), func(o *object) bool { return o.Get("spec", "secretName").Value == name }) {
 		known[corev1.TLSCertKey], known[corev1.TLSPrivateKeyKey] = requestedBy(o), nil
 	}
 	return known
@@ -43,7 +44,7 @@ func (in *injection) secretFiles(name string) files {
 // filled reports whether anything in the manifests fills a Secret, which may be a program that is told its name.
 func (in *injection) filled(name string) bool {
 	return len(in.secretFiles(name)) > 0 || slices.ContainsFunc(in.objects, func(o *object) bool {
-		return holds(o.get("spec", "template", "spec"), func(value string) bool { return strings.HasPrefix(value, "-") && strings.HasSuffix(value, "="+name) })
+		return holds(o.Get("spec", "template", "spec").Node, func(value string) bool { return strings.HasPrefix(value, "-") && strings.HasSuffix(value, "="+name) })
 	})
 }
 
@@ -56,12 +57,12 @@ func leafIn(data []byte) *x509.Certificate {
 
 // requestedBy is the certificate that a cert-manager Certificate will yield.
 func requestedBy(o *object) *x509.Certificate {
-	spec, _ := decode[struct { // one that is not valid yields none
+	spec, _ := specOf[struct { // one that is not valid yields none
 		DNSNames    []string `json:"dnsNames"`
 		IPAddresses []net.IP `json:"ipAddresses"`
 		Usages      []string `json:"usages"`
 		IsCA        bool     `json:"isCA"`
-	}](o, "spec")
+	}](o)
 	leaf := &x509.Certificate{DNSNames: spec.DNSNames, IPAddresses: spec.IPAddresses, IsCA: spec.IsCA}
 	if slices.Contains(spec.Usages, "client auth") && !slices.Contains(spec.Usages, "server auth") {
 		leaf.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/deploy"
+	"github.com/breakwater/breakwater/config/yamldoc"
 )
 
 const (
@@ -32,46 +32,31 @@ clusters:
 `
 )
 
-var firstWebhook = path{"webhooks", "0"}
-
-func editConfig(text string) (editor, error) {
-	tree, err := readYAML(text, new(expander))
-	if err != nil || len(tree.Content) == 0 {
-		return editor{root: new(yaml.Node)}, err
-	}
-	return editor{&document{text: text, tree: tree}, tree.Content[0]}, nil
-}
-
-func (in *injection) newConfigMap(cert certificate) (*corev1.ConfigMap, error) {
-	example, _ := deploy.Files.ReadFile("sidecar/example/" + configKey) // built in, and read by every test
-	settings, _ := editConfig(string(example))
+func (in *injection) newConfigMap(cert *volume) (*corev1.ConfigMap, error) {
 	made := &corev1.ConfigMap{Data: map[string]string{}}
 	made.APIVersion, made.Kind, made.Namespace = "v1", "ConfigMap", in.workload.namespace
-	made.Name = unique(in.workload.name+"-"+sidecarName, validation.DNS1123SubdomainMaxLength, func(name string) bool {
-		return slices.ContainsFunc(in.all("", "ConfigMap"), func(o *object) bool { return o.name == name })
-	})
-	settings.get("listen", "address").Value = fmt.Sprint(":", in.listen.ContainerPort)
-	settings.get("admin", "address").Value = fmt.Sprint(":", in.admin.ContainerPort)
-	settings.set(path{"listen", "tls", "certFile"}, nodeOf(tlsDir+"/"+cert.certFile))
-	settings.set(path{"listen", "tls", "keyFile"}, nodeOf(tlsDir+"/"+cert.keyFile))
-	settings.set(path{"listen", "tls", "serverName"}, nodeOf(in.serverName()))
-	settings.set(firstWebhook.to("name"), nodeOf(in.Service))
+	made.Name = unique(in.workload.name+"-"+sidecarName, validation.DNS1123SubdomainMaxLength, func(name string) bool { return len(in.named("ConfigMap", name)) > 0 })
+	file := builtIn("example/" + configKey)
+	settings := file.Root()
+	settings.Get("listen", "address").Value = fmt.Sprint(":", in.listen.ContainerPort)
+	settings.Get("admin", "address").Value = fmt.Sprint(":", in.admin.ContainerPort)
+	settings.Get("listen", "tls").Set(map[string]string{"certFile": tlsDir + "/" + cert.cert, "keyFile": tlsDir + "/" + cert.key, "serverName": in.serverName()})
+	settings.Get("webhooks", "0", "name").Set(in.Service)
 	if seconds := in.ownSleep(); seconds > 0 {
-		settings.set(path{"shutdown"}, nodeOf(map[string]string{"delay": fmt.Sprint(seconds, "s")}))
+		settings.Get("shutdown").Set(map[string]string{"delay": fmt.Sprint(seconds, "s")})
 	}
-	url, upstream := fmt.Sprint("https://127.0.0.1:", in.webhookPort), firstWebhook.to("upstream")
+	url, upstream := fmt.Sprint("https://127.0.0.1:", in.webhookPort), settings.Get("webhooks", "0", "upstream")
 	switch {
 	case in.CAFile == "":
 		made.Data[kubeconfigKey] = fmt.Sprintf(loopbackKubeconfig, url)
-		settings.set(upstream, nodeOf(map[string]string{"kubeconfig": kubeconfigKey}))
+		upstream.Set(map[string]string{"kubeconfig": kubeconfigKey})
 	case in.ServerName == "" && in.namespace == "":
 		return nil, errors.New("the manifests give no namespace, so the name in the webhook's certificate is not known; pass --namespace or --server-name")
 	default:
-		settings.set(upstream.to("url"), nodeOf(url))
-		settings.set(upstream.to("tls", "caFile"), nodeOf(tlsDir+"/"+in.CAFile))
-		settings.set(upstream.to("tls", "serverName"), nodeOf(in.serverName()))
+		upstream.Get("url").Set(url)
+		upstream.Get("tls").Set(map[string]string{"caFile": tlsDir + "/" + in.CAFile, "serverName": in.serverName()})
 	}
-	text, err := in.override(settings)
+	text, err := in.override(file)
 	made.Data[configKey] = text
 	return made, err
 }
@@ -82,45 +67,45 @@ func (in *injection) updateConfigMap() error {
 		return nil
 	}
 	for _, o := range in.all("", "ConfigMap") {
-		text := o.get("data", configKey).Value
-		if text == "" || !slices.ContainsFunc(in.pod.Volumes, func(v corev1.Volume) bool { return v.ConfigMap != nil && v.ConfigMap.Name == o.name }) {
+		stored := o.Get("data", configKey)
+		if stored.Value == "" || !slices.ContainsFunc(in.pod.Volumes, func(v corev1.Volume) bool { return v.ConfigMap != nil && v.ConfigMap.Name == o.name }) {
 			continue
 		}
-		_, invalid := config.Parse(configDir+"/"+configKey, []byte(text))
-		settings, err := editConfig(text)
+		_, invalid := config.Parse(configDir+"/"+configKey, []byte(stored.Value))
+		file, err := yamldoc.Parse(stored.Value)
 		if invalid != nil || err != nil {
 			return fmt.Errorf("%s holds a config that is not valid:\n%w", o, errors.Join(invalid, err))
 		}
-		if in.ServerName != "" {
-			settings.set(path{"listen", "tls", "serverName"}, nodeOf(in.ServerName))
-		}
-		text, err = in.override(settings)
-		o.set(path{"data", configKey}, nodeOf(text))
+		text, err := in.override(file)
+		stored.Set(text)
 		return err
 	}
 	return fmt.Errorf("%s has the sidecar already, but its ConfigMap is not in the input; pipe that in too, or leave out --mode, --overrides and --server-name", in.workload)
 }
 
-func (in *injection) override(settings editor) (string, error) {
-	overrides, err := editConfig(string(in.Overrides))
+// override returns the config with the flags laid over it.
+func (in *injection) override(file yamldoc.File) (string, error) {
+	overrides, err := yamldoc.Parse(string(in.Overrides))
 	if err != nil {
 		return "", fmt.Errorf("--overrides: %w", err)
 	}
-	if root := overrides.root; root.Kind != yaml.MappingNode && root.ShortTag() != nullTag {
-		return "", errors.New("--overrides is not a part of a config; write it like webhooks: [{deadline: 5s}]")
+	if root := overrides.Root(); root.Exists() && root.Kind != yaml.MappingNode || len(overrides.Values()) > 1 {
+		return "", errors.New("--overrides is not a part of a config in one document; write it like webhooks: [{deadline: 5s}]")
 	}
-	if hooks := overrides.get("webhooks"); hooks.Kind != 0 && (len(hooks.Content) != 1 || hooks.Content[0].Kind != yaml.MappingNode) {
+	if hooks := overrides.Root().Get("webhooks"); hooks.Kind != 0 && (len(hooks.Content) != 1 || hooks.Content[0].Kind != yaml.MappingNode) {
 		return "", errors.New("--overrides must give webhooks one entry, which is laid over the sidecar's")
 	}
-	settings.merge(nil, overrides.root)
+	if in.ServerName != "" {
+		file.Root().Get("listen", "tls", "serverName").Set(in.ServerName)
+	}
+	merge(file.Root(), overrides.Root())
 	if in.Mode != "" {
-		settings.set(firstWebhook.to("mode"), nodeOf(in.Mode))
+		file.Root().Get("webhooks", "0", "mode").Set(in.Mode)
 	}
-	text, err := settings.doc.render("")
-	if err != nil {
-		return "", fmt.Errorf("--overrides: %w", err)
+	text, err := file.Text()
+	if err == nil {
+		in.settings, err = config.Parse(configDir+"/"+configKey, []byte(text))
 	}
-	in.settings, err = config.Parse(configDir+"/"+configKey, []byte(text))
 	if err != nil {
 		return "", fmt.Errorf("the sidecar's config would not be valid; see to --overrides and --server-name:\n%w", err)
 	}
@@ -129,17 +114,12 @@ func (in *injection) override(settings editor) (string, error) {
 
 // merge lays mappings over each other, key by key. Lists are replaced, except
 // that the one entry of webhooks is merged too.
-func (e editor) merge(at path, mapping *yaml.Node) {
-	for pair := range slices.Chunk(mapping.Content, 2) {
-		switch key, value := pair[0].Value, pair[1]; {
-		case key == "<<" && value.Kind == yaml.MappingNode:
-			e.merge(at, value)
-		case len(at) == 0 && key == "webhooks" && len(value.Content) == 1:
-			e.merge(firstWebhook, value.Content[0])
-		case value.Kind == yaml.MappingNode:
-			e.merge(at.to(key), value)
-		default:
-			e.set(at.to(key), value)
+func merge(into, from yamldoc.Node) {
+	for _, value := range from.Children() {
+		if value.Kind == yaml.MappingNode || value.Key == "webhooks" && len(value.Content) == 1 {
+			merge(into.Get(value.Key), value)
+		} else {
+			into.Get(value.Key).Set(value)
 		}
 	}
 }

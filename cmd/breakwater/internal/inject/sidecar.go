@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/breakwater/breakwater/config/yamldoc"
 	"github.com/breakwater/breakwater/deploy"
 )
 
@@ -27,22 +28,18 @@ const (
 	maxDelay = 60
 )
 
-// fromComponent reads the container and its volumes from the kustomize
-// component, so that both ways in add the same sidecar.
-func fromComponent() (container corev1.Container, volumes []corev1.Volume) {
-	read := func(name string) *object { // built in, and read by every test
-		data, _ := deploy.Files.ReadFile("sidecar/component/" + name)
-		file, _ := editConfig(string(data))
-		return &object{editor: file}
-	}
-	patch := read("containers.yaml") // its last step adds the container
-	container, _ = decode[corev1.Container](patch, strconv.Itoa(len(patch.root.Content)-1), "value")
-	volumes, _ = decode[[]corev1.Volume](read("pod.yaml"), "spec", "template", "spec", "volumes")
-	return container, volumes
+// builtIn ignores errors, since every test reads these files.
+func builtIn(name string) yamldoc.File {
+	data, _ := deploy.Files.ReadFile("sidecar/" + name)
+	file, _ := yamldoc.Parse(string(data))
+	return file
 }
 
-func (in *injection) addSidecar(cert certificate, configMap string) error {
-	sidecar, volumes := fromComponent()
+// addSidecar takes the container and its volumes from the kustomize component, so that both ways in add the same sidecar.
+func (in *injection) addSidecar(cert *volume, configMap string) error {
+	steps := builtIn("component/containers.yaml").Root().Children()
+	sidecar, _ := yamldoc.Decode[corev1.Container](steps[len(steps)-1].Get("value"))
+	volumes, _ := yamldoc.Decode[[]corev1.Volume](builtIn("component/pod.yaml").Root().Get("spec", "template", "spec", "volumes"))
 	sidecar.Image, sidecar.Ports = in.Image, []corev1.ContainerPort{in.listen, in.admin}
 	sidecar.LivenessProbe.HTTPGet.Port = intstr.FromString(in.admin.Name)
 	sidecar.ReadinessProbe.HTTPGet.Port = intstr.FromString(in.admin.Name)
@@ -71,17 +68,17 @@ func (in *injection) addSidecar(cert certificate, configMap string) error {
 		if at.MountPath == configDir {
 			volume.ConfigMap.Name = configMap
 		}
-		in.workload.add(in.podPath.to("volumes"), nodeOf(volume))
+		in.podNode.Get("volumes").Add(volume)
 	}
 	if !needsOwn {
 		mount.Name = cert.Name
 	}
-	in.workload.add(in.podPath.to("containers"), nodeOf(sidecar))
+	in.podNode.Get("containers").Add(sidecar)
 	in.outliveSidecar()
 	if in.needsCPULimit() {
 		sidecar.Resources.Limits[corev1.ResourceCPU] = resource.MustParse(cpuLimit)
 	}
-	return in.resize(in.podPath.to("containers").at(len(in.pod.Containers)), sidecar, corev1.ResourceRequirements{})
+	return in.resize(in.podNode.Get("containers", strconv.Itoa(len(in.pod.Containers))), sidecar, corev1.ResourceRequirements{})
 }
 
 // webhookUser is zero for root, and if the manifests do not give it.
@@ -98,8 +95,8 @@ func (in *injection) preStop() *corev1.LifecycleHandler {
 func (in *injection) outliveSidecar() {
 	if in.preStop() == nil {
 		grace := cmp.Or(in.pod.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
-		in.workload.set(in.webhookPath.to("lifecycle", "preStop"), nodeOf(corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: webhookSleep}}))
-		in.workload.set(in.podPath.to("terminationGracePeriodSeconds"), nodeOf(*grace+webhookSleep))
+		in.webhookNode.Get("lifecycle", "preStop", "sleep", "seconds").Set(webhookSleep)
+		in.podNode.Get("terminationGracePeriodSeconds").Set(*grace + webhookSleep)
 	}
 }
 

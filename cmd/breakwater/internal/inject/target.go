@@ -2,6 +2,7 @@ package inject
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,36 +11,34 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/breakwater/breakwater/config/yamldoc"
 )
 
 const httpsPort = 443
 
-// templates says where each kind that runs servers has its pod.
-var templates = map[string]path{
-	"Deployment": {"spec", "template"}, "StatefulSet": {"spec", "template"}, "DaemonSet": {"spec", "template"}, "ReplicaSet": {"spec", "template"},
-	"ReplicationController": {"spec", "template"}, "DeploymentConfig": {"spec", "template"}, "Rollout": {"spec", "template"}, "Pod": {},
-}
+// workloads are the kinds that run servers. All but Pod have their pod under spec.template.
+var workloads = []string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "DeploymentConfig", "Rollout", "Pod"}
 
-// target is the way from the Service to the webhook, before any edit.
+// target is the way from the Service to the webhook. Each value is as it was before any edit, and its node is where to edit it.
 type target struct {
-	service     *object
-	servicePort corev1.ServicePort
-	portIndex   int
+	service         *object
+	servicePort     corev1.ServicePort
+	servicePortNode yamldoc.Node
 	// namespace is empty if neither the manifests nor the flags give one.
 	namespace string
 
-	workload  *object
-	podPath   path
-	podLabels labels.Set
-	pod       corev1.PodSpec
+	workload         *object
+	pod              corev1.PodSpec
+	podNode, podMeta yamldoc.Node
 	// others are the workloads that the Service also selects.
 	others []target
 
 	webhook     corev1.Container
-	webhookPath path
+	webhookNode yamldoc.Node
 	webhookPort int32
-	// portPath is nil if the container does not list the port, and portName may be empty if it does.
-	portPath path
+	// portNode is nil if the container does not list the port, and portName may be empty if it does.
+	portNode *yamldoc.Node
 	portName string
 }
 
@@ -47,24 +46,25 @@ func (t *target) containers() []corev1.Container {
 	return slices.Concat(t.pod.InitContainers, t.pod.Containers)
 }
 
-func (in *injection) all(group, kind string) []*object {
-	return filter(in.objects, func(o *object) bool { return o.kind == kind && o.group == group && o.inNamespace(in.namespace) })
-}
+func (t *target) podLabels() labels.Set { return t.podMeta.Get("labels").Strings() }
 
-func (in *injection) findTarget() error {
+func (in *injection) findTarget(file yamldoc.File) (err error) {
+	in.objects, err = objectsIn(file.Values(), "")
+	if len(in.objects) == 0 {
+		return cmp.Or(err, errors.New("standard input holds no Kubernetes object; pipe in the webhook's manifests"))
+	}
 	in.namespace = in.Namespace
-	services := in.all("", "Service")
-	named := filter(services, func(o *object) bool { return o.name == in.Service })
+	named := in.named("Service", in.Service)
 	switch {
 	case len(named) == 0:
 		return fmt.Errorf("there is no Service %q in the input; check --namespace, or pass --service with one that it has (%s)",
-			in.Service, list(services, func(o *object) string { return o.name }))
+			in.Service, list(in.all("", "Service"), func(o *object) string { return o.name }))
 	case len(named) > 1:
 		return fmt.Errorf("there are %d Services named %q; pass --namespace with one of %s, or remove the copy",
 			len(named), in.Service, list(named, func(o *object) string { return o.namespace }))
 	}
 	in.service, in.namespace = named[0], cmp.Or(named[0].namespace, in.namespace)
-	spec, err := decode[corev1.ServiceSpec](in.service, "spec")
+	spec, err := specOf[corev1.ServiceSpec](in.service)
 	switch {
 	case err != nil:
 		return err
@@ -75,13 +75,13 @@ func (in *injection) findTarget() error {
 	}
 	number := func(p corev1.ServicePort) string { return strconv.Itoa(int(p.Port)) }
 	tcp, want := filter(spec.Ports, func(p corev1.ServicePort) bool { return isTCP(p.Protocol) }), cmp.Or(in.Port, strconv.Itoa(httpsPort))
-	in.portIndex = slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool {
+	i := slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool {
 		return isTCP(p.Protocol) && (p.Name == want || number(p) == want || in.Port == "" && len(tcp) == 1)
 	})
-	if in.portIndex < 0 {
+	if i < 0 {
 		return fmt.Errorf("%s has no TCP port %q; pass --port with the one that takes reviews (%s)", in.service, want, list(tcp, number))
 	}
-	in.servicePort = spec.Ports[in.portIndex]
+	in.servicePort, in.servicePortNode = spec.Ports[i], in.service.Get("spec", "ports", strconv.Itoa(i))
 	return in.findWorkload(spec.Selector)
 }
 
@@ -96,24 +96,25 @@ func targetOf(port corev1.ServicePort) intstr.IntOrString {
 }
 
 func (t *target) selects(selector map[string]string) bool {
-	return len(selector) > 0 && labels.SelectorFromSet(selector).Matches(t.podLabels)
+	return len(selector) > 0 && labels.SelectorFromSet(selector).Matches(t.podLabels())
 }
 
 func (in *injection) findWorkload(selector labels.Set) (err error) {
 	var selected []target
-	for _, o := range in.objects {
-		template, runsPods := templates[o.kind]
-		// A chart's test pods often carry the labels of what they test.
-		if !runsPods || !o.inNamespace(in.namespace) || o.kind == "Pod" && o.get("metadata", "annotations", "helm.sh/hook").Kind != 0 {
-			continue
+	for _, o := range in.where(func(o *object) bool { return slices.Contains(workloads, o.kind) }) {
+		template := []string{"spec", "template"}
+		if o.kind == "Pod" {
+			template = nil
 		}
 		candidate := in.target
 		candidate.workload, candidate.namespace = o, cmp.Or(o.namespace, in.namespace)
-		candidate.podPath, candidate.podLabels = template.to("spec"), stringsOf(o.get(template.to("metadata", "labels")...))
-		if !candidate.selects(selector) {
+		candidate.podNode, candidate.podMeta = o.Get(template...).Get("spec"), o.Get(template...).Get("metadata")
+		// A chart's test pods often carry the labels of what they test.
+		if !candidate.selects(selector) || o.kind == "Pod" && candidate.podMeta.Get("annotations", "helm.sh/hook").Exists() {
 			continue
 		}
-		if candidate.pod, err = decode[corev1.PodSpec](o, candidate.podPath...); err != nil {
+		candidate.pod, err = specOf[corev1.PodSpec](o, template...)
+		if err != nil {
 			return err
 		}
 		selected = append(selected, candidate)
@@ -144,8 +145,8 @@ func (t *target) findContainer(name string) error {
 	for i, container := range t.pod.Containers {
 		for j, port := range container.Ports {
 			if isTCP(port.Protocol) && (want.Type == intstr.String && port.Name == want.StrVal || want.Type == intstr.Int && port.ContainerPort == want.IntVal) {
-				t.webhook, t.webhookPath = container, t.podPath.to("containers").at(i)
-				t.webhookPort, t.portName, t.portPath = port.ContainerPort, port.Name, t.webhookPath.to("ports").at(j)
+				t.webhook, t.webhookNode = container, t.podNode.Get("containers", strconv.Itoa(i))
+				t.webhookPort, t.portName, t.portNode = port.ContainerPort, port.Name, new(t.webhookNode.Get("ports", strconv.Itoa(j)))
 				return nil
 			}
 		}
@@ -158,6 +159,6 @@ func (t *target) findContainer(name string) error {
 		return fmt.Errorf("no container of %s lists port %d; pass --container with the one that listens there (%s)",
 			t.workload, want.IntVal, list(t.pod.Containers, func(c corev1.Container) string { return c.Name }))
 	}
-	t.webhook, t.webhookPath, t.webhookPort = t.pod.Containers[i], t.podPath.to("containers").at(i), want.IntVal
+	t.webhook, t.webhookNode, t.webhookPort = t.pod.Containers[i], t.podNode.Get("containers", strconv.Itoa(i)), want.IntVal
 	return nil
 }

@@ -3,7 +3,7 @@ package inject
 import (
 	"cmp"
 	"maps"
-	slashed "path"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,8 +29,9 @@ type volume struct {
 	// files are those known to be in it, and listed means that there are no others.
 	files  files
 	listed bool
-	// inFlags means that the webhook is told to serve from it. The names are what it is told.
-	inFlags           bool
+	// inFlags means that the webhook is told to serve from it, and showsPair that the manifests name both files.
+	inFlags, showsPair bool
+	// These are relative to the volume, and empty if they are not known.
 	folder, cert, key string
 }
 
@@ -57,22 +58,26 @@ func (in *injection) describe(from corev1.Volume) *volume {
 	}
 	v.mounts = filter(in.webhook.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == from.Name })
 	for _, mount := range v.mounts {
-		at := slashed.Clean(mount.MountPath)
-		if _, known := v.files[mount.SubPath]; !known && slashed.Ext(mount.SubPath) != "" {
+		at := path.Clean(mount.MountPath)
+		if _, known := v.files[mount.SubPath]; !known && path.Ext(mount.SubPath) != "" {
 			v.files[mount.SubPath] = nil
 		}
-		v.inFlags = v.inFlags || at == controllerRuntimeDir || slashed.Dir(at) == controllerRuntimeDir
+		v.inFlags = v.inFlags || at == controllerRuntimeDir || path.Dir(at) == controllerRuntimeDir
 	}
 	for _, f := range in.certificateFlags() {
 		if mount, rest := mountOf(in.webhook, f.value); mount.Name == from.Name {
-			v.addFlag(f.words, slashed.Join(mount.SubPath, rest))
+			v.addFlag(f.words, path.Join(mount.SubPath, rest))
 		}
 	}
 	for _, f := range in.certificateFlags() {
 		if v.inFlags && bareFile.MatchString(f.value) { // such as --cert-name, beside --cert-dir
-			v.addFlag(f.words, slashed.Join(v.folder, f.value))
+			v.addFlag(f.words, path.Join(v.folder, f.value))
 		}
 	}
+	v.cert = cmp.Or(v.cert, v.pick(corev1.TLSCertKey, func(name string) bool { return certName.MatchString(name) && !keyName.MatchString(name) }))
+	v.key = cmp.Or(v.key, v.pick(corev1.TLSPrivateKeyKey, keyName.MatchString))
+	v.showsPair = v.cert != "" && v.key != ""
+	v.cert, v.key = cmp.Or(in.CertFile, v.cert), cmp.Or(in.KeyFile, v.key)
 	return v
 }
 
@@ -83,7 +88,7 @@ func (in *injection) certificateFlags() []flag {
 // mountOf returns the innermost mount that holds a file, and the file's path within it.
 func mountOf(container corev1.Container, file string) (found corev1.VolumeMount, rest string) {
 	for _, mount := range container.VolumeMounts {
-		within, under := strings.CutPrefix(slashed.Clean(file)+"/", slashed.Clean(mount.MountPath)+"/")
+		within, under := strings.CutPrefix(path.Clean(file)+"/", path.Clean(mount.MountPath)+"/")
 		if under && len(mount.MountPath) > len(found.MountPath) {
 			found, rest = mount, within
 		}
@@ -94,7 +99,7 @@ func mountOf(container corev1.Container, file string) (found corev1.VolumeMount,
 func (v *volume) addFlag(words, file string) {
 	_, known := v.files[file]
 	// A Secret has folders only where its items make them.
-	couldBeFolder := slashed.Ext(file) == "" && !known && (v.listed || len(v.secrets) == 0)
+	couldBeFolder := path.Ext(file) == "" && !known && (v.listed || len(v.secrets) == 0)
 	switch {
 	case file == "" || namesFolder.MatchString(words) && couldBeFolder:
 		v.folder = file
@@ -107,21 +112,17 @@ func (v *volume) addFlag(words, file string) {
 	v.inFlags = v.inFlags || aboutTLS.MatchString(words)
 }
 
-// pair leaves a name empty unless a flag gives it, or just one known file suits it.
-func (v *volume) pair() (cert, key string) {
-	pick := func(usual string, suits func(string) bool) string {
-		names := filter(slices.Collect(maps.Keys(v.files)), func(name string) bool {
-			return suits(name) && !otherParty.MatchString(wordsOf(name)) && (v.folder == "" || slashed.Dir(name) == v.folder)
-		})
-		if usual = slashed.Join(v.folder, usual); slices.Contains(names, usual) {
-			return usual
-		} else if len(names) == 1 {
-			return names[0]
-		}
-		return ""
+// pick returns the usual name if it is there, or else the only one that suits.
+func (v *volume) pick(usual string, suits func(string) bool) string {
+	names := filter(slices.Collect(maps.Keys(v.files)), func(name string) bool {
+		return suits(name) && !otherParty.MatchString(wordsOf(name)) && (v.folder == "" || path.Dir(name) == v.folder)
+	})
+	if slices.Contains(names, path.Join(v.folder, usual)) {
+		return path.Join(v.folder, usual)
+	} else if len(names) == 1 {
+		return names[0]
 	}
-	return cmp.Or(v.cert, pick(corev1.TLSCertKey, func(name string) bool { return certName.MatchString(name) && !keyName.MatchString(name) })),
-		cmp.Or(v.key, pick(corev1.TLSPrivateKeyKey, keyName.MatchString))
+	return ""
 }
 
 // readableCopy drops the file modes from the volume, and reports whether they

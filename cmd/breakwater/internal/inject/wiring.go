@@ -3,11 +3,10 @@ package inject
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -36,7 +35,7 @@ func (in *injection) choosePorts() error {
 		}
 		next++
 		// A container need not list a port to listen on it.
-		for next == int32(in.ListenPort) || next == int32(in.AdminPort) || mentions(in.workload.get(in.podPath...), next) || mentions(in.service.get("spec"), next) {
+		for next == int32(in.ListenPort) || next == int32(in.AdminPort) || mentions(in.podNode, next) || mentions(in.service.Get("spec"), next) {
 			next++
 		}
 		return next
@@ -51,18 +50,13 @@ func (in *injection) choosePorts() error {
 	return nil
 }
 
-// mentions reports whether the number stands anywhere in n, alone or in a longer text.
-func mentions(n *yaml.Node, number int32) bool {
-	return holds(n, regexp.MustCompile(fmt.Sprintf(`(^|\D)%d(\D|$)`, number)).MatchString)
-}
-
 // rewire moves the name of the webhook's port to the sidecar, and has the
 // Service target that name. A Service looks a name up in each pod, so old and
 // new pods both serve during the rollout.
 func (in *injection) rewire() error {
-	in.service.set(path{"spec", "ports"}.at(in.portIndex).to("targetPort"), nodeOf(in.listen.Name))
+	in.servicePortNode.Get("targetPort").Set(in.listen.Name)
 	for _, other := range in.others {
-		if in.servicePort.TargetPort.StrVal == "" && other.findContainer("") == nil && other.portPath != nil && other.portName != in.listen.Name {
+		if in.servicePort.TargetPort.StrVal == "" && other.findContainer("") == nil && other.portNode != nil && other.portName != in.listen.Name {
 			return fmt.Errorf("%s also selects %s, whose pods would leave it; give port %d the same name in both workloads", in.service, other.workload, in.webhookPort)
 		}
 	}
@@ -79,12 +73,12 @@ func (in *injection) rewire() error {
 		return nil
 	}
 	direct := unique(strings.TrimRight(name[:min(len(name), maxPortName-len("-direct"))], "-")+"-direct", maxPortName, in.portNameTaken)
-	in.workload.set(in.portPath.to("name"), nodeOf(direct))
+	in.portNode.Get("name").Set(direct)
 	// The kubelet looks a name up in the probed container alone.
-	for _, handler := range []path{{"startupProbe"}, {"livenessProbe"}, {"readinessProbe"}, {"lifecycle", "postStart"}, {"lifecycle", "preStop"}} {
+	for _, handler := range [][]string{{"startupProbe"}, {"livenessProbe"}, {"readinessProbe"}, {"lifecycle", "postStart"}, {"lifecycle", "preStop"}} {
 		for _, action := range []string{"httpGet", "tcpSocket"} {
-			if at := in.webhookPath.to(handler...).to(action, "port"); in.workload.get(at...).Value == name {
-				in.workload.set(at, nodeOf(in.webhookPort))
+			if port := in.webhookNode.Get(handler...).Get(action, "port"); port.Value == name {
+				port.Set(in.webhookPort)
 			}
 		}
 	}
@@ -93,18 +87,18 @@ func (in *injection) rewire() error {
 
 // keepOtherPortsDirect keeps other Service ports from following the name to the sidecar.
 func (in *injection) keepOtherPortsDirect() error {
-	for _, service := range filter(in.all("", "Service"), func(o *object) bool { return in.selects(stringsOf(o.get("spec", "selector"))) }) {
-		spec, err := decode[corev1.ServiceSpec](service, "spec")
+	for _, service := range filter(in.all("", "Service"), func(o *object) bool { return in.selects(o.Get("spec", "selector").Strings()) }) {
+		spec, err := specOf[corev1.ServiceSpec](service)
 		if err != nil {
 			return err
 		}
 		for i, port := range spec.Ports {
-			to := targetOf(port)
-			if !isTCP(port.Protocol) || to.IntVal != in.webhookPort && to.String() != in.portName || service == in.service && i == in.portIndex {
+			to, node := targetOf(port), service.Get("spec", "ports", strconv.Itoa(i))
+			if !isTCP(port.Protocol) || to.IntVal != in.webhookPort && to.String() != in.portName || node.Node == in.servicePortNode.Node {
 				continue
 			}
 			if port.TargetPort.StrVal != "" {
-				service.set(path{"spec", "ports"}.at(i).to("targetPort"), nodeOf(in.webhookPort))
+				node.Get("targetPort").Set(in.webhookPort)
 			}
 			in.note("port %d of %s still leads straight to the webhook", port.Port, service)
 		}

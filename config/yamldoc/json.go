@@ -1,4 +1,4 @@
-package inject
+package yamldoc
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 )
 
-var literalTags = map[jsontext.Kind]string{'n': nullTag, 't': "!!bool", 'f': "!!bool", '0': "!!int"}
+const stringTag = "!!str"
 
 // readJSON is nil unless the text is a run of JSON values. YAML parsers do not know all of JSON's escapes.
 func readJSON(text string) *yaml.Node {
@@ -41,7 +41,7 @@ func readValue(from *jsontext.Decoder) (*yaml.Node, error) {
 		n.Kind = yaml.MappingNode
 	case '[':
 	default:
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: literalTags[token.Kind()], Value: token.String()}, nil
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: token.String()}, nil
 	}
 	for from.PeekKind() != '}' && from.PeekKind() != ']' {
 		child, err := readValue(from)
@@ -63,7 +63,7 @@ func writeJSON(tree *yaml.Node) ([]byte, error) {
 func writeValue(to *jsontext.Encoder, n *yaml.Node) error {
 	begin, end := jsontext.BeginObject, jsontext.EndObject
 	switch {
-	case n.Tag == stringTag:
+	case n.Kind == yaml.ScalarNode && (n.Tag == stringTag || !json.Valid([]byte(n.Value))):
 		return to.WriteToken(jsontext.String(n.Value))
 	case n.Kind == yaml.ScalarNode:
 		return to.WriteValue(jsontext.Value(n.Value))
@@ -81,8 +81,11 @@ func writeValue(to *jsontext.Encoder, n *yaml.Node) error {
 	return to.WriteToken(end)
 }
 
-// nodeOf takes this package's own values, which always encode.
-func nodeOf[T any](value T) *yaml.Node {
+// nodeOf takes a Node, or one of the program's own values, which always encode.
+func nodeOf(value any) *yaml.Node {
+	if n, isNode := value.(Node); isNode {
+		return n.Node
+	}
 	data, _ := json.Marshal(value)
 	n := readJSON(string(data)).Content[0]
 	unquote(n)
