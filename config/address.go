@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -10,6 +11,11 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+)
+
+const (
+	addressPattern = `^[^/]*:[0-9]+$`
+	urlPattern     = `^[Hh][Tt][Tt][Pp][Ss]?://(\[[^/]+\]|[^/?#@:]+)(:[0-9]*)?(/[^?#]*)?$`
 )
 
 var (
@@ -36,18 +42,12 @@ func parseRoute(s string) (string, error) {
 	return clean, nil
 }
 
-func serverName(p *string) scalar {
-	return text(p, `^[^/:]+$|:.*:`, func(s string) (string, error) {
-		if !isHost(s) {
-			return "", errors.New("is not a host name; give the name in the webhook's certificate, with no scheme or port")
-		}
-		return s, nil
-	})
+func parseHost(s string) (string, error) {
+	if !isHost(s) {
+		return "", errors.New("is not a host name; give the name in the webhook's certificate, with no scheme or port")
+	}
+	return s, nil
 }
-
-const addressPattern = `^[^/]*:[0-9]+$`
-
-func address(p *string) scalar { return text(p, addressPattern, parseAddress) }
 
 func parseAddress(s string) (string, error) {
 	host, port, err := net.SplitHostPort(s)
@@ -61,26 +61,13 @@ func parseAddress(s string) (string, error) {
 	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
 }
 
-// remoteAddress is an address to dial, so it needs a host and a real port.
-func remoteAddress(p *string) value {
-	return text(p, addressPattern, func(s string) (string, error) {
-		address, err := parseAddress(s)
-		if host, port := split(address); err == nil && (isWildcard(host) || port == "0") {
-			return "", fmt.Errorf("(%s) cannot be dialled; give a host and a port, like 10.0.0.1:5000", excerpt(s))
-		}
-		return address, err
-	})
-}
-
-func upstreamURL(p **url.URL) scalar {
-	v := typed(p, parseURL, func(u *url.URL) string {
-		if u == nil {
-			return ""
-		}
-		return u.String()
-	})
-	v.shape.Type, v.shape.Pattern = "string", `^[Hh][Tt][Tt][Pp][Ss]?://(\[[^/]+\]|[^/?#@:]+)(:[0-9]*)?(/[^?#]*)?$`
-	return v
+// parseRemoteAddress takes an address to dial, so it needs a host and a real port.
+func parseRemoteAddress(s string) (string, error) {
+	address, err := parseAddress(s)
+	if host, port := split(address); err == nil && (isWildcard(host) || port == "0") {
+		return "", fmt.Errorf("(%s) cannot be dialled; give a host and a port, like 10.0.0.1:5000", excerpt(s))
+	}
+	return address, err
 }
 
 // parseURL never quotes s, nor the error of url.Parse: either may hold a password.
@@ -104,14 +91,10 @@ func parseURL(s string) (*url.URL, error) {
 }
 
 func portOf(u *url.URL) string {
-	switch {
-	case u.Port() != "":
-		return u.Port()
-	case u.Scheme == "https":
-		return "443"
-	default:
-		return "80"
+	if u.Scheme == "https" {
+		return cmp.Or(u.Port(), "443")
 	}
+	return cmp.Or(u.Port(), "80")
 }
 
 func isHost(s string) bool { return isIP(s) || hostPattern.MatchString(s) }
@@ -156,10 +139,8 @@ func collide(a, b string) bool {
 
 // Receives reports whether a call to u would arrive at this listener, as far as
 // that can be told without DNS or the host's own addresses.
-func (l Listen) Receives(u *url.URL) bool { return reaches(u, l.Address) }
-
-func reaches(u *url.URL, address string) bool {
-	host, port := split(address)
+func (l Listen) Receives(u *url.URL) bool {
+	host, port := split(l.Address)
 	target := u.Hostname()
 	if isWildcard(target) {
 		target = "localhost"

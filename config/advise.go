@@ -17,8 +17,11 @@ func (d *decoder) advise(c *Config) {
 	if host, _ := split(c.Listen.Address); !isLoopback(host) && c.Listen.TLS.CertFile == "" {
 		d.warn("listen.insecure", "lets tokens cross the network to %s in the clear; set listen.tls", c.Listen.Address)
 	}
-	d.adviseAddress("listen.address", c.Listen.Address)
-	d.adviseAddress("admin.address", c.Admin.Address)
+	for at, address := range map[string]string{"listen.address": c.Listen.Address, "admin.address": c.Admin.Address} {
+		if host, _ := split(address); host != "" && !isIP(host) && !isLoopback(host) {
+			d.warn(at, "(%s) is a name, so Breakwater cannot start while DNS is down; use an IP address", address)
+		}
+	}
 	keepsStale := false
 	for i, w := range c.Webhooks {
 		at := element("webhooks", i)
@@ -34,12 +37,6 @@ func (d *decoder) advise(c *Config) {
 	}
 	if c.State.Dir != "" && !keepsStale {
 		d.warn("state.dir", "can answer nobody: restored allows are only ever used stale, and every staleFor is 0s; raise one, or remove it")
-	}
-}
-
-func (d *decoder) adviseAddress(at, address string) {
-	if host, _ := split(address); host != "" && !isIP(host) && !isLoopback(host) {
-		d.warn(at, "(%s) is a name, so Breakwater cannot start while DNS is down; use an IP address", address)
 	}
 }
 

@@ -2,26 +2,23 @@ package config
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-
-	"go.yaml.in/yaml/v4"
 )
 
 // A Key is the dotted path of a setting, such as "log.format". A Problem's gives
 // a webhook's place, as in "webhooks[0].deadline", and Diff's gives its name.
 type Key string
 
-var fileKey = regexp.MustCompile(`(File|\.(file|dir|socket|kubeconfig))$`)
-
 // Diff returns the keys whose values differ, sorted. A webhook that only one
 // config has is a single key, "webhooks[NAME]".
 func Diff(a, b *Config) []Key {
-	before, after := a.flatten(), b.flatten()
+	before, after := a.flatten(""), b.flatten("")
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	var keys []Key
@@ -47,52 +44,42 @@ func (c *Config) Fingerprint() string {
 			u.URL, u.Kubeconfig, u.Replicas, u.TLS.ServerName = nil, "", nil, ""
 		}
 	}
-	settings, hash := shared.flatten(), sha256.New()
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		value := settings[key]
-		if key == "state.dir" || key == "admin.socket" {
-			value = "on" // where they are is the node's affair
-		} else if fileKey.MatchString(key) {
-			value = strings.TrimPrefix(value, filepath.Dir(c.File)+"/")
-		}
-		_, _ = fmt.Fprintf(hash, "%s %q\n", key, value)
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil)[:6])
+	// Where these are is the node's affair.
+	shared.State.Dir, shared.Admin.Socket = strconv.FormatBool(c.State.Dir != ""), strconv.FormatBool(c.Admin.Socket != "")
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", shared.flatten(filepath.Dir(c.File)+"/"))) // fmt sorts a map
+	return hex.EncodeToString(sum[:6])
 }
 
-// flatten maps each key that is on to its value. No list's order has a meaning.
-func (c *Config) flatten() map[string]string {
-	settings := map[string]string{}
-	var add func(path string, n *yaml.Node)
-	add = func(path string, n *yaml.Node) {
+// flatten maps each key that is on to its value, with dir cut from the start of each file.
+func (c *Config) flatten(dir string) map[string]string {
+	values := map[string]string{}
+	var add func(path string, s setting)
+	add = func(path string, s setting) {
 		switch {
 		case path == "webhooks":
-			for i, item := range n.Content {
+			for i, item := range s.parts() {
 				name := "webhooks[" + c.Webhooks[i].Name + "]"
-				settings[name] = "present"
+				values[name] = "present"
 				add(name, item)
 			}
-		case n.Kind == yaml.MappingNode:
-			for pair := range slices.Chunk(n.Content, 2) {
-				add(child(path, pair[0].Value), pair[1])
+		case s.isSection():
+			for _, part := range s.parts() {
+				add(child(path, part.key), part)
 			}
-		case canonical(n) != "":
-			settings[path] = canonical(n)
+		case s.isList(): // no list's order has a meaning, and no value holds a line break
+			var items []string
+			for _, item := range s.parts() {
+				items = append(items, fmt.Sprintf("%#v", item.value))
+			}
+			slices.Sort(items)
+			values[path] = strings.Join(items, "\n")
+		case s.isFile():
+			values[path] = strings.TrimPrefix(s.value.String(), dir)
+		default:
+			values[path] = s.encode().Value
 		}
 	}
-	add("", configKeys(c).encode())
-	return settings
-}
-
-// canonical is unambiguous because no value holds a line break or a tab.
-func canonical(n *yaml.Node) string {
-	parts := make([]string, len(n.Content))
-	for i, item := range n.Content {
-		parts[i] = canonical(item)
-	}
-	if n.Kind == yaml.MappingNode {
-		return strings.Join(parts, "\t")
-	}
-	slices.Sort(parts)
-	return n.Value + strings.Join(parts, "\n")
+	add("", settingsOf(c))
+	maps.DeleteFunc(values, func(_, value string) bool { return value == "" })
+	return values
 }

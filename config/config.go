@@ -1,254 +1,105 @@
 // Package config turns the bytes of a config file into a valid Config, or into
 // every problem it has, each with its line. It opens none of the files that a
 // config names.
+//
+// The tags in config.go and webhook.go are the one definition of the format. Decoding,
+// printing, the JSON Schema and the search for a misspelt key all read them:
+//
+//	key      the name in the file
+//	is       the kind of value, or of a list's items, with its range or choices: see kindOf
+//	default  as it would be written. A key with none is off unless it is given.
+//	auto     for an Adaptive, the figure behind auto
+//	max      for a list, the most items
+//	doc      the description in the schema
 package config
 
-import (
-	"net/url"
-	"time"
-)
+import "time"
 
 // Config is a valid configuration with every default filled in and every path
 // made absolute. Requests share it without a lock, so it is never changed.
 type Config struct {
 	// File is the absolute path it was read from; empty when made from flags.
-	File     string
-	Listen   Listen
-	Admin    Admin
-	Log      Log
-	Shutdown Shutdown
-	State    State
-	Audit    Audit
-	Peers    Peers
-	Webhooks []Webhook
+	File string
 	// Warnings name settings that are valid but probably not what was meant.
 	Warnings []string
-}
 
-// Adaptive is a setting that may be left to Breakwater. With Auto, Value is the
-// figure to start from or fall back on. Without it, Value holds exactly.
-type Adaptive[T comparable] struct {
-	Value T
-	Auto  bool
+	APIVersion string    `key:"apiVersion" is:"oneOf breakwater/v1" default:"breakwater/v1" doc:"The format of this file."`
+	Listen     Listen    `key:"listen" doc:"Where kube-apiserver sends reviews."`
+	Admin      Admin     `key:"admin" doc:"Probes, metrics, status, purge and explain."`
+	Log        Log       `key:"log" doc:"What is written to standard error."`
+	Shutdown   Shutdown  `key:"shutdown" doc:"The drain that follows SIGTERM."`
+	State      State     `key:"state" doc:"What is kept across restarts."`
+	Audit      Audit     `key:"audit" doc:"The record of stale allows, revocations, refusals and purges."`
+	Peers      Peers     `key:"peers" doc:"The other instances of one control plane."`
+	Webhooks   []Webhook `key:"webhooks" max:"64" doc:"The webhooks to protect."`
 }
 
 // Listen is where kube-apiserver sends reviews.
 type Listen struct {
-	Address string
-	// Insecure waives TLS off loopback, and client certificates in front of an
-	// upstream that has credentials.
-	Insecure bool
-	HTTP2    bool
-	TLS      ListenTLS
+	Address  string    `key:"address" is:"address" default:"127.0.0.1:9440" doc:"host:port. Off loopback it needs tls."`
+	Insecure bool      `key:"insecure" is:"boolean" default:"false" doc:"Allow plain HTTP off loopback, and upstream credentials with no clientCAFile."`
+	HTTP2    bool      `key:"http2" is:"boolean" default:"true" doc:"False serves HTTP/1.1 only, so that a Service spreads reviews over pods."`
+	TLS      ListenTLS `key:"tls" doc:"TLS for the listener."`
 }
 
-// ListenTLS is off when CertFile is empty.
+// ListenTLS is off when CertFile is empty. The numbers are those of crypto/tls.
 type ListenTLS struct {
-	CertFile     string
-	KeyFile      string
-	ClientCAFile string
-	// MinVersion is a crypto/tls version.
-	MinVersion uint16
-	// CipherSuites are crypto/tls identifiers, for TLS 1.2. Empty means Go's choice.
-	CipherSuites []uint16
-	// ClientNames are the names that a client certificate may have. Empty means any.
-	ClientNames []string
-	// ServerName is a name that the certificate must be valid for. Empty means any.
-	ServerName string
+	CertFile     string   `key:"certFile" is:"file" doc:"The serving certificate. Turns on TLS."`
+	KeyFile      string   `key:"keyFile" is:"file" doc:"The key of certFile."`
+	ServerName   string   `key:"serverName" is:"host" doc:"A name that certFile must be valid for."`
+	ClientCAFile string   `key:"clientCAFile" is:"file" doc:"Callers need a certificate from this CA."`
+	MinVersion   uint16   `key:"minVersion" is:"tlsVersion" default:"1.2" doc:"The oldest TLS version to accept."`
+	CipherSuites []uint16 `key:"cipherSuites" is:"cipherSuite" max:"64" doc:"The TLS 1.2 suites to accept. With none, Go chooses."`
+	ClientNames  []string `key:"clientNames" is:"text" max:"64" doc:"The names that a caller's certificate may have. With none, any."`
 }
 
 // Admin is where probes, metrics and status are served.
 type Admin struct {
-	Address string
-	// Socket is a unix socket, the only way to purge. Empty means none.
-	Socket string
+	Address string `key:"address" is:"address" default:"127.0.0.1:9441" doc:"host:port. Read-only and unauthenticated."`
+	Socket  string `key:"socket" is:"file" doc:"A unix socket, which purge and explain need."`
 }
 
 // Log says what is written to standard error.
 type Log struct {
-	Level  LogLevel
-	Format LogFormat
+	Level  LogLevel  `key:"level" is:"oneOf debug info warn error" default:"info" doc:"The least severe level that is logged."`
+	Format LogFormat `key:"format" is:"oneOf json console" default:"json" doc:"The encoding of a line."`
 }
 
-// LogLevel is the least severe level that is logged.
+// LogLevel is the name of one of zap's levels.
 type LogLevel string
-
-// The log levels.
-const (
-	LevelDebug LogLevel = "debug"
-	LevelInfo  LogLevel = "info"
-	LevelWarn  LogLevel = "warn"
-	LevelError LogLevel = "error"
-)
 
 // LogFormat is the encoding of a log line.
 type LogFormat string
 
-// The log formats.
+// The default log level, and the log formats.
 const (
+	LevelInfo     LogLevel  = "info"
 	FormatJSON    LogFormat = "json"
 	FormatConsole LogFormat = "console"
 )
 
 // Shutdown times the drain that follows SIGTERM.
 type Shutdown struct {
-	Delay   time.Duration
-	Timeout time.Duration
+	Delay   time.Duration `key:"delay" is:"duration 0s 1h" default:"5s" doc:"How long to go on serving while /readyz fails."`
+	Timeout time.Duration `key:"timeout" is:"duration 1ms 1h" default:"30s" doc:"Then, how long reviews in flight have to finish."`
 }
 
-// State says where allows are kept across restarts. An empty Dir keeps none.
+// State keeps nothing if Dir is empty.
 type State struct {
-	Dir string
+	Dir string `key:"dir" is:"file" doc:"The folder for saved allows. Treat it as a secret."`
 }
 
-// Audit says where stale allows, revocations and purges are recorded. An empty
-// File records none.
+// Audit records nothing if File is empty.
 type Audit struct {
-	File string
+	File string `key:"file" is:"file" doc:"The file that gets it, or - for standard output."`
 }
 
 // AuditStdout is the Audit.File that means standard output.
 const AuditStdout = "-"
 
-// Peers are the other instances of one control plane. An empty Address means none.
+// Peers are off if Address is empty.
 type Peers struct {
-	Address string
-	Join    []string
-	KeyFile string
+	Address string   `key:"address" is:"address" doc:"Where to listen for them, on TCP and UDP. :9442 suits every node."`
+	Join    []string `key:"join" is:"remoteAddress" max:"64" doc:"Their addresses, which may include this one's."`
+	KeyFile string   `key:"keyFile" is:"file" doc:"32 bytes in base64 on each line. The first encrypts, and all decrypt."`
 }
-
-// Webhook is one protected webhook and the policy in front of it.
-type Webhook struct {
-	Name string
-	// Path is a clean prefix of whole segments: "/" or "/a/b", never "/a/".
-	Path     string
-	Mode     Mode
-	Upstream Upstream
-	// Deadline on auto is how long the webhook may allow nobody, for token reviews.
-	// Other kinds then get their caller's time.
-	Deadline      Adaptive[time.Duration]
-	Limits        Limits
-	Breaker       Breaker
-	Cache         Cache
-	Canary        Canary
-	Callback      Callback
-	Refuse        []RefuseRule
-	Authorization Authorization
-	Admission     Admission
-}
-
-// Mode says whether a webhook is protected or only measured.
-type Mode string
-
-// The modes.
-const (
-	ModeEnforce Mode = "enforce"
-	ModeObserve Mode = "observe"
-)
-
-// Upstream is the real webhook. Exactly one of URL and Kubeconfig is set.
-type Upstream struct {
-	URL          *url.URL
-	Kubeconfig   string
-	TLS          UpstreamTLS
-	Timeout      time.Duration
-	DenyStatuses []int
-	// Replicas are the addresses to dial in place of the URL's own.
-	Replicas []string
-	// Identity names the webhook to peers whose URLs for it differ.
-	Identity string
-	// Attempts is the most calls for one review. Under 2 there are no retries.
-	Attempts int
-}
-
-// UpstreamTLS goes with an https Upstream.URL.
-type UpstreamTLS struct {
-	CAFile     string
-	CertFile   string
-	KeyFile    string
-	ServerName string
-}
-
-// Limits bound the load that reaches the webhook.
-type Limits struct {
-	// MaxConcurrent is where each replica's limit starts, and GrowTo the most that
-	// it may learn. A GrowTo that is no higher means no growth.
-	MaxConcurrent, GrowTo Adaptive[int]
-	MaxQueue              int
-	// MaxQueueWait on auto lets a review wait as long as its deadline does.
-	MaxQueueWait Adaptive[time.Duration]
-	// MaxBodySize is in bytes. It never applies to audit batches, which are streamed.
-	MaxBodySize Adaptive[int]
-	// MaxPerSecond is zero when calls are not paced.
-	MaxPerSecond float64
-}
-
-// DefaultMaxBodySize is several times the largest admission review.
-const DefaultMaxBodySize = 20 << 20
-
-// Breaker says when a circuit opens, and for how long.
-type Breaker struct {
-	// Failures in a row open a circuit, errors included. On auto, only silence does.
-	Failures Adaptive[int]
-	OpenFor  time.Duration
-}
-
-// Cache holds the lifetimes of token verdicts, and the budgets that token and
-// access verdicts each get.
-type Cache struct {
-	AllowTTL time.Duration
-	// DenyTTL on auto is earned only by repeating, if kube-apiserver would not cache the denial.
-	DenyTTL  Adaptive[time.Duration]
-	StaleFor time.Duration
-	// StaleAfter, if StaleAfterSet, is the longest wait of a caller who has a stale answer.
-	StaleAfter    time.Duration
-	StaleAfterSet bool
-	// MaxBytes bounds the size of the allows. On auto, all three share the process's memory budget.
-	MaxAllows, MaxDenials, MaxBytes Adaptive[int]
-}
-
-// Canary names a token that must always pass. An empty TokenFile means none.
-type Canary struct {
-	TokenFile string
-}
-
-// Callback names the token with which the webhook calls kube-apiserver. An empty
-// TokenFile means none.
-type Callback struct {
-	TokenFile string
-}
-
-// RefuseRule denies tokens whatever the webhook would say. Exactly one field is set.
-type RefuseRule struct {
-	// The tags are part of the state file's format.
-	Issuer string `json:"issuer,omitzero"`
-	Prefix string `json:"prefix,omitzero"`
-	User   string `json:"user,omitzero"`
-	// TokenSHA256 is in lower-case hexadecimal.
-	TokenSHA256 string `json:"tokenSHA256,omitzero"`
-}
-
-// Authorization is the policy for SubjectAccessReview.
-type Authorization struct {
-	OnFailure OnFailure
-	AllowTTL  time.Duration
-	DenyTTL   time.Duration
-	StaleFor  time.Duration
-}
-
-// Admission is the policy for AdmissionReview.
-type Admission struct {
-	OnFailure OnFailure
-}
-
-// OnFailure is the reply to a review that could not be put to the webhook.
-type OnFailure string
-
-// The failure policies.
-const (
-	// OnFailureAuto refuses a review that Breakwater itself turned away, and gives
-	// an error when the webhook has failed.
-	OnFailureAuto  OnFailure = "auto"
-	OnFailureError OnFailure = "error"
-	OnFailureDeny  OnFailure = "deny"
-)

@@ -1,161 +1,128 @@
 package config
 
 import (
+	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
+	"unicode"
 
-	"github.com/google/jsonschema-go/jsonschema"
 	"go.yaml.in/yaml/v4"
 )
 
-// Aliases let a small file stand for a huge or an endless one. These bound the
-// work, far above what the largest valid config needs.
-const (
-	maxValues     = 200_000
-	maxMergeDepth = 8
-)
-
-// A value ties a place in the file to a field of a Config, in both directions.
-type value interface {
-	decode(d *decoder, path string, n *yaml.Node)
-	// encode returns nil for a setting that is off.
-	encode() *yaml.Node
-	schema() *jsonschema.Schema
-}
-
-type field struct {
-	key, description string
-	value            value
-}
-
-// section is a mapping with a fixed set of keys.
-type section []field
-
-func (s section) decode(d *decoder, path string, n *yaml.Node) {
-	if isNull(n) {
-		return
-	}
-	if n.Kind != yaml.MappingNode {
-		d.report(path, "is %s; it takes the keys %s", describe(n), strings.Join(s.keys(), ", "))
-		return
-	}
-	for _, e := range d.entries(path, n, 0) {
-		i := slices.IndexFunc(s, func(f field) bool { return f.key == e.key.Value })
-		if i < 0 {
-			d.reportUnknown(s, path, e.key)
-			continue
-		}
-		d.decode(s[i].value, child(path, e.key.Value), e.key, e.value)
-	}
-}
-
-func (s section) keys() []string {
-	keys := make([]string, len(s))
-	for i, f := range s {
-		keys[i] = f.key
-	}
-	return keys
-}
-
-// list is a sequence that, when given, replaces its default.
-type list[T any] struct {
-	items *[]T
-	max   int
-	// blank is an item with its defaults.
-	blank T
-	item  func(*T) value
-}
-
-func (l list[T]) decode(d *decoder, path string, n *yaml.Node) {
-	switch {
-	case isNull(n) && len(*l.items) == 0:
-	case isNull(n):
-		d.report(path, "has no value; write [] for none, or remove the key for the default")
-	case n.Kind != yaml.SequenceNode:
-		d.report(path, `is %s, not a list; start each item with "- ", or put them in [ ]`, describe(n))
-	case len(n.Content) > l.max:
-		d.report(path, "has %d items; keep it to %d", len(n.Content), l.max)
-	default:
-		*l.items = slices.Repeat([]T{l.blank}, len(n.Content))
-		for i, item := range n.Content {
-			d.decode(l.item(&(*l.items)[i]), element(path, i), item, item)
-		}
-	}
-}
-
 // decode places a single value's problems at that value, and those of a
 // section or list at the key that opens it.
-func (d *decoder) decode(v value, path string, key, n *yaml.Node) {
-	d.given[path] = positionOf(key)
+func (d *decoder) decode(s setting, key, n *yaml.Node) {
+	d.given[s.path] = positionOf(key)
 	if n.Kind == yaml.ScalarNode && !isNull(n) {
-		d.given[path] = positionOf(n)
+		d.given[s.path] = positionOf(n)
 	}
-	d.spend(n)
-	if d.budget >= 0 {
-		v.decode(d, path, resolve(n))
+	switch {
+	case s.isSection():
+		d.decodeSection(s, n)
+	case s.isList():
+		d.decodeList(s, n)
+	default:
+		d.decodeValue(s, n)
 	}
 }
 
-func (d *decoder) spend(n *yaml.Node) {
-	d.budget--
-	if d.budget == -1 {
-		d.problems = nil
-		d.reportAt(positionOf(n), "", "the file expands to more than %d values; use fewer aliases", maxValues)
+func (d *decoder) decodeSection(s setting, n *yaml.Node) {
+	if n.Kind != yaml.MappingNode {
+		if !isNull(n) {
+			d.report(s.path, "is %s; it takes the keys %s", describe(n), strings.Join(s.keys(), ", "))
+		}
+		return
 	}
+	parts, keys := s.parts(), s.keys()
+	for _, e := range d.entries(s.path, n, map[string]bool{}) {
+		if i := slices.Index(keys, e.key.Value); i >= 0 {
+			d.decode(parts[i], e.key, e.value)
+		} else {
+			d.reportUnknown(keys, s.path, e.key)
+		}
+	}
+}
+
+// decodeList replaces the default.
+func (d *decoder) decodeList(s setting, n *yaml.Node) {
+	switch most := s.maxItems(); {
+	case isNull(n) && s.preset == "":
+	case isNull(n):
+		d.report(s.path, "has no value; write [] for none, or remove the key for the default")
+	case n.Kind != yaml.SequenceNode:
+		d.report(s.path, `is %s, not a list; start each item with "- ", or put them in [ ]`, describe(n))
+	case len(n.Content) > most:
+		d.report(s.path, "has %d items; keep it to %d", len(n.Content), most)
+	default:
+		s.value.Set(reflect.MakeSlice(s.value.Type(), len(n.Content), len(n.Content)))
+		for i, item := range s.parts() {
+			item.fillDefaults()
+			d.decode(item, n.Content[i], n.Content[i])
+		}
+	}
+}
+
+func (d *decoder) decodeValue(s setting, n *yaml.Node) {
+	switch {
+	case n.Kind != yaml.ScalarNode:
+		d.report(s.path, "is %s; give a single value, in quotes if it starts with [ or {", describe(n))
+	case isNull(n) || n.Value == "":
+		// An unfilled template must not quietly turn off, say, client certificates.
+		d.report(s.path, "has no value; give one or remove the key")
+	case strings.TrimSpace(n.Value) != n.Value || strings.ContainsFunc(n.Value, isGarbled):
+		d.report(s.path, "has a line break, an invisible character or a space at one end; type it again on one line")
+	default:
+		err := s.parse(n.Value)
+		if err != nil {
+			d.report(s.path, "%v", err)
+		} else if s.isFile() && (s.path != "audit.file" || n.Value != AuditStdout) {
+			d.files[s.path] = d.resolve(n.Value)
+			s.value.SetString(d.files[s.path])
+		}
+	}
+}
+
+// isGarbled includes what decoding leaves of bytes that were not text.
+func isGarbled(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }
+
+// resolve starts a relative path at the config's folder.
+func (d *decoder) resolve(file string) string {
+	if filepath.IsAbs(file) {
+		return filepath.Clean(file)
+	}
+	return filepath.Join(d.dir, file)
 }
 
 type entry struct{ key, value *yaml.Node }
 
-// entries lists a mapping's own keys, then those it merges in with "<<" and does not override.
-func (d *decoder) entries(path string, n *yaml.Node, depth int) []entry {
-	var entries []entry
+// entries lists a mapping's own keys, then those it merges in with "<<". It leaves out, and adds to, those that are taken.
+func (d *decoder) entries(path string, n *yaml.Node, taken map[string]bool) (entries []entry) {
 	var merges []*yaml.Node
-	seen := map[string]int{}
-	for i := 0; i+1 < len(n.Content) && d.budget >= 0; i += 2 {
-		d.spend(n)
-		key, value := resolve(n.Content[i]), n.Content[i+1]
-		if key.Kind != yaml.ScalarNode {
+	lines := map[string]int{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key, value := pair[0], pair[1]
+		switch first, again := lines[key.Value]; {
+		case key.Kind != yaml.ScalarNode:
 			d.reportAt(positionOf(key), path, "a key must be a plain word; look for stray brackets or an unfilled {{ template }}")
+		case again:
+			d.reportAt(positionOf(key), path, "%s is given twice, first on line %d; keep one", child(path, excerpt(key.Value)), first)
 			continue
-		}
-		if line, again := seen[key.Value]; again {
-			d.reportAt(positionOf(key), path, "%s is given twice, first on line %d; keep one", child(path, excerpt(key.Value)), line)
-			continue
-		}
-		seen[key.Value] = key.Line
-		switch {
-		case key.ShortTag() != "!!merge":
+		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
+			merges = value.Content
+		case key.ShortTag() == "!!merge":
+			merges = pair[1:]
+		case !taken[key.Value]:
 			entries = append(entries, entry{key, value})
-		case resolve(value).Kind == yaml.SequenceNode:
-			merges = resolve(value).Content
-		default:
-			merges = []*yaml.Node{value}
 		}
+		lines[key.Value], taken[key.Value] = key.Line, true
 	}
 	for _, merge := range merges {
-		d.spend(merge)
-		switch {
-		case d.budget < 0:
-			return nil
-		case resolve(merge).Kind != yaml.MappingNode:
-			d.reportAt(positionOf(merge), path, "%s merges %s; name an anchor on keys and values", child(path, "<<"), describe(resolve(merge)))
-		case depth == maxMergeDepth:
-			d.reportAt(positionOf(merge), path, "%s merges itself, or more than %d deep; write the keys out", child(path, "<<"), maxMergeDepth)
-		default:
-			for _, e := range d.entries(path, resolve(merge), depth+1) {
-				if _, overridden := seen[e.key.Value]; !overridden {
-					seen[e.key.Value] = e.key.Line
-					entries = append(entries, e)
-				}
-			}
+		if merge.Kind == yaml.MappingNode {
+			entries = append(entries, d.entries(path, merge, taken)...)
+		} else {
+			d.reportAt(positionOf(merge), path, "%s merges %s; name an anchor on keys and values", child(path, "<<"), describe(merge))
 		}
 	}
 	return entries
-}
-
-func resolve(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode && n.Alias != nil {
-		return n.Alias
-	}
-	return n
 }

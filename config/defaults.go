@@ -1,48 +1,11 @@
 package config
 
 import (
-	"crypto/tls"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
-
-func auto[T comparable](value T) Adaptive[T] { return Adaptive[T]{value, true} }
-
-func defaultConfig() *Config {
-	return &Config{
-		Listen:   Listen{Address: "127.0.0.1:9440", HTTP2: true, TLS: ListenTLS{MinVersion: tls.VersionTLS12}},
-		Admin:    Admin{Address: "127.0.0.1:9441"},
-		Log:      Log{Level: LevelInfo, Format: FormatJSON},
-		Shutdown: Shutdown{Delay: 5 * time.Second, Timeout: 30 * time.Second},
-	}
-}
-
-func defaultWebhook() Webhook {
-	return Webhook{
-		Path: "/",
-		Mode: ModeEnforce,
-		Upstream: Upstream{
-			Timeout:      time.Minute,
-			DenyStatuses: []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden},
-			Attempts:     5,
-		},
-		Deadline: auto(3 * time.Second),
-		Limits: Limits{
-			MaxConcurrent: auto(8), GrowTo: auto(256), MaxQueue: maxHeld,
-			MaxQueueWait: auto[time.Duration](0), MaxBodySize: auto(DefaultMaxBodySize),
-		},
-		Breaker: Breaker{Failures: auto(5), OpenFor: 1250 * time.Millisecond},
-		Cache: Cache{
-			AllowTTL: time.Minute, DenyTTL: auto(10 * time.Second), StaleFor: 10 * time.Minute,
-			MaxAllows: auto(50_000), MaxDenials: auto(20_000), MaxBytes: auto(4 << 20),
-		},
-		Authorization: Authorization{OnFailure: OnFailureAuto, AllowTTL: 30 * time.Second, DenyTTL: 10 * time.Second},
-		Admission:     Admission{OnFailure: OnFailureAuto},
-	}
-}
 
 // deriveDefaults moves each default out of the way of the values that were given.
 func (d *decoder) deriveDefaults(c *Config) {
@@ -50,7 +13,7 @@ func (d *decoder) deriveDefaults(c *Config) {
 		w := &c.Webhooks[i]
 		deriveAuto(w)
 		if !d.has(element("webhooks", i) + ".upstream.timeout") {
-			w.Upstream.Timeout = min(max(w.Upstream.Timeout, 2*w.Deadline.Value), maxWait)
+			w.Upstream.Timeout = min(max(w.Upstream.Timeout, 2*w.Deadline.Value), time.Hour)
 		}
 		if w.Name == "" {
 			w.Name = nameFor(w.Path, c.Webhooks)

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/breakwater/breakwater/config/yamldoc"
 )
 
 const (
@@ -16,8 +18,8 @@ const (
 	noBreakSpace   = "\u00a0"
 )
 
-// document returns the mapping at the top of the file, or nil once it has
-// reported why there is none.
+// document returns the mapping at the top of the file, with its aliases written out,
+// or nil once it has reported why there is none.
 func (d *decoder) document(data []byte) *yaml.Node {
 	var root *yaml.Node
 	stream := yaml.NewDecoder(bytes.NewReader(data))
@@ -41,14 +43,20 @@ func (d *decoder) document(data []byte) *yaml.Node {
 		}
 		root = doc.Content[0]
 	}
-	switch {
-	case root == nil:
+	if root == nil {
 		d.reportAt(position{1, 1}, "", "the file has no settings; the least it needs is %s", smallestConfig)
+		return nil
+	}
+	var aliases yamldoc.Aliases
+	err := aliases.Expand(root)
+	switch top := (yamldoc.Node{Node: root}); {
+	case err != nil:
+		d.reportAt(positionOf(aliases.Last), "", "the file cannot be read: %v", err)
 	case root.Kind != yaml.MappingNode:
 		d.reportAt(positionOf(root), "", "the file holds %s, not keys and values; the least it needs is %s", describe(root), smallestConfig)
-	case hasKey(root, "clusters"):
+	case top.Get("clusters").Exists():
 		d.reportAt(positionOf(root), "", "this is a kubeconfig, not a Breakwater config; name it in upstream.kubeconfig, or pass it to serve --upstream-kubeconfig")
-	case hasKey(root, "kind") && hasKey(root, "metadata"):
+	case top.Get("kind").Exists() && top.Get("metadata").Exists():
 		d.reportAt(positionOf(root), "", "this is a Kubernetes manifest, not a Breakwater config; pass the file that holds the webhooks list")
 	default:
 		return root
@@ -96,15 +104,6 @@ func (d *decoder) reportSyntax(data []byte, err error) {
 func positionAt(data []byte, offset int) position {
 	before := data[:min(max(offset, 0), len(data))]
 	return position{bytes.Count(before, []byte("\n")) + 1, len(before) - bytes.LastIndexByte(before, '\n')}
-}
-
-func hasKey(mapping *yaml.Node, key string) bool {
-	for i := 0; i < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == key {
-			return true
-		}
-	}
-	return false
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }

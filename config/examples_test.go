@@ -86,30 +86,22 @@ func TestEveryKeyIsInTheReferenceAndTheFormatFixture(t *testing.T) {
 	reference := string(mustRead(t, "../docs/configuration.md"))
 	inFixture := map[string]bool{}
 	for _, fixture := range []string{"testdata/v1.yaml", "testdata/v1-additions.yaml"} {
-		d, err := newDecoder(testFile)
+		source, err := parse(testFile, mustRead(t, fixture))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := d.config(d.document(mustRead(t, fixture))); err != nil {
-			t.Fatal(err)
-		}
-		for path := range d.given {
+		for path := range source.decoder.given {
 			inFixture[regexp.MustCompile(`\d+\]`).ReplaceAllString(path, "]")] = true
 		}
 	}
-	walkSections("", configKeys(new(Config)), func(path string, s section) {
-		for _, f := range s {
-			key := child(path, f.key)
-			if !inFixture[key] {
-				t.Errorf("no format fixture has %s", key)
+	for _, section := range settingsOf(new(Config)).sections() {
+		for _, s := range section.parts() {
+			if !inFixture[s.path] {
+				t.Errorf("no format fixture has %s", s.path)
 			}
-			switch f.value.(type) {
-			case section, list[Webhook], list[RefuseRule]:
-			default:
-				if !strings.Contains(reference, "| `"+strings.TrimPrefix(key, "webhooks[].")+"` |") {
-					t.Errorf("docs/configuration.md has no row for %s", key)
-				}
+			if len(s.sections()) == 0 && !strings.Contains(reference, "| `"+strings.TrimPrefix(s.path, "webhooks[].")+"` |") {
+				t.Errorf("docs/configuration.md has no row for %s", s.path)
 			}
 		}
-	})
+	}
 }

@@ -31,6 +31,8 @@ func mustParse(t testing.TB, text string) *Config {
 
 func exact[T comparable](value T) Adaptive[T] { return Adaptive[T]{Value: value} }
 
+func auto[T comparable](value T) Adaptive[T] { return Adaptive[T]{value, true} }
+
 func wantEqual[T any](t testing.TB, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
@@ -40,16 +42,17 @@ func wantEqual[T any](t testing.TB, got, want T) {
 
 func TestFormatV1(t *testing.T) {
 	const s = time.Second
-	legacy := defaultWebhook()
+	legacy := mustParse(t, minimal).Webhooks[0] // TestDefaults holds these
+	legacy.Upstream.URL = nil
 	legacy.Name, legacy.Upstream.Kubeconfig = "legacy", "/etc/breakwater/webhook.kubeconfig"
 	legacy.Cache.MaxBytes.Value = 50_000 * 2 << 10
 	wantEqual(t, mustParse(t, string(mustRead(t, "testdata/v1.yaml"))), &Config{
-		File: testFile,
+		File: testFile, APIVersion: "breakwater/v1",
 		Listen: Listen{Address: "10.0.0.1:8443", Insecure: true, HTTP2: true, TLS: ListenTLS{
-			"/etc/breakwater/pki/serving.crt", "/etc/breakwater/pki/serving.key", "/etc/kubernetes/pki/ca.crt", tls.VersionTLS12, nil, nil, "",
+			"/etc/breakwater/pki/serving.crt", "/etc/breakwater/pki/serving.key", "", "/etc/kubernetes/pki/ca.crt", tls.VersionTLS12, nil, nil,
 		}},
 		Admin:    Admin{"[::1]:8081", "/run/breakwater/admin.sock"},
-		Log:      Log{LevelDebug, FormatConsole},
+		Log:      Log{"debug", FormatConsole},
 		Shutdown: Shutdown{Delay: 7 * s, Timeout: 45 * s},
 		State:    State{"/etc/state"},
 		Webhooks: []Webhook{{
@@ -76,8 +79,8 @@ func TestAdditionsToV1(t *testing.T) {
 	w := cfg.Webhooks[0]
 	wantEqual(t, cfg.Listen.HTTP2, false)
 	wantEqual(t, cfg.Listen.TLS, ListenTLS{
-		"/etc/breakwater/serving.crt", "/etc/breakwater/serving.key", "/etc/breakwater/ca.crt",
-		tls.VersionTLS12, []uint16{tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384}, []string{"kube-apiserver"}, "gate.guard.svc",
+		"/etc/breakwater/serving.crt", "/etc/breakwater/serving.key", "gate.guard.svc", "/etc/breakwater/ca.crt",
+		tls.VersionTLS12, []uint16{tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384}, []string{"kube-apiserver"},
 	})
 	wantEqual(t, cfg.Audit.File, AuditStdout)
 	wantEqual(t, cfg.Peers, Peers{"10.0.0.1:9442", []string{"10.0.0.2:9442", "cp3:9442"}, "/etc/breakwater/peers.key"})
@@ -118,6 +121,10 @@ func TestDefaults(t *testing.T) {
 	}
 	wantEqual(t, string(got), string(mustRead(t, "testdata/defaults.yaml")))
 	wantEqual(t, mustParse(t, minimal).Warnings, nil)
+
+	w := mustParse(t, minimal).Webhooks[0]
+	wantEqual(t, []Adaptive[time.Duration]{w.Deadline, w.Limits.MaxQueueWait, w.Cache.DenyTTL}, []Adaptive[time.Duration]{auto(3 * time.Second), {Auto: true}, auto(10 * time.Second)})
+	wantEqual(t, []Adaptive[int]{w.Limits.MaxBodySize, w.Breaker.Failures, w.Cache.MaxAllows, w.Cache.MaxDenials}, []Adaptive[int]{auto(20 << 20), auto(5), auto(50_000), auto(20_000)})
 }
 
 func TestTimersGiveWayButAutoStaysAuto(t *testing.T) {

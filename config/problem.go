@@ -68,18 +68,13 @@ func (ps Problems) Redacted() string {
 // decoder holds what one Parse has learned. Its maps are keyed by a setting's
 // path, such as "webhooks[0].limits.maxQueue"; the root is "".
 type decoder struct {
-	file     string // as the operator wrote it; empty for flags
-	absolute string
-	dir      string
-
-	given map[string]position
-	files map[string]string
-	// broken settings have been reported once, and take no part in cross-checks.
-	broken map[string]bool
-	budget int
-
-	problems Problems
-	warnings Problems
+	// file is as the operator wrote it, and empty for flags.
+	file, dir string
+	given     map[string]position
+	files     map[string]string
+	// broken has the settings that have been reported, and around the sections that hold one.
+	broken, around     map[string]bool
+	problems, warnings Problems
 }
 
 func (d *decoder) has(path string) bool {
@@ -87,16 +82,28 @@ func (d *decoder) has(path string) bool {
 	return ok
 }
 
-// sound reports whether none of paths, nor a section around one, is broken.
+func (d *decoder) markBroken(path string) {
+	d.broken[path] = true
+	for ; path != ""; path = parent(path) {
+		d.around[path] = true
+	}
+}
+
+// sound reports whether nothing is broken in any of paths, nor is a section that holds one.
 func (d *decoder) sound(paths ...string) bool {
 	for _, path := range paths {
-		for ; path != ""; path = parent(path) {
-			if d.broken[path] {
+		for above := path; above != ""; above = parent(above) {
+			if d.broken[above] || d.around[path] {
 				return false
 			}
 		}
 	}
 	return true
+}
+
+// lacks reports whether each of paths is absent, and not just misspelt or misplaced.
+func (d *decoder) lacks(paths ...string) bool {
+	return !slices.ContainsFunc(paths, d.has) && d.sound(paths...)
 }
 
 // locate finds a setting or, if it was left out, the section it is missing from.
@@ -109,7 +116,7 @@ func (d *decoder) locate(path string) position {
 
 func (d *decoder) problem(at position, path, message string) Problem {
 	if d.file == "" {
-		message = inFlagTerms(message)
+		message = inFlagTerms.Replace(message)
 	}
 	return Problem{d.file, at.line, at.column, Key(path), message}
 }
@@ -120,8 +127,15 @@ func (d *decoder) reportAt(at position, path, format string, args ...any) {
 }
 
 func (d *decoder) report(path, format string, args ...any) {
-	d.broken[path] = true
+	d.markBroken(path)
 	d.reportAt(d.locate(path), path, "%s %s", path, fmt.Sprintf(format, args...))
+}
+
+// conflict reports a breach of a rule between settings, unless it may follow from a mistake that has been reported.
+func (d *decoder) conflict(path, format string, args ...any) {
+	if d.sound(path) {
+		d.report(path, format, args...)
+	}
 }
 
 func (d *decoder) warn(path, format string, args ...any) {

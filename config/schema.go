@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"net/http"
 	"strconv"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -9,7 +10,7 @@ import (
 
 // Schema returns the format's JSON Schema, in the draft that editors know best.
 func Schema() *jsonschema.Schema {
-	root := configKeys(defaultConfig()).schema()
+	root := settingsOf(new(Config)).schema()
 	root.Schema, root.Title = "http://json-schema.org/draft-07/schema#", "Breakwater config"
 
 	// The rest are the rules of validate that only ask which keys are given.
@@ -23,6 +24,7 @@ func Schema() *jsonschema.Schema {
 	upstream.DependencySchemas = map[string]*jsonschema.Schema{"kubeconfig": nothingIn("tls")}
 	upstream.Properties["tls"].DependencyStrings = map[string][]string{"certFile": {"keyFile"}, "keyFile": {"certFile"}}
 	upstream.Properties["replicas"].UniqueItems, upstream.Properties["denyStatuses"].UniqueItems = true, true
+	upstream.Properties["denyStatuses"].Items.Not = &jsonschema.Schema{Enum: []any{http.StatusTooManyRequests, http.StatusRequestTimeout}}
 	rule := webhooks.Items.Properties["refuse"].Items
 	require(rule)
 	rule.MinProperties, rule.MaxProperties = new(1), new(1)
@@ -42,39 +44,27 @@ func nothingIn(key string) *jsonschema.Schema {
 	return &jsonschema.Schema{Properties: map[string]*jsonschema.Schema{key: {MaxItems: new(0), MaxProperties: new(0)}}}
 }
 
-func (s section) schema() *jsonschema.Schema {
-	object := &jsonschema.Schema{
-		Types:      []string{"object", "null"},
-		Properties: map[string]*jsonschema.Schema{}, PropertyOrder: s.keys(),
-		AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}}, // printed as false
+func (s setting) schema() *jsonschema.Schema {
+	shape := jsonschema.Schema{Types: []string{"array"}}
+	switch {
+	case s.isSection():
+		shape.Types, shape.PropertyOrder, shape.Properties = []string{"object", "null"}, s.keys(), map[string]*jsonschema.Schema{}
+		shape.AdditionalProperties = &jsonschema.Schema{Not: &jsonschema.Schema{}} // printed as false
+		for _, part := range s.parts() {
+			shape.Properties[part.key] = part.schema()
+			shape.Properties[part.key].Description = part.tag.Get("doc")
+		}
+	case s.isList():
+		shape.Items, shape.MaxItems = s.anyItem().schema(), new(s.maxItems())
+		if s.preset == "" {
+			shape.Types = append(shape.Types, "null")
+		}
+	default:
+		shape = s.kind().shape
 	}
-	for _, f := range s {
-		object.Properties[f.key] = f.value.schema()
-		object.Properties[f.key].Description = f.description
+	shape.Default = json.RawMessage(s.preset)
+	if s.preset != "" && (s.kind().yamlTag != "" || !json.Valid(shape.Default)) {
+		shape.Default = json.RawMessage(strconv.Quote(s.preset))
 	}
-	return object
-}
-
-func (l list[T]) schema() *jsonschema.Schema {
-	array := &jsonschema.Schema{Types: []string{"array", "null"}, Items: l.item(&l.blank).schema(), MaxItems: &l.max}
-	array.Items.Default = nil
-	if len(*l.items) > 0 {
-		array.Types = []string{"array"}
-		array.Default, _ = json.Marshal(*l.items) // only a list of numbers has a default
-	}
-	return array
-}
-
-func (v scalar) schema() *jsonschema.Schema {
-	v.shape.Default = json.RawMessage(v.format())
-	if len(v.shape.Default) > 0 && (v.isText || !json.Valid(v.shape.Default)) {
-		v.shape.Default = json.RawMessage(strconv.Quote(v.format()))
-	}
-	return &v.shape
-}
-
-// numeric is the shape of a number within a range, or of text that matches pattern.
-func (v scalar) numeric(kind string, least, most float64, pattern string) scalar {
-	v.shape = jsonschema.Schema{Types: []string{kind, "string"}, Minimum: &least, Maximum: &most, Pattern: pattern}
-	return v
+	return &shape
 }

@@ -10,85 +10,61 @@ import (
 
 // reportUnknown names the key that was probably meant, and marks it broken so
 // that one slip is not reported a second time as a missing setting.
-func (d *decoder) reportUnknown(s section, path string, key *yaml.Node) {
-	unknown := func(remedy string) {
-		d.reportAt(positionOf(key), path, "%s is not a known key; %s", child(path, excerpt(key.Value)), remedy)
+func (d *decoder) reportUnknown(known []string, path string, key *yaml.Node) {
+	remedy := "remove it"
+	if len(d.problems) <= maxReported {
+		remedy = d.suggest(known, path, key.Value)
 	}
-	if len(d.problems) > maxReported {
-		unknown("remove it")
-		return
-	}
-	homes := homesOf(key.Value, path)
-	near, distance := nearest(key.Value, s.keys())
-	first, cut := before(key.Value, ".:=")
+	d.reportAt(positionOf(key), path, "%s is not a known key; %s", child(path, excerpt(key.Value)), remedy)
+}
+
+func (d *decoder) suggest(known []string, path, key string) string {
+	homes := homesOf(key, path)
+	near, distance := nearest(key, known)
+	first, cut := before(key, ".:=")
 	switch {
 	case near != "" && (distance == 0 || len(homes) == 0) && !cut:
-		d.broken[child(path, near)] = true
-		unknown("did you mean " + near + "?")
-	case cut && slices.Contains(s.keys(), first):
-		d.broken[child(path, first)] = true
-		unknown(`write "` + first + `: " with the colon and a space, and indent any keys below it`)
-	case len(homes) > 0:
-		for _, home := range homes {
-			d.excuse(path, child(home, key.Value))
+		d.markBroken(child(path, near))
+		return "did you mean " + near + "?"
+	case cut && slices.Contains(known, first):
+		d.markBroken(child(path, first))
+		return `write "` + first + `: " with the colon and a space, and indent any keys below it`
+	case len(homes) == 0:
+		return "the keys here are " + strings.Join(known, ", ")
+	}
+	for _, home := range homes {
+		if webhook, _, within := strings.Cut(path, "]"); within {
+			home = strings.Replace(home, "webhooks[", webhook, 1)
 		}
-		unknown("it belongs " + under(homes))
+		d.markBroken(child(home, key))
+	}
+	switch homes[0] {
+	case "":
+		return "it belongs at the top level"
+	case "webhooks[]":
+		return "it belongs directly in an item of the webhooks list"
 	default:
-		unknown("the keys here are " + strings.Join(s.keys(), ", "))
+		return "it belongs under " + strings.Join(homes, " or ")
 	}
-}
-
-// excuse marks a misplaced setting broken where it should have been.
-func (d *decoder) excuse(from, home string) {
-	webhook, _, within := strings.Cut(from, "]")
-	switch {
-	case !strings.HasPrefix(home, "webhooks[]"):
-		d.broken[home] = true
-	case within:
-		d.broken[webhook+strings.TrimPrefix(home, "webhooks[")] = true
-	case strings.HasPrefix(home, "webhooks[].upstream"):
-		d.broken["webhooks"] = true
-	}
-}
-
-func under(homes []string) string {
-	if homes[0] == "" {
-		return "at the top level"
-	}
-	if homes[0] == "webhooks[]" {
-		return "directly in an item of the webhooks list"
-	}
-	return "under " + strings.Join(homes, " or ")
 }
 
 // homesOf lists the sections that have key, and of those the closest to from.
 func homesOf(key, from string) []string {
-	var homes []string
-	walkSections("", configKeys(new(Config)), func(path string, s section) {
-		if slices.Contains(s.keys(), key) {
-			homes = append(homes, path)
-		}
-	})
+	var homes, nearby []string
 	top, _ := before(from, ".[")
-	nearby := slices.DeleteFunc(slices.Clone(homes), func(home string) bool { return !strings.HasPrefix(home, top) })
+	for _, s := range settingsOf(new(Config)).sections() {
+		switch {
+		case !slices.Contains(s.keys(), key):
+		case strings.HasPrefix(s.path, top):
+			nearby = append(nearby, s.path)
+		default:
+			homes = append(homes, s.path)
+		}
+	}
 	if len(nearby) > 0 {
 		return nearby
 	}
 	return homes
-}
-
-func walkSections(path string, v value, visit func(path string, s section)) {
-	switch v := v.(type) {
-	case section:
-		visit(path, v)
-		for _, f := range v {
-			walkSections(child(path, f.key), f.value, visit)
-		}
-	case list[Webhook]:
-		walkSections(path+"[]", v.item(&v.blank), visit)
-	case list[RefuseRule]:
-		walkSections(path+"[]", v.item(&v.blank), visit)
-	}
 }
 
 func before(s, separators string) (string, bool) {

@@ -1,4 +1,4 @@
 webhooks:
 - upstream: {url: http://127.0.0.1:5000}
   limits: &a {<<: [*a, *a, *a, *a, *a, *a, *a, *a, *a]}
-#> f.yaml:3:24: the file expands to more than 200000 values; use fewer aliases
+#> f.yaml:3:20: the file cannot be read: its aliases stand for more than 32 MiB, or for themselves; write the values out
