@@ -36,6 +36,8 @@ func (r *Request) service() serviceKey { return serviceKey{r.Lane.Class, r.Servi
 // service is a class, or one of its paths, with its circuit.
 type service struct {
 	serviceKey
+	// out counts its calls.
+	out int
 	// allowedAt is when it last allowed somebody. Calls up to number heard were sent before its last answer.
 	allowedAt time.Time
 	heard     uint64
@@ -53,8 +55,8 @@ func (s *state) serviceOf(req *Request) *service {
 	if svc != nil {
 		return svc
 	}
-	if len(s.services) >= max(maxServices, 2*len(s.byService.held)) {
-		maps.DeleteFunc(s.services, func(key serviceKey, _ *service) bool { return key.name != "" && s.byService.held[key.name] == 0 })
+	if len(s.services) >= max(maxServices, 2*s.inUse) {
+		maps.DeleteFunc(s.services, func(key serviceKey, svc *service) bool { return key.name != "" && svc.out == 0 })
 	}
 	svc = &service{serviceKey: req.service()}
 	s.services[svc.serviceKey] = svc

@@ -17,8 +17,8 @@ const (
 func (s *state) enqueue(req Request, now time.Time) *waiter {
 	w := &waiter{Request: req, arrived: now}
 	if !req.Aside {
-		s.bySource.see(req.party(), now)
-		s.byService.see(req.Service, now)
+		s.sources.see(req.party(), now)
+		s.paths.see(req.Service, now)
 	}
 	if req.Guarded {
 		s.allowMoreTime(&req)

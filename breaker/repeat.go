@@ -48,10 +48,7 @@ func (s *state) takeHedge(slot *Slot, moved bool, now time.Time) bool {
 // wherever it is sent holds one more for each, and a small pool has few to lose. But a
 // webhook that answers beside many calls that hang has many.
 func (s *state) repeatsHang() bool {
-	var repeats, stuck int
-	for _, r := range s.replicas {
-		repeats += r.count(func(slot *Slot) bool { return slot.Repeat })
-		stuck += r.count(func(slot *Slot) bool { return !slot.Repeat && slot.judged })
-	}
+	repeats := s.count(func(slot *Slot) bool { return slot.Repeat })
+	stuck := s.count(func(slot *Slot) bool { return !slot.Repeat && slot.judged })
 	return repeats > max(0, stuck-2)/2
 }

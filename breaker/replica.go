@@ -135,6 +135,13 @@ func (s *state) anyServing(fits func(*replica) bool) bool {
 	return slices.ContainsFunc(s.replicas, func(r *replica) bool { return r.serving() && fits(r) })
 }
 
+func (s *state) count(fits func(*Slot) bool) (n int) {
+	for _, r := range s.replicas {
+		n += r.count(fits)
+	}
+	return n
+}
+
 func (r *replica) count(fits func(*Slot) bool) (n int) {
 	for _, slot := range r.out {
 		n += one(fits(slot))

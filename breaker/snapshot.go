@@ -31,11 +31,6 @@ type LaneSnapshot struct {
 
 // ClassSnapshot is one class's part of a Snapshot, at the index of that class.
 type ClassSnapshot struct {
-	// Usual is the median time of an allow lately, and Quiet the same with no backlog, at
-	// the fastest replica. Both are zero before the first.
-	Usual, Quiet time.Duration
-	// Patience is how long the class may be silent.
-	Patience time.Duration
 	// Flooded is set while most new tokens hang, or are denied late.
 	Flooded bool
 }
@@ -64,7 +59,7 @@ func (g *Gate) Snapshot() Snapshot {
 	}
 	for id := range s.classes {
 		c := &s.classes[id]
-		snap.Classes = append(snap.Classes, ClassSnapshot{c.usual(), s.quietest(Class(id)), s.patience(c), c.flooded})
+		snap.Classes = append(snap.Classes, ClassSnapshot{c.flooded})
 		for flow := range FlowCount {
 			snap.Lanes = append(snap.Lanes, LaneSnapshot{Lane: Lane{Class(id), flow}, Queued: c.queued[flow], State: states[id]})
 		}
@@ -91,13 +86,4 @@ func (g *Gate) Snapshot() Snapshot {
 	}
 	snap.Demoted = len(demoted)
 	return snap
-}
-
-func (s *state) quietest(c Class) (least time.Duration) {
-	for _, r := range s.replicas {
-		if quiet := r.quiet[c].usual(); quiet > 0 && (least == 0 || quiet < least) {
-			least = quiet
-		}
-	}
-	return least
 }

@@ -16,8 +16,8 @@ type state struct {
 	services map[serviceKey]*service
 	replicas []*replica
 
-	bySource  shares[Source]
-	byService shares[string]
+	sources company[Source]
+	paths   company[string]
 	// waiting counts each flow's waiters, over all classes.
 	waiting [FlowCount]int
 	// started numbers the calls, so that "sent after" needs no clock.
@@ -86,8 +86,7 @@ func (s *state) occupy(r *replica, req Request, now time.Time) *Slot {
 	if !req.Aside {
 		r.movedAt = now
 	}
-	s.bySource.add(req.party(), 1)
-	s.byService.add(req.Service, 1)
+	slot.service.out++
 	s.inUse++
 	s.peak = max(s.peak, s.inUse)
 	slot.Risked = req.Guarded && r.state == LeftOut && s.anyServing((*replica).well)
@@ -166,8 +165,7 @@ func (s *state) finish(slot *Slot, result Result, now time.Time) {
 	}
 	r.out = slices.Delete(r.out, ahead, ahead+1)
 	r.ceiling.release()
-	s.bySource.add(slot.party(), -1)
-	s.byService.add(slot.Service, -1)
+	slot.service.out--
 	s.inUse--
 	if slot.Aside || result == Neutral {
 		return

@@ -3,6 +3,8 @@ package proxy
 import (
 	"context"
 	"hash/maphash"
+	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -69,6 +71,28 @@ func (h *webhook) configure(pol *policy) {
 	h.resolver.Configure(pol.Upstream.Replicas)
 	h.parts.Canary.Configure(canary.Settings{Token: pol.canaryToken, Target: pol.target, Path: pol.Path, Deadline: pol.Deadline.Value})
 	h.monitor.Configure(monitor.Settings{Target: pol.target, HasCanary: pol.Canary.TokenFile != "", Serving: pol.serving})
+}
+
+// gate can outlive its webhook's entry in the config. The calls of one that has been renamed,
+// or removed and put back, still hold the same workers, and so count against the cap.
+type gate struct {
+	*breaker.Gate
+	// log names the webhook that has it now.
+	log atomic.Pointer[zap.Logger]
+	// busyUntil is when the last call of a retired gate must have ended.
+	busyUntil time.Time
+}
+
+// takeGate returns the gate that was retired from the policy's path, or a new one.
+func (p *Proxy) takeGate(pol *policy) *gate {
+	g, found := p.retired[pol.Path]
+	delete(p.retired, pol.Path)
+	if !found {
+		g = new(gate)
+		g.Gate = breaker.NewGate(breaker.Class(review.KindCount), pol.gateSettings(), func(c breaker.Change) { monitor.LogGate(g.log.Load())(c) })
+	}
+	g.log.Store(p.log.With(zap.String("webhook", pol.Name)))
+	return g
 }
 
 // leastLimit keeps a single worker busy: one call at work, and one for a known user.

@@ -68,14 +68,10 @@ func (x *exchange) failsAfter() time.Duration {
 		return 0
 	}
 	longest := &x.longestTimeout[x.review.Kind]
-	for {
-		seen := longest.Load()
-		limit := max(seen, int64(x.callersTime()))
-		stored := limit == seen || longest.CompareAndSwap(seen, limit)
-		if stored {
-			return min(time.Duration(limit), x.target.Timeout)
-		}
+	if int64(x.callersTime()) > longest.Load() {
+		longest.Store(int64(x.callersTime())) // if a race loses a longer one, its next caller brings it back
 	}
+	return min(time.Duration(longest.Load()), x.target.Timeout)
 }
 
 // lateAfter is how long a call may take for its answer to be timely.
