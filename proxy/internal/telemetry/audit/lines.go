@@ -93,4 +93,9 @@ func shorten(name string) string {
 	return name[:maxName] + "…"
 }
 
-func (l *line) appendTo(dst []byte) []byte { return append(dst, status.JSON(l, "")...) }
+func (l *line) appendTo(dst []byte) []byte {
+	if l == nil {
+		return dst
+	}
+	return append(dst, status.JSON(l, "")...)
+}

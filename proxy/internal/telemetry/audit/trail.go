@@ -8,12 +8,20 @@ package audit
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/history"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/status"
@@ -34,33 +42,37 @@ type Trail struct {
 	History *history.Table
 
 	log           *zap.Logger
+	write         writeFunc
+	queue         chan entry
+	done          chan struct{}
 	written, lost atomic.Uint64
-	// wake tells the writer that there is work, and done that it has ended.
-	wake, done chan struct{}
+	// admitted is how many lost lines the trail has told of. It is the writer's.
+	admitted uint64
 
-	mu      sync.Mutex
-	file    string
-	queue   []queued
-	closed  bool
-	problem error
+	mu     sync.Mutex
+	file   string
+	closed bool
+	// problem is why the last write failed, if it did.
+	problem string
 }
 
-// queued is a line, and the file that was configured when it happened.
-type queued struct {
+// entry is a line, and the file that was configured when it happened. One with no
+// line opens the file, so that a wrong path shows before a line is lost.
+type entry struct {
 	file string
 	line *line
 }
-
-// Start returns a trail, which must be closed.
-func Start(log *zap.Logger) *Trail { return start(log, new(appender).write) }
 
 // writeFunc appends data to a file, and returns how much of it was written. With
 // no data it only opens the file, and with no name it closes it.
 type writeFunc func(file string, data []byte) (int, error)
 
+// Start returns a trail, which must be closed.
+func Start(log *zap.Logger) *Trail { return start(log, new(appender).write) }
+
 func start(log *zap.Logger, write writeFunc) *Trail {
-	t := &Trail{History: history.New(), log: log, wake: make(chan struct{}, 1), done: make(chan struct{})}
-	go (&writer{trail: t, write: write}).run()
+	t := &Trail{History: history.New(), log: log, write: write, queue: make(chan entry, maxQueued), done: make(chan struct{})}
+	go t.run()
 	return t
 }
 
@@ -69,26 +81,23 @@ func (t *Trail) Configure(file string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.file = file
-	t.signal()
+	if !t.closed && len(t.queue) < maxQueued {
+		t.queue <- entry{file: file}
+	}
 }
 
 // Close writes what is queued, unless the disk is stuck.
 func (t *Trail) Close() {
 	t.mu.Lock()
-	t.closed = true
-	t.signal()
+	if !t.closed {
+		t.closed = true
+		close(t.queue)
+	}
 	t.mu.Unlock()
 	select {
 	case <-t.done:
 	case <-time.After(closeTimeout):
 		t.log.Error("the audit file is stuck, so its last lines are lost")
-	}
-}
-
-func (t *Trail) signal() {
-	select {
-	case t.wake <- struct{}{}:
-	default:
 	}
 }
 
@@ -102,8 +111,7 @@ func (t *Trail) add(l line, room int) {
 	case t.closed || len(t.queue) >= room:
 		t.lost.Add(1)
 	default:
-		t.queue = append(t.queue, queued{t.file, &l})
-		t.signal()
+		t.queue <- entry{t.file, &l}
 	}
 }
 
@@ -114,11 +122,7 @@ func (t *Trail) Status() *status.Audit {
 	if t.file == "" {
 		return nil
 	}
-	state := &status.Audit{Written: t.written.Load(), Lost: t.lost.Load()}
-	if t.problem != nil {
-		state.Error = t.problem.Error()
-	}
-	return state
+	return &status.Audit{Written: t.written.Load(), Lost: t.lost.Load(), Error: t.problem}
 }
 
 // Collect publishes the trail's metrics.
@@ -128,61 +132,123 @@ func (t *Trail) Collect(w metrics.Writer) {
 	lines.Set(float64(t.lost.Load()), "lost")
 }
 
-// writer is the state of the trail's goroutine.
-type writer struct {
-	trail *Trail
-	write writeFunc
-	// admitted is how many lost lines the trail has told of.
-	admitted uint64
-}
-
-func (w *writer) run() {
-	t := w.trail
+// run writes at once all that has queued up for one file, so that a slow disk keeps up.
+func (t *Trail) run() {
 	defer close(t.done)
-	for range t.wake {
-		t.mu.Lock()
-		batch, file, closed := t.queue, t.file, t.closed
-		t.queue = nil
-		t.mu.Unlock()
-
-		var data []byte
-		for i, q := range batch {
-			if data = q.line.appendTo(data); i+1 == len(batch) || batch[i+1].file != q.file {
-				w.flush(q.file, data)
-				data = data[:0]
+	for first := range t.queue {
+		file, data := first.file, first.line.appendTo(nil)
+		for range len(t.queue) {
+			next := <-t.queue
+			if next.file != file {
+				t.flush(file, data)
+				file, data = next.file, nil
 			}
+			data = next.line.appendTo(data)
 		}
-		// A new file is opened at once, so that a wrong path shows before a line is lost.
-		if len(batch) == 0 || batch[len(batch)-1].file != file {
-			w.flush(file, nil)
-		}
-		if closed {
-			_, _ = w.write("", nil)
-			return
-		}
+		t.flush(file, data)
 	}
+	_, _ = t.write("", nil)
 }
 
-func (w *writer) flush(file string, data []byte) {
-	t := w.trail
-	n, err := w.write(file, data)
+func (t *Trail) flush(file string, data []byte) {
+	n, err := t.write(file, data)
 	t.written.Add(uint64(bytes.Count(data[:n], []byte("\n"))))
 	lost := t.lost.Add(uint64(bytes.Count(data[n:], []byte("\n"))))
-	if err == nil && file != "" && lost > w.admitted {
-		gap := line{Time: time.Now().UTC(), Event: linesLost, Lines: lost - w.admitted}
-		if _, err = w.write(file, gap.appendTo(nil)); err == nil {
-			w.admitted = lost
+	if err == nil && file != "" && lost > t.admitted {
+		gap := line{Time: time.Now().UTC(), Event: linesLost, Lines: lost - t.admitted}
+		if _, err = t.write(file, gap.appendTo(nil)); err == nil {
+			t.admitted = lost
 		}
 	}
-
 	t.mu.Lock()
-	before := t.problem
-	t.problem = err
+	failedBefore := t.problem != ""
+	t.problem = ""
+	if err != nil {
+		t.problem = err.Error()
+	}
 	t.mu.Unlock()
 	switch {
-	case err != nil && before == nil:
+	case err != nil && !failedBefore:
 		t.log.Error("the audit file cannot be written, so its lines are lost; reviews are not affected", zap.Error(err))
-	case err == nil && before != nil && file != "":
+	case err == nil && failedBefore && file != "":
 		t.log.Info("the audit file can be written again")
 	}
+}
+
+// Check says why a file could not hold the trail, without creating it.
+func Check(file string) error {
+	if file == "" || file == config.AuditStdout {
+		return nil
+	}
+	info, err := os.Stat(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		_, err = os.Stat(filepath.Dir(file))
+	} else if err == nil && info.IsDir() {
+		err = fmt.Errorf("%s is a directory", file)
+	}
+	if err != nil {
+		return fmt.Errorf("audit.file cannot be written, so its lines will be lost: %w", err)
+	}
+	return nil
+}
+
+// appender follows a path through log rotation. It notices a rename by looking
+// at the path before each write, and O_APPEND copes with a truncation.
+type appender struct {
+	path string
+	file *os.File
+	// torn means that the file ends within a line.
+	torn bool
+}
+
+func (a *appender) write(path string, data []byte) (int, error) {
+	if err := a.follow(path); err != nil || len(data) == 0 {
+		return 0, err
+	}
+	if a.torn {
+		if _, err := a.file.WriteString("\n"); err != nil {
+			return 0, err
+		}
+	}
+	n, err := a.file.Write(data)
+	part := n - (bytes.LastIndexByte(data[:n], '\n') + 1)
+	a.torn = part > 0 && !a.takeBack(int64(part))
+	return n, err
+}
+
+// takeBack removes the part of a line that a full disk has left, which would stop
+// a JSON reader. A pipe cannot take anything back.
+func (a *appender) takeBack(part int64) bool {
+	info, err := a.file.Stat()
+	return err == nil && a.file != os.Stdout && info.Size() >= part && a.file.Truncate(info.Size()-part) == nil
+}
+
+func (a *appender) follow(path string) (err error) {
+	if a.file != nil && a.path == path && (a.file == os.Stdout || a.inPlace()) {
+		return nil
+	}
+	if a.file != nil && a.file != os.Stdout {
+		_ = a.file.Close() // every write has been checked
+	}
+	*a = appender{path: path}
+	switch path {
+	case "":
+	case config.AuditStdout:
+		// By default, a Go program dies when the reader of its standard output does.
+		signal.Ignore(syscall.SIGPIPE)
+		a.file = os.Stdout
+	default:
+		// Without O_NONBLOCK, opening a named pipe would wait for a reader.
+		a.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o600)
+	}
+	return err
+}
+
+func (a *appender) inPlace() bool {
+	open, err := a.file.Stat()
+	if err != nil {
+		return false
+	}
+	named, err := os.Stat(a.path)
+	return err == nil && os.SameFile(open, named)
 }
