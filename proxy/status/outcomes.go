@@ -1,6 +1,9 @@
 package status
 
-import "github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+import (
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+)
 
 // Outcomes counts reviews by how they ended.
 type Outcomes map[event.Outcome]uint64
@@ -8,7 +11,7 @@ type Outcomes map[event.Outcome]uint64
 // Tally adds the outcomes up.
 func (o Outcomes) Tally() (sum Tally) {
 	for outcome, n := range o {
-		sum.Add(TallyOf(outcome, n))
+		sum = sum.Plus(TallyOf(outcome, n))
 	}
 	return sum
 }
@@ -59,14 +62,33 @@ func (t Tally) Total() uint64 {
 	return t.Passed + t.Denied + t.Refused + t.Stale + t.Failed + t.Shed + t.Cached + t.Malformed
 }
 
-// Add counts more reviews.
-func (t *Tally) Add(more Tally) {
-	t.Passed += more.Passed
-	t.Denied += more.Denied
-	t.Refused += more.Refused
-	t.Stale += more.Stale
-	t.Failed += more.Failed
-	t.Shed += more.Shed
-	t.Cached += more.Cached
-	t.Malformed += more.Malformed
+// Unanswered is the number that got no verdict.
+func (t Tally) Unanswered() uint64 { return t.Failed + t.Shed }
+
+// Plus is the sum of two tallies.
+func (t Tally) Plus(more Tally) Tally {
+	return Tally{
+		t.Passed + more.Passed, t.Denied + more.Denied, t.Refused + more.Refused, t.Stale + more.Stale,
+		t.Failed + more.Failed, t.Shed + more.Shed, t.Cached + more.Cached, t.Malformed + more.Malformed,
+	}
+}
+
+// Busiest names who sent the most reviews that missed the cache, busiest first.
+// The names come from requests, so they are for the admin socket only.
+type Busiest struct {
+	Seconds  float64  `json:"seconds"`
+	Families []Caller `json:"families"`
+	Users    []Caller `json:"users"`
+	// Paths are those of admission reviews, and of other kinds that are never cached.
+	Paths []Caller `json:"paths"`
+}
+
+// Caller is one family, user or path.
+type Caller struct {
+	// By is set for a family.
+	By   family.By `json:"by,omitempty"`
+	Name string    `json:"name"`
+	Tally
+	// Refuse is a rule, in YAML, for a family that has never passed while others do.
+	Refuse string `json:"refuse,omitempty"`
 }

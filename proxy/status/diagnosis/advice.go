@@ -14,12 +14,12 @@ import (
 // lateAdvice is for a webhook whose calls fail or are late.
 func (t *traffic) lateAdvice() string {
 	deadline, slowest := t.Settings.Deadline, t.latency(0.99)
-	answeredLate := t.calls.Late > 2*t.calls.Failed && t.latency(0.9) > deadline.Value && slowest < t.Settings.Upstream.Timeout/2
+	answeredLate := t.Recent.Late > 2*t.Recent.Failed && t.latency(0.9) > deadline.Value && slowest < t.Settings.Upstream.Timeout/2
 	switch {
 	case !deadline.Auto && answeredLate:
 		return fmt.Sprintf("Its answers take up to %s. If that is normal, raise deadline from %s to %s, or set it to auto.",
 			slowest, deadline.Value, (slowest*3/2 + time.Second).Truncate(time.Second))
-	case t.Gate.Stalled > 0 && t.Condition(health.Answers).Status == health.True:
+	case t.Gate.Stalled > 0 && t.answers.Status == health.True:
 		return fmt.Sprintf("Look for a hung worker or replica: it has %s unanswered while it answers later ones. %s", count(t.Gate.Stalled, "call"), tryDoctor)
 	default:
 		return tryDoctor
@@ -28,7 +28,7 @@ func (t *traffic) lateAdvice() string {
 
 // loadAdvice is for a healthy webhook, of which so many reviews were not asked.
 func (t *traffic) loadAdvice(unserved uint64) string {
-	limits, calls := t.Settings.Limits, float64(t.calls.Took.Count)
+	limits, calls := t.Settings.Limits, float64(t.Recent.Took.Count)
 	// Growth is in steps of two to four: a burst says little of what would have been enough.
 	growth := min(max(math.Ceil(1+float64(unserved)/max(calls, 1)), 2), 4)
 	drained := time.Duration(limits.MaxQueue/max(t.Gate.WorkingLimit, 1)) * t.latency(0.5)
@@ -67,7 +67,7 @@ func (t *traffic) capAdvice(growth int) string {
 // cacheAdvice is empty unless most calls only confirm a token that was allowed before.
 func (t *traffic) cacheAdvice() string {
 	ttl := t.Settings.Cache.AllowTTL
-	if 2*t.known.Passed <= t.calls.Took.Count {
+	if 2*t.known.Passed <= t.Recent.Took.Count {
 		return ""
 	}
 	return fmt.Sprintf(" Or raise cache.allowTTL from %s to %s, which also delays revocations.", ttl, max(2*ttl, 10*time.Second))

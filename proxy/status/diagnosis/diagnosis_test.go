@@ -10,7 +10,6 @@ import (
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status"
@@ -40,36 +39,34 @@ func (m minute) snapshot(t *testing.T) *stats.Snapshot {
 	if err != nil {
 		t.Fatal(err)
 	}
-	took, limits := new(metrics.Histogram), cfg.Webhooks[0].Limits
+	recent, limits := &stats.Span{Reviews: stats.Reviews{}, Late: m.late, Failed: m.failed}, cfg.Webhooks[0].Limits
 	for range m.calls {
-		took.Observe(cmp.Or(m.took, 20*time.Millisecond))
+		recent.Took.Observe(cmp.Or(m.took, 20*time.Millisecond))
 	}
-	s := &stats.Snapshot{
-		Counts: &stats.Counts{At: time.Time{}.Add(time.Minute), Reviews: map[stats.Labels]uint64{}}, Then: new(stats.Counts),
-		Settings: cfg.Webhooks[0], Conditions: []health.Condition{m.condition},
-	}
+	s := &stats.Snapshot{Recent: recent, Seconds: 60, Ever: recent.Reviews, Settings: cfg.Webhooks[0], Conditions: []health.Condition{m.condition}}
 	s.Gate = breaker.Snapshot{
 		Limit: limits.MaxConcurrent.Value, GrowTo: limits.GrowTo.Value, WorkingLimit: cmp.Or(m.limit, 8), InUse: m.overtaken, Stalled: m.overtaken, Backlog: m.backlog,
 	}
 	s.Gate.Lanes = []breaker.LaneSnapshot{{State: m.circuit}}
-	s.Calls[review.TokenReview] = stats.Calls{Took: *took, Late: m.late, Failed: m.failed}
 	for flow, counts := range map[breaker.Flow]outcomes{breaker.Known: m.known, breaker.New: m.fresh, breaker.Doubtful: m.doubtful} {
 		for outcome, n := range counts {
-			s.Reviews[stats.Labels{Kind: review.TokenReview, Flow: flow, Outcome: outcome}] = n
+			recent.Reviews[stats.Labels{Kind: review.TokenReview, Flow: flow, Outcome: outcome}] = n
 		}
-		sum, family := counts.Tally(), &s.Callers.Unproven
+		sum, family := counts.Tally(), &s.Unproven
 		if flow == breaker.Known || sum.Passed > 0 {
-			family, s.Callers.Allowing = &s.Callers.Proven, s.Callers.Allowing || sum.Passed > 0
+			family = &s.Proven
 		}
-		family.Add(status.Tally{Passed: sum.Passed, Denied: sum.Denied, Failed: sum.Failed, Shed: sum.Shed})
+		if sum.Passed > 0 {
+			s.Verdicts.LastAllow = time.Now()
+		}
+		*family = family.Plus(status.Tally{Passed: sum.Passed, Denied: sum.Denied, Failed: sum.Failed, Shed: sum.Shed})
 	}
 	for outcome, n := range m.access {
-		s.Reviews[stats.Labels{Kind: review.AccessReview, Flow: breaker.Known, Outcome: outcome}] = n
+		recent.Reviews[stats.Labels{Kind: review.AccessReview, Flow: breaker.Known, Outcome: outcome}] = n
 	}
 	for cause, n := range m.staleCauses {
-		s.Reviews[stats.Labels{Kind: review.TokenReview, Flow: breaker.Known, Outcome: event.StaleAllow, Cause: cause}] = n
+		recent.Reviews[stats.Labels{Kind: review.TokenReview, Flow: breaker.Known, Outcome: event.StaleAllow, Cause: cause}] = n
 	}
-	s.Recent = s.Since(s.Then)
 	return s
 }
 
@@ -131,7 +128,7 @@ func TestFailuresAtOneReplicaAreNotTheWebhooks(t *testing.T) {
 		"both fail, as one did before": {before: [2]uint64{0, 900}, now: [2]uint64{10, 910}, want: status.TroubleWebhook},
 	} {
 		s := minute{fresh: outcomes{"allowed": 800}, calls: 820, failed: 20}.snapshot(t)
-		s.Then.Gate.Replicas = []breaker.ReplicaSnapshot{{Address: "a:1", Failures: c.before[0]}, {Address: "b:1", Failures: c.before[1]}}
+		s.Recent.Gate.Replicas = []breaker.ReplicaSnapshot{{Address: "a:1", Failures: c.before[0]}, {Address: "b:1", Failures: c.before[1]}}
 		s.Gate.Replicas = []breaker.ReplicaSnapshot{{Address: "a:1", Failures: c.now[0]}, {Address: "b:1", Failures: c.now[1]}}
 		if got := Judge(s); got.Trouble != c.want || strings.Contains(got.Detail, "b:1") != (c.want == status.TroubleReplica) {
 			t.Errorf("%s: got %+v, want %s", name, got, c.want)
@@ -170,7 +167,7 @@ func TestForecast(t *testing.T) {
 		{"deadline: 2s", 0, status.Observed{Reviews: 1000, OverDeadline: 50, WouldFail: 50, WouldFailMore: 50}, status.Unsafe, "raise deadline from 2s to 7s"},
 	} {
 		s := minute{settings: "mode: observe, " + c.settings, calls: 50, late: 50, took: 4100 * time.Millisecond}.snapshot(t)
-		s.Forecast, s.ForecastSince = c.seen, s.At.Add(-c.after)
+		s.Forecast, s.Watched = c.seen, c.after
 		if got := Judge(s).Enforcing; got.Safety != c.want || !strings.Contains(got.Detail, c.says) {
 			t.Errorf("%+v: got %+v", c.seen, got)
 		}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/status"
 )
 
@@ -20,13 +19,13 @@ const (
 )
 
 func (t *traffic) flood() *status.Diagnosis {
-	unanswered := t.Callers.Unproven.Failed + t.Callers.Unproven.Shed
+	unanswered := t.Unproven.Unanswered()
 	// The gate also sees junk that looks like the users' own tokens, by how it hangs.
 	if t.Flooded {
-		unanswered = t.strangers.Failed + t.strangers.Shed
+		unanswered = t.strangers.Unanswered()
 	}
 	// A token that gets no verdict is junk only if others have been allowed meanwhile.
-	amongAllows := t.Callers.Allowing && !t.Callers.Streak.LastAllow.Before(t.Callers.FailingSince)
+	amongAllows := t.Verdicts.Allowing() && !t.Verdicts.Stopped
 	if !amongAllows {
 		unanswered = 0
 	}
@@ -47,37 +46,37 @@ func (t *traffic) flood() *status.Diagnosis {
 	}
 	return say(status.TroubleFlood, findSender+" If the tokens share an issuer or prefix, add a refuse rule.",
 		"Of %s of unknown tokens in %s, %d were denied and %d got no answer. %s",
-		count(t.strangers.Total(), "review"), t.window(), t.strangers.Denied, t.strangers.Failed+t.strangers.Shed, harm)
+		count(t.strangers.Total(), "review"), t.window(), t.strangers.Denied, t.strangers.Unanswered(), harm)
 }
 
 func (t *traffic) quota() *status.Diagnosis {
-	if t.calls.Throttled < handful || 2*t.calls.Throttled <= t.calls.Failed {
+	if t.Recent.Throttled < handful || 2*t.Recent.Throttled <= t.Recent.Failed {
 		return nil
 	}
 	wanted := float64(t.all.Total()-t.all.Cached) / t.seconds()
 	return say(status.TroubleLimits, fmt.Sprintf("Raise the webhook's quota. Reviews came at %.0f a second, on average.%s", math.Ceil(wanted), t.cacheAdvice()),
-		"The webhook answered %s with HTTP 429 in %s, so calls are being spaced out.", count(t.calls.Throttled, "call"), t.window())
+		"The webhook answered %s with HTTP 429 in %s, so calls are being spaced out.", count(t.Recent.Throttled, "call"), t.window())
 }
 
 // delays is for reviews that were shed or ran out of time. Either more came than
 // before, or the webhook has slowed; if neither, they never did fit.
 func (t *traffic) delays() *status.Diagnosis {
-	unserved := t.good.Failed + t.good.Shed
-	if !t.Callers.Allowing { // then junk cannot be told from users
-		unserved = t.all.Failed + t.all.Shed
+	unserved := t.good.Unanswered()
+	if !t.Verdicts.Allowing() { // then junk cannot be told from users
+		unserved = t.all.Unanswered()
 	}
 	hurt := t.good.Shed > 0 || unserved >= 3 && (100*unserved > t.good.Passed || t.suffers())
-	if !hurt && (t.calls.Late < handful || 10*t.calls.Late < t.calls.Took.Count) {
+	if !hurt && (t.Recent.Late < handful || 10*t.Recent.Late < t.Recent.Took.Count) {
 		return nil
 	}
 	expected := t.Calm.Rate * t.seconds()
 	extra := float64(t.all.Total()-t.all.Cached) - expected
 	surge := t.Calm.Rate > 0 && extra > 3*math.Sqrt(expected) && 2*extra > float64(unserved)
-	slowed := t.Calm.Seconds > 0 && t.calls.Took.Mean() > 1.5*t.Calm.Seconds
+	slowed := t.Calm.Seconds > 0 && t.Recent.Took.Mean() > 1.5*t.Calm.Seconds
 	heldBack := t.all.Shed > 0 || t.Gate.Backlog || t.Recent.Waits.Quantile(0.9) > time.Second.Seconds()
 	// Calls that never end are neither late nor slow yet, but fewer are answered than before.
-	keepsUp := float64(t.calls.Took.Count) > expected-3*math.Sqrt(expected)
-	sound := keepsUp && !slowed && 100*t.calls.Late <= t.calls.Took.Count && t.Gate.Stalled == 0
+	keepsUp := float64(t.Recent.Took.Count) > expected-3*math.Sqrt(expected)
+	sound := keepsUp && !slowed && 100*t.Recent.Late <= t.Recent.Took.Count && t.Gate.Stalled == 0
 	switch {
 	case hurt && heldBack && (surge || sound):
 		return say(status.TroubleLimits, t.loadAdvice(unserved),
@@ -85,7 +84,7 @@ func (t *traffic) delays() *status.Diagnosis {
 	case !hurt && surge:
 		return nil
 	case slowed:
-		return t.blameWebhook(fmt.Sprintf("%s A call takes %s on average, up from %s.", t.callCounts(), status.Roughly(t.calls.Took.Mean()), status.Roughly(t.Calm.Seconds)))
+		return t.blameWebhook(fmt.Sprintf("%s A call takes %s on average, up from %s.", t.callCounts(), status.Roughly(t.Recent.Took.Mean()), status.Roughly(t.Calm.Seconds)))
 	default:
 		return t.blameWebhook(t.callCounts())
 	}
@@ -96,7 +95,7 @@ func (t *traffic) faults() *status.Diagnosis {
 		return say(status.TroubleBug, "The log has the stack.", "%s hit an internal error in %s.", count(n, "review"), t.window())
 	}
 	for _, c := range t.Conditions {
-		if c.Failing() && stats.OurSetup(c) {
+		if c.Failing() && c.OurSetup() {
 			return say(status.TroubleSetup, "", "%s.", c.Message)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/status/health"
@@ -22,7 +21,7 @@ const (
 )
 
 func (t *traffic) callCounts() string {
-	return fmt.Sprintf("In %s, %s ran late and %d failed.", t.window(), count(t.calls.Late, "call"), t.calls.Failed)
+	return fmt.Sprintf("In %s, %s ran late and %d failed.", t.window(), count(t.Recent.Late, "call"), t.Recent.Failed)
 }
 
 // replica comes first, since each trial call at a sick replica fails a condition.
@@ -49,7 +48,7 @@ func (t *traffic) outage() *status.Diagnosis {
 			"The webhook answers every review with HTTP 401 or 403, as it would if it did not accept Breakwater itself. %s", t.callCounts())
 	}
 	for _, c := range t.Conditions {
-		if c.Failing() && c.Type != health.Answers && !stats.OurSetup(c) {
+		if c.Failing() && c.Type != health.Answers && !c.OurSetup() {
 			return say(status.TroubleWebhook, tryDoctor, "%s.", c.Message)
 		}
 	}
@@ -62,9 +61,9 @@ func (t *traffic) outage() *status.Diagnosis {
 // credentialRefused looks for a 401 or 403 with no review in it. That is a denial of
 // a token, and a failure of any other kind of review.
 func (t *traffic) credentialRefused() bool {
-	streak, answers := t.Callers.Streak, t.Condition(health.Answers)
-	tokens := t.Denying() && streak.Unread == streak.Tokens && (streak.Known > 0 || !t.Callers.Allowing || t.DeniesEveryone())
-	lasting := answers.Status == health.False || t.calls.Failed >= handful && t.calls.Failed == t.calls.Took.Count
+	streak, answers := t.Verdicts.Streak, t.answers
+	tokens := t.Denying() && streak.Unread == streak.Denied && (streak.Known > 0 || !t.Verdicts.Allowing() || t.DeniesEveryone())
+	lasting := answers.Status == health.False || t.Recent.Failed >= handful && t.Recent.Failed == t.Recent.Took.Count
 	unauthorized := answers.Message == review.StatusError(http.StatusUnauthorized).Error() || answers.Message == review.StatusError(http.StatusForbidden).Error()
 	return t.HasCredentials && (tokens || lasting && unauthorized)
 }
@@ -72,41 +71,41 @@ func (t *traffic) credentialRefused() bool {
 // denials needs a sign that the denied tokens were good ones, before it blames the webhook.
 func (t *traffic) denials() *status.Diagnosis {
 	const next = "Unless they were revoked, its backend is down. A canary would keep them in."
-	switch streak := t.Callers.Streak; {
+	switch streak := t.Verdicts; {
 	case t.DeniesEveryone() && streak.Known > 0:
-		return say(status.TroubleWebhook, next, "It has denied %s in a row, %d of which it had allowed before.", count(streak.Tokens, "token"), streak.Known)
+		return say(status.TroubleWebhook, next, "It has denied %s in a row, %d of which it had allowed before.", count(streak.Denied, "token"), streak.Known)
 	case t.DeniesEveryone() && t.known.Cached > 0:
 		return say(status.TroubleNewTokens, tryGoodToken,
 			"The webhook has denied %s in a row, which may only have expired. Known users are served from the cache.", count(streak.Lookalikes, "token"))
 	case t.DeniesEveryone():
 		return say(status.TroubleWebhook, tryGoodToken, "It has denied %s in a row that look like those it allowed before.", count(streak.Lookalikes, "token"))
-	case t.Callers.Overturned >= handful:
-		return say(status.TroubleWebhook, tryDoctor, "It denied %s and then allowed them, so its denials cannot be trusted.", count(t.Callers.Overturned, "token"))
+	case t.Recent.Overturned >= handful:
+		return say(status.TroubleWebhook, tryDoctor, "It denied %s and then allowed them, so its denials cannot be trusted.", count(t.Recent.Overturned, "token"))
 	case t.known.Denied >= handful && t.known.Denied > t.known.Passed:
 		return say(status.TroubleWebhook, next, "In %s it denied %s that it had allowed before.", t.window(), count(t.known.Denied, "token"))
-	case t.Denying() && !t.Callers.Allowing && t.known.Cached == 0 && streak.Tokens >= 3:
+	case t.Denying() && !t.Verdicts.Allowing() && t.known.Cached == 0 && streak.Denied >= 3:
 		// Bad tokens at a healthy webhook look the same as good ones at a broken one.
-		return say(status.TroubleDenials, tryGoodToken, "The webhook has denied %s in a row, and has allowed none lately.", count(streak.Tokens, "token"))
+		return say(status.TroubleDenials, tryGoodToken, "The webhook has denied %s in a row, and has allowed none lately.", count(streak.Denied, "token"))
 	}
 	return nil
 }
 
 func (t *traffic) fewSources() *status.Diagnosis {
 	const next = "See who they are with status --busiest, and look for them in the webhook's own log."
-	switch e := t.Callers; {
+	switch {
 	case t.all.Failed == 0:
-	case e.FailingPaths > 0:
-		return say(status.TroubleSources, next, "The failures are all on %s, and other paths are answered. %s", count(e.FailingPaths, "path"), t.callCounts())
-	case e.FailingSources > 0:
-		return say(status.TroubleSources, next, "The failures are all for %s, and others are answered. %s", count(e.FailingSources, "caller"), t.callCounts())
+	case t.FailingPaths > 0:
+		return say(status.TroubleSources, next, "The failures are all on %s, and other paths are answered. %s", count(t.FailingPaths, "path"), t.callCounts())
+	case t.FailingSources > 0:
+		return say(status.TroubleSources, next, "The failures are all for %s, and others are answered. %s", count(t.FailingSources, "caller"), t.callCounts())
 	}
 	return nil
 }
 
 // errors counts even those that retries and stale answers have hidden, but not a blip.
 func (t *traffic) errors() *status.Diagnosis {
-	failed := t.calls.Failed - t.calls.Throttled
-	if 100*failed <= t.calls.Took.Count || failed < handful && (failed == 0 || !t.suffers()) {
+	failed := t.Recent.Failed - t.Recent.Throttled
+	if 100*failed <= t.Recent.Took.Count || failed < handful && (failed == 0 || !t.suffers()) {
 		return nil
 	}
 	return t.blameWebhook(t.callCounts())
@@ -116,7 +115,7 @@ func (t *traffic) blameWebhook(detail string) *status.Diagnosis {
 	if address := t.soleFailingReplica(); address != "" {
 		return say(status.TroubleReplica, "Read its log. It is left out by itself if it keeps failing.", "The failures were at %s, which is in use. %s", address, detail)
 	}
-	if t.Condition(health.Answers).Status == health.True {
+	if t.answers.Status == health.True {
 		detail += " The latest call was answered."
 	}
 	return say(status.TroubleWebhook, t.lateAdvice(), "%s", detail)
@@ -128,8 +127,8 @@ func (t *traffic) soleFailingReplica() (address string) {
 	var most, all uint64
 	for _, r := range t.Replicas() {
 		n := r.Failures
-		if i := slices.IndexFunc(t.Then.Gate.Replicas, func(was breaker.ReplicaSnapshot) bool { return was.Address == r.Address }); i >= 0 {
-			n -= min(n, t.Then.Gate.Replicas[i].Failures)
+		if i := slices.IndexFunc(t.Recent.Gate.Replicas, func(was breaker.ReplicaSnapshot) bool { return was.Address == r.Address }); i >= 0 {
+			n -= min(n, t.Recent.Gate.Replicas[i].Failures)
 		}
 		all += n
 		if n > most {

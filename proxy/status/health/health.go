@@ -3,11 +3,14 @@
 package health
 
 import (
+	"cmp"
 	"crypto/x509"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
 // Type names a condition.
@@ -50,6 +53,26 @@ type Condition struct {
 	Failures uint64 `json:"-"`
 }
 
+// Failing reports whether a condition is Progressing or False.
+func (c Condition) Failing() bool { return c.Status == Progressing || c.Status == False }
+
+// OurSetup marks the conditions that can fail for weeks, and so say nothing of an incident.
+func (c Condition) OurSetup() bool {
+	return c.Type == CertificatesValid || c.Type == CanaryPasses && c.Reason == "NeverPassed"
+}
+
+// Find returns the zero Condition if none has the name.
+func Find(conditions []Condition, name Type) Condition {
+	if i := index(conditions, name); i >= 0 {
+		return conditions[i]
+	}
+	return Condition{}
+}
+
+func index(conditions []Condition, name Type) int {
+	return slices.IndexFunc(conditions, func(c Condition) bool { return c.Type == name })
+}
+
 // Tracker holds one webhook's conditions. It is safe for concurrent use.
 type Tracker struct {
 	onChange func(from Status, to Condition)
@@ -71,12 +94,10 @@ func NewTracker(onChange func(from Status, to Condition)) *Tracker {
 func (t *Tracker) Track(types ...Type) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	conditions := make([]Condition, len(types))
-	for i, name := range types {
-		conditions[i] = Condition{Type: name, Status: Unknown, Reason: "NotChecked", Message: "nothing has tested this yet", Since: time.Now()}
-		if old := t.find(name); old != nil {
-			conditions[i] = *old
-		}
+	var conditions []Condition
+	for _, name := range types {
+		fresh := Condition{Type: name, Status: Unknown, Reason: "NotChecked", Message: "nothing has tested this yet", Since: time.Now()}
+		conditions = append(conditions, cmp.Or(Find(t.conditions, name), fresh))
 	}
 	t.conditions = conditions
 }
@@ -93,10 +114,11 @@ func (t *Tracker) Forget(name Type, reason, message string) { t.report(name, Unk
 func (t *Tracker) report(name Type, status Status, reason, message string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	c := t.find(name)
-	if c == nil {
+	i := index(t.conditions, name)
+	if i < 0 {
 		return
 	}
+	c := &t.conditions[i]
 	if status == False {
 		c.Failures++
 		if c.Status != False && (c.Status != Progressing || time.Since(c.Since) < grace) {
@@ -111,15 +133,6 @@ func (t *Tracker) report(name Type, status Status, reason, message string) {
 	}
 }
 
-func (t *Tracker) find(name Type) *Condition {
-	for i := range t.conditions {
-		if t.conditions[i].Type == name {
-			return &t.conditions[i]
-		}
-	}
-	return nil
-}
-
 // Conditions returns a copy of each condition.
 func (t *Tracker) Conditions() []Condition {
 	t.mu.Lock()
@@ -132,10 +145,47 @@ func (t *Tracker) Failing(names ...Type) bool {
 	return slices.ContainsFunc(t.Conditions(), func(c Condition) bool { return slices.Contains(names, c.Type) && c.Failing() })
 }
 
-// Unknown reports whether a condition is tracked, and nothing has tested it.
-func (t *Tracker) Unknown(name Type) bool {
-	return slices.ContainsFunc(t.Conditions(), func(c Condition) bool { return c.Type == name && c.Status == Unknown })
+const unreachable = "Unreachable"
+
+// stages has the condition of each upstream.Stage, as it reads once it has passed.
+var stages = [...]Condition{
+	upstream.DNS:    {Type: Resolves, Reason: "Resolved", Message: "the webhook's address is known"},
+	upstream.TCP:    {Type: Connects, Reason: "Connected", Message: "the webhook accepts connections"},
+	upstream.TLS:    {Type: Handshakes, Reason: "Completed", Message: "the TLS handshake succeeds"},
+	upstream.Review: {Type: Answers, Reason: "Answered", Message: "the webhook answers reviews in time"},
 }
 
-// Failing reports whether a condition is Progressing or False.
-func (c Condition) Failing() bool { return c.Status == Progressing || c.Status == False }
+// Reached records that every stage up to and including last has passed.
+func (t *Tracker) Reached(last upstream.Stage) {
+	for _, c := range stages[:last+1] {
+		t.Pass(c.Type, c.Reason, c.Message)
+	}
+}
+
+// Reconnected records a check that passed without sending a review. It proves
+// nothing of answers, except that their last failure no longer applies.
+func (t *Tracker) Reconnected(last upstream.Stage) {
+	t.Reached(last)
+	if Find(t.Conditions(), Answers).Reason == unreachable {
+		t.Forget(Answers, "NoTraffic", "the webhook is reachable again, and has had no review since")
+	}
+}
+
+// Failed records a failure at one stage, and so a pass of those before it.
+func (t *Tracker) Failed(err *upstream.Error) {
+	if err.Rejected != nil {
+		t.SawCertificate(err.Rejected)
+	}
+	for stage, c := range stages {
+		switch {
+		case stage < int(err.Stage):
+			t.Pass(c.Type, c.Reason, c.Message)
+		case stage == int(err.Stage):
+			t.Fail(c.Type, err.Reason, err.Message)
+		case c.Type == Answers:
+			t.Fail(c.Type, unreachable, err.Message)
+		default:
+			t.Forget(c.Type, unreachable, "an earlier stage fails")
+		}
+	}
+}

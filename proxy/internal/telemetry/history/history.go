@@ -61,23 +61,23 @@ func (t *Table) hashUser(name string) uint64 {
 
 // Request takes note of a token or access review. A cache hit takes no lock.
 func (t *Table) Request(webhook string, e *event.Request) {
+	if e.Outcome.Cached() || !e.Review.Kind.Cacheable() || e.Cause == event.Refreshing {
+		return
+	}
 	token, outcome := e.Review.Token.Reveal(), e.Ended()
-	allowed := outcome == event.Allowed && token != ""
-	ended := status.TallyOf(outcome, 1)
-	setback := ended.Failed+ended.Shed+ended.Refused+ended.Stale > 0 || outcome == event.Denied
-	if !e.Review.Kind.Cacheable() || !allowed && !setback || e.Cause == event.Refreshing {
+	var past status.Past
+	switch ended := status.TallyOf(outcome, 1); {
+	case outcome == event.Allowed && token != "":
+		past.LastAllowed = time.Now()
+	case ended.Unanswered()+ended.Denied+ended.Refused+ended.Stale > 0:
+		past.Setback = &status.Setback{At: time.Now(), Kind: status.WordFor(e.Review.Kind), Outcome: outcome, Cause: e.Cause, Detail: e.Failure}
+	default:
 		return
 	}
 	user := t.hashUser(cmp.Or(e.User, e.Answer.User, e.Rule.User))
 	k := key{webhook, user}
 	if token != "" {
 		k.subject = maphash.String(t.seed, token)
-	}
-	past := status.Past{LastAllowed: time.Now()}
-	if !allowed {
-		past = status.Past{Setback: &status.Setback{
-			At: time.Now(), Kind: status.WordFor(e.Review.Kind), Outcome: outcome, Cause: e.Cause, Detail: e.Failure,
-		}}
 	}
 	t.note(k, row{user, past})
 }

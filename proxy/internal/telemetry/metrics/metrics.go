@@ -3,7 +3,25 @@
 // that a webhook's series go when it does.
 package metrics
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"maps"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// prefix is added to every name.
+const prefix = "breakwater_"
+
+// NewCounter is for what nothing else counts. Writer.Collect publishes it.
+func NewCounter(name, help string, labels ...string) *prometheus.CounterVec {
+	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, labels)
+}
+
+// NewHistogram is the same for durations in seconds. Queries name its bounds.
+func NewHistogram(name, help string, labels ...string) *prometheus.HistogramVec {
+	bounds := []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2, 3, 5, 10, 15, 60}
+	return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: bounds}, labels)
+}
 
 // Writer publishes the samples of one scrape.
 type Writer struct {
@@ -17,6 +35,20 @@ func NewWriter(out chan<- prometheus.Metric, fixed prometheus.Labels) Writer {
 	return Writer{out, fixed}
 }
 
+// With returns a writer with one more fixed label.
+func (w Writer) With(label, value string) Writer {
+	fixed := prometheus.Labels{label: value}
+	maps.Copy(fixed, w.fixed)
+	return Writer{w.out, fixed}
+}
+
+// Collect publishes the samples of counters and histograms.
+func (w Writer) Collect(collectors ...prometheus.Collector) {
+	for _, c := range collectors {
+		prometheus.WrapCollectorWith(w.fixed, c).Collect(w.out)
+	}
+}
+
 // Family is the samples of one metric.
 type Family struct {
 	out  chan<- prometheus.Metric
@@ -24,9 +56,9 @@ type Family struct {
 	kind prometheus.ValueType
 }
 
-// Gauge begins a gauge. The name goes without the "breakwater_" prefix.
+// Gauge begins a gauge.
 func (w Writer) Gauge(name, help string, labels ...string) Family {
-	return Family{w.out, prometheus.NewDesc("breakwater_"+name, help, labels, w.fixed), prometheus.GaugeValue}
+	return Family{w.out, prometheus.NewDesc(prefix+name, help, labels, w.fixed), prometheus.GaugeValue}
 }
 
 // Counter begins a counter.
@@ -34,11 +66,6 @@ func (w Writer) Counter(name, help string, labels ...string) Family {
 	f := w.Gauge(name, help, labels...)
 	f.kind = prometheus.CounterValue
 	return f
-}
-
-// Histogram begins a histogram.
-func (w Writer) Histogram(name, help string, labels ...string) Family {
-	return w.Gauge(name, help, labels...)
 }
 
 // Set publishes one sample.

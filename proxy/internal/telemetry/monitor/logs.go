@@ -70,10 +70,10 @@ func (l *replicaLog) update(log *zap.Logger, replicas []breaker.ReplicaSnapshot)
 // troubleLog logs each unwelcome outcome as it enters the last minute's, and as it leaves them.
 type troubleLog status.Outcomes
 
-func (l *troubleLog) update(log *zap.Logger, recent *stats.Span) {
+func (l *troubleLog) update(log *zap.Logger, recent stats.Reviews) {
 	now := troubleLog{}
-	for labels, n := range recent.Reviews {
-		if ended := status.TallyOf(cmp.Or(labels.Cause, labels.Outcome), n); ended.Failed+ended.Shed+ended.Malformed > 0 {
+	for labels, n := range recent {
+		if ended := status.TallyOf(cmp.Or(labels.Cause, labels.Outcome), n); ended.Unanswered()+ended.Malformed > 0 {
 			now[labels.Outcome] += n
 		}
 	}

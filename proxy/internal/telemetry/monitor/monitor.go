@@ -97,7 +97,7 @@ func (m *Monitor) Run(ctx context.Context, random func() float64) {
 			trouble.update(m.log, recent)
 			replicas.update(m.log, gate.Replicas)
 			idle++
-			if latest.Calls.Took.Count > 0 {
+			if latest.Took.Count > 0 {
 				idle = 0
 			}
 			m.checkDue(ctx, idle)
@@ -108,10 +108,11 @@ func (m *Monitor) Run(ctx context.Context, random func() float64) {
 
 // checkUnknown tries an upstream or a canary that nothing has tried yet.
 func (m *Monitor) checkUnknown(ctx context.Context) {
+	unknown := func(name health.Type) bool { return health.Find(m.health.Conditions(), name).Status == health.Unknown }
 	switch s := m.settings.Load(); {
-	case s.HasCanary && (!m.canary.Proven() || m.health.Unknown(health.CanaryPasses)):
+	case s.HasCanary && (!m.canary.Proven() || unknown(health.CanaryPasses)):
 		m.canary.Ask("")
-	case m.health.Unknown(health.Resolves) || m.unreachable():
+	case unknown(health.Resolves) || m.unreachable():
 		m.connect(ctx, s)
 	}
 }
