@@ -1,16 +1,21 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/breakwater/breakwater/proxy/status"
 )
@@ -18,6 +23,7 @@ import (
 const (
 	defaultAdminAddress = "127.0.0.1:9441"
 	statusTimeout       = 5 * time.Second
+	clearScreen         = "\x1b[H\x1b[2J"
 )
 
 // statusReport is /status with the diagnoses brought to the front.
@@ -33,19 +39,14 @@ type namedDiagnosis struct {
 
 // view is how to print a report.
 type view struct {
-	format outputFormat
-	indent string
+	format *outputFormat
 	// details adds every table, and busiest only that of the busiest callers.
-	details, busiest bool
+	details, busiest, watch bool
+	interval                time.Duration
 }
 
 func newStatusCommand() *cobra.Command {
-	var (
-		file, address, socket string
-		watch                 bool
-		how                   view
-		interval              time.Duration
-	)
+	var file, address, socket string
 	cmd := &cobra.Command{
 		Use:   "status [--config FILE]",
 		Short: "Say what the running process sees, and where the trouble is",
@@ -58,30 +59,28 @@ finds, tells who is sending the most reviews.
 It exits 0 whenever the process answered, whatever the diagnosis.`,
 		Args: onlyFlags,
 	}
-	format := outputFlag(cmd)
+	how := view{format: outputFlag(cmd)}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := requirePositive("interval", interval); err != nil {
+		if err := requirePositive("interval", how.interval); err != nil {
 			return err
 		}
 		endpoints, err := statusEndpoints(cmd, file, address, socket)
 		if err != nil {
 			return err
 		}
-		how.format = *format
-		if watch {
-			return watchStatus(cmd, endpoints, how, interval)
+		if how.watch {
+			return watchStatus(cmd, endpoints, how)
 		}
-		how.indent = "  "
 		return showStatus(cmd.Context(), cmd.OutOrStdout(), endpoints, how)
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&file, "config", "", "the config `FILE` that names the admin address; it need not be valid")
 	flags.StringVar(&address, "address", "", "the admin `HOST:PORT`, in place of the config's")
 	flags.StringVar(&socket, "socket", "", "the admin socket's `PATH`, in place of the config's")
-	flags.BoolVarP(&watch, "watch", "w", false, "repeat until interrupted; with -o json, one object a line")
+	flags.BoolVarP(&how.watch, "watch", "w", false, "repeat until interrupted; with -o json, one object a line")
 	flags.BoolVar(&how.details, "details", false, "add the tables: conditions, calls, the cache, flows, the busiest callers and peers")
 	flags.BoolVar(&how.busiest, "busiest", false, "list ten each of the busiest token families, users and paths")
-	flags.DurationVar(&interval, "interval", 2*time.Second, "the pause between repeats")
+	flags.DurationVar(&how.interval, "interval", 2*time.Second, "the pause between repeats")
 	cmd.MarkFlagsMutuallyExclusive("address", "socket")
 	return cmd
 }
@@ -140,14 +139,49 @@ func showStatus(ctx context.Context, out io.Writer, endpoints []adminEndpoint, h
 	if err != nil {
 		return err
 	}
-	now := time.Now()
+	if *how.format == outputText {
+		var s screen
+		s.status(page, how)
+		_, err = s.WriteTo(out)
+		return err
+	}
 	report := statusReport{Page: page}
 	for _, w := range page.Webhooks {
 		report.Diagnoses = append(report.Diagnoses, namedDiagnosis{w.Name, w.Diagnosis})
 	}
-	if how.format == outputJSON {
-		return writeJSON(out, report, how.indent)
+	if how.watch {
+		return writeJSON(out, report, "")
 	}
-	_, err = io.WriteString(out, renderStatus(page, how, now))
-	return err
+	return writeJSON(out, report, "  ")
+}
+
+// watchStatus outlasts failures, so that it can be left running through a restart.
+func watchStatus(cmd *cobra.Command, endpoints []adminEndpoint, how view) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	before := "\n"
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		before = clearScreen
+	}
+	for {
+		var frame bytes.Buffer
+		if *how.format == outputText {
+			fmt.Fprintf(&frame, "%sEvery %s, at %s\n", before, how.interval, time.Now().Format(time.TimeOnly))
+		}
+		failure := showStatus(ctx, &frame, endpoints, how)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if _, err := frame.WriteTo(cmd.OutOrStdout()); err != nil {
+			return err
+		}
+		if failure != nil {
+			cmd.PrintErrln(failure)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(how.interval):
+		}
+	}
 }
