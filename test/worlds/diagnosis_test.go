@@ -83,10 +83,11 @@ func TestDiagnosisOfDrawnWorlds(t *testing.T) {
 	}
 }
 
-// An outage is never called a flood. Junk that looks like logins takes a few rounds of
-// calls to be seen, and at times holds every worker, which is an outage while it lasts.
+// The diagnosis is right at every second, once the gate has had a few rounds of calls
+// to see junk that looks like logins. An outage is not called a flood even before that.
 func TestDiagnosisTellsAFloodFromAnOutage(t *testing.T) {
 	t.Parallel()
+	const settled = 6 * time.Second
 	for _, w := range Incident() {
 		want := status.TroubleFlood
 		if w.Outage {
@@ -94,10 +95,12 @@ func TestDiagnosisTellsAFloodFromAnOutage(t *testing.T) {
 		}
 		for _, limit := range []int{0, IncidentWorkers} {
 			_, said := diagnose(t, w, Settings{MaxConcurrent: limit})
-			during := said[int(w.Start.Seconds())+6 : int(w.End.Seconds())-1]
-			wrong := slices.DeleteFunc(slices.Clone(during), func(d status.Diagnosis) bool { return d.Trouble == want })
-			if w.Outage && len(wrong) > 0 || 3*len(wrong) > len(during) {
-				t.Errorf("%s with a cap of %d: wrong for %d of %d seconds, first with %+v", w.Name, limit, len(wrong), len(during), wrong[0])
+			for i, d := range said {
+				at := time.Duration(i+1) * time.Second
+				if at > w.Start+settled && at < w.End && d.Trouble != want || w.Outage && d.Trouble == status.TroubleFlood {
+					t.Errorf("%s with a cap of %d, after %s: got %s (%s)", w.Name, limit, at, d.Trouble, d.Detail)
+					break
+				}
 			}
 		}
 	}
