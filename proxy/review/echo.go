@@ -7,46 +7,62 @@ import (
 	"html"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // hole stands where an allow named its own token. Valid JSON never holds this byte.
 const hole = "\x00"
 
-// mayEcho is false only when no string in the JSON can hold the token.
-func mayEcho(valid []byte, token string) bool {
-	return token != "" && (bytes.IndexByte(valid, '\\') >= 0 || len(valid) >= len(token) && bytes.Contains(valid, []byte(token)))
+var exactly = jsonv2.JoinOptions(jsonv2.Deterministic(true), jsonv2.FormatNilSliceAsNull(true))
+
+// encode writes a status with filler wherever one of its strings holds the token. An
+// identity may contain its token, say as the user name, and must neither be altered nor
+// stored with it: Fill puts the token back from the next request that brings it. The
+// protocol's own keys are spared, so that a token such as "user" cannot change what a reply means.
+func (s *tokenStatus) encode(token, filler string) ([]byte, error) {
+	status, err := jsonv2.Marshal(s, exactly)
+	if err != nil || token == "" || !bytes.Contains(status, []byte(token)) && !bytes.Contains(status, []byte(`\`)) {
+		return status, err
+	}
+	mark := rand.Text() // the encoder would refuse a hole
+	status, err = jsonv2.Marshal(s, exactly, jsonv2.WithMarshalers(jsonv2.MarshalFunc(func(text string) ([]byte, error) {
+		return appendQuoted(nil, strings.ReplaceAll(text, token, mark)), nil
+	})))
+	return bytes.ReplaceAll(status, []byte(mark), []byte(filler)), err
 }
 
-// isEchoedIn spares the words of the protocol, so that a token such as "e" or "user"
-// cannot change what a reply means to someone who reads it without the token.
-func (r Review) isEchoedIn(text string, isKey bool) bool {
-	if !strings.Contains(text, r.Token.Reveal()) || text == r.Kind.String() || text == string(r.APIVersion) {
-		return false
-	}
-	keys := []string{"kind", "apiVersion", "status", "authenticated", "error", "audiences", "user", "username", "uid", "groups", "extra"}
-	return !isKey || !slices.Contains(keys, text)
+// Identity is whom a token's allow names.
+type Identity struct {
+	Username string   `json:"username"`
+	Groups   []string `json:"groups"`
 }
 
-// punch cuts the token out of an allow. An identity may contain its token, say
-// as the user name, and must neither be altered nor stored with it: Fill puts
-// the token back from the next request that brings it.
-func punch(valid []byte, r Review) []byte {
-	token := r.Token.Reveal()
-	if !mayEcho(valid, token) {
-		return valid
+// Identity reads a token's allow as kube-apiserver will. It works on a stored allow,
+// whose User is empty, and may contain the token.
+func (a Answer) Identity(token Token) Identity {
+	if a.Verdict != Allow {
+		return Identity{}
 	}
-	return rewriteStrings(valid, func(text string, isKey bool) []byte {
-		if !r.isEchoedIn(text, isKey) {
-			return nil
-		}
-		parts := strings.Split(text, token)
-		for i, part := range parts {
-			parts[i] = escaped(part)
-		}
-		return []byte(`"` + strings.Join(parts, hole) + `"`)
-	})
+	wire, _ := unmarshal[struct { // Read has decoded it before
+		Status struct {
+			User Identity `json:"user"`
+		} `json:"status"`
+	}](a.Fill(token).Body)
+	return wire.Status.User
+}
+
+// Username is the name in the Identity.
+func (a Answer) Username(token Token) string { return a.Identity(token).Username }
+
+// UserIn returns whom an allow of this review is for, less any echo of the token.
+func (r Review) UserIn(allow Answer) string {
+	if r.Kind != TokenReview {
+		return r.User
+	}
+	return allow.Username(NewToken(redacted))
 }
 
 // NeedsToken reports whether an allow must be filled before it is sent.
@@ -81,20 +97,6 @@ func escaped(text string) string {
 	return string(literal[1 : len(literal)-1])
 }
 
-// redactJSON removes the token from a denial, however it is escaped.
-func redactJSON(valid []byte, r Review) []byte {
-	token := r.Token.Reveal()
-	if !mayEcho(valid, token) {
-		return valid
-	}
-	return rewriteStrings(valid, func(text string, isKey bool) []byte {
-		if !r.isEchoedIn(text, isKey) {
-			return nil
-		}
-		return appendQuoted(nil, strings.ReplaceAll(text, token, redacted))
-	})
-}
-
 // WithoutReason returns a token's denial as it may be kept. The webhook's own words can hold
 // the token in part or in disguise, so they go only to the callers who waited for them.
 func (a Answer) WithoutReason() Answer {
@@ -107,12 +109,34 @@ func (a Answer) WithoutReason() Answer {
 	return a
 }
 
-// redactText removes the token from a denial that is not JSON.
-func redactText(body []byte, token string) []byte {
-	return []byte(strings.NewReplacer(
-		token, redacted,
-		escaped(token), redacted,
-		url.QueryEscape(token), redacted,
-		html.EscapeString(token), redacted,
-	).Replace(string(body)))
+// readErrorPage keeps a denial by HTTP status, less its spec and any echo of the token.
+func (r Review) readErrorPage(reply Reply) Answer {
+	reply.ContentType = Text
+	// This leaves one way to escape each string: that of escaped.
+	page := jsontext.Value(bytes.Clone(reply.Body))
+	err := page.Format(lenient, jsontext.EscapeForHTML(true), jsontext.EscapeForJS(true))
+	if err == nil {
+		reply.ContentType, reply.Body = JSON, withoutSpec(page)
+	}
+	token := r.Token.Reveal()
+	echoes := strings.NewReplacer(escaped(token), redacted, token, redacted, url.QueryEscape(token), redacted, html.EscapeString(token), redacted)
+	reply.Body = []byte(echoes.Replace(string(reply.Body)))
+	if len(reply.Body) > maxErrorPage {
+		reply.ContentType, reply.Body = Text, nil
+	}
+	return Answer{Reply: reply, Verdict: Deny, Uncached: true}
+}
+
+func withoutSpec(valid []byte) []byte {
+	var kept []string
+	isObject := scanObject(valid, func(name, value []byte) bool {
+		if !strings.EqualFold(unquote(name), "spec") {
+			kept = append(kept, string(name)+":"+string(value))
+		}
+		return true
+	})
+	if !isObject {
+		return valid
+	}
+	return []byte("{" + strings.Join(kept, ",") + "}")
 }

@@ -5,21 +5,31 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"iter"
 	"sync"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	kjson "sigs.k8s.io/json"
 )
 
-// The functions here cut JSON up. They keep order, duplicates and unknown fields,
-// which decoding and encoding would not, so kube-apiserver reads from our copy what
-// it would from the original.
+// unmarshal reads JSON as kube-apiserver does.
+//
+// Kubernetes' decoder makes two slow passes, so a strict one tries first. It too is
+// case-sensitive, and it refuses all that decoders disagree about: a repeated key,
+// invalid UTF-8, half a surrogate pair, a value of the wrong type. What such a
+// document means, and every error, is left to Kubernetes' decoder.
+func unmarshal[T any](data []byte) (*T, error) {
+	if value := new(T); jsonv2.Unmarshal(data, value) == nil {
+		return value, nil
+	}
+	value := new(T)
+	return value, kjson.UnmarshalCaseSensitivePreserveInts(data, value)
+}
 
 // lenient takes what kube-apiserver's decoder takes.
 var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// scanner is a decoder of text in memory. They are pooled, since each cache hit needs one.
+// scanner is a decoder of text in memory. They are pooled, since a cache hit may need one.
 type scanner struct {
 	jsontext.Decoder
 	input bytes.Buffer
@@ -27,48 +37,32 @@ type scanner struct {
 
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
 
-func newScanner(text []byte) *scanner {
-	s := scanners.Get().(*scanner)
-	s.reset(text)
-	return s
-}
-
 func (s *scanner) reset(text []byte) {
 	s.input = *bytes.NewBuffer(text)
 	s.Reset(&s.input, lenient)
 }
 
-func (s *scanner) close() {
-	s.reset(nil) // or the pool would keep a token in memory
-	scanners.Put(s)
-}
-
-// span is where a piece of JSON lies in its text.
-type span struct{ start, end int }
-
-func (s span) in(text []byte) []byte { return text[s.start:s.end] }
-
-// next passes over a name or a value. ReadValue would recurse, and a deep body would grow a deep stack.
-func (s *scanner) next() (span, error) {
-	s.PeekKind() // so that the value's start is in the buffer
-	unread := s.UnreadBuffer()
-	start := int(s.InputOffset()) + len(unread) - len(bytes.TrimLeft(unread, ",: \t\r\n"))
+// next returns the next name or value. ReadValue would recurse, and a deep body would grow a deep stack.
+func (s *scanner) next(text []byte) ([]byte, error) {
+	start := s.InputOffset()
 	err := s.SkipValue()
-	return span{start, int(s.InputOffset())}, err
+	return bytes.TrimLeft(text[start:s.InputOffset()], ",: \t\r\n"), err
 }
 
-// scanObject visits the top-level members, until visit returns false. It reports
-// whether it came to the end of one valid object.
-func scanObject(text []byte, visit func(name, value span) bool) bool {
-	s := newScanner(text)
-	defer s.close()
+// scanObject visits the top-level members as they are written, repeated ones too, until
+// visit returns false. It reports whether it came to the end of one valid object.
+func scanObject(text []byte, visit func(name, value []byte) bool) bool {
+	s := scanners.Get().(*scanner)
+	defer scanners.Put(s)
+	s.reset(text)
+	defer s.reset(nil) // or the pool would keep a token in memory
 	open, err := s.ReadToken()
 	if err != nil || open.Kind() != '{' {
 		return false
 	}
 	for s.PeekKind() == '"' {
-		name, nameErr := s.next()
-		value, valueErr := s.next()
+		name, nameErr := s.next(text)
+		value, valueErr := s.next(text)
 		if nameErr != nil || valueErr != nil || !visit(name, value) {
 			return false
 		}
@@ -77,44 +71,6 @@ func scanObject(text []byte, visit func(name, value span) bool) bool {
 	_, rest := s.ReadToken()
 	return err == nil && errors.Is(rest, io.EOF)
 }
-
-// members yields the top-level keys and values of a valid object.
-func members(object []byte) iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
-		scanObject(object, func(name, value span) bool { return yield(unquote(name.in(object)), value.in(object)) })
-	}
-}
-
-// rewriteStrings copies valid JSON, letting rewrite replace each string literal.
-// rewrite returns nil to keep one.
-func rewriteStrings(valid []byte, rewrite func(text string, isKey bool) []byte) []byte {
-	s := newScanner(valid)
-	defer s.close()
-	out, copied := make([]byte, 0, len(valid)), 0
-	for {
-		if s.PeekKind() != '"' {
-			_, err := s.ReadToken()
-			if err != nil {
-				return append(out, valid[copied:]...)
-			}
-			continue
-		}
-		literal, _ := s.next()
-		changed := rewrite(unquote(literal.in(valid)), afterName(&s.Decoder))
-		if changed != nil {
-			out = append(append(out, valid[copied:literal.start]...), changed...)
-			copied = literal.end
-		}
-	}
-}
-
-// afterName reports whether the string that was just read is a member's name.
-func afterName(dec *jsontext.Decoder) bool {
-	parent, read := dec.StackIndex(dec.StackDepth())
-	return parent == '{' && read%2 == 1
-}
-
-func isValid(data []byte) bool { return jsontext.Value(data).IsValid(lenient) }
 
 func isObject(valid []byte) bool { return jsontext.Value(valid).Kind() == '{' }
 

@@ -6,7 +6,21 @@ import (
 	"strings"
 )
 
-// The replies here are Breakwater's own. None of them can allow.
+// The reviews and replies here are Breakwater's own. None of them can allow.
+
+// NewTokenReview returns the review, and its body, that asks about a token.
+func NewTokenReview(version APIVersion, token Token) (Review, []byte) {
+	r := Review{Kind: TokenReview, APIVersion: version, Token: token}
+	body := append(r.appendHeader(nil), `,"metadata":{},"spec":{"token":`...)
+	body = append(appendQuoted(body, token.Reveal()), `},"status":{"user":{}}}`...)
+	return r, body
+}
+
+// appendHeader opens an object with the review's kind and version.
+func (r Review) appendHeader(dst []byte) []byte {
+	dst = append(append(dst, `{"kind":"`...), r.Kind.String()...)
+	return appendQuoted(append(dst, `","apiVersion":`...), string(r.APIVersion))
+}
 
 // Failure is a Status reply with an HTTP error code.
 func Failure(code int, message string) Reply {

@@ -93,13 +93,7 @@ func (r Review) Read(reply Reply, denyStatuses []int) (Answer, error) {
 		return Answer{}, ErrWrongKind
 	}
 	body := append(r.appendHeader(make([]byte, 0, 128+len(status))), `,"status":`...)
-	body = append(append(body, status...), '}')
-	if answer.Verdict == Allow {
-		body = punch(body, r)
-	} else {
-		body = redactJSON(body, r)
-	}
-	answer.Reply = Reply{Status: reply.Status, ContentType: JSON, Body: body}
+	answer.Reply = Reply{Status: reply.Status, ContentType: JSON, Body: append(append(body, status...), '}')}
 	return answer, nil
 }
 
@@ -115,21 +109,21 @@ type tokenStatus struct {
 // an allow here. v1beta1 has the same status as v1. The status is written anew from
 // what kube-apiserver uses, since the rest may echo the token in any disguise.
 func (r Review) decode(body []byte) (answer Answer, status []byte, err error) {
-	exactly := jsonv2.JoinOptions(jsonv2.Deterministic(true), jsonv2.FormatNilSliceAsNull(true))
 	if r.Kind == TokenReview {
 		wire, err := unmarshal[authentication.TokenReview](body)
 		if err != nil {
 			return Answer{}, nil, err
 		}
 		used := tokenStatus{Authenticated: wire.Status.Authenticated, Audiences: wire.Status.Audiences}
+		filler := redacted
 		if used.Authenticated {
-			used.User = wire.Status.User
+			used.User, filler = wire.Status.User, hole
 			answer = Answer{Verdict: Allow, User: used.User.Username}
 		} else {
 			used.Error = wire.Status.Error
 			answer = Answer{Verdict: Deny, Uncached: used.Error != ""}
 		}
-		status, err = jsonv2.Marshal(&used, exactly)
+		status, err = used.encode(r.Token.Reveal(), filler)
 		return answer, status, err
 	}
 	wire, err := unmarshal[authorization.SubjectAccessReview](body)
@@ -150,42 +144,18 @@ func (r Review) decode(body []byte) (answer Answer, status []byte, err error) {
 // isNamedBy reports whether a reply names this kind and version, or none.
 // kube-apiserver reads these two keys, and only these, in any case.
 func (r Review) isNamedBy(object []byte) bool {
-	for key, value := range members(object) {
-		if strings.EqualFold(key, "kind") && !absentOr(value, r.Kind.String()) ||
-			strings.EqualFold(key, "apiVersion") && !absentOr(value, string(r.APIVersion)) {
-			return false
+	return scanObject(object, func(name, value []byte) bool {
+		switch key := unquote(name); {
+		case strings.EqualFold(key, "kind"):
+			return absentOr(value, r.Kind.String())
+		case strings.EqualFold(key, "apiVersion"):
+			return absentOr(value, string(r.APIVersion))
+		default:
+			return true
 		}
-	}
-	return true
+	})
 }
 
 func absentOr(value []byte, want string) bool {
-	if value[0] != '"' {
-		return string(value) == "null"
-	}
-	text := unquote(value)
-	return text == "" || text == want
-}
-
-// readErrorPage keeps a denial by HTTP status, less any echo of the token.
-func (r Review) readErrorPage(reply Reply) Answer {
-	page := Reply{Status: reply.Status, ContentType: JSON}
-	switch {
-	case !isValid(reply.Body):
-		page.ContentType, page.Body = Text, redactText(reply.Body, r.Token.Reveal())
-	case isObject(reply.Body):
-		var kept []string
-		for key, value := range members(reply.Body) {
-			if !strings.EqualFold(key, "spec") {
-				kept = append(kept, string(appendQuoted(nil, key))+":"+string(value))
-			}
-		}
-		page.Body = redactJSON([]byte("{"+strings.Join(kept, ",")+"}"), r)
-	default:
-		page.Body = redactJSON(slices.Clone(reply.Body), r)
-	}
-	if len(page.Body) > maxErrorPage {
-		page.ContentType, page.Body = Text, nil
-	}
-	return Answer{Reply: page, Verdict: Deny, Uncached: true}
+	return string(value) == "null" || string(value) == `""` || value[0] == '"' && unquote(value) == want
 }

@@ -56,6 +56,16 @@ func TestReadKeepsTheVerdictAndDropsTheToken(t *testing.T) {
 	}
 }
 
+func TestTokenThatIsAWordOfTheProtocolIsCutOnlyFromValues(t *testing.T) {
+	const status = `"status":{"authenticated":true,"user":{"username":"a user\n"}}}`
+	for token, want := range map[string]string{"user": "a •\n", "n": "a user\n", "\n": "a user•"} {
+		got, err := read(asking(token), 200, `{`+status)
+		if name := got.Username(NewToken("•")); err != nil || name != want || string(got.Fill(NewToken(token)).Body) != `{`+tokenHead+`,`+status {
+			t.Errorf("%q: kept %q, %v", token, got.Body, err)
+		}
+	}
+}
+
 func TestRepliesThatHoldNoVerdict(t *testing.T) {
 	access := Review{Kind: AccessReview, APIVersion: AccessV1}
 	for _, tc := range []struct {

@@ -3,9 +3,11 @@
 package review
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	kjson "sigs.k8s.io/json"
 )
@@ -30,6 +32,17 @@ func (k Kind) String() string {
 // Cacheable reports whether equal reviews of this kind may share one answer.
 func (k Kind) Cacheable() bool { return k == TokenReview || k == AccessReview }
 
+// Subkind tells apart the reviews of kind Other that kube-apiserver treats in their own way.
+type Subkind uint8
+
+// The subkinds.
+const (
+	NoSubkind Subkind = iota
+	ImageReview
+	ConversionReview
+	AuditBatch
+)
+
 // APIVersion is a review's group and version.
 type APIVersion string
 
@@ -40,6 +53,8 @@ const (
 	AccessV1      APIVersion = "authorization.k8s.io/v1"
 	AccessV1beta1 APIVersion = "authorization.k8s.io/v1beta1"
 )
+
+const auditGroup = "audit.k8s.io/"
 
 // Review is what Breakwater needs to know of a request body.
 type Review struct {
@@ -59,6 +74,43 @@ type Review struct {
 }
 
 func (r Review) String() string { return r.Kind.String() }
+
+// Repeatable reports whether kube-apiserver itself asks again after an error, so
+// that a webhook must already cope with getting the review twice.
+func (r Review) Repeatable() bool { return r.Kind.Cacheable() || r.Subkind == ImageReview }
+
+// Spread reports whether kube-apiserver sends the review over HTTP/1.1, so that a
+// Service spreads such calls over its pods.
+func (r Review) Spread() bool { return r.Kind == AdmissionReview || r.Subkind == ConversionReview }
+
+// Admits reports whether the review decides if an object is admitted.
+func (r Review) Admits() bool { return r.Kind == AdmissionReview || r.Subkind == ImageReview }
+
+// Source is who is behind the review: a token, a user or, for an image, a
+// namespace. It is empty if the review does not say.
+func (r Review) Source() string { return cmp.Or(r.Token.Reveal(), r.User, r.Requester) }
+
+// named returns the review with this kind and version, and nothing else.
+func named(kind string, version APIVersion) Review {
+	r := Review{Kind: Other, APIVersion: version}
+	switch {
+	case kind == TokenReview.String():
+		r.Kind = TokenReview
+	case kind == AccessReview.String():
+		r.Kind = AccessReview
+	case kind == AdmissionReview.String():
+		r.Kind = AdmissionReview
+	case kind == "ImageReview":
+		r.Subkind = ImageReview
+	case kind == "ConversionReview":
+		r.Subkind = ConversionReview
+	case strings.HasPrefix(string(version), auditGroup):
+		r.Subkind = AuditBatch
+	case kind == "":
+		r.Kind = Unknown
+	}
+	return r
+}
 
 // request is the part of a body that Parse decodes.
 type request struct {
@@ -116,18 +168,4 @@ func Parse(body []byte) (Review, error) {
 		}
 	}
 	return r, nil
-}
-
-// NewTokenReview returns the review, and its body, that asks about a token.
-func NewTokenReview(version APIVersion, token Token) (Review, []byte) {
-	r := Review{Kind: TokenReview, APIVersion: version, Token: token}
-	body := append(r.appendHeader(nil), `,"metadata":{},"spec":{"token":`...)
-	body = append(appendQuoted(body, token.Reveal()), `},"status":{"user":{}}}`...)
-	return r, body
-}
-
-// appendHeader opens an object with the review's kind and version.
-func (r Review) appendHeader(dst []byte) []byte {
-	dst = append(append(dst, `{"kind":"`...), r.Kind.String()...)
-	return appendQuoted(append(dst, `","apiVersion":`...), string(r.APIVersion))
 }

@@ -26,7 +26,7 @@ func Sniff(body io.Reader) Review {
 		if err != nil || dec.StackDepth() == 0 {
 			break
 		}
-		if token.Kind() != '"' || afterName(dec) {
+		if _, read := dec.StackIndex(dec.StackDepth()); token.Kind() != '"' || read%2 == 1 { // an odd one is a name
 			continue
 		}
 		text := token.String()

@@ -23,6 +23,7 @@ func canonical(body string) string {
 
 func sameReviews() []string {
 	return []string{
+		strings.Replace(from134, `"spec":`, `"spec": `, 1), strings.Replace(from134, `,"status"`, "\n,\"status\"", 1),
 		from134, upTo133, strings.TrimSpace(upTo133), reviewHead + tokenSpec + "}",
 		" {\t" + tokenSpec + ` , "status" : {} , "apiVersion":"authentication.k8s.io/v1beta1","kind":"TokenReview" } `,
 	}

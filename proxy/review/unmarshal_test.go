@@ -45,8 +45,8 @@ func FuzzDecodersAgree(f *testing.F) {
 		decodesAlike[request](t, data)
 		decodesAlike[authentication.TokenReview](t, data)
 		decodesAlike[authorization.SubjectAccessReview](t, data)
-		if isValid(data) != json.Valid(data) {
-			t.Errorf("%.200q: isValid is %t", data, isValid(data))
+		if whole := scanObject(data, func(_, _ []byte) bool { return true }); whole != (json.Valid(data) && isObject(data)) {
+			t.Errorf("%.200q: scanObject gives %t", data, whole)
 		}
 	})
 }
