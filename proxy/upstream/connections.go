@@ -33,6 +33,10 @@ const (
 type pools struct {
 	mu    sync.Mutex
 	byWay map[way]*pool
+	// renewed is when they were last all left behind, with those of replicas that have gone.
+	renewed time.Time
+	// moved is the last redirect that a streamed body met.
+	moved atomic.Pointer[redirect]
 }
 
 type way struct {
@@ -67,22 +71,20 @@ func (c *Client) poolFor(req *http.Request, route Route) *pool {
 	key := way{c.address, (route.Spread || large) && c.UsesTLS()}
 	c.pools.mu.Lock()
 	defer c.pools.mu.Unlock()
-	if p := c.pools.byWay[key]; p == nil || p.isOld() {
-		c.pools.leave((*pool).isOld) // those of replicas that have gone, too
+	if time.Since(c.pools.renewed) > maxAge {
+		c.pools.renew()
+	}
+	if c.pools.byWay[key] == nil {
 		c.pools.byWay[key] = c.newPool(key.http1)
 	}
 	return c.pools.byWay[key]
 }
 
-func (p *pool) isOld() bool { return time.Since(p.opened) > maxAge }
-
-func (ps *pools) leave(chosen func(*pool) bool) {
-	for key, p := range ps.byWay {
-		if chosen(p) {
-			p.connections.CloseIdleConnections()
-			delete(ps.byWay, key)
-		}
+func (ps *pools) renew() {
+	for _, p := range ps.byWay {
+		p.connections.CloseIdleConnections()
 	}
+	ps.byWay, ps.renewed = map[way]*pool{}, time.Now()
 }
 
 func (c *Client) newPool(http1 bool) *pool {
@@ -136,5 +138,5 @@ func (c *Client) LeaveIfSilent(sent time.Time) bool {
 func (c *Client) Close() {
 	c.pools.mu.Lock()
 	defer c.pools.mu.Unlock()
-	c.pools.leave(func(*pool) bool { return true })
+	c.pools.renew()
 }

@@ -1,14 +1,15 @@
 package upstream
 
 import (
+	"cmp"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"path/filepath"
-	"sync/atomic"
 
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/transport"
 
 	"github.com/breakwater/breakwater/config"
@@ -21,20 +22,15 @@ func New(settings config.Upstream, dial DialFunc) (*Client, error) {
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	}
-	c := &Client{URL: settings.URL, dial: dial, pools: &pools{byWay: map[way]*pool{}}, moved: new(atomic.Pointer[redirect])}
-	if settings.Kubeconfig != "" {
-		err := c.loadKubeconfig(settings.Kubeconfig, settings.Replicas)
-		if err != nil {
-			return nil, fmt.Errorf("upstream.kubeconfig %s: %w", settings.Kubeconfig, err)
-		}
-		if c.proxy != nil && len(settings.Replicas) > 0 {
-			return nil, fmt.Errorf("upstream.replicas cannot be dialled through the proxy-url in %s; remove one of the two", settings.Kubeconfig)
-		}
-		return c, nil
-	}
-	err := c.loadTLS(settings.TLS)
-	if err != nil {
+	c := &Client{dial: dial, pools: new(pools)}
+	err := c.load(settings)
+	switch {
+	case err != nil && settings.Kubeconfig != "":
+		return nil, fmt.Errorf("upstream.kubeconfig %s: %w", settings.Kubeconfig, err)
+	case err != nil:
 		return nil, fmt.Errorf("upstream.tls: %w", err)
+	case c.proxy != nil && len(settings.Replicas) > 0:
+		return nil, fmt.Errorf("upstream.replicas cannot be dialled through the proxy-url in %s; remove one of the two", settings.Kubeconfig)
 	}
 	return c, nil
 }
@@ -45,29 +41,25 @@ func (c *Client) read(file string, limit userfile.Limit) ([]byte, error) {
 	return userfile.Read(file, limit)
 }
 
-func (c *Client) loadTLS(files config.UpstreamTLS) error {
-	secure := transport.TLSConfig{ServerName: files.ServerName}
-	err := errors.Join(
-		inline(c.read, &files.CAFile, &secure.CAData),
-		inline(c.read, &files.CertFile, &secure.CertData),
-		inline(c.read, &files.KeyFile, &secure.KeyData),
-	)
-	if err != nil {
-		return err
+// kubeconfig returns the one that settings name, or the one that their url and tls amount to.
+func (c *Client) kubeconfig(settings config.Upstream) (*Kubeconfig, error) {
+	if files := settings.TLS; settings.Kubeconfig == "" {
+		return &Kubeconfig{
+			URL:     new(*settings.URL),
+			Cluster: &api.Cluster{Server: settings.URL.String(), CertificateAuthority: files.CAFile, TLSServerName: files.ServerName},
+			User:    &api.AuthInfo{ClientCertificate: files.CertFile, ClientKey: files.KeyFile},
+		}, nil
 	}
-	return c.connect(&transport.Config{TLS: secure})
+	text, readErr := c.read(settings.Kubeconfig, userfile.Document)
+	dir, dirErr := filepath.Abs(filepath.Dir(settings.Kubeconfig))
+	if err := cmp.Or(readErr, dirErr); err != nil {
+		return nil, err
+	}
+	return ParseKubeconfig(text, dir)
 }
 
-func (c *Client) loadKubeconfig(file string, replicas []string) error {
-	text, err := c.read(file, userfile.Document)
-	if err != nil {
-		return err
-	}
-	dir, err := filepath.Abs(filepath.Dir(file))
-	if err != nil {
-		return err
-	}
-	kubeconfig, err := ParseKubeconfig(text, dir)
+func (c *Client) load(settings config.Upstream) error {
+	kubeconfig, err := c.kubeconfig(settings)
 	if err != nil {
 		return err
 	}
@@ -86,27 +78,21 @@ func (c *Client) loadKubeconfig(file string, replicas []string) error {
 	}
 	c.URL.User = nil
 	if cfg.Proxy != nil {
-		c.proxy, err = cfg.Proxy(&http.Request{URL: c.URL})
-		if err != nil {
-			return err
-		}
+		c.proxy, _ = cfg.Proxy(nil) // it is http.ProxyURL of the proxy-url
 	}
-	if cfg.Insecure && !c.staysOnLoopback(replicas) {
-		c.Warnings = append(c.Warnings, file+" sets insecure-skip-tls-verify, so anyone on the path to the webhook can forge an allow; give it a certificate-authority instead")
+	// A sidecar's calls cross no network. A name may resolve to anywhere.
+	local := c.proxy == nil && len(settings.Replicas) == 0 && net.ParseIP(c.URL.Hostname()).IsLoopback()
+	if cfg.Insecure && !local {
+		c.Warnings = append(c.Warnings, settings.Kubeconfig+" sets insecure-skip-tls-verify, so anyone on the path to the webhook can forge an allow; give it a certificate-authority instead")
 	}
+	return c.secure(cfg)
+}
+
+func (c *Client) secure(cfg *rest.Config) error {
 	settings, err := cfg.TransportConfig()
 	if err != nil {
 		return err
 	}
-	return c.connect(settings)
-}
-
-// staysOnLoopback reports whether calls cross no network, as a sidecar's do. A name may resolve to anywhere.
-func (c *Client) staysOnLoopback(replicas []string) bool {
-	return c.proxy == nil && len(replicas) == 0 && net.ParseIP(c.URL.Hostname()).IsLoopback()
-}
-
-func (c *Client) connect(settings *transport.Config) error {
 	c.HasCredentials = settings.HasBasicAuth() || settings.HasTokenAuth() || settings.HasCertAuth() ||
 		settings.HasCertCallback() || settings.WrapTransport != nil
 	if settings.HasCertAuth() {
@@ -116,15 +102,11 @@ func (c *Client) connect(settings *transport.Config) error {
 		}
 		c.Certificate = pair.Leaf
 	}
-	var err error
-	c.tls, err = transport.TLSConfigFor(settings)
+	secure, err := transport.TLSConfigFor(settings)
 	if err != nil {
 		return err
 	}
-	if c.tls == nil {
-		c.tls = &tls.Config{MinVersion: tls.VersionTLS12}
-	}
-	c.credentials = settings
+	c.tls, c.credentials = cmp.Or(secure, &tls.Config{MinVersion: tls.VersionTLS12}), settings
 	_, err = transport.HTTPWrappersForConfig(settings, http.DefaultTransport)
 	return err
 }

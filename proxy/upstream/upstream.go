@@ -9,7 +9,6 @@ import (
 	"crypto/x509"
 	"net"
 	"net/url"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/transport"
@@ -41,8 +40,6 @@ type Client struct {
 	// address is set in a client that At has made.
 	address string
 	pools   *pools
-	// moved is the last redirect that a streamed body met.
-	moved *atomic.Pointer[redirect]
 }
 
 // At returns a client that dials one address, with connections of its own. The URL
@@ -85,9 +82,6 @@ func (c *Client) String() string {
 func (c *Client) Target(route Route) *url.URL {
 	target := *c.URL
 	target.Path = cmp.Or(CleanPath(target.Path), route.Path)
-	if target.RawQuery != "" && route.Query != "" {
-		target.RawQuery += "&"
-	}
-	target.RawQuery += route.Query
+	target.RawQuery = route.Query // URL has none
 	return &target
 }

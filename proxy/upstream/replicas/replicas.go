@@ -4,7 +4,6 @@ package replicas
 
 import (
 	"context"
-	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -31,14 +30,14 @@ type Resolver struct {
 
 	mu   sync.Mutex
 	list []string
-	// resolved holds the last answer for each name, which stands while DNS is down.
+	// resolved has each name in the list, and its last answer, which stands while DNS is down.
 	resolved map[string][]netip.Addr
 }
 
 // NewResolver returns a resolver with an empty list. publish gets the addresses
 // whenever they may have changed, one call at a time.
 func NewResolver(lookup LookupFunc, publish func([]string)) *Resolver {
-	return &Resolver{lookup: lookup, publish: publish, changed: make(chan struct{}, 1), resolved: map[string][]netip.Addr{}}
+	return &Resolver{lookup: lookup, publish: publish, changed: make(chan struct{}, 1)}
 }
 
 // Configure takes a list of host:port and publishes at once, with no lookup. Until
@@ -46,9 +45,14 @@ func NewResolver(lookup LookupFunc, publish func([]string)) *Resolver {
 func (r *Resolver) Configure(list []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.list = list
-	names := r.names()
-	maps.DeleteFunc(r.resolved, func(name string, _ []netip.Addr) bool { return !slices.Contains(names, name) })
+	resolved := map[string][]netip.Addr{}
+	for _, address := range list {
+		host, _, _ := net.SplitHostPort(address)
+		if _, err := netip.ParseAddr(host); err != nil {
+			resolved[host] = r.resolved[host]
+		}
+	}
+	r.list, r.resolved = list, resolved
 	r.publish(r.addresses())
 	select {
 	case r.changed <- struct{}{}:
@@ -58,31 +62,24 @@ func (r *Resolver) Configure(list []string) {
 
 // Run resolves the names again and again, until ctx ends.
 func (r *Resolver) Run(ctx context.Context) {
-	for wait := resolveEvery; ; {
-		timer := time.NewTimer(wait)
+	for wait := resolveEvery; ; wait = r.resolve(ctx) {
 		select {
 		case <-ctx.Done():
-			timer.Stop()
 			return
 		case <-r.changed:
-			timer.Stop()
-		case <-timer.C:
-		}
-		if wait = resolveEvery; !r.resolve(ctx) {
-			wait = retryEvery
+		case <-time.After(wait):
 		}
 	}
 }
 
-// resolve reports whether every name has an answer, new or old.
-func (r *Resolver) resolve(ctx context.Context) bool {
-	r.mu.Lock()
-	names := r.names()
-	r.mu.Unlock()
+// resolve returns how long to wait until the next time.
+func (r *Resolver) resolve(ctx context.Context) time.Duration {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	var lookups sync.WaitGroup
-	for _, name := range names {
+	r.mu.Lock()
+	resolved := r.resolved // if Configure replaces it meanwhile, these answers are dropped
+	for name := range resolved {
 		lookups.Go(func() {
 			found, err := r.lookup(ctx, "ip", name)
 			if err != nil || len(found) == 0 {
@@ -90,42 +87,31 @@ func (r *Resolver) resolve(ctx context.Context) bool {
 			}
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.resolved[name] = oneFamily(found)
+			resolved[name] = oneFamily(found)
 			r.publish(r.addresses())
 		})
 	}
+	r.mu.Unlock()
 	lookups.Wait()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return !slices.ContainsFunc(names, func(name string) bool { return r.resolved[name] == nil })
+	for _, found := range resolved {
+		if found == nil {
+			return retryEvery
+		}
+	}
+	return resolveEvery
 }
 
 // oneFamily prefers IPv4. A server with an address of each family would otherwise
 // count as two replicas, and get twice its cap.
-func oneFamily(found []netip.Addr) []netip.Addr {
-	var v4, v6 []netip.Addr
+func oneFamily(found []netip.Addr) (kept []netip.Addr) {
 	for _, addr := range found {
-		if addr = addr.Unmap(); addr.Is4() {
-			v4 = append(v4, addr)
-		} else {
-			v6 = append(v6, addr)
-		}
+		kept = append(kept, addr.Unmap())
 	}
-	if len(v4) == 0 {
-		v4 = v6
+	slices.SortFunc(kept, netip.Addr.Compare) // IPv4 first
+	if kept[0].Is4() {
+		kept = slices.DeleteFunc(kept, netip.Addr.Is6)
 	}
-	slices.SortFunc(v4, netip.Addr.Compare)
-	return v4[:min(len(v4), maxPerName)]
-}
-
-func (r *Resolver) names() (names []string) {
-	for _, address := range r.list {
-		host, _, _ := net.SplitHostPort(address)
-		if _, err := netip.ParseAddr(host); err != nil && !slices.Contains(names, host) {
-			names = append(names, host)
-		}
-	}
-	return names
+	return kept[:min(len(kept), maxPerName)]
 }
 
 func (r *Resolver) addresses() []string {
