@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/breakwater/breakwater/config"
 )
 
 // Limit is the most bytes that the Go runtime should use.
@@ -54,3 +56,38 @@ func (l Limit) String() string { return fmt.Sprintf("%d MiB", l>>20) }
 // Connections is how many callers' connections may be open. An idle one takes about
 // 20 KiB, so these take about what the shares leave.
 func (l Limit) Connections() int { return int(l / (80 << 10)) }
+
+// entrySize is what a verdict takes with an identity of ordinary length.
+const entrySize = 400
+
+// Warnings name the sizes that were set and cannot fit. They hold all the same.
+func (l Limit) Warnings(webhooks []config.Webhook) (warnings []string) {
+	const remedy = "lower that, or raise the memory limit and GOMEMLIMIT"
+	var caches int64
+	for _, w := range webhooks {
+		caches += setCacheSize(w.Cache)
+		if size := w.Limits.MaxBodySize; !size.Auto && int64(size.Value) > l.Held() {
+			warnings = append(warnings, fmt.Sprintf("webhook %q: limits.maxBodySize is %s, but a memory limit of %s leaves %s for all bodies; %s",
+				w.Name, Limit(size.Value), l, Limit(l.Held()), remedy))
+		}
+	}
+	if caches > l.Caches() {
+		warnings = append(warnings, fmt.Sprintf("cache.maxAllows, maxDenials and maxBytes add up to about %s, but a memory limit of %s leaves %s for all caches; %s",
+			Limit(caches), l, Limit(l.Caches()), remedy))
+	}
+	return warnings
+}
+
+// setCacheSize is what a full cache takes, as far as the operator has sized it.
+func setCacheSize(c config.Cache) (size int64) {
+	switch {
+	case !c.MaxBytes.Auto:
+		size = int64(c.MaxBytes.Value)
+	case !c.MaxAllows.Auto:
+		size = int64(c.MaxAllows.Value) * entrySize
+	}
+	if !c.MaxDenials.Auto {
+		size += int64(c.MaxDenials.Value) * entrySize
+	}
+	return size
+}
