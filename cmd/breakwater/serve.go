@@ -18,8 +18,7 @@ func newServeCommand() *cobra.Command {
 	var (
 		file  string
 		flags config.Flags
-
-		waitForCertificate, waitForWebhook bool
+		opts  = server.Options{Version: version}
 	)
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -42,14 +41,12 @@ func newServeCommand() *cobra.Command {
 			keepHeapFloor()
 			go raiseStackFloor()
 
-			load := func() (*config.Config, error) { return config.FromFlags(flags) }
+			opts.Load = func() (*config.Config, error) { return config.FromFlags(flags) }
 			if cmd.Flags().Changed("config") {
-				load = func() (*config.Config, error) { return config.Load(file) }
+				opts.Load = func() (*config.Config, error) { return config.Load(file) }
 			}
-			return server.Run(server.Options{
-				Load: load, Version: version, Log: cmd.ErrOrStderr(), Stop: stop, Reload: reload,
-				WaitForCertificate: waitForCertificate, WaitForWebhook: waitForWebhook,
-			})
+			opts.Log, opts.Stop, opts.Reload = cmd.ErrOrStderr(), stop, reload
+			return server.Run(opts)
 		},
 	}
 	set := cmd.Flags()
@@ -59,8 +56,8 @@ func newServeCommand() *cobra.Command {
 	set.StringVar(&flags.Listen, "listen", "", "with no config file: the `address` for reviews (default 127.0.0.1:9440)")
 	set.StringVar(&flags.AdminListen, "admin-listen", "", "with no config file: the `address` for probes, metrics and status (default 127.0.0.1:9441)")
 	set.BoolVar(&flags.Insecure, "insecure", false, "with no config file: allow plain HTTP off loopback, and an upstream with credentials without client certificates")
-	set.BoolVar(&waitForCertificate, "wait-for-certificate", false, "while a certificate or key file is missing, empty or for another name, wait unready instead of failing")
-	set.BoolVar(&waitForWebhook, "wait-for-webhook", false, "stay unready until each webhook has accepted one connection")
+	set.BoolVar(&opts.WaitForCertificate, "wait-for-certificate", false, "while a certificate or key file is missing, empty or for another name, wait unready instead of failing")
+	set.BoolVar(&opts.WaitForWebhook, "wait-for-webhook", false, "stay unready until each webhook has accepted one connection")
 	cmd.MarkFlagsOneRequired("config", "upstream", "upstream-kubeconfig")
 	cmd.MarkFlagsMutuallyExclusive("config", "upstream", "upstream-kubeconfig")
 	for _, name := range []string{"listen", "admin-listen", "insecure"} {

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/breakwater/breakwater/proxy"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/metrics"
 	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/status/diagnosis"
@@ -17,18 +18,19 @@ import (
 const (
 	adminWriteTimeout = 30 * time.Second
 	maxScrapes        = 8
+	maxSubject        = 1 << 20
 )
 
 // status has names from requests and text from files only where it is guarded,
 // since the admin address is open to anyone.
 func (s *server) status(guarded bool) status.Page {
-	last := s.reloads.last.Load()
+	now := s.setup.Load()
 	page := status.Page{
-		Version: s.Version, Started: s.started, Draining: s.drain.begun.Load(),
-		Config: status.Config{Fingerprint: s.setup.Load().Fingerprint(), AwaitRestart: last.waiting}, Reload: last.status(guarded),
-		Webhooks: s.proxy.Status(), Handshakes: s.handshakeStatus(), Audit: s.proxy.Audit(), Peers: s.proxy.Peers(), State: s.proxy.State(),
+		Version: s.Version, Started: s.started, Draining: s.shutdown.err() != nil,
+		Config: status.Config{Fingerprint: now.Fingerprint(), AwaitRestart: now.waiting}, Reload: s.reloadStatus(guarded),
+		Webhooks: s.proxy.Status(), Handshakes: s.complaints.handshakes(), Audit: s.proxy.Audit(), Peers: s.proxy.Peers(), State: s.proxy.State(),
 	}
-	diagnosis.AddProcess(&page, s.setup.Load().Config)
+	diagnosis.AddProcess(&page, now.Config)
 	if guarded {
 		for i, w := range page.Webhooks {
 			page.Webhooks[i].Busiest = s.proxy.Busiest(w.Name)
@@ -39,11 +41,8 @@ func (s *server) status(guarded bool) status.Page {
 
 // adminServer serves the read-only routes, and where file permissions guard it,
 // /purge, /explain and the names of callers.
-func (s *server) adminServer(guarded bool) *http.Server {
-	mux := http.NewServeMux()
-	for _, p := range s.probes(s.reach.checks()...) {
-		p.install(mux)
-	}
+func (s *server) adminServer(guarded bool, ready []*check) *http.Server {
+	mux := s.probes(ready...)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -57,12 +56,9 @@ func (s *server) adminServer(guarded bool) *http.Server {
 		mux.HandleFunc("POST /purge", s.purge)
 		mux.HandleFunc("POST /explain", s.explain)
 	}
-	return &http.Server{
-		Handler:     mux,
-		ReadTimeout: readTimeout, WriteTimeout: adminWriteTimeout,
-		MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog:       s.connectionLog(),
-	}
+	srv := s.httpServer(mux)
+	srv.WriteTimeout = adminWriteTimeout
+	return srv
 }
 
 func writeJSON[T status.Page | status.Explanation | PurgeResult](w http.ResponseWriter, page T) {
@@ -74,10 +70,51 @@ func (s *server) collect(out chan<- prometheus.Metric) {
 	w := metrics.NewWriter(out, nil)
 	w.Gauge("build_info", "Always 1.", "version").Set(1, s.Version)
 	w.Gauge("config_info", "Always 1.", "fingerprint").Set(1, s.setup.Load().Fingerprint())
-	w.Gauge("reload_success", "0 while the files on disk are not the ones serving.").SetBool(s.reloads.last.Load().status(false).OK)
+	w.Gauge("reload_success", "0 while the files on disk are not the ones serving.").SetBool(s.reloadStatus(false).OK)
 	reloads := w.Counter("reloads_total", "Reloads of the config and the files it names.", "result")
 	reloads.Set(float64(s.reloads.successes.Load()), "success")
 	reloads.Set(float64(s.reloads.failures.Load()), "failure")
-	w.Counter("handshake_errors_total", "Failed TLS handshakes on the listener.").Set(float64(s.handshakeErrors.Load()))
-	w.Gauge("handshakes_failing", "Failed TLS handshakes in the last minute, less port checks.").Set(float64(s.handshakeStatus().Failed))
+	w.Counter("handshake_errors_total", "Failed TLS handshakes on the listener.").Set(float64(s.complaints.handshakeErrors.Load()))
+	w.Gauge("handshakes_failing", "Failed TLS handshakes in the last minute, less port checks.").Set(float64(s.complaints.handshakes().Failed))
+}
+
+// PurgeResult is the reply to POST /purge.
+type PurgeResult struct {
+	Allows  int `json:"allows"`
+	Denials int `json:"denials"`
+	// StateError is set if a restart could bring the entries back.
+	StateError string `json:"stateError,omitempty"`
+	// Peers is set if peers are on.
+	Peers *status.Receipts `json:"peers,omitempty"`
+}
+
+func (s *server) purge(w http.ResponseWriter, r *http.Request) {
+	q, ok := readSubject(w, r)
+	if !ok {
+		http.Error(w, `the body must be one of {"user": NAME}, {"token": TOKEN} and {"all": true}`, http.StatusBadRequest)
+		return
+	}
+	allows, denials, err := s.proxy.Purge(q)
+	result := PurgeResult{Allows: allows, Denials: denials}
+	if err != nil {
+		result.StateError = err.Error()
+	}
+	result.Peers = s.proxy.ConfirmPurges(r.Context())
+	writeJSON(w, result)
+}
+
+func (s *server) explain(w http.ResponseWriter, r *http.Request) {
+	q, ok := readSubject(w, r)
+	if !ok || q.All {
+		http.Error(w, `the body must be {"user": NAME} or {"token": TOKEN}`, http.StatusBadRequest)
+		return
+	}
+	writeJSON(w, status.Explanation{Started: s.started, Webhooks: s.proxy.Explain(q)})
+}
+
+func readSubject(w http.ResponseWriter, r *http.Request) (q proxy.Subject, ok bool) {
+	dec := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxSubject))
+	dec.DisallowUnknownFields()
+	err := dec.Decode(&q)
+	return q, err == nil && q.Validate() == nil
 }

@@ -39,15 +39,15 @@ func startAwaiting(t *testing.T, serverName string) *awaiting {
 	return a
 }
 
-// next reads the log up to a line with this message, file or fault, and returns its admin address.
+// next reads the log up to a line with this message, or this in its error, and returns its admin address.
 func (a *awaiting) next(mark string) string {
 	a.Helper()
 	for {
-		var line struct{ Msg, File, Fault, Admin string }
+		var line struct{ Msg, Error, Admin string }
 		if err := a.log.Decode(&line); err != nil {
 			a.Fatalf("no %q in the log: %v, %v", mark, err, <-a.ended)
 		}
-		if line.Msg == mark || filepath.Base(line.File) == mark || strings.HasSuffix(line.Fault, mark) {
+		if line.Msg == mark || strings.Contains(line.Error, "/"+mark+" is missing or empty") || strings.HasSuffix(line.Error, mark) {
 			return line.Admin
 		}
 	}

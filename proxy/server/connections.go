@@ -1,6 +1,8 @@
 package server
 
 import (
+	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"sync"
@@ -30,17 +32,53 @@ func connectionLimits() (reviews, admin connectionLimit) {
 	return connectionLimit{min(3*eighth, affordable), 250 * time.Millisecond}, connectionLimit{min(eighth, affordable/8), 20 * time.Millisecond}
 }
 
-// boundedListener makes room for each new connection by closing the one that has been
-// quiet for longest. While all are busy, new ones wait to be accepted.
+// boundedListener bounds what no handler can see: the number of connections, and the
+// bytes of their unfinished requests. Past either bound, it closes the connection that has
+// gone longest without progress. While all are busy, new ones wait to be accepted.
 type boundedListener struct {
 	net.Listener
 	connectionLimit
-	budget *unfinished
 	closed atomic.Bool
 
-	mu sync.Mutex
-	// quietSince has every open connection, and the zero time for one that is busy.
-	quietSince map[*meteredConn]time.Time
+	mu    sync.Mutex
+	conns map[*meteredConn]bool
+	// debts is the sum of the connections'.
+	debts int64
+}
+
+type connKey struct{}
+
+// bound returns the listener that srv must serve, with any TLS on top of it.
+func bound(srv *http.Server, port net.Listener, limit connectionLimit) *boundedListener {
+	// An idle connection stays until its room is needed. net/http's own timer would keep
+	// the buffers of a dead HTTP/2 connection in memory until it fired, outside every bound.
+	srv.IdleTimeout = -1
+	srv.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, meterOf(conn))
+	}
+	srv.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateIdle {
+			meterOf(conn).settle(0, 0) // what was expected and has not come is not saved up
+		}
+		meterOf(conn).busy.Store(state == http.StateActive)
+	}
+	handler := srv.Handler
+	srv.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body := r.Body
+		connOf(r).arrived(r)
+		handler.ServeHTTP(w, r)
+		r.Body = body // net/http looks at its type
+	})
+	return &boundedListener{Listener: port, connectionLimit: limit, conns: map[*meteredConn]bool{}}
+}
+
+func connOf(r *http.Request) *meteredConn { return r.Context().Value(connKey{}).(*meteredConn) }
+
+func meterOf(conn net.Conn) *meteredConn {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	return conn.(*meteredConn)
 }
 
 func (l *boundedListener) Accept() (net.Conn, error) {
@@ -49,14 +87,18 @@ func (l *boundedListener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	for l.open() >= l.most && !l.closed.Load() {
-		if quiet := l.quietest(); quiet != nil {
+		lately := time.Now().Add(-l.grace)
+		if quiet := l.stalest(func(c *meteredConn) bool { return !c.busy.Load() && c.since.Before(lately) }); quiet != nil {
 			_ = quiet.Close()
-			l.track(quiet, http.StateClosed)
 		} else {
 			time.Sleep(roomPoll)
 		}
 	}
-	return &meteredConn{Conn: conn, budget: l.budget}, nil
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	metered := &meteredConn{Conn: conn, port: l, since: time.Now()}
+	l.conns[metered] = true
+	return metered, nil
 }
 
 func (l *boundedListener) Close() error {
@@ -67,31 +109,17 @@ func (l *boundedListener) Close() error {
 func (l *boundedListener) open() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.quietSince)
+	return len(l.conns)
 }
 
-func (l *boundedListener) quietest() (quietest *meteredConn) {
+// stalest returns nil if none is eligible. eligible runs under the lock.
+func (l *boundedListener) stalest(eligible func(*meteredConn) bool) (stalest *meteredConn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	earliest := time.Now().Add(-l.grace)
-	for conn, since := range l.quietSince {
-		if !since.IsZero() && since.Before(earliest) {
-			quietest, earliest = conn, since
+	for c := range l.conns {
+		if eligible(c) && (stalest == nil || c.since.Before(stalest.since)) {
+			stalest = c
 		}
 	}
-	return quietest
-}
-
-// track relies on net/http to report StateNew before it accepts again, and StateClosed last.
-func (l *boundedListener) track(conn *meteredConn, state http.ConnState) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	switch state {
-	case http.StateNew, http.StateIdle:
-		l.quietSince[conn] = time.Now()
-	case http.StateActive:
-		l.quietSince[conn] = time.Time{}
-	case http.StateClosed, http.StateHijacked:
-		delete(l.quietSince, conn)
-	}
+	return stalest
 }

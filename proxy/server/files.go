@@ -68,34 +68,22 @@ type watched struct {
 	writers  writers
 }
 
-// during loads a setup, and notes which files it rests on and how they were
-// before, so that a write in the middle is seen as one more change.
-func (w *watched) during(load func() (*config.Config, error)) (*setup, error) {
-	began, before := time.Now(), w.tried.reread()
-	w.tried = before
-	cfg, err := load()
-	if err != nil {
-		return nil, err
-	}
-	names := filesOf(cfg)
-	next, err := newSetup(cfg)
-	if err == nil {
-		names, w.tried = append(names, next.plan.Files...), contents{}
-	}
+// follow takes the files that a load rests on. The load began when tried was last read. One that
+// is new to us and was written meanwhile is noted as unread, so that it is seen as one more change.
+func (w *watched) follow(names []string, began time.Time) {
+	before := w.tried
+	w.tried = contents{}
 	for _, name := range names {
-		if name == "" {
-			continue
-		}
 		was, known := before[name]
 		if !known {
-			if now := readVersion(name); now.info != nil && (now.info.ModTime().Before(began) || now.info.ModTime().After(time.Now())) {
-				was = now
+			was = readVersion(name)
+			if was.info != nil && !was.info.ModTime().Before(began) && !was.info.ModTime().After(time.Now()) {
+				was = version{}
 			}
 		}
 		w.tried[name] = was
-		w.writers.follow(name)
 	}
-	return next, err
+	w.writers.update(w.tried)
 }
 
 // look must be called every pollEvery.
@@ -106,10 +94,7 @@ func (w *watched) look() {
 		w.stillFor = 0
 	}
 	w.polled = now
-	for name := range now {
-		w.writers.follow(name)
-	}
-	w.writers.update()
+	w.writers.update(now)
 }
 
 // changed reports a change that is complete, as far as that can be told.
@@ -127,14 +112,19 @@ func (w *watched) changed() bool {
 	return w.stillFor >= wait && !w.polled.equal(w.tried)
 }
 
+// filesOf and tlsFilesOf give an empty name for each key that is not set.
 func filesOf(cfg *config.Config) []string {
-	names := []string{cfg.File, cfg.Listen.TLS.CertFile, cfg.Listen.TLS.KeyFile, cfg.Listen.TLS.ClientCAFile, cfg.Peers.KeyFile}
+	names := append(tlsFilesOf(cfg), cfg.File, cfg.Peers.KeyFile)
 	for _, hook := range cfg.Webhooks {
-		up := hook.Upstream
-		names = append(names, up.Kubeconfig, up.TLS.CAFile, up.TLS.CertFile, up.TLS.KeyFile, hook.Canary.TokenFile, hook.Callback.TokenFile)
+		names = append(names, hook.Upstream.Kubeconfig, hook.Canary.TokenFile, hook.Callback.TokenFile)
 	}
 	return names
 }
 
-// untouched reports that the files are as they were at the last attempt.
-func (w *watched) untouched() bool { return w.tried.reread().equal(w.tried) }
+func tlsFilesOf(cfg *config.Config) []string {
+	names := []string{cfg.Listen.TLS.CertFile, cfg.Listen.TLS.KeyFile, cfg.Listen.TLS.ClientCAFile}
+	for _, hook := range cfg.Webhooks {
+		names = append(names, hook.Upstream.TLS.CAFile, hook.Upstream.TLS.CertFile, hook.Upstream.TLS.KeyFile)
+	}
+	return names
+}

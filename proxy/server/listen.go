@@ -1,10 +1,13 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,10 +41,10 @@ func listen(cfg *config.Config, log *zap.Logger) (ports listeners, err error) {
 		}
 		return listenTCP(key, address)
 	}
-	if ports.reviews, err = open("listen.address", cfg.Listen.Address); err != nil {
-		return ports, err
-	}
-	if ports.admin, err = open("admin.address", cfg.Admin.Address); err != nil {
+	var reviewsErr, adminErr error
+	ports.reviews, reviewsErr = open("listen.address", cfg.Listen.Address)
+	ports.admin, adminErr = open("admin.address", cfg.Admin.Address)
+	if err := cmp.Or(reviewsErr, adminErr); err != nil {
 		return ports, err
 	}
 	if len(inherited) > 0 {
@@ -49,15 +52,49 @@ func listen(cfg *config.Config, log *zap.Logger) (ports listeners, err error) {
 		return ports, fmt.Errorf("systemd passed a socket on %s, which is neither listen.address nor admin.address; make the socket unit and the config agree", inherited[0].Addr())
 	}
 
-	if cfg.Admin.Socket != "" {
-		if ports.control, err = listenUnix(cfg.Admin.Socket); errors.Is(err, errSocketInUse) {
-			return ports, fmt.Errorf("admin.socket %s: %w", cfg.Admin.Socket, err)
-		} else if err != nil {
-			// A full or read-only disk must not stop logins.
-			log.Error("admin.socket cannot be made, so purge will not work", zap.Error(err))
-		}
+	ports.control, err = listenUnix(cfg.Admin.Socket)
+	if errors.Is(err, errSocketInUse) {
+		return ports, fmt.Errorf("admin.socket %s: %w", cfg.Admin.Socket, err)
+	} else if err != nil {
+		// A full or read-only disk must not stop logins.
+		log.Error("admin.socket cannot be made, so purge will not work", zap.Error(err))
 	}
 	return ports, nil
+}
+
+func (s *server) httpServer(handler http.Handler) *http.Server {
+	return &http.Server{Handler: handler, ReadTimeout: readTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(s.complaints, "", 0)}
+}
+
+// start serves on a port, if there is one, until either is closed.
+func (s *server) start(srv *http.Server, port net.Listener) {
+	if port == nil {
+		return
+	}
+	s.running.Go(func() {
+		err := srv.Serve(port)
+		if !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+			select {
+			case s.broken <- err:
+			default:
+			}
+		}
+	})
+}
+
+// moveSocket lets a reload open admin.socket, since a restart is the last thing that someone
+// who needs to purge in an outage should have to do. If it fails, the old one stays.
+func (s *server) moveSocket(path string) error {
+	next, err := listenUnix(path)
+	if err != nil {
+		return fmt.Errorf("admin.socket %s: %w", path, err)
+	}
+	s.start(s.control, next)
+	if s.ports.control != nil {
+		_ = s.ports.control.Close() // nothing more can be done about one that will not close
+	}
+	s.ports.control = next
+	return nil
 }
 
 func listenTCP(key, address string) (net.Listener, error) {
@@ -79,7 +116,11 @@ func sameAddress(have net.Addr, want string) bool {
 	return got.IP.Equal(addr.IP) || got.IP.IsUnspecified() && (addr.IP == nil || addr.IP.IsUnspecified())
 }
 
+// listenUnix returns nil for no path.
 func listenUnix(path string) (net.Listener, error) {
+	if path == "" {
+		return nil, nil
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}

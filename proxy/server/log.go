@@ -3,9 +3,10 @@ package server
 import (
 	"bytes"
 	"io"
-	"log"
-	"net"
+	"maps"
+	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,14 +15,17 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const (
 	// Each message may appear logBurst times a second; more are dropped.
-	logBurst      = 20
-	logBacklog    = 1024
-	flushTimeout  = time.Second
-	complaintsGap = 5 * time.Minute
+	logBurst        = 20
+	logBacklog      = 1024
+	flushTimeout    = time.Second
+	complaintsGap   = 5 * time.Minute
+	handshakeWindow = 60 // seconds
+	maxCause        = 200
 )
 
 // newLogger returns a logger that never blocks: a full pipe or a stuck disk
@@ -39,7 +43,8 @@ func newLogger(settings *atomic.Pointer[config.Log], out io.Writer) (_ *zap.Logg
 	whileChosen := func(name config.LogFormat, encoder zapcore.Encoder) zapcore.Core {
 		return zapcore.NewCore(encoder, zapcore.AddSync(backlog), zap.LevelEnablerFunc(func(level zapcore.Level) bool {
 			now := settings.Load()
-			return now.Format == name && level >= zapLevel(now.Level)
+			least, _ := zapcore.ParseLevel(string(now.Level)) // config admits only zap's own names
+			return now.Format == name && level >= least
 		}))
 	}
 	core := zapcore.NewTee(
@@ -66,38 +71,61 @@ func (w backlogWriter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func zapLevel(level config.LogLevel) zapcore.Level {
-	parsed, _ := zapcore.ParseLevel(string(level)) // config admits only zap's own names
-	return parsed
-}
+var (
+	portCheck   = regexp.MustCompile(`(EOF|reset by peer|i/o timeout|broken pipe|closed network connection)$|timeout waiting for SETTINGS`)
+	unprintable = regexp.MustCompile(`[^[:print:]]`)
+)
 
-// connectionLog takes net/http's complaints about connections. Anyone can cause
-// one, and port checks do all day, so few of them reach the log.
-func (s *server) connectionLog() *log.Logger {
-	return log.New(&complaints{server: s, loud: rate.Sometimes{Interval: complaintsGap}}, "", 0)
-}
-
+// complaints takes what net/http logs about connections. Anyone can cause a line,
+// and port checks do all day, so few of them reach the log.
 type complaints struct {
-	server *server
-	loud   rate.Sometimes
+	log             *zap.Logger
+	loud            rate.Sometimes
+	handshakeErrors atomic.Uint64
+
+	// These leave out port checks. failed is by Unix second.
+	mu     sync.Mutex
+	failed map[int64]int
+	last   status.Handshakes
+}
+
+func newComplaints(log *zap.Logger) *complaints {
+	return &complaints{log: log, loud: rate.Sometimes{Interval: complaintsGap}, failed: map[int64]int{}}
 }
 
 func (c *complaints) Write(line []byte) (int, error) {
 	// net/http quotes what the peer sent, which is not ours to log.
 	text, _, _ := strings.Cut(strings.TrimSpace(string(line)), `"`)
-	hungUp := strings.HasSuffix(text, "EOF") || strings.HasSuffix(text, "connection reset by peer") ||
-		strings.HasSuffix(text, "i/o timeout") || strings.HasSuffix(text, "broken pipe") || strings.Contains(text, "timeout waiting for SETTINGS") ||
-		strings.HasSuffix(text, net.ErrClosed.Error())
-	if _, failure, ok := strings.Cut(text, "TLS handshake error from "); ok {
-		c.server.handshakeErrors.Add(1)
-		if _, cause, _ := strings.Cut(failure, ": "); !hungUp {
-			c.server.handshakes.record(time.Now(), cause)
-		}
+	_, failure, inHandshake := strings.Cut(text, "TLS handshake error from ")
+	if inHandshake {
+		c.handshakeErrors.Add(1)
 	}
 	level := zap.DebugLevel
-	if !hungUp {
+	if !portCheck.MatchString(text) {
 		c.loud.Do(func() { level = zap.WarnLevel })
+		if _, cause, _ := strings.Cut(failure, ": "); inHandshake {
+			c.record(strings.TrimSpace(cause[:min(len(cause), maxCause)]))
+		}
 	}
-	c.server.log.Log(level, "a connection failed", zap.String("detail", text))
+	c.log.Log(level, "a connection failed", zap.String("detail", text))
 	return len(line), nil
+}
+
+func (c *complaints) record(cause string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	maps.DeleteFunc(c.failed, func(second int64, _ int) bool { return now.Unix()-second >= handshakeWindow })
+	c.failed[now.Unix()]++
+	c.last = status.Handshakes{LastCause: unprintable.ReplaceAllString(cause, "\ufffd"), LastAt: now}
+}
+
+func (c *complaints) handshakes() status.Handshakes {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	recent, now := c.last, time.Now().Unix()
+	for age := range int64(handshakeWindow) {
+		recent.Failed += c.failed[now-age]
+	}
+	return recent
 }

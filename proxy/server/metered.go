@@ -1,61 +1,54 @@
 package server
 
 import (
-	"context"
-	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
-type connKey struct{}
+const (
+	// maxUnfinished is in bytes off the wire. net/http turns a run of tiny
+	// headers into about twenty times its size.
+	maxUnfinished = 2 << 20
+	// ordinaryBytes covers framing and pings. A connection that owes no more has no debt.
+	ordinaryBytes = 1 << 10
+	// maxOwed is more than net/http keeps of one request's headers.
+	maxOwed = 2 * maxHeaderBytes
+	// maxOwedHTTP2 applies once an HTTP/2 connection has carried a request. From
+	// then on an honest one can owe for bodies that were refused unread, and
+	// HTTP/2's headers take far less memory than HTTP/1.1's.
+	maxOwedHTTP2 = maxOwed / 16
+	// handshakeFlight covers a ClientHello, or a client's certificate chain.
+	handshakeFlight = 4 << 10
+	// ordinaryFields is far more header fields than a real caller sends.
+	ordinaryFields = 100
+)
 
-// bound limits srv's connections and its unfinished requests. It must then serve the
-// listener that is returned, with any TLS on top of it.
-func bound(srv *http.Server, port net.Listener, limit connectionLimit) *boundedListener {
-	bounded := &boundedListener{
-		Listener: port, connectionLimit: limit,
-		budget: &unfinished{debtors: map[*meteredConn]struct{}{}}, quietSince: map[*meteredConn]time.Time{},
-	}
-	// An idle connection stays until its room is needed. net/http's own timer would keep
-	// the buffers of a dead HTTP/2 connection in memory until it fired, outside every bound.
-	srv.IdleTimeout = -1
-	handler := srv.Handler
-	srv.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
-		return context.WithValue(ctx, connKey{}, meterOf(conn))
-	}
-	srv.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		connOf(r).arrived(r)
-		handler.ServeHTTP(w, r)
-		if metered, ok := r.Body.(*meteredBody); ok {
-			r.Body = metered.ReadCloser // net/http looks at its type
-		}
-	})
-	srv.ConnState = func(conn net.Conn, state http.ConnState) {
-		if state == http.StateIdle {
-			meterOf(conn).settle(0, 0) // what was expected and has not come is not saved up
-		}
-		bounded.track(meterOf(conn), state)
-	}
-	return bounded
-}
+// meteredConn owes every byte that is read from it, until that byte turns out to be part
+// of a request. A listener's connections may be maxUnfinished in debt together.
+//
+// A read is charged only when the connection comes back for more, so a whole request
+// owes nothing however long it waits for the CPU. Bytes are counted beneath TLS, so one
+// rule covers handshakes, HTTP/1.1 and HTTP/2.
+type meteredConn struct {
+	net.Conn
+	port              *boundedListener
+	busy, multiplexed atomic.Bool
+	// lastRead is the bytes that have been neither charged nor settled.
+	lastRead atomic.Int64
 
-func connOf(r *http.Request) *meteredConn { return r.Context().Value(connKey{}).(*meteredConn) }
-
-func meterOf(conn net.Conn) *meteredConn {
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn()
-	}
-	return conn.(*meteredConn)
+	// These are guarded by port.mu. owed is negative while bytes are expected, and debt
+	// is what counts of it. since is the last progress, or the start of a debt.
+	owed, debt int64
+	since      time.Time
 }
 
 func (c *meteredConn) Read(p []byte) (int, error) {
 	last := c.lastRead.Swap(0)
 	if last > 0 {
-		for _, debtor := range c.budget.charge(c, last) {
-			_ = debtor.Conn.Close()
-		}
+		c.charge(last)
 	}
 	n, err := c.Conn.Read(p)
 	c.lastRead.Add(int64(n))
@@ -63,19 +56,53 @@ func (c *meteredConn) Read(p []byte) (int, error) {
 }
 
 func (c *meteredConn) Close() error {
-	c.budget.mu.Lock()
-	c.budget.drop(c)
-	c.budget.mu.Unlock()
+	c.port.mu.Lock()
+	delete(c.port.conns, c)
+	c.owe(0)
+	c.port.mu.Unlock()
 	return c.Conn.Close()
 }
 
-// greeted accounts for a ClientHello, and for the certificate that is to follow.
-func (c *meteredConn) greeted(secure *tls.Config) {
-	var expected int64
-	if secure.ClientAuth != tls.NoClientCert {
-		expected = handshakeFlight
+// owe needs port.mu held.
+func (c *meteredConn) owe(owed int64) {
+	c.port.debts -= c.debt
+	c.owed, c.debt = min(owed, maxOwed), 0
+	if owed > ordinaryBytes && c.port.conns[c] {
+		c.debt = c.owed
 	}
-	c.settle(handshakeFlight, expected)
+	if c.multiplexed.Load() {
+		c.debt = min(c.debt, maxOwedHTTP2)
+	}
+	c.port.debts += c.debt
+}
+
+// charge adds to what c owes, and closes debtors until the listener is within its bound.
+func (c *meteredConn) charge(n int64) {
+	port := c.port
+	port.mu.Lock()
+	before := c.debt
+	c.owe(c.owed + n)
+	if before == 0 && c.debt > 0 {
+		c.since = time.Now()
+	}
+	over := port.debts > maxUnfinished
+	port.mu.Unlock()
+	for over {
+		debtor := port.stalest(func(c *meteredConn) bool { return c.debt > 0 && port.debts > maxUnfinished })
+		if debtor == nil {
+			return
+		}
+		_ = debtor.Close()
+	}
+}
+
+// settle records progress: bytes already read that are now accounted for, and
+// bytes that are expected next.
+func (c *meteredConn) settle(read, expected int64) {
+	c.port.mu.Lock()
+	defer c.port.mu.Unlock()
+	c.owe(max(min(c.owed+c.lastRead.Swap(0), maxOwed)-read, 0) - expected)
+	c.since = time.Now()
 }
 
 // arrived accounts for a request's headers and arranges the same for its body,

@@ -6,16 +6,22 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+	"go.uber.org/zap"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+// quietServer has nothing running, and logs nothing.
+func quietServer(opts Options) *server {
+	s, flush := newServer(opts)
+	flush()
+	s.log = zap.NewNop()
+	return s
+}
+
 func (s *server) get(target string) *httptest.ResponseRecorder {
-	mux, w := http.NewServeMux(), httptest.NewRecorder()
-	for _, p := range s.probes() {
-		p.install(mux)
-	}
-	mux.ServeHTTP(w, httptest.NewRequest(http.MethodGet, target, nil))
+	w := httptest.NewRecorder()
+	s.probes().ServeHTTP(w, httptest.NewRequest(http.MethodGet, target, nil))
 	return w
 }
 
@@ -42,8 +48,10 @@ func TestProbesSpeakKubeAPIServersFormat(t *testing.T) {
 		{"/livez", true, 200, "ok"},
 		{"/healthz", true, 200, "ok"},
 	} {
-		s := new(server)
-		s.drain.begun.Store(tc.draining)
+		s := quietServer(Options{})
+		if tc.draining {
+			s.shutdown.set(errDraining)
+		}
 		got := s.get(tc.target)
 		if got.Code != tc.status || got.Body.String() != tc.body {
 			t.Errorf("%s, draining %t: HTTP %d %q", tc.target, tc.draining, got.Code, got.Body)

@@ -12,8 +12,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy"
 )
@@ -38,13 +36,13 @@ func onFakeTime(t *testing.T, test func(*watching)) {
 		w := &watching{T: t, dir: t.TempDir(), url: url, hangUp: make(chan os.Signal)}
 		w.write("v1/config", w.withCap(1))
 		w.must(errors.Join(os.Symlink("v1", w.path("data")), os.Symlink("data/config", w.path("config"))))
-		w.server = &server{log: zap.NewNop(), Options: Options{
+		w.server = quietServer(Options{
 			Load:   func() (*config.Config, error) { return config.Load(w.path("config")) },
 			Reload: w.hangUp,
-		}}
-		first, _, err := w.load()
+		})
+		first, err := w.load()
 		w.must(err)
-		w.publish(first, nil)
+		w.publish(first)
 		w.proxy = proxy.New(first.plan, "", w.log)
 		defer w.proxy.Close()
 		go w.watch(t.Context())
@@ -137,7 +135,7 @@ func TestFailedReloadKeepsTheLastGoodConfig(t *testing.T) {
 			onFakeTime(t, func(w *watching) {
 				spoil(w)
 				w.expect(3*retryEvery, tally{1, 0, 1})
-				if last := w.reloads.last.Load().status(true); last.OK || !strings.Contains(last.Error, cause) {
+				if last := w.reloadStatus(true); last.OK || !strings.Contains(last.Error, cause) {
 					w.Errorf("the status is %+v", last)
 				}
 				w.write("config", w.withCap(1))

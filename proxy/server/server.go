@@ -8,7 +8,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"sync"
@@ -32,6 +31,9 @@ const (
 	maxStreams     = 1024
 	// maxFrame is HTTP/2's least. A connection keeps a buffer of the largest frame that was announced.
 	maxFrame = 16 << 10
+	// closeGrace is how long open connections get to be told to close in a reply.
+	// Closing an idle one outright races with the request that is about to use it.
+	closeGrace = 500 * time.Millisecond
 )
 
 // Options are what a server takes from its process.
@@ -49,92 +51,100 @@ type Options struct {
 	WaitForWebhook bool
 }
 
-// ErrInterrupted means that a second signal cut the drain short.
-var ErrInterrupted = errors.New("stopped at once by a second signal")
+var (
+	errDraining    = errors.New("the process is shutting down")
+	errInterrupted = errors.New("stopped at once by a second signal")
+)
 
 type server struct {
 	Options
-	log     *zap.Logger
-	logging atomic.Pointer[config.Log]
-	started time.Time
-	proxy   *proxy.Proxy
+	started    time.Time
+	log        *zap.Logger
+	logging    atomic.Pointer[config.Log]
+	complaints *complaints
+	proxy      *proxy.Proxy
+	callers    health.Callers
 	// setup is the last good one.
-	setup atomic.Pointer[setup]
+	setup   atomic.Pointer[setup]
+	reloads reloads
 
-	reach           reach
-	reloads         reloads
-	watchdog        watchdog
-	handshakeErrors atomic.Uint64
-	handshakes      handshakeLog
-	drain           drain
-	socket          adminSocket
-	callers         health.Callers
+	ports listeners
+	// control serves admin.socket.
+	control *http.Server
+	running sync.WaitGroup
+	// broken has the first error that ended a listener.
+	broken chan error
+
+	watchdog, shutdown *check
+	// closing has each reply close its connection.
+	closing atomic.Bool
+}
+
+// newServer also returns the function that flushes its log.
+func newServer(opts Options) (s *server, flush func()) {
+	s = &server{
+		Options: opts, started: time.Now(), broken: make(chan error, 1),
+		watchdog: newCheck("watchdog", nil), shutdown: newCheck("shutdown", nil),
+	}
+	s.log, flush = newLogger(&s.logging, opts.Log)
+	s.complaints = newComplaints(s.log)
+	return s, flush
 }
 
 // Run serves until it is told to stop and has drained. Errors before it listens
 // are returned, not logged.
 func Run(opts Options) error {
-	s := &server{Options: opts, started: time.Now()}
-	s.reach.wanted = opts.WaitForWebhook
+	s, flush := newServer(opts)
+	defer flush()
 	if opts.WaitForCertificate {
-		if stopped, err := s.awaitCertificate(); stopped || err != nil {
+		stopped, err := s.awaitCertificate()
+		if stopped || err != nil {
 			return err
 		}
 	}
-	first, _, err := s.load()
+	first, err := s.load()
 	if err != nil {
 		return err
 	}
-	s.publish(first, nil)
-	var flush func()
-	s.log, flush = newLogger(&s.logging, opts.Log)
-	defer flush()
-	s.warn(first)
+	s.publish(first)
 
 	// Ports first: a second copy must fail here, before it touches the state file.
-	ports, err := listen(first.Config, s.log)
+	s.ports, err = listen(first.Config, s.log)
 	if err != nil {
 		return err
 	}
 	s.proxy = proxy.New(first.plan, first.State.Dir, s.log)
-	return s.serve(ports)
+	return s.serve()
 }
 
-func (s *server) serve(ports listeners) error {
-	reviews, admin, control := s.reviewServer(), s.adminServer(false), s.adminServer(true)
+func (s *server) serve() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	var running sync.WaitGroup
-	broken := make(chan error, 3)
-	start := func(srv *http.Server, port net.Listener) {
-		running.Go(func() {
-			if err := srv.Serve(port); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
-				broken <- err
-			}
-		})
+	var ready []*check
+	if s.WaitForWebhook {
+		ready = append(ready, newCheck("webhook", errUnreached))
+		s.running.Go(func() { s.awaitWebhooks(ctx, ready[0]) })
 	}
+	reviews, admin := s.reviewServer(), s.adminServer(false, ready)
 	reviewLimit, adminLimit := connectionLimits()
-	bounded := bound(reviews, ports.reviews, reviewLimit)
-	ports.reviews = bounded
-	if s.setup.Load().tls != nil {
-		ports.reviews = tls.NewListener(ports.reviews, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: s.greet})
+	port := bound(reviews, s.ports.reviews, reviewLimit)
+	if s.setup.Load().tls == nil {
+		s.start(reviews, port)
+	} else {
+		s.start(reviews, tls.NewListener(port, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: s.greet}))
 	}
-	start(reviews, ports.reviews)
-	start(admin, bound(admin, ports.admin, adminLimit))
-	if ports.control != nil {
-		start(control, ports.control)
-	}
-	s.socket = adminSocket{ports.control, func(port net.Listener) { start(control, port) }}
-	running.Go(func() { s.watch(ctx) })
-	running.Go(func() { s.reachWebhooks(ctx) })
-	running.Go(func() { s.watchdog.run(ctx, watchdogTick, s.proxy.Sentinel, s.log) })
+	s.start(admin, bound(admin, s.ports.admin, adminLimit))
+	s.control = s.adminServer(true, ready)
+	s.start(s.control, s.ports.control)
+	s.running.Go(func() { s.watch(ctx) })
+	s.running.Go(func() { s.runWatchdog(ctx, watchdogTick, s.proxy.Sentinel) })
 
-	s.log.Info("serving", zap.Stringer("listen", ports.reviews.Addr()), zap.Stringer("admin", ports.admin.Addr()), zap.String("version", s.Version))
+	s.log.Info("serving", zap.Stringer("listen", port.Addr()), zap.Stringer("admin", s.ports.admin.Addr()), zap.String("version", s.Version))
 	notify(daemon.SdNotifyReady)
 
 	var err error
 	select {
-	case err = <-broken:
+	case err = <-s.broken:
 		_ = reviews.Close()
 	case <-s.Stop:
 	}
@@ -142,12 +152,12 @@ func (s *server) serve(ports listeners) error {
 	go func() {
 		defer close(stopped)
 		if err == nil {
-			s.drainReviews(reviews, bounded)
+			s.drain(reviews, port)
 		}
 		// No purge or reload may come after the last save.
 		cancel()
-		_, _ = admin.Close(), control.Close()
-		running.Wait()
+		_, _ = admin.Close(), s.control.Close()
+		s.running.Wait()
 		s.proxy.Close()
 		s.log.Info("stopped")
 	}()
@@ -155,43 +165,54 @@ func (s *server) serve(ports listeners) error {
 	case <-stopped:
 		return err
 	case <-s.Stop:
-		return ErrInterrupted
+		return errInterrupted
 	}
 }
 
 func (s *server) reviewServer() *http.Server {
-	protocols := new(http.Protocols)
-	protocols.SetHTTP1(true)
-	protocols.SetHTTP2(true)
-	return &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			now := s.setup.Load()
-			if !now.admits(r.TLS) {
-				// As if its handshake had failed, which the next one will.
-				_ = connOf(r).Close()
-				return
-			}
-			s.callers.Saw(r.RemoteAddr, r.TLS)
-			if s.drain.closing.Load() || now.outdates(r) {
-				w.Header().Set("Connection", "close") // GOAWAY on HTTP/2
-			}
-			s.proxy.ServeHTTP(w, r)
-		}),
-		Protocols: protocols,
-		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrame, WriteByteTimeout: readTimeout,
-			// Every stream can fill its window, so a body that is not being read holds up no other.
-			MaxReceiveBufferPerStream: memory.Window, MaxReceiveBufferPerConnection: maxStreams * memory.Window,
-		},
-		ReadTimeout:    readTimeout,
-		MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog:       s.connectionLog(),
+	srv := s.httpServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		now := s.setup.Load()
+		if !now.admits(r.TLS) {
+			// As if its handshake had failed, which the next one will.
+			_ = connOf(r).Close()
+			return
+		}
+		s.callers.Saw(r.RemoteAddr, r.TLS)
+		if s.closing.Load() || now.outdates(r) {
+			w.Header().Set("Connection", "close") // GOAWAY on HTTP/2
+		}
+		s.proxy.ServeHTTP(w, r)
+	}))
+	srv.HTTP2 = &http.HTTP2Config{
+		MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrame, WriteByteTimeout: readTimeout,
+		// Every stream can fill its window, so a body that is not being read holds up no other.
+		MaxReceiveBufferPerStream: memory.Window, MaxReceiveBufferPerConnection: maxStreams * memory.Window,
 	}
+	return srv
 }
 
-func (s *server) warn(next *setup) {
-	for _, warning := range next.warnings(memory.OfProcess()) {
-		s.log.Warn(warning)
+func (s *server) drain(reviews *http.Server, port *boundedListener) {
+	times := s.setup.Load().Shutdown
+	s.shutdown.set(errDraining)
+	notify(daemon.SdNotifyStopping)
+	s.log.Info("draining", zap.Duration("delay", times.Delay), zap.Duration("timeout", times.Timeout))
+	time.Sleep(times.Delay)
+
+	ctx, cancel := context.WithTimeout(context.Background(), times.Timeout)
+	defer cancel()
+	s.closing.Store(true)
+	_ = port.Close()
+	// Sleep first: a connection just accepted may not have been counted yet.
+	for began := time.Now(); time.Since(began) < closeGrace && ctx.Err() == nil; {
+		time.Sleep(20 * time.Millisecond)
+		if port.open() == 0 {
+			break
+		}
+	}
+	_ = reviews.Shutdown(ctx)
+	if ctx.Err() != nil {
+		s.log.Warn("shutdown.timeout passed; closing the connections that remain", zap.Int("connections", port.open()))
+		_ = reviews.Close()
 	}
 }
 

@@ -18,6 +18,8 @@ type setup struct {
 	plan *proxy.Plan
 	// tls is nil for plain HTTP.
 	tls *tls.Config
+	// waiting are the keys that the file changes, and only a restart will.
+	waiting []config.Key
 }
 
 // Check reads every file that a config names, as serving it would, and uses no
@@ -43,9 +45,26 @@ func newSetup(cfg *config.Config) (*setup, error) {
 	if secure != nil {
 		plan.Serving.Own = secure.Certificates[0].Leaf
 	}
-	return &setup{cfg, plan, secure}, nil
+	return &setup{Config: cfg, plan: plan, tls: secure}, nil
 }
 
 func (s *setup) warnings(limit memory.Limit) []string {
 	return slices.Concat(s.Warnings, s.plan.Warnings, limit.Warnings(s.Webhooks))
+}
+
+// servable is next, less the changes that must wait for a restart.
+//
+// A key waits together with those that were checked against it. A file that moves
+// the listener to loopback and drops client certificates must not drop them on the
+// public address that is still being served.
+func servable(running, next *config.Config) *config.Config {
+	cfg := *next
+	if next.Listen.Address != running.Listen.Address || (next.Listen.TLS.CertFile == "") != (running.Listen.TLS.CertFile == "") {
+		cfg.Listen = running.Listen
+	}
+	if next.Peers.Address == "" || running.Peers.Address == "" {
+		cfg.Peers = running.Peers
+	}
+	cfg.Peers.Address, cfg.Admin.Address, cfg.State.Dir = running.Peers.Address, running.Admin.Address, running.State.Dir
+	return &cfg
 }

@@ -114,7 +114,11 @@ func hasName(chain []*x509.Certificate, names []string) bool {
 // greet gives each handshake the settings of the last good reload.
 func (s *server) greet(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	secure := s.setup.Load().tls
-	meterOf(hello.Conn).greeted(secure)
+	var certificate int64
+	if secure.ClientAuth != tls.NoClientCert {
+		certificate = handshakeFlight
+	}
+	meterOf(hello.Conn).settle(handshakeFlight, certificate)
 	return secure, nil
 }
 

@@ -30,12 +30,12 @@ func (s *server) expectLive(t *testing.T, after time.Duration, want int) {
 func TestWedgeFailsLivezUntilItClears(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent atomic.Int32
-		s, unwedge := new(server), make(chan struct{})
-		go s.watchdog.run(t.Context(), watchdogTick, func() error {
+		s, unwedge := quietServer(Options{}), make(chan struct{})
+		go s.runWatchdog(t.Context(), watchdogTick, func() error {
 			sent.Add(1)
 			<-unwedge
 			return nil
-		}, zap.NewNop())
+		})
 
 		s.expectLive(t, 7*time.Second, http.StatusOK) // slow is not wedged
 		s.expectLive(t, 30*time.Second, http.StatusInternalServerError)
@@ -49,8 +49,8 @@ func TestWedgeFailsLivezUntilItClears(t *testing.T) {
 
 func TestSentinelsComplaintFailsLivez(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := new(server)
-		go s.watchdog.run(t.Context(), watchdogTick, func() error { return errors.New("a slot has leaked") }, zap.NewNop())
+		s := quietServer(Options{})
+		go s.runWatchdog(t.Context(), watchdogTick, func() error { return errors.New("a slot has leaked") })
 		s.expectLive(t, 2*watchdogTick, http.StatusInternalServerError)
 		if body := s.get("/livez").Body.String(); !strings.Contains(body, "[-]watchdog failed: a slot has leaked") {
 			t.Errorf("got %q", body)
@@ -79,7 +79,8 @@ func TestFullProxyIsLive(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &server{proxy: proxy.New(plan, "", zap.NewNop())}
+	s := quietServer(Options{})
+	s.proxy = proxy.New(plan, "", zap.NewNop())
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	defer s.proxy.Close()
@@ -99,13 +100,13 @@ func TestFullProxyIsLive(t *testing.T) {
 	// Each sentinel goes out only once the last has been judged.
 	rounds := make(chan struct{})
 	running.Go(func() {
-		s.watchdog.run(t.Context(), time.Millisecond, func() error {
+		s.runWatchdog(t.Context(), time.Millisecond, func() error {
 			select {
 			case rounds <- struct{}{}:
 			case <-t.Context().Done():
 			}
 			return s.proxy.Sentinel()
-		}, zap.NewNop())
+		})
 	})
 	for began, judged := time.Now(), 0; time.Since(began) < 30*time.Second; {
 		select {

@@ -21,20 +21,19 @@ type use struct {
 	written bool
 }
 
-// follow watches the file that has this name now.
-func (w *writers) follow(name string) {
+// update watches the files that have these names now, and takes in what has happened since the last.
+func (w *writers) update(files contents) {
 	if w.watches == nil {
 		w.inotify, _ = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 		w.watches, w.uses = map[string]int{}, map[int]use{}
 	}
-	w.watches[name], _ = unix.InotifyAddWatch(w.inotify, name, unix.IN_OPEN|unix.IN_MODIFY|unix.IN_CLOSE)
-}
-
-// update takes in what has happened since the last. An event on a file has no name after it.
-func (w *writers) update() {
-	var next [unix.SizeofInotifyEvent]byte
-	for w.watches != nil {
-		if _, err := unix.Read(w.inotify, next[:]); err != nil {
+	for name := range files {
+		w.watches[name], _ = unix.InotifyAddWatch(w.inotify, name, unix.IN_OPEN|unix.IN_MODIFY|unix.IN_CLOSE)
+	}
+	var next [unix.SizeofInotifyEvent]byte // an event on a file has no name after it
+	for {
+		_, err := unix.Read(w.inotify, next[:])
+		if err != nil {
 			return
 		}
 		var happened unix.InotifyEvent
@@ -55,8 +54,5 @@ func (w *writers) update() {
 
 func (w *writers) open(name string) bool { return w.uses[w.watches[name]].written }
 
-func (w *writers) close() {
-	if w.watches != nil {
-		_ = unix.Close(w.inotify)
-	}
-}
+// close must follow an update.
+func (w *writers) close() { _ = unix.Close(w.inotify) }

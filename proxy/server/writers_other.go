@@ -5,7 +5,6 @@ package server
 // writers knows nothing off Linux.
 type writers struct{}
 
-func (writers) follow(string)    {}
-func (writers) update()          {}
+func (writers) update(contents)  {}
 func (writers) open(string) bool { return false }
 func (writers) close()           {}
