@@ -1,6 +1,7 @@
 package server
 
 import (
+	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
@@ -36,6 +37,8 @@ type meteredConn struct {
 	net.Conn
 	port              *boundedListener
 	busy, multiplexed atomic.Bool
+	// terms are those of its TLS handshake, if it had one.
+	terms *tls.Config
 	// lastRead is the bytes that have been neither charged nor settled.
 	lastRead atomic.Int64
 

@@ -171,14 +171,14 @@ func (s *server) serve() error {
 
 func (s *server) reviewServer() *http.Server {
 	srv := s.httpServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		now := s.setup.Load()
+		now, conn := s.setup.Load(), connOf(r)
 		if !now.admits(r.TLS) {
 			// As if its handshake had failed, which the next one will.
-			_ = connOf(r).Close()
+			_ = conn.Close()
 			return
 		}
 		s.callers.Saw(r.RemoteAddr, r.TLS)
-		if s.closing.Load() || now.outdates(r) {
+		if s.closing.Load() || now.outdates(conn.terms) {
 			w.Header().Set("Connection", "close") // GOAWAY on HTTP/2
 		}
 		s.proxy.ServeHTTP(w, r)

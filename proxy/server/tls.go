@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -113,12 +112,13 @@ func hasName(chain []*x509.Certificate, names []string) bool {
 
 // greet gives each handshake the settings of the last good reload.
 func (s *server) greet(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-	secure := s.setup.Load().tls
+	conn, secure := meterOf(hello.Conn), s.setup.Load().tls
+	conn.terms = secure
 	var certificate int64
 	if secure.ClientAuth != tls.NoClientCert {
 		certificate = handshakeFlight
 	}
-	meterOf(hello.Conn).settle(handshakeFlight, certificate)
+	conn.settle(handshakeFlight, certificate)
 	return secure, nil
 }
 
@@ -128,13 +128,10 @@ func (s *setup) admits(state *tls.ConnectionState) bool {
 	return state == nil || hasName(state.PeerCertificates, s.Listen.TLS.ClientNames)
 }
 
-// outdates reports that a request's connection was made on terms that a reload
-// has since withdrawn. It is answered, and its caller told to connect again.
-func (s *setup) outdates(r *http.Request) bool {
-	if r.TLS == nil {
-		return false
-	}
-	suites := s.Listen.TLS.CipherSuites
-	return !s.Listen.HTTP2 && r.ProtoMajor > 1 || r.TLS.Version < s.Listen.TLS.MinVersion ||
-		r.TLS.Version < tls.VersionTLS13 && len(suites) > 0 && !slices.Contains(suites, r.TLS.CipherSuite)
+// outdates reports that a connection was made on terms that a reload has since changed, such
+// as a client CA that is no longer trusted. It is answered, and its caller told to connect again.
+func (s *setup) outdates(was *tls.Config) bool {
+	now := s.tls
+	return was != now && (was.MinVersion != now.MinVersion || !was.ClientCAs.Equal(now.ClientCAs) ||
+		!slices.Equal(was.NextProtos, now.NextProtos) || !slices.Equal(was.CipherSuites, now.CipherSuites))
 }

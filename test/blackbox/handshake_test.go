@@ -69,6 +69,18 @@ func TestClientNamesAlsoBindOpenConnections(t *testing.T) {
 	awaitLog(t, p, "listen.tls.clientNames")
 }
 
+func TestRemovedClientCAEndsOpenConnections(t *testing.T) {
+	t.Parallel()
+	_, p, _ := listening(t)
+	want(t, p.Token("good-alice"), "allowed")
+
+	p.Write(harness.Files{"ca.crt": certs.NewCA("next").PEM})
+	harness.Eventually(t, "the old CA's client is out", func() bool {
+		_, err := harness.Post(t.Context(), p.Client, p.URL, harness.TokenReview("good-alice"))
+		return err != nil
+	})
+}
+
 func TestHTTP2CanBeTurnedOffAndOnLive(t *testing.T) {
 	t.Parallel()
 	_, p, relisten := listening(t)
