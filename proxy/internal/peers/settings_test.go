@@ -78,3 +78,11 @@ func TestWildcardTakesTheListedAddressOrTheOnlyOne(t *testing.T) {
 		}
 	}
 }
+
+func TestLiteralAddressKeepsItsFamily(t *testing.T) {
+	for address, want := range map[string]string{":1": "0.0.0.0:1", "[::]:1": "[::]:1", "127.0.0.1:1": "127.0.0.1:1", "[::1]:1": "[::1]:1"} {
+		if got, err := lookUp(t.Context(), address); err != nil || got[0].String() != want {
+			t.Errorf("%s: got %v, %v", address, got, err)
+		}
+	}
+}

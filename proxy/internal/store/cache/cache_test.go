@@ -118,9 +118,9 @@ func TestSizesThatWereSetHoldExactlyAndSpareWhatIsUsed(t *testing.T) {
 
 // endsAfter lets the time pass.
 func endsAfter(left time.Duration, a *Allow, usable func(*Allow) bool) bool {
-	time.Sleep(left - 1)
+	time.Sleep(left - time.Nanosecond)
 	lasted := usable(a)
-	time.Sleep(1)
+	time.Sleep(time.Nanosecond)
 	return lasted && !usable(a)
 }
 
