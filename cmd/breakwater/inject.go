@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -79,6 +80,7 @@ func runInject(cmd *cobra.Command, options inject.Options) error {
 	if err != nil {
 		return err
 	}
+	debug.SetGCPercent(50) // the parsed input is up to 30 times its text, and lives to the end
 	injected, notes, err := inject.Run(string(manifests), options)
 	if err != nil {
 		return err
