@@ -55,9 +55,9 @@ func (p *Process) readWorkload(data []byte, program string) error {
 		}
 		switch o.Kind {
 		case "Pod":
-			err = json.Unmarshal(o.JSON, &workload.Spec.Template)
+			err = yaml.Unmarshal(o.JSON, &workload.Spec.Template)
 		case "Deployment", "StatefulSet", "DaemonSet":
-			err = json.Unmarshal(o.JSON, &workload)
+			err = yaml.Unmarshal(o.JSON, &workload)
 		default:
 			continue
 		}
