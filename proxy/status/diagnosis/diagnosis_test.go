@@ -91,6 +91,7 @@ func TestJudge(t *testing.T) {
 		"slots held by stalls":              {minute{fresh: outcomes{"queue_timeout": 500, "deadline": 6}, late: 6}, status.TroubleWebhook, ""},
 		"access failing":                    {minute{known: nodes, fresh: outcomes{"denied": 900}, access: outcomes{"deadline": 9}, calls: 1900, late: 9}, status.TroubleWebhook, ""},
 		"service accounts stall":            {minute{known: nodes, fresh: outcomes{"allowed": 120}, doubtful: stalling, calls: 1170, late: 50}, status.TroubleFlood, "are being served"},
+		"a known user times out in a flood": {minute{known: outcomes{"allowed": 1000, "deadline": 9}, doubtful: stalling, calls: 1050, late: 59}, status.TroubleFlood, "crowding out known users"},
 		"junk fills the slots":              {minute{known: nodes, fresh: outcomes{"denied": 300, "allowed": 100, "queue_timeout": 1500}, calls: 1400}, status.TroubleFlood, ""},
 		"stalls at a small cap":             {minute{known: nodes, doubtful: outcomes{"deadline": 1, "queue_timeout": 900}, calls: 1000, late: 1}, status.TroubleFlood, ""},
 		"valid service accounts":            {minute{doubtful: outcomes{"allowed": 90, "denied": 2, "queue_timeout": 900}, calls: 92}, status.TroubleLimits, ""},

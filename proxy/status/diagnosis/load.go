@@ -37,7 +37,7 @@ func (t *traffic) flood() *status.Diagnosis {
 		return nil
 	}
 	harm := "Known users are being served."
-	if t.known.Shed > 0 {
+	if t.known.Unanswered() > 0 {
 		harm = "They are crowding out known users."
 	}
 	const findSender = "Find the sender by the 401s in kube-apiserver's audit log."
