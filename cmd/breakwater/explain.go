@@ -72,7 +72,6 @@ func (s *screen) standing(at status.Standing) {
 	case len(at.Allows) > 0:
 		s.say("  ", "No stale allow would carry them: %s.", cmp.Or(at.Allows[0].Withheld, "it has run out"))
 	}
-	s.sayIf(at.DeniedUntil.After(time.Now()), "  ", "A denial is cached until %s.", when(at.DeniedUntil))
 	s.sayIf(!at.PurgedAt.IsZero(), "  ", "Purged at %s.", when(at.PurgedAt))
 	if last := at.Setback; last != nil {
 		s.say("  ", "Last denial or failure: a %s at %s; %s.", last.Kind, when(last.At), last.Meaning())

@@ -23,10 +23,8 @@ type Standing struct {
 	// Refused means that a refuse rule keeps them out now.
 	Refused bool `json:"refused,omitempty"`
 	// Allows are those that are held for their tokens, newest first.
-	Allows []Allow `json:"allows,omitempty"`
-	// DeniedUntil is the end of a cached denial.
-	DeniedUntil time.Time `json:"deniedUntil,omitzero"`
-	PurgedAt    time.Time `json:"purgedAt,omitzero"`
+	Allows   []Allow   `json:"allows,omitempty"`
+	PurgedAt time.Time `json:"purgedAt,omitzero"`
 	Past
 }
 
@@ -47,8 +45,7 @@ type Allow struct {
 	At     time.Time `json:"at"`
 	// Origin is process, disk or peer.
 	Origin string `json:"origin"`
-	// It is given without asking until FreshUntil, and if asking fails until StaleUntil.
-	FreshUntil time.Time `json:"freshUntil,omitzero"`
+	// StaleUntil is how long it is given if asking fails.
 	StaleUntil time.Time `json:"staleUntil,omitzero"`
 	// Withheld says why it would not be given stale, if it has not simply run out.
 	Withheld string `json:"withheld,omitempty"`
