@@ -94,7 +94,8 @@ func TestMistakesInInitsFlagsAreNamed(t *testing.T) {
 	t.Parallel()
 	i := install(t)
 	for args, want := range map[string]string{
-		"--kind tokens": "is not one of",
+		"--kind tokens":    "is not one of",
+		"--form daemonset": "is not one of",
 		"--distribution charmed --form static-pod": "runs no static pods",
 		"--dns-policy ClusterFirst":                "ClusterFirstWithHostNet",
 		"--form systemd --dns-policy Default":      "no effect with --form systemd",

@@ -1,9 +1,11 @@
 package setup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"strings"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -25,130 +27,98 @@ const (
 // addAdmissionConfig builds on the one admission config that kube-apiserver takes,
 // which may also hold Pod Security's settings.
 func (p *Plan) addAdmissionConfig() error {
-	admitters, imageCheckers := p.ofKind(distro.Admission), p.ofKind(distro.ImagePolicy)
-	if len(admitters)+len(imageCheckers) == 0 {
+	if len(p.ofKind(distro.Admission, distro.ImagePolicy)) == 0 {
 		return nil
 	}
 	d, err := p.readAdmissionConfig()
 	if err != nil {
 		return err
 	}
-	for _, w := range imageCheckers {
-		settings, err := p.pluginSettings(d, apiserver.ImagePolicyPlugin)
-		if err != nil {
-			return err
+	for _, w := range p.ofKind(distro.ImagePolicy) {
+		const key = "configuration.imagePolicy.kubeConfigFile"
+		plugin, readErr := p.inlinedPlugin(d, apiserver.ImagePolicyPlugin)
+		if p.leadsTo(w, plugin.get(key)) {
+			plugin.set(key, p.kubeconfigFor(w))
 		}
-		if p.leadsTo(w, settings.get("imagePolicy.kubeConfigFile")) {
-			settings.set("imagePolicy.kubeConfigFile", p.seen(w.Name+".kubeconfig"))
-		}
+		err = errors.Join(err, readErr)
 	}
-	if len(admitters) > 0 {
-		if err := errors.Join(p.addAdmissionUser(d, "Validating"), p.addAdmissionUser(d, "Mutating")); err != nil {
-			return err
-		}
+	if len(p.ofKind(distro.Admission)) > 0 {
+		err = errors.Join(err, p.addAdmissionUser(d, "Validating"), p.addAdmissionUser(d, "Mutating"))
 	}
-	return p.addEdited(d, "admission.yaml", flag{Name: distro.AdmissionConfigFlag, kind: distro.Admission})
+	p.addEdited(d, distro.AdmissionConfigFlag, distro.Admission)
+	return err
 }
 
 // readAdmissionConfig returns it in a form that means the same from our folder.
 func (p *Plan) readAdmissionConfig() (*document, error) {
 	fresh, _ := parseDocument("", []byte(noPlugins)) // It is valid.
-	from := p.before(distro.AdmissionConfigFlag)
-	if from.Seen == "" {
+	from := p.before(distro.AdmissionConfigFlag).Seen
+	if from == "" {
 		return fresh, nil
 	}
 	d, err := p.readOriginal(distro.AdmissionConfigFlag)
 	if err != nil {
 		return nil, err
 	}
-	if d.get("kind") != "AdmissionConfiguration" {
-		// In the old form, each of two plugins reads the whole file.
-		for _, old := range [][2]string{{apiserver.ImagePolicyPlugin, "imagePolicy"}, {"PodNodeSelector", "podNodeSelectorPluginConfig"}} {
-			if d.has(old[1]) {
-				fresh.push("plugins", "name", old[0]).put("configuration."+old[1], d.at(old[1]).node)
-			}
-		}
-		if !*fresh.edited {
-			return nil, fmt.Errorf("%s is not an AdmissionConfiguration", show(from.Seen))
-		}
-		return fresh, nil
-	}
 	for _, plugin := range d.items("plugins") {
-		if path := plugin.at("path").node; path.Value != "" && !filepath.IsAbs(path.Value) {
-			path.Value = filepath.Join(filepath.Dir(from.Seen), path.Value)
+		if path := plugin.at("path"); path.Value != "" && !filepath.IsAbs(path.Value) {
+			path.Value = filepath.Join(filepath.Dir(from), path.Value) // This alone is no edit, and calls for no copy.
 		}
 	}
-	return d, nil
+	if d.get("kind") == "AdmissionConfiguration" {
+		return d, nil
+	}
+	// In the old form, each of two plugins reads the whole file.
+	for _, old := range [][2]string{{apiserver.ImagePolicyPlugin, "imagePolicy"}, {"PodNodeSelector", "podNodeSelectorPluginConfig"}} {
+		if d.has(old[1]) {
+			fresh.ensure("plugins", old[0]).at("configuration." + old[1]).Set(d.at(old[1]))
+		}
+	}
+	if !fresh.has("plugins") {
+		return nil, fmt.Errorf("%s is not an AdmissionConfiguration", show(from))
+	}
+	return fresh, nil
 }
 
-// pluginSettings returns a plugin's configuration, brought inline if it is in a file of its own.
-func (p *Plan) pluginSettings(d *document, name string) (mapping, error) {
-	plugin, found := d.named("plugins", name)
-	if !found {
-		plugin = d.push("plugins", "name", name)
+// inlinedPlugin returns a plugin's entry, with its configuration brought in if that has a file of its own.
+func (p *Plan) inlinedPlugin(d *document, name string) (section, error) {
+	plugin := d.ensure("plugins", name)
+	if plugin.has("configuration") || plugin.get("path") == "" {
+		return plugin, nil
 	}
-	if !plugin.has("configuration") {
-		text, path := []byte("{}"), plugin.get("path")
-		var readErr error
-		if path != "" {
-			text, readErr = p.server.ReadFile(path, userfile.Document)
-		}
-		settings, err := parseDocument(path, text)
-		if readErr != nil {
-			err = readErr
-		}
-		if err != nil {
-			return plugin, fmt.Errorf("the settings of %s: %w", name, err)
-		}
-		plugin.put("configuration", settings.node)
-	}
-	return plugin.at("configuration"), nil
+	settings, err := apiserver.Decode[map[string]any](p.Server, plugin.get("path"), "configuration of "+name)
+	plugin.at("configuration").Set(settings)
+	return plugin, err
 }
 
 // addAdmissionUser uses the only way in which kube-apiserver can be given a client
 // certificate for admission: a kubeconfig with a user named after the address.
-func (p *Plan) addAdmissionUser(d *document, plugin string) error {
-	settings, err := p.pluginSettings(d, plugin+"AdmissionWebhook")
-	if err != nil {
+func (p *Plan) addAdmissionUser(d *document, stage string) error {
+	const key = "configuration.kubeConfigFile"
+	plugin, err := p.inlinedPlugin(d, stage+"AdmissionWebhook")
+	plugin.fill("configuration.apiVersion", configVersion)
+	plugin.fill("configuration.kind", "WebhookAdmissionConfiguration")
+	plugin.fill(key, p.seen(admissionClient))
+	file, name := plugin.get(key), "admission-client-"+strings.ToLower(stage)+".yaml"
+	if err != nil || filepath.Dir(file) == p.seen("") {
 		return err
 	}
-	settings.fill("apiVersion", configVersion)
-	settings.fill("kind", "WebhookAdmissionConfiguration")
-	settings.fill("kubeConfigFile", p.seen(admissionClient))
-	file, name := settings.get("kubeConfigFile"), "admission-client-"+strings.ToLower(plugin)+".yaml"
-	if filepath.Dir(file) == p.seen("") {
-		return nil
-	}
-	text, err := p.server.ReadFile(file, userfile.Document)
-	if err != nil {
-		return fmt.Errorf("the kubeConfigFile of %sAdmissionWebhook: %w", plugin, err)
-	}
+	text, readErr := p.Server.ReadFile(file, userfile.Document)
 	theirs, err := upstream.DecodeKubeconfig(text)
-	if err != nil {
-		return fmt.Errorf("%s: %w", show(file), err)
+	if err := cmp.Or(readErr, err); err != nil {
+		return fmt.Errorf("%s, the kubeConfigFile of %sAdmissionWebhook: %w", show(file), stage, err)
 	}
 	for _, w := range p.ofKind(distro.Admission) {
-		if w.Upstream.Kubeconfig == "" && w.Upstream.TLS.CertFile == "" && hasUserFor(theirs, w.Upstream.URL.Host) && !p.options.Force && !p.wrote("apiserver/"+name) {
+		if w.Upstream.Kubeconfig != "" || w.Upstream.TLS.CertFile != "" || p.settled(apiServerDir+name) {
+			continue
+		}
+		if sent := apiserver.AdmissionUser(theirs, w.Upstream.URL.Hostname(), cmp.Or(w.Upstream.URL.Port(), "443")); !reflect.DeepEqual(sent, api.NewAuthInfo()) {
 			return fmt.Errorf("webhook %s: kube-apiserver sends it the credentials in %s, which Breakwater would not; put them in a kubeconfig, and give --kind admission --from-kubeconfig, or --force if it needs none", w.Name, show(file))
 		}
 	}
-	theirs.AuthInfos[p.listen().String()] = p.clientIn(admissionClient)
-	resolveErr := clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(theirs), filepath.Dir(file))
-	merged, err := clientcmd.Write(*theirs)
-	p.add("apiserver/"+name, merged, apiServerOnly)
-	settings.set("kubeConfigFile", p.seen(name))
-	return errors.Join(resolveErr, err)
-}
-
-// hasUserFor looks as kube-apiserver does: by the address, by a wildcard, and then by the current context.
-func hasUserFor(kubeconfig *api.Config, address string) bool {
-	host := strings.TrimSuffix(address, ":443")
-	for name := range kubeconfig.AuthInfos {
-		suffix, wild := strings.CutPrefix(strings.TrimSuffix(name, ":443"), "*")
-		if suffix == host || wild && strings.HasSuffix(host, suffix) {
-			return true
-		}
-	}
-	current := kubeconfig.Contexts[kubeconfig.CurrentContext]
-	return current != nil && kubeconfig.AuthInfos[current.AuthInfo] != nil
+	theirs.AuthInfos[addrPort(p.Config.Listen.Address).String()] = p.clientIn(admissionClient)
+	err = clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(theirs), filepath.Dir(file))
+	p.add(apiServerDir+name, p.encoded(clientcmd.Write(*theirs)), apiServerOnly)
+	plugin.set(key, p.seen(name))
+	return err
 }

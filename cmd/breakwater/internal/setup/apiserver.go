@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,9 @@ import (
 	"github.com/breakwater/breakwater/config/userfile"
 )
 
+// shortTTL is what kube-apiserver's own cache is lowered to. That moves the caching to where it can be purged.
+const shortTTL = 30 * time.Second
+
 // flag is one that we give kube-apiserver, without its dashes.
 type flag struct {
 	Name, Value string
@@ -21,62 +23,69 @@ type flag struct {
 
 func (f flag) String() string { return f.Name + "=" + f.Value }
 
-// seen is a file in apiserver/ as kube-apiserver will see it. A confined snap gets a copy of the folder.
-func (p *Plan) seen(name string) string {
-	if dir := p.distribution.ConfinedTo; dir != "" {
-		return filepath.Join(dir, "breakwater", name)
-	}
-	return p.path("apiserver/" + name)
+// original is a file of kube-apiserver's, as it sees it and as this host does. Both
+// are empty for a flag that was not set.
+type original struct {
+	Seen string `json:"seen"`
+	Host string `json:"host"`
 }
 
-func (p *Plan) ofKind(kind distro.Kind) []config.Webhook {
-	return slices.DeleteFunc(slices.Clone(p.config.Webhooks), func(w config.Webhook) bool { return p.record.Kinds[w.Name] != kind })
+// seen is a file in apiserver/ as kube-apiserver will see it. A confined snap gets a copy of the folder.
+func (p *Plan) seen(name string) string {
+	if dir := p.Distro.ConfinedTo; dir != "" {
+		return filepath.Join(dir, "breakwater", name)
+	}
+	return p.path(apiServerDir + name)
+}
+
+func (p *Plan) kubeconfigFor(w config.Webhook) string { return p.seen(w.Name + ".kubeconfig") }
+
+func (p *Plan) ofKind(kinds ...distro.Kind) []config.Webhook {
+	return slices.DeleteFunc(slices.Clone(p.Config.Webhooks), func(w config.Webhook) bool { return !slices.Contains(kinds, p.Kinds[w.Name]) })
 }
 
 // mustAsk reports whether the right settings depend on flags that were not found.
 // kube-apiserver then gets none, and the steps end by asking for them.
 func (p *Plan) mustAsk() bool {
-	return p.server == nil && len(p.ofKind(distro.Authorization))+len(p.ofKind(distro.Admission))+len(p.ofKind(distro.ImagePolicy)) > 0
+	return p.Server == nil && len(p.ofKind(distro.Authorization, distro.Admission, distro.ImagePolicy)) > 0
 }
 
 // pointAPIServer finds the flags that send kube-apiserver's calls through Breakwater,
 // and adds them in the form that the distribution keeps them in.
-func (p *Plan) pointAPIServer() error {
+func (p *Plan) pointAPIServer() (err error) {
 	if p.mustAsk() {
 		return nil
 	}
 	for _, row := range distro.Webhooks() {
-		webhooks := p.ofKind(row.Kind)
-		var err error
-		switch {
-		case len(webhooks) == 0:
-		case row.Kind == distro.Authorization && p.server.Flags[distro.AuthorizationConfigFlag] != "":
+		switch webhooks := p.ofKind(row.Kind); {
+		case err != nil || len(webhooks) == 0 || row.KubeconfigFlag == "":
+		case row.Kind == distro.Authorization && p.Server.Flags[distro.AuthorizationConfigFlag] != "":
 			err = p.addAuthorizationConfig(webhooks)
-		case row.KubeconfigFlag == "":
 		case len(webhooks) > 1:
 			err = fmt.Errorf("kube-apiserver takes one %s webhook, and both %s and %s are one; check --kind", row.Kind, webhooks[0].Name, webhooks[1].Name)
 		default:
 			err = p.addKubeconfigFlag(row, webhooks[0])
 		}
-		if err != nil {
-			return err
-		}
 	}
-	return inOrder(p.addAdmissionConfig, p.addDistributionFiles)
+	if err != nil {
+		return err
+	}
+	return p.run(p.addAdmissionConfig, p.addDropIns, p.addKubeadmFiles)
 }
 
 func (p *Plan) addKubeconfigFlag(row distro.Webhook, w config.Webhook) (err error) {
-	p.flags = append(p.flags, flag{row.KubeconfigFlag, p.seen(w.Name + ".kubeconfig"), row.Kind})
+	p.Flags = append(p.Flags, flag{row.KubeconfigFlag, p.kubeconfigFor(w), row.Kind})
 	ttl := row.DefaultTTL
-	if p.server != nil {
+	if p.Server != nil {
 		// After an edit by hand, only the source says where the flag pointed.
-		if source := p.record.Sources[p.inProxy(w.Upstream.Kubeconfig)]; p.before(row.KubeconfigFlag).Seen == p.seen(w.Name+".kubeconfig") && source != "" {
-			p.record.Before[row.KubeconfigFlag] = original{source, source}
+		byHand, source := p.before(row.KubeconfigFlag).Seen == p.kubeconfigFor(w), p.sourceOf(w.Upstream.Kubeconfig)
+		if byHand && source != "" {
+			p.Before[row.KubeconfigFlag] = original{source, source}
 		}
-		ttl, err = p.server.Duration(row.TTLFlag, ttl)
+		ttl, err = p.Server.Duration(row.TTLFlag, ttl)
 	}
 	if ttl >= shortTTL {
-		p.flags = append(p.flags, flag{row.TTLFlag, shortTTL.String(), row.Kind})
+		p.Flags = append(p.Flags, flag{row.TTLFlag, shortTTL.String(), row.Kind})
 	}
 	return err
 }
@@ -84,20 +93,16 @@ func (p *Plan) addKubeconfigFlag(row distro.Webhook, w config.Webhook) (err erro
 // before returns what a flag names when we do not override it, and remembers that.
 // If it has only ever been seen with our value, that stands.
 func (p *Plan) before(name string) original {
-	value := p.server.Flags[name]
-	if process.Under(value, p.seen("")) {
-		if known, found := p.record.Before[name]; found {
-			return known
-		}
-		return original{value, p.path("apiserver/" + filepath.Base(value))}
+	value := p.Server.Flags[name]
+	if value == "" {
+		p.Before[name] = original{}
+	} else if !process.Under(value, p.seen("")) {
+		host, _ := p.Server.HostPath(value) // Without it, reading fails and says why.
+		p.Before[name] = original{value, host}
+	} else if _, known := p.Before[name]; !known {
+		return original{value, p.path(apiServerDir + filepath.Base(value))}
 	}
-	now := original{Seen: value}
-	if value != "" {
-		host, _ := p.server.HostPath(value) // Without it, reading fails and says why.
-		now.Host = host
-	}
-	p.record.Before[name] = now
-	return now
+	return p.Before[name]
 }
 
 // readOriginal opens the file that a flag named before we overrode it.
@@ -105,7 +110,7 @@ func (p *Plan) readOriginal(name string) (*document, error) {
 	from := p.before(name)
 	text, err := userfile.Read(from.Host, userfile.Document)
 	if from.Host == "" {
-		text, err = p.server.ReadFile(from.Seen, userfile.Document)
+		text, err = p.Server.ReadFile(from.Seen, userfile.Document)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot build on kube-apiserver's --%s: %w; --apiserver-manifest must lead to the operator's own file", name, err)
@@ -113,18 +118,16 @@ func (p *Plan) readOriginal(name string) (*document, error) {
 	return parseDocument(from.Seen, text)
 }
 
-// addEdited gives kube-apiserver our copy of one of its files, unless its own needs no edit.
-func (p *Plan) addEdited(d *document, name string, f flag) error {
-	if !*d.edited && p.server.Flags[f.Name] != p.seen(name) {
-		p.byHand = append(p.byHand, f.Name)
-		return nil
+// addEdited gives kube-apiserver our copy of the file that a flag names, unless its own needs no edit.
+func (p *Plan) addEdited(d *document, flagName string, kind distro.Kind) {
+	name, text := string(kind)+".yaml", p.encoded(d.bytes())
+	if string(text) == d.original && p.Server.Flags[flagName] != p.seen(name) {
+		p.ByHand = append(p.ByHand, flagName)
+		return
 	}
-	text, err := d.bytes()
-	f.Value = p.seen(name)
-	p.flags = append(p.flags, f)
+	p.Flags = append(p.Flags, flag{flagName, p.seen(name), kind})
 	// A copy that is its own original has the operator's edits in it already.
-	p.put(file{name: "apiserver/" + name, data: text, audience: apiServerOnly, replaces: p.before(f.Name).Seen == f.Value})
-	return err
+	p.put(file{name: apiServerDir + name, data: text, audience: apiServerOnly, replaces: p.before(flagName).Seen == p.seen(name)})
 }
 
 // addAuthorizationConfig sets no --authorization-webhook-* flag: kube-apiserver does not start with both.
@@ -139,12 +142,13 @@ func (p *Plan) addAuthorizationConfig(webhooks []config.Webhook) error {
 		if i < 0 {
 			continue
 		}
-		authorizer.set(kubeconfig, p.seen(webhooks[i].Name+".kubeconfig"))
+		authorizer.set(kubeconfig, p.kubeconfigFor(webhooks[i]))
 		// As in kube-apiserver, 0 means its default.
 		ttl, _ := time.ParseDuration(authorizer.get(ttlKey))
-		if cmp.Or(ttl, distro.Authorization.Webhook().DefaultTTL) > shortTTL && authorizer.get("webhook.cacheAuthorizedRequests") != "false" {
+		if (ttl == 0 || ttl > shortTTL) && authorizer.get("webhook.cacheAuthorizedRequests") != "false" {
 			authorizer.set(ttlKey, shortTTL.String())
 		}
 	}
-	return p.addEdited(d, "authorization.yaml", flag{Name: distro.AuthorizationConfigFlag, kind: distro.Authorization})
+	p.addEdited(d, distro.AuthorizationConfigFlag, distro.Authorization)
+	return nil
 }

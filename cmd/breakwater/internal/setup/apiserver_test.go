@@ -94,7 +94,7 @@ func TestEachKindBuildsOnTheFlagsAndHasAWayBack(t *testing.T) {
 		},
 		"images": {
 			distro.ImagePolicy, "--admission-control-config-file=@DIR@/admission", "apiserver/admission.yaml",
-			map[string]string{distro.AdmissionConfigFlag: ours + "admission.yaml"}, []string{"PodSecurity", ours + "webhook.kubeconfig", "defaultAllow: false"},
+			map[string]string{distro.AdmissionConfigFlag: ours + "admission.yaml"}, []string{"PodSecurity", ours + "webhook.kubeconfig", `"defaultAllow": false`},
 		},
 		"images, in the old form": {
 			distro.ImagePolicy, "--admission-control-config-file=@DIR@/images.yaml", "apiserver/admission.yaml",
@@ -191,8 +191,8 @@ func TestWhatCannotBeKnownIsAskedFor(t *testing.T) {
 
 	n := newNode(t, map[string]string{"policy": policy})
 	plan, _ := n.apply(n.options(distro.Admission))
-	if _, err := os.Stat(n.path("out/kubeadm.yaml")); err == nil || !strings.Contains(plan.Steps, "--apiserver-manifest FILE") || strings.Contains(plan.Steps, "kubectl") {
-		t.Errorf("with no flags to build on, want no setting, and steps that ask for them:\n%s", plan.Steps)
+	if _, err := os.Stat(n.path("out/kubeadm.yaml")); err == nil || !strings.Contains(plan.Steps(), "--apiserver-manifest FILE") || strings.Contains(plan.Steps(), "kubectl") {
+		t.Errorf("with no flags to build on, want no setting, and steps that ask for them:\n%s", plan.Steps())
 	}
 	n.contains("out/"+configFile, "https://judge.example/judge\n")
 }
@@ -219,12 +219,12 @@ func TestDropInsWinOverTheOperatorsOwn(t *testing.T) {
 	o.APIServer = n.path(main)
 	plan, _ := n.apply(o)
 	for name, text := range n.snapshot() {
-		if name = strings.TrimPrefix(name, "out/"); strings.Contains(plan.Steps, ".d "+n.path("out/"+name)+"\n") {
+		if name = strings.TrimPrefix(name, "out/"); strings.Contains(plan.Steps(), ".d "+n.path("out/"+name)+"\n") {
 			n.write(main+".d/"+name, text)
 		}
 	}
 	if plugin, err := n.server(main).Plugin("ValidatingAdmissionWebhook"); err != nil || plugin.KubeConfigFile != n.path("out/apiserver/"+admissionClient) {
-		t.Errorf("got %+v, %v, by:\n%s", plugin, err, plan.Steps)
+		t.Errorf("got %+v, %v, by:\n%s", plugin, err, plan.Steps())
 	}
 	n.contains("out/apiserver/admission.yaml", "enforce: restricted")
 	n.settled(o)

@@ -1,165 +1,129 @@
 package setup
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
+	core "k8s.io/api/core/v1"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
+	"github.com/breakwater/breakwater/config/yamldoc"
 )
 
-// The files for kubeadm. Each patch leaves alone what another has done: the volume
-// merges by its name, and the last flag of a name wins.
 const (
-	patchesDir = "kubeadm-patches"
 	volumeName = "breakwater"
 	// pointedFile and beforeFile are kube-apiserver's manifest of today, with our settings and without.
 	pointedFile, beforeFile = "kube-apiserver.yaml", "kube-apiserver.before"
-
-	volumePatch = `spec:
-  containers:
-  - name: kube-apiserver
-    volumeMounts:
-    - {name: breakwater, mountPath: %[1]s, readOnly: true}
-  volumes:
-  - {name: breakwater, hostPath: {path: %[1]s, type: Directory}}
-`
 )
 
-// addDistributionFiles puts the flags in the form that the distribution keeps them in.
-func (p *Plan) addDistributionFiles() error {
-	switch p.distribution.Style {
-	case distro.Patches:
-		return inOrder(p.addKubeadmFiles, p.addPointedManifest)
-	case distro.DropIns:
-		p.addDropIns()
-	default:
+// addKubeadmFiles adds patches that leave alone what another has done: the volume
+// merges by its name, and the last flag of a name wins.
+func (p *Plan) addKubeadmFiles() error {
+	const patches = "kubeadm-patches/kube-apiserver-breakwater"
+	if p.Distro.Style != distro.Patches {
+		return nil
+	}
+	if len(p.Flags) > 0 {
+		p.add(patches+"+json.yaml", p.render("flags-patch", p.Flags), everyone)
+	}
+	p.add(patches+"+strategic.yaml", p.render("volume-patch", p.seen("")), everyone)
+	example := []flag{{Name: "authentication-token-webhook-config-file", Value: DefaultDir + "/apiserver/webhook.kubeconfig"}, {Name: "authentication-token-webhook-cache-ttl", Value: "30s"}}
+	p.addManifest("kubeadm.yaml", "static-pod/kubeadm.yaml", DefaultDir, p.Dir, string(p.render("extra-args", example)), string(p.render("extra-args", p.Flags)))
+	if p.Server == nil {
+		return nil
+	}
+	text, _ := process.ReadText(p.Server.File) // The flags may have come from a process.
+	if d, err := parseDocument(p.Server.File, text); err == nil && d.get("kind") == "Pod" && len(d.items("spec.containers")) > 0 {
+		return p.addPointedManifest(d)
 	}
 	return nil
 }
 
-func (p *Plan) addKubeadmFiles() error {
-	operations, args := "[\n", ""
-	for _, f := range p.flags {
-		operations += fmt.Sprintf("  {op: add, path: /spec/containers/0/command/-, value: \"--%s\"},\n", f)
-		args += fmt.Sprintf("  - name: %s\n    value: %s\n", f.Name, f.Value)
-	}
-	if len(p.flags) > 0 {
-		p.add(patchesDir+"/kube-apiserver-breakwater+json.yaml", []byte("# Flags for Breakwater.\n"+operations+"]\n"), everyone)
-		args = "  extraArgs:\n" + args
-	}
-	p.add(patchesDir+"/kube-apiserver-breakwater+strategic.yaml", fmt.Appendf(nil, volumePatch, p.seen("")), everyone)
-	return p.addManifest("kubeadm.yaml", "static-pod/kubeadm.yaml", DefaultDir, p.options.Dir,
-		"  extraArgs:\n  - name: authentication-token-webhook-config-file\n    value: /etc/breakwater/apiserver/webhook.kubeconfig\n"+
-			"  - name: authentication-token-webhook-cache-ttl\n    value: 30s\n", args)
-}
-
 // addPointedManifest does to the manifest of today what the patches do to the one that
 // kubeadm generates. So it needs no API, and keeps what was ever set by hand.
-func (p *Plan) addPointedManifest() error {
-	if p.server == nil {
-		return nil
-	}
-	text, _ := process.ReadText(p.server.File) // The flags may have come from a process.
-	d, err := parseDocument(p.server.File, text)
-	if err != nil || d.get("kind") != "Pod" || len(d.items("spec.containers")) == 0 {
-		return nil //nolint:nilerr // a kubeadm config, for which the patches are enough
-	}
+func (p *Plan) addPointedManifest(d *document) error {
 	container, found := d.named("spec.containers", "kube-apiserver")
 	if !found {
 		container = d.items("spec.containers")[0]
 	}
-	list := "command"
+	words, mounts, volumes := container.at("command"), container.at("volumeMounts"), d.at("spec.volumes")
 	if container.has("args") {
-		list = "args"
+		words = container.at("args")
 	}
-	if !slices.ContainsFunc(container.items(list), func(word mapping) bool { return strings.HasPrefix(word.node.Value, "--") }) {
-		return fmt.Errorf("%s starts kube-apiserver through a script, to which init cannot add a flag; give --distribution other, and set those that it prints", show(p.server.File))
+	if !slices.ContainsFunc(words.Children(), func(word yamldoc.Node) bool { return strings.HasPrefix(word.Value, "--") }) {
+		return fmt.Errorf("%s starts kube-apiserver through a script, to which init cannot add a flag; give --distribution other, and set those that it prints", show(p.Server.File))
 	}
-	isOurs := func(item mapping) bool { return item.get("name") == volumeName }
-	container.setList(list, p.withoutOurFlags(container.items(list)))
-	container.setList("volumeMounts", slices.DeleteFunc(container.items("volumeMounts"), isOurs))
-	d.setList("spec.volumes", slices.DeleteFunc(d.items("spec.volumes"), isOurs))
-	before, err := d.bytes()
-	if err != nil {
-		return err
+	p.unpoint(words, mounts, volumes)
+	for _, f := range p.Flags {
+		words.Add("--" + f.String())
 	}
-	for _, f := range p.flags {
-		container.setList(list, append(container.items(list), mapping{node: scalar("--" + f.String())}))
-	}
-	container.push("volumeMounts", "name", volumeName, "mountPath", p.seen("")).put("readOnly", &yaml.Node{Kind: yaml.ScalarNode, Value: "true"})
-	d.push("spec.volumes", "name", volumeName, "hostPath.path", p.seen(""), "hostPath.type", "Directory")
+	mounts.Add(core.VolumeMount{Name: volumeName, MountPath: p.seen(""), ReadOnly: true})
+	onHost := &core.HostPathVolumeSource{Path: p.seen(""), Type: new(core.HostPathDirectory)}
+	volumes.Add(core.Volume{Name: volumeName, VolumeSource: core.VolumeSource{HostPath: onHost}})
+	pointed := p.encoded(d.bytes())
+	// Made from the way forward, the way back has the same bytes before that is taken and after.
+	p.unpoint(words, mounts, volumes)
 	// Under an earlier release, the operator kept a backup by this name.
-	if _, notYet := os.Stat(p.path(pointedFile)); notYet != nil {
-		if backup, err := p.read(beforeFile); err == nil {
-			p.replace(beforeFile+".old", backup, rootOnly)
-		}
+	if backup := p.read(beforeFile); backup != nil && !exists(p.path(pointedFile)) {
+		p.replace(beforeFile+".old", backup, rootOnly)
 	}
-	pointed, err := d.bytes()
-	p.replace(beforeFile, before, rootOnly)
+	p.replace(beforeFile, p.encoded(d.bytes()), rootOnly)
 	p.replace(pointedFile, pointed, rootOnly)
-	return err
+	return nil
 }
 
-// withoutOurFlags drops each flag that names our folder, and the TTL that we put after
-// it. One that took the place of the operator's gets that value back.
-func (p *Plan) withoutOurFlags(words []mapping) (kept []mapping) {
+// unpoint drops our volume, each flag that names our folder, and the TTL that we put
+// after it. A flag that took the place of the operator's gets that value back.
+func (p *Plan) unpoint(words, mounts, volumes yamldoc.Node) {
+	for _, item := range slices.Concat(mounts.Children(), volumes.Children()) {
+		if item.Get("name").Value == volumeName {
+			item.Remove()
+		}
+	}
 	afterOurs, given := false, map[string]bool{}
-	for _, word := range words {
-		name, value, _ := strings.Cut(strings.TrimPrefix(word.node.Value, "--"), "=")
+	for _, word := range words.Children() {
+		name, value, _ := strings.Cut(strings.TrimPrefix(word.Value, "--"), "=")
 		name, _, _ = strings.Cut(strings.ReplaceAll(name, "_", "-"), " ")
 		ours := process.Under(value, p.seen(""))
-		if former := p.record.Before[name].Seen; ours && !given[name] && former != "" {
-			kept = append(kept, mapping{node: scalar("--" + name + "=" + former)})
-		} else if !ours && (!afterOurs || !strings.HasSuffix(word.node.Value, "-ttl="+shortTTL.String())) {
-			kept = append(kept, word)
+		if former := p.Before[name].Seen; ours && !given[name] && former != "" {
+			word.Set("--" + name + "=" + former)
+		} else if ours || afterOurs && strings.HasSuffix(word.Value, "-ttl="+shortTTL.String()) {
+			word.Remove()
 		}
 		afterOurs, given[name] = ours, true
 	}
-	return kept
 }
 
-// addDropIns adds files for config.yaml.d, where "+" extends a list instead of replacing it.
-func (p *Plan) addDropIns() {
-	d, prefix := p.distribution, p.dropInPrefix()
-	if d.MountKey != "" {
-		p.add(prefix+"mount.yaml", fmt.Appendf(nil, "%s+:\n- %[2]s:%[2]s:ro\n", d.MountKey, p.seen("")), everyone)
+// addDropIns adds files for config.yaml.d, named to sort after every one that could override them.
+func (p *Plan) addDropIns() error {
+	if p.Distro.Style != distro.DropIns {
+		return nil
 	}
-	for _, kind := range distro.Kinds() {
-		var settings, args string
-		for _, f := range p.flags {
-			if f.kind != kind {
-				continue
-			}
-			args += fmt.Sprintf("- %s\n", f)
-			// The distribution passes this flag too. Both name our file, whichever wins.
-			if f.Name == distro.AdmissionConfigFlag && d.AdmissionKey != "" {
-				settings = fmt.Sprintf("%s: %s\n", d.AdmissionKey, f.Value)
-			}
-		}
-		if args != "" {
-			p.add(prefix+string(kind)+".yaml", []byte(settings+distro.ArgKey+"+:\n"+args), everyone)
-		}
-	}
-}
-
-// dropInPrefix sorts after every drop-in that could override ours.
-func (p *Plan) dropInPrefix() string {
 	prefix := "90-breakwater-"
-	if p.server == nil {
-		return prefix
-	}
-	for _, path := range p.server.DropIns {
+	for _, path := range cmp.Or(p.Server, apiserver.Unknown()).DropIns {
 		text, _ := os.ReadFile(path) // It has just been read.
 		relevant := strings.Contains(string(text), "kube-apiserver-") || strings.Contains(string(text), "admission-config")
 		if name := filepath.Base(path); relevant && name > prefix && !strings.Contains(name, "breakwater-") {
 			prefix = name + ".breakwater-"
 		}
 	}
-	return prefix
+	add := func(name string, text []byte) {
+		p.DropIns = append(p.DropIns, prefix+name+".yaml")
+		p.add(prefix+name+".yaml", text, everyone)
+	}
+	if p.Distro.MountKey != "" {
+		add("mount", p.render("mount-drop-in", p.seen("")))
+	}
+	for _, kind := range distro.Kinds() {
+		if flags := slices.DeleteFunc(slices.Clone(p.Flags), func(f flag) bool { return f.kind != kind }); len(flags) > 0 {
+			add(string(kind), p.render("flags-drop-in", flags))
+		}
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -8,180 +9,101 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
+	"github.com/breakwater/breakwater/config/yamldoc"
 )
 
-// maxNodes stops aliases that multiply. A large pod has about a thousand.
-const maxNodes = 200_000
-
-// document is an operator's YAML, which keeps its comments through an edit, and
-// every byte if there is none.
+// document is a file of settings that is being edited.
 type document struct {
-	mapping
-	text []byte
-	top  *yaml.Node
+	section
+	yamldoc.File
+	original string
 }
 
-// mapping is a part of a document. A path is keys joined by dots. What is not there reads as empty.
-type mapping struct {
-	node   *yaml.Node
-	edited *bool
-}
+// section is a part of a document, in which a path is keys joined by dots.
+type section struct{ node yamldoc.Node }
 
-func parseDocument(file string, text []byte) (*document, error) {
-	var top yaml.Node
-	if err := yaml.Unmarshal(text, &top); err != nil {
-		return nil, process.Invalid(file, "YAML file", err)
+func parseDocument(name string, text []byte) (*document, error) {
+	file, err := yamldoc.Parse(string(text))
+	if err != nil {
+		return nil, process.Invalid(name, "YAML file", cmp.Or(errors.Unwrap(err), err))
 	}
-	if len(top.Content) == 0 || top.Content[0].Kind != yaml.MappingNode {
-		return nil, errors.New(show(file) + " holds no settings")
+	root := file.Root()
+	if root.Kind != yaml.MappingNode {
+		return nil, errors.New(show(name) + " holds no settings")
 	}
-	budget := maxNodes
-	whole := expand(&top, &budget)
-	if budget < 0 {
-		return nil, errors.New(show(file) + " expands to too many values")
-	}
-	// Kubernetes takes text that starts with a brace for JSON, which our output is not.
-	whole.Content[0].Style = 0
-	return &document{mapping{whole.Content[0], new(bool)}, text, whole}, nil
-}
-
-// expand copies a node with its aliases and merges written out, so that an edit changes one place.
-func expand(n *yaml.Node, budget *int) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		n = n.Alias
-	}
-	*budget--
-	copied := *n
-	copied.Anchor, copied.Content = "", nil
-	for i := 0; i < len(n.Content) && *budget >= 0; i++ {
-		copied.Content = append(copied.Content, expand(n.Content[i], budget))
-	}
-	at := indexOf(&copied, "<<")
-	if at < 0 {
-		return &copied
-	}
-	merged := copied.Content[at : at+1]
-	if merged[0].Kind == yaml.SequenceNode {
-		merged = merged[0].Content
-	}
-	copied.Content = slices.Concat(copied.Content[:at-1], copied.Content[at+1:])
-	for _, from := range merged {
-		for pair := range slices.Chunk(from.Content, 2) {
-			if indexOf(&copied, pair[0].Value) < 0 {
-				copied.Content = append(copied.Content, pair...)
-			}
-		}
-	}
-	return &copied
-}
-
-// indexOf finds a key's value in a node's Content.
-func indexOf(n *yaml.Node, key string) int {
-	for i := 1; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
-		if n.Content[i-1].Value == key {
-			return i
-		}
-	}
-	return -1
+	root.Style = 0 // Kubernetes takes text that starts with a brace for JSON.
+	return &document{section{root}, file, string(text)}, nil
 }
 
 func (d *document) bytes() ([]byte, error) {
-	if !*d.edited {
-		return d.text, nil
-	}
-	return yaml.Dump(d.top, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
+	text, err := d.Text()
+	return []byte(text), err
 }
 
-func (m mapping) at(path string) mapping {
-	for key := range strings.SplitSeq(path, ".") {
-		i := indexOf(m.node, key)
-		if i < 0 || m.node.Content[i].ShortTag() == "!!null" {
-			return mapping{new(yaml.Node), m.edited}
+// mergesFirst puts each merge (<<) before its mapping's own keys. In a config those
+// win wherever they stand, and in a document the last key does.
+func mergesFirst(n *yaml.Node) {
+	for i, child := range n.Content {
+		if n.Kind == yaml.MappingNode && i%2 == 0 && child.Value == "<<" {
+			n.Content = slices.Concat(n.Content[i:i+2], n.Content[:i], n.Content[i+2:])
 		}
-		m.node = m.node.Content[i]
+		mergesFirst(child)
 	}
-	return m
 }
 
-func (m mapping) has(path string) bool { return !m.at(path).node.IsZero() }
+func (s section) at(path string) yamldoc.Node { return s.node.Get(strings.Split(path, ".")...) }
 
-func (m mapping) get(path string) string { return m.at(path).node.Value }
+func (s section) has(path string) bool { return s.at(path).Exists() }
 
-func (m mapping) items(path string) (items []mapping) {
-	for _, item := range m.at(path).node.Content {
-		items = append(items, mapping{item, m.edited})
+func (s section) get(path string) string { return s.at(path).Value }
+
+func (s section) items(path string) (items []section) {
+	for _, item := range s.at(path).Children() {
+		items = append(items, section{item})
 	}
 	return items
 }
 
-func scalar(value string) *yaml.Node {
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
-}
-
-func (m mapping) set(path, value string) {
-	if m.get(path) != value {
-		m.put(path, scalar(value))
+// set leaves alone what has the wrong shape, so that the mistake is reported and not painted over.
+func (s section) set(path, value string) {
+	n := s.node
+	for key := range strings.SplitSeq(path, ".") {
+		if n.Exists() && n.Kind != yaml.MappingNode {
+			return
+		}
+		n = n.Get(key)
+	}
+	if n.Value != value && len(n.Content) == 0 {
+		n.Set(value)
 	}
 }
 
 // fill sets a value that is not there.
-func (m mapping) fill(path, value string) {
-	if !m.has(path) {
-		m.set(path, value)
-	}
-}
+func (s section) fill(path, value string) { s.set(path, cmp.Or(s.get(path), value)) }
 
-func (m mapping) put(path string, value *yaml.Node) {
-	*m.edited = true
-	key, rest, nested := strings.Cut(path, ".")
-	if nested {
-		if !m.has(key) {
-			m.put(key, &yaml.Node{Kind: yaml.MappingNode})
-		}
-		m.at(key).put(rest, value)
-	} else if i := indexOf(m.node, key); i >= 0 {
-		value.LineComment, m.node.Content[i] = m.node.Content[i].LineComment, value
-	} else {
-		m.node.Content = append(m.node.Content, scalar(key), value)
+// remove also drops a mapping that it leaves empty.
+func (s section) remove(path, key string) {
+	s.at(path).Get(key).Remove()
+	if left := s.at(path); left.Kind == yaml.MappingNode && len(left.Content) == 0 {
+		left.Remove()
 	}
-}
-
-// remove also drops a section that it leaves empty.
-func (m mapping) remove(section, key string) {
-	if part := m.at(section).node; indexOf(part, key) >= 0 {
-		i := indexOf(part, key)
-		*m.edited, part.Content = true, slices.Delete(part.Content, i-1, i+1)
-		if i = indexOf(m.node, section); len(part.Content) == 0 {
-			m.node.Content = slices.Delete(m.node.Content, i-1, i+1)
-		}
-	}
-}
-
-// setList makes a list hold these items.
-func (m mapping) setList(path string, items []mapping) {
-	list := &yaml.Node{Kind: yaml.SequenceNode}
-	for _, item := range items {
-		list.Content = append(list.Content, item.node)
-	}
-	m.put(path, list)
-}
-
-// push adds to a list a mapping of paths and values, and returns it.
-func (m mapping) push(path string, pathValue ...string) mapping {
-	item := mapping{&yaml.Node{Kind: yaml.MappingNode}, m.edited}
-	for pair := range slices.Chunk(pathValue, 2) {
-		item.set(pair[0], pair[1])
-	}
-	m.setList(path, append(m.items(path), item))
-	return item
 }
 
 // named returns the first item of a list with that name.
-func (m mapping) named(path, name string) (item mapping, found bool) {
-	for _, item := range m.items(path) {
+func (s section) named(path, name string) (item section, found bool) {
+	for _, item := range s.items(path) {
 		if item.get("name") == name {
 			return item, true
 		}
 	}
 	return item, false
+}
+
+// ensure is named, but adds the item if need be.
+func (s section) ensure(path, name string) section {
+	if _, found := s.named(path, name); !found {
+		s.at(path).Add(map[string]string{"name": name})
+	}
+	item, _ := s.named(path, name)
+	return item
 }

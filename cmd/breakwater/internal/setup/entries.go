@@ -13,9 +13,9 @@ import (
 const firstName = "webhook"
 
 // newName is that of the webhook which the flags describe.
-func (o Options) newName(kind distro.Kind) string {
+func (o Options) newName(usual distro.Kind) string {
 	if o.Add {
-		return cmp.Or(o.Name, string(kind))
+		return cmp.Or(o.Name, string(o.Kind), string(usual))
 	}
 	return cmp.Or(o.Name, firstName)
 }
@@ -26,47 +26,40 @@ func (p *Plan) addKubeconfigEntry() error {
 	if o.Kubeconfig == "" {
 		return nil
 	}
-	name := o.newName(cmp.Or(o.Kind, distro.Authentication))
-	kind := cmp.Or(o.Kind, p.record.Kinds[name], distro.Authentication)
+	name := o.newName(distro.Authentication)
+	kind := cmp.Or(o.Kind, p.Kinds[name], distro.Authentication)
 	entry, found := p.document.named("webhooks", name)
-	if !found {
-		if len(p.document.items("webhooks")) > 0 && !o.Add {
-			return fmt.Errorf("%s has other webhooks; --add puts this one beside them, and --name picks one of them", p.source())
+	if found {
+		source := cmp.Or(p.Sources[entry.get("upstream.kubeconfig")], o.Kubeconfig)
+		if entry.has("upstream.url") || cmp.Or(p.Kinds[name], kind) != kind || source != o.Kubeconfig && !o.Force {
+			return fmt.Errorf("%s already has another webhook named %s; give --add and choose another --name, or give --force if only its kubeconfig has moved", p.source(), name)
 		}
+	} else if len(p.document.items("webhooks")) > 0 && !o.Add {
+		return fmt.Errorf("%s has other webhooks; --add puts this one beside them, and --name picks one of them", p.source())
+	} else {
 		entry = p.newEntry(name, kind, name != firstName || o.Add)
 	}
-	source, known := p.record.Sources[entry.get("upstream.kubeconfig")]
-	if found && (entry.has("upstream.url") || cmp.Or(p.record.Kinds[name], kind) != kind || known && source != o.Kubeconfig && !o.Force) {
-		return fmt.Errorf("%s already has another webhook named %s; give --add and choose another --name, or give --force if only its kubeconfig has moved", p.source(), name)
-	}
-	p.record.Kinds[name] = kind
-	own := copyName(name, "upstream.kubeconfig")
-	p.record.Sources[own] = o.Kubeconfig
+	own := copyName(name, kubeconfigRole)
+	p.Kinds[name], p.Sources[own] = kind, o.Kubeconfig
 	entry.set("upstream.kubeconfig", own)
 	return nil
 }
 
-func (p *Plan) newEntry(name string, kind distro.Kind, ownPath bool) mapping {
-	entry := p.document.push("webhooks", "name", name)
+// newEntry has comments on the choices that only the operator can make.
+func (p *Plan) newEntry(name string, kind distro.Kind, ownPath bool) section {
+	entry := p.document.ensure("webhooks", name)
 	if ownPath {
 		entry.set("path", "/"+name)
 	}
 	entry.set("mode", string(config.ModeObserve))
-	entry.node.Content[len(entry.node.Content)-2].HeadComment = hints(kind) + "# observe forwards everything and measures. enforce protects."
-	return entry
-}
-
-// hints are comments for the choices that only the operator can make.
-func hints(kind distro.Kind) string {
-	const failOpen = "# If the webhook itself fails, kube-apiserver may let the request through. To prevent that:\n"
-	switch kind {
-	case distro.Authorization:
-		return failOpen + "# authorization: {onFailure: deny}\n"
-	case distro.Admission, distro.ImagePolicy:
-		return failOpen + "# admission: {onFailure: deny}\n"
-	default:
-		return ""
+	keys := map[distro.Kind]string{distro.Authorization: "authorization", distro.Admission: "admission", distro.ImagePolicy: "admission"}
+	comment := "# observe forwards everything and measures. enforce protects."
+	if key := keys[kind]; key != "" {
+		comment = "# If the webhook itself fails, kube-apiserver may let the request through. To prevent that:\n" +
+			"# " + key + ": {onFailure: deny}\n" + comment
 	}
+	entry.node.Content[len(entry.node.Content)-2].HeadComment = comment
+	return entry
 }
 
 // editEntries applies --mode and --canary-token-file: to the webhook that the other
@@ -74,28 +67,26 @@ func hints(kind distro.Kind) string {
 func (p *Plan) editEntries() error {
 	o, name, canaries := p.options, p.options.Name, 0
 	if o.Kubeconfig != "" {
-		name = o.newName(cmp.Or(o.Kind, distro.Authentication))
+		name = o.newName(distro.Authentication)
 	} else if o.WebhookConfig != "" {
 		name = "" // Its entries are found by their URLs.
 	}
 	if _, found := p.document.named("webhooks", name); !found && name != "" {
-		return UsageError{fmt.Errorf("--name: %s has no webhook %s", show(p.source()), name)}
+		return usagef("--name: %s has no webhook %s", show(p.source()), name)
 	}
 	for _, entry := range p.document.items("webhooks") {
-		own := entry.get("name")
-		if name != "" && own != name || o.WebhookConfig != "" && p.record.Kinds[own] != distro.Admission {
+		kind := cmp.Or(p.Kinds[entry.get("name")], distro.Authentication)
+		if name != "" && entry.get("name") != name || o.WebhookConfig != "" && kind != distro.Admission {
 			continue
 		}
-		if o.Mode != "" {
-			entry.set("mode", string(o.Mode))
-		}
-		if o.Canary != "" && cmp.Or(p.record.Kinds[own], distro.Authentication) == distro.Authentication {
+		entry.set("mode", cmp.Or(string(o.Mode), entry.get("mode")))
+		if o.Canary != "" && kind == distro.Authentication {
 			entry.set("canary.tokenFile", o.Canary)
 			canaries++
 		}
 	}
 	if o.Canary != "" && canaries != 1 {
-		return UsageError{fmt.Errorf("--canary-token-file is for one token webhook, and there are %d; say which with --name", canaries)}
+		return usagef("--canary-token-file is for one token webhook, and there are %d; say which with --name", canaries)
 	}
 	return nil
 }

@@ -1,8 +1,6 @@
 package setup
 
 import (
-	"crypto"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -13,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/client-go/util/keyutil"
 
 	"github.com/breakwater/breakwater/config"
 )
@@ -70,6 +70,25 @@ func TestGitUndoesNoEditAndDropsNoWebhookUnasked(t *testing.T) {
 	n.refuses(n.fromGit(), "git.yaml:5:")
 }
 
+func TestAValueOfTheWrongShapeIsNotPaintedOver(t *testing.T) {
+	for _, mistake := range []string{"state: /var/lib/mine", "state: {dir: {{ unfilled }}}", "listen: {tls: yes}", "admin: {address: [a]}"} {
+		n := gitNode(t)
+		n.write("git.yaml", inGit+mistake+"\n")
+		n.refuses(n.fromGit(), "git.yaml:8:")
+	}
+}
+
+func TestAWebhooksOwnKeysWinOverAMerge(t *testing.T) {
+	n := newNode(t, map[string]string{"events": strings.Replace(kubeconfig, "hook.example", "events.example", 1), "git.yaml": `apiVersion: breakwater/v1
+webhooks:
+- &first {name: authentication, upstream: {kubeconfig: @DIR@/kubeconfig}}
+- {name: audit, path: /audit, upstream: {kubeconfig: @DIR@/events}, <<: *first}
+`})
+	n.apply(n.fromGit())
+	n.contains("out/proxy/authentication.upstream.kubeconfig", "hook.example")
+	n.contains("out/proxy/audit.upstream.kubeconfig", "events.example")
+}
+
 func TestTheFlagsWriteAConfigThatSetsUpAnotherNode(t *testing.T) {
 	one, two := gitNode(t), gitNode(t)
 	o := one.first()
@@ -105,9 +124,7 @@ func TestWhatTheConfigWritesToIsWritable(t *testing.T) {
 		plan, err := New(o)
 		must(t, err)
 		for name, want := range wants { // Only planned, since writing would touch /run.
-			data, err := plan.read(name)
-			must(t, err)
-			n.write(name, string(data))
+			n.write(name, string(plan.read(name)))
 			n.contains(name, want...)
 		}
 	}
@@ -115,21 +132,17 @@ func TestWhatTheConfigWritesToIsWritable(t *testing.T) {
 
 func TestARenewalLeavesARunningAPIServerWorking(t *testing.T) {
 	n := newNode(t, nil)
-	made, err := certify(nil, func(key crypto.Signer) (*x509.Certificate, error) {
-		template := &x509.Certificate{
-			Subject: pkix.Name{CommonName: "breakwater-ca"}, NotAfter: time.Now().Add(30 * 24 * time.Hour),
-			IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign, SubjectKeyId: []byte("another way"),
-		}
-		der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-		return &x509.Certificate{Raw: der}, err
-	})
-	must(t, err)
+	issuer := new(Plan)
+	made := pair{key: issuer.encoded(keyutil.MakeEllipticPrivateKeyPEM())}
+	made.cert = issuer.encoded(certify(&x509.Certificate{
+		Subject: pkix.Name{CommonName: "breakwater-ca"}, NotAfter: time.Now().Add(30 * 24 * time.Hour),
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign, SubjectKeyId: []byte("another way"),
+	}, made.key, nil))
 	old, err := tls.X509KeyPair(made.cert, made.key)
 	must(t, err)
-	client, err := keepOrIssue(old, pair{}, "kube-apiserver", x509.ExtKeyUsageClientAuth)
-	must(t, err)
-	serving, err := keepOrIssue(old, pair{}, "breakwater", x509.ExtKeyUsageServerAuth, []byte{127, 0, 0, 1})
-	must(t, err)
+	client := issuer.keepOrIssue(old, pair{}, "kube-apiserver", x509.ExtKeyUsageClientAuth)
+	serving := issuer.keepOrIssue(old, pair{}, "breakwater", x509.ExtKeyUsageServerAuth, []byte{127, 0, 0, 1})
+	must(t, issuer.encodeErr)
 	n.apply(n.first())
 	for name, data := range map[string][]byte{"ca/ca.crt": made.cert, "ca/ca.key": made.key, "proxy/ca.crt": made.cert, "proxy/serving.crt": serving.cert, "proxy/serving.key": serving.key} {
 		n.write("out/"+name, string(data))

@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	core "k8s.io/api/core/v1"
@@ -25,9 +24,20 @@ const (
 	Sidecar   Form = "sidecar"
 )
 
+// The example values in the files under deploy/, which are also the defaults.
+const (
+	DefaultDir    = "/etc/breakwater"
+	DefaultListen = "127.0.0.1:9440"
+	DefaultAdmin  = "127.0.0.1:9441"
+	DefaultUser   = "breakwater"
+	defaultState  = "/var/lib/breakwater"
+	imageName     = "localhost/breakwater:"
+)
+
 var (
-	namePattern  = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?$`)
-	plainPattern = regexp.MustCompile(`^[A-Za-z0-9_/]([A-Za-z0-9_./:@+=-]*[A-Za-z0-9_./@+=-])?$`)
+	namePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?$`)
+	// plain reports whether a text means the same, unquoted, in YAML, a systemd unit and a shell.
+	plain = regexp.MustCompile(`^[A-Za-z0-9_/]([A-Za-z0-9_./:@+=-]*[A-Za-z0-9_./@+=-])?$`).MatchString
 )
 
 // Choices are the flags that hold for a node until they are given again.
@@ -52,33 +62,27 @@ type Options struct {
 	Version string
 
 	// These edit the config.
-	Kubeconfig, WebhookConfig, Canary string
-	Name                              string
-	Kind                              distro.Kind
-	Mode                              config.Mode
-	Peers                             []string
-	Add                               bool
+	Kubeconfig, WebhookConfig, Canary, Name string
+	Kind                                    distro.Kind
+	Mode                                    config.Mode
+	Peers                                   []string
 
 	// These fill in what the config leaves to the node.
 	StateDir, PeerAddress, PeerKey string
 	Listen, Admin                  netip.AddrPort
 
 	// WebhookPort is where the webhook listens in a sidecar's pod.
-	WebhookPort      uint16
-	NoAggregatedAPIs bool
-	Force            bool
+	WebhookPort                  uint16
+	Add, NoAggregatedAPIs, Force bool
 }
 
 // UsageError is a mistake in the flags rather than in what they name.
 type UsageError struct{ error }
 
-// Image is the name that `make image` gives this version's image.
-func Image(version string) string {
-	return imageName + strings.ReplaceAll(version, "+", "-")
-}
+func usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
 
-// plain reports whether s means the same, unquoted, in YAML, a systemd unit and a shell.
-func plain(s string) bool { return plainPattern.MatchString(s) }
+// Image is the name that `make image` gives this version's image.
+func Image(version string) string { return imageName + strings.ReplaceAll(version, "+", "-") }
 
 // vetFolder refuses a folder that a unit, a pod or a drop-in could not name as it is.
 func vetFolder(setting, dir string) error {
@@ -114,13 +118,6 @@ func (o Options) validate() error {
 	check(o.KubeconfigOwner == "" || plain(o.KubeconfigOwner), "--kubeconfig-owner %q is not USER or USER:GROUP", o.KubeconfigOwner)
 	check(o.Name == "" || namePattern.MatchString(o.Name), "--name %q goes into file names and a URL, so use up to 40 lower-case letters, digits and hyphens", o.Name)
 	check(o.WebhookConfig == "" || o.Kind == "" || o.Kind == distro.Admission, "--from-webhook-config describes an admission webhook, not --kind %q", o.Kind)
-	check(len(o.Peers) > 0 || o.Kubeconfig == "" || o.PeerKey+o.PeerAddress == "", "--peer-key and --peer-address need --peer")
-	problems = append(problems,
-		oneOf("--form", o.Form, StaticPod, Systemd, Sidecar),
-		oneOf("--kind", o.Kind, distro.Kinds()...),
-		oneOf("--distribution", o.Distribution, distro.Names()...),
-		oneOf("--mode", o.Mode, config.ModeObserve, config.ModeEnforce),
-		oneOf("--dns-policy", o.DNSPolicy, core.DNSDefault, core.DNSClusterFirstWithHostNet))
 	if o.Form == Sidecar {
 		check(o.Kubeconfig != "", "--form sidecar needs --from-kubeconfig; for an admission webhook, pipe its manifests through breakwater inject")
 		check(o.WebhookPort != 0, "--form sidecar needs --webhook-port, the port that the webhook's container listens on")
@@ -129,11 +126,4 @@ func (o Options) validate() error {
 		problems = append(problems, vetFolder("--out", o.Dir))
 	}
 	return errors.Join(problems...)
-}
-
-func oneOf[T ~string](flag string, value T, values ...T) error {
-	if value == "" || slices.Contains(values, value) {
-		return nil
-	}
-	return fmt.Errorf("%s %q is not one of %q", flag, value, values)
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config"
 )
 
@@ -26,23 +27,12 @@ func ownerOfFile(info fs.FileInfo) owner {
 	return owner{int(stat.Uid), int(stat.Gid)}
 }
 
-func (p *Plan) ownerOf(to audience) *owner {
-	return map[audience]*owner{proxyOnly: p.owner, apiServerOnly: p.apiServerOwner}[to]
-}
-
-// misowned reports whether a file of kube-apiserver's belongs to another than --kubeconfig-owner.
-func (p *Plan) misowned(f file) bool {
-	info, err := os.Stat(p.path(f.name))
-	return err == nil && f.audience == apiServerOnly && p.apiServerOwner != nil && ownerOfFile(info) != *p.apiServerOwner
-}
-
-// formerOwner is whom the last run gave Breakwater's files to, or nil.
-func (p *Plan) formerOwner() *owner {
-	info, err := os.Stat(p.path("proxy/serving.key"))
-	if err != nil {
-		return nil
+// formerOwner is whom the last run gave Breakwater's files to. Before any run that is root.
+func (p *Plan) formerOwner() owner {
+	if info, err := os.Stat(p.path("proxy/serving.key")); err == nil {
+		return ownerOfFile(info)
 	}
-	return new(ownerOfFile(info))
+	return owner{}
 }
 
 // findOwners leaves an owner nil if we may not give files away, or if the
@@ -51,105 +41,116 @@ func (p *Plan) findOwners() (err error) {
 	if os.Geteuid() != 0 {
 		return nil
 	}
-	if p.record.KubeconfigOwner != "" {
-		if p.apiServerOwner, err = lookUp(p.record.KubeconfigOwner); err != nil {
-			return fmt.Errorf("--kubeconfig-owner: %w; for a user that only a container has, give the number", err)
-		}
+	if p.KubeconfigOwner != "" {
+		p.APIServerOwner, err = lookUp(p.KubeconfigOwner)
 	}
-	// The operator may have moved a running Breakwater to another user.
-	if former := p.formerOwner(); former != nil && former.uid != 0 && former.uid != podID && p.formerly.Form == p.Form() && p.options.User == "" {
-		p.owner = former
-		return nil
+	switch former := p.formerOwner(); {
+	case err != nil:
+		return fmt.Errorf("--kubeconfig-owner: %w; for a user that only a container has, give the number", err)
+	case former.uid != 0 && former.uid != podID && p.formerForm == p.Form && p.options.User == "":
+		p.Owner = &former // The operator may have moved a running Breakwater to another user.
+	case p.Form == StaticPod:
+		p.Owner = &owner{podID, podID}
+	default:
+		p.Owner, err = lookUp(p.user())
 	}
-	if p.Form() == StaticPod {
-		p.owner = &owner{podID, podID}
-		return nil
-	}
-	p.owner, err = lookUp(p.user())
-	if _, unknown := errors.AsType[user.UnknownUserError](err); unknown || err == nil {
-		return nil
-	}
-	return fmt.Errorf("look up --user %s: %w", p.user(), err)
-}
-
-// vetOwnFolder never takes over a folder in use: a slip such as --state-dir /var/lib
-// must not hand that to Breakwater's user.
-func (p *Plan) vetOwnFolder(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
-		return nil
-	}
-	info, statErr := os.Stat(dir)
-	if err != nil || statErr != nil {
-		return cmp.Or(err, statErr)
-	}
-	uid, old := ownerOfFile(info).uid, cmp.Or(p.installed, new(config.Config))
-	usedBefore := slices.Contains([]string{old.State.Dir, filepath.Dir(old.Admin.Socket), filepath.Dir(old.Audit.File)}, dir)
-	if former := p.formerOwner(); p.owner != nil && p.owner.uid == uid && uid != 0 || usedBefore && former != nil && former.uid == uid && info.Mode().Perm() == 0o700 {
-		return nil
-	}
-	return fmt.Errorf("%s is not empty, and is not private to Breakwater's user; give it a folder of its own", dir)
-}
-
-// handOver gives its user all that Breakwater writes, and what it reads that is private.
-// So a change of form or user keeps the state, and a token that was put there by hand.
-func (p *Plan) handOver() error {
-	for _, dir := range p.writable {
-		_, missing := os.Stat(dir)
-		if entries, _ := os.ReadDir(dir); missing != nil || len(entries) == 0 {
-			if err := cmp.Or(makeDirs(dir), os.Chmod(dir, 0o700)); err != nil {
-				return err
-			}
-		}
-	}
-	if p.owner == nil {
-		return nil
-	}
-	for _, dir := range append([]string{p.path(proxyDir)}, p.writable...) {
-		// Its user can put a link in such a folder, which must not lead us out of it.
-		root, err := os.OpenRoot(dir)
-		if err != nil {
-			return err
-		}
-		err = fs.WalkDir(root.FS(), ".", func(name string, _ fs.DirEntry, err error) error {
-			info, statErr := root.Lstat(name)
-			if err == nil && statErr == nil && ownerOfFile(info).uid != p.owner.uid && (dir != p.path(proxyDir) || info.Mode()&0o004 == 0) {
-				return root.Lchown(name, p.owner.uid, p.owner.gid)
-			}
-			return err
-		})
-		if err := errors.Join(err, root.Close()); err != nil {
-			return err
-		}
+	if err != nil && !errors.As(err, new(user.UnknownUserError)) {
+		return fmt.Errorf("look up --user %s: %w", p.user(), err)
 	}
 	return nil
 }
 
 // lookUp reads USER[:GROUP], each a name or a number.
-func lookUp(text string) (*owner, error) {
-	uid, gid, hasGroup := strings.Cut(text, ":")
-	if !hasGroup {
-		gid = uid
+func lookUp(text string) (found *owner, err error) {
+	isName := func(id string) bool { return strings.Trim(id, "0123456789") != "" }
+	name, groupName, _ := strings.Cut(text, ":")
+	account, group := &user.User{Uid: name, Gid: name}, &user.Group{Gid: groupName}
+	if isName(name) {
+		account, err = user.Lookup(name)
 	}
-	if !numeric(uid) {
-		account, err := user.Lookup(uid)
-		if err != nil {
-			return nil, err
-		}
-		if uid = account.Uid; !hasGroup {
-			gid = account.Gid
-		}
+	if isName(groupName) && err == nil {
+		group, err = user.LookupGroup(groupName)
 	}
-	if !numeric(gid) {
-		group, err := user.LookupGroup(gid)
-		if err != nil {
-			return nil, err
-		}
-		gid = group.Gid
+	if err != nil {
+		return nil, err
 	}
-	u, uidErr := strconv.Atoi(uid)
-	g, gidErr := strconv.Atoi(gid)
-	return &owner{u, g}, errors.Join(uidErr, gidErr)
+	uid, uidErr := strconv.Atoi(account.Uid)
+	gid, gidErr := strconv.Atoi(cmp.Or(group.Gid, account.Gid))
+	return &owner{uid, gid}, errors.Join(uidErr, gidErr)
 }
 
-func numeric(text string) bool { return strings.Trim(text, "0123456789") == "" }
+// foldersOf returns those in which a config has Breakwater make files. One that is not set is not absolute.
+func foldersOf(c *config.Config) []string {
+	return []string{c.State.Dir, filepath.Dir(c.Admin.Socket), filepath.Dir(c.Audit.File)}
+}
+
+// findWritable lists the folders that Breakwater's user is to be given.
+func (p *Plan) findWritable() error {
+	for i, dir := range foldersOf(p.Config) {
+		setting := []string{"state.dir (--state-dir)", "the folder of admin.socket", "the folder of audit.file"}[i]
+		if !filepath.IsAbs(dir) || slices.Contains(p.Writable, dir) {
+			continue
+		}
+		if err := cmp.Or(vetFolder(setting, dir), p.vetOwnFolder(setting, dir)); err != nil {
+			return err
+		}
+		p.Writable = append(p.Writable, dir)
+	}
+	return nil
+}
+
+// vetOwnFolder never takes over a folder in use: a slip such as --state-dir /var/lib
+// must not hand that to Breakwater's user.
+func (p *Plan) vetOwnFolder(setting, dir string) error {
+	holdsKeys := func(name string) bool { return process.Under(dir, p.path(name)) }
+	if process.Under(p.Dir, dir) || holdsKeys(proxyDir) || holdsKeys(apiServerDir) || holdsKeys("ca") {
+		return fmt.Errorf("%s, %s, would let Breakwater write where keys are kept; give it a folder of its own", setting, dir)
+	}
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
+		return nil
+	}
+	info, statErr := os.Stat(dir)
+	if err := cmp.Or(err, statErr); err != nil {
+		return fmt.Errorf("%s: %w", setting, err)
+	}
+	uid := ownerOfFile(info).uid
+	usedBefore := slices.Contains(foldersOf(&p.installed), dir) && uid == p.formerOwner().uid && info.Mode().Perm() == 0o700
+	if usedBefore || p.Owner != nil && uid == p.Owner.uid && uid != 0 {
+		return nil
+	}
+	return fmt.Errorf("%s: %s is not empty, and is not private to Breakwater's user; give it a folder of its own", setting, dir)
+}
+
+// handOver gives each user what it writes, and what it reads that is private. So a
+// change of form or user keeps the state, and a token that was put there by hand.
+func (p *Plan) handOver() error {
+	err := errors.Join(give(p.path(proxyDir), p.Owner, false), give(p.path(apiServerDir), p.APIServerOwner, false))
+	for _, dir := range p.Writable {
+		if entries, _ := os.ReadDir(dir); len(entries) == 0 {
+			err = cmp.Or(err, os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o700))
+		}
+		err = cmp.Or(err, give(dir, p.Owner, true))
+	}
+	return err
+}
+
+// give changes the owner of the private files in a folder, or of the whole of it.
+func give(dir string, to *owner, whole bool) error {
+	if to == nil || !exists(dir) {
+		return nil
+	}
+	// Its user can put a link in such a folder, which must not lead us out of it.
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return fs.WalkDir(root.FS(), ".", func(name string, _ fs.DirEntry, err error) error {
+		info, statErr := root.Lstat(name)
+		if err == nil && statErr == nil && ownerOfFile(info).uid != to.uid && (whole || info.Mode()&0o004 == 0) {
+			return root.Lchown(name, to.uid, to.gid)
+		}
+		return err
+	})
+}

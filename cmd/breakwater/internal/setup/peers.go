@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
 	"slices"
 	"strings"
 
-	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/config/userfile"
 )
 
@@ -23,10 +23,7 @@ const (
 // settlePeers applies --peer, and gives peers.address this node's host.
 func (p *Plan) settlePeers() error {
 	o, d := p.options, p.document
-	var join, given []string
-	for _, item := range d.items("peers.join") {
-		join = append(join, item.node.Value)
-	}
+	var given []string
 	// A list may come from a command's output, with a line or a space between addresses.
 	for word := range strings.FieldsSeq(strings.Join(o.Peers, " ")) {
 		if peer := withPeerPort(word); !slices.Contains(given, peer) {
@@ -34,23 +31,16 @@ func (p *Plan) settlePeers() error {
 		}
 	}
 	if len(o.Peers) > 0 && len(given) == 0 {
-		return UsageError{errors.New("--peer names no address")}
+		return usagef("--peer names no address")
+	} else if len(given) > 0 {
+		d.at("peers.join").Set(given)
 	}
-	if len(given) > 0 && !slices.Equal(given, join) {
-		var items []mapping
-		for _, peer := range given {
-			items = append(items, mapping{node: scalar(peer)})
-		}
-		d.setList("peers.join", items)
-		join = given
-	}
-	if !d.has("peers") {
-		if o.PeerKey+o.PeerAddress != "" {
-			return UsageError{errors.New("--peer-key and --peer-address need --peer, or peers in the config")}
-		}
+	if !d.has("peers") && o.PeerKey+o.PeerAddress != "" {
+		return usagef("--peer-key and --peer-address need --peer, or peers in the config")
+	} else if !d.has("peers") {
 		return nil
 	}
-	own, err := p.ownPeerAddress(join)
+	own, err := p.ownPeerAddress()
 	d.set("peers.address", own)
 	d.fill("peers.keyFile", "peers.key")
 	return err
@@ -65,14 +55,14 @@ func withPeerPort(given string) string {
 }
 
 // ownPeerAddress takes the flag, the config, or what this node had before.
-func (p *Plan) ownPeerAddress(join []string) (string, error) {
-	if given := p.options.PeerAddress; given != "" {
-		return withPeerPort(given), nil
-	}
-	configured, had := p.document.get("peers.address"), cmp.Or(p.installed, new(config.Config)).Peers.Address
+func (p *Plan) ownPeerAddress() (string, error) {
+	join := slices.Sorted(maps.Values(p.document.at("peers.join").Strings()))
+	configured, had := p.document.get("peers.address"), p.installed.Peers.Address
 	host, port, _ := net.SplitHostPort(configured)
 	hadHost, hadPort, _ := net.SplitHostPort(had)
 	switch {
+	case p.options.PeerAddress != "":
+		return withPeerPort(p.options.PeerAddress), nil
 	case configured != "" && (!p.fromGit() || configured == had || len(join) == 0):
 		return configured, nil
 	case host != "" && !net.ParseIP(host).IsUnspecified():
@@ -107,7 +97,7 @@ func findOwn(join []string) (string, error) {
 	if len(listed) == 0 {
 		listed = nearby
 	}
-	if listed = slices.Compact(listed); len(listed) != 1 {
+	if len(slices.Compact(listed)) != 1 {
 		return "", errors.New("cannot tell which address of this node its peers can reach; give it with --peer-address IP[:PORT]")
 	}
 	return listed[0], nil
@@ -116,16 +106,16 @@ func findOwn(join []string) (string, error) {
 // addPeerKey takes the key that was given or that the folder has, and makes one
 // only where there is neither: a new key would cut this node off from its group.
 func (p *Plan) addPeerKey() error {
-	if p.config.Peers.KeyFile == "" {
+	own := p.Config.Peers.KeyFile
+	if own == "" {
 		return nil
 	}
-	name := p.inProxy(p.config.Peers.KeyFile)
-	source := cmp.Or(p.options.PeerKey, p.record.Sources[name], p.config.Peers.KeyFile)
+	source := cmp.Or(p.options.PeerKey, p.sourceOf(own), own)
 	data, err := userfile.Read(source, userfile.Secret)
-	if source == p.config.Peers.KeyFile && errors.Is(err, fs.ErrNotExist) {
+	if source == own && errors.Is(err, fs.ErrNotExist) {
 		key := make([]byte, peerKeySize)
 		_, _ = rand.Read(key) // It never fails.
-		data = []byte(base64.StdEncoding.EncodeToString(key))
+		data = base64.StdEncoding.AppendEncode(nil, key)
 		p.notice("Made a new key for the peers. Copy %s privately to every other node, and give it there with --peer-key. If another node has a key already, give that one here.", show(source))
 	} else if err != nil {
 		return fmt.Errorf("the peers' key: %w", err)
@@ -137,6 +127,6 @@ func (p *Plan) addPeerKey() error {
 	}) {
 		return fmt.Errorf("%s is not a peers' key, which has %d bytes in base64 on each line; copy proxy/peers.key from the first node", show(source), peerKeySize)
 	}
-	p.replace(proxyDir+name, []byte(strings.Join(keys, "\n")+"\n"), proxyOnly)
+	p.replace(proxyDir+p.inProxy(own), []byte(strings.Join(keys, "\n")+"\n"), proxyOnly)
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
@@ -15,45 +14,48 @@ import (
 	"github.com/breakwater/breakwater/config"
 )
 
-// DefaultDir is the folder in the files under deploy/, and --out's default beside --config.
-const DefaultDir = "/etc/breakwater"
-
 // Names in the folder.
 const (
-	proxyDir   = "proxy/"
-	configFile = "proxy/breakwater.yaml"
-	podFile    = "breakwater-pod.yaml"
-	unitFile   = "breakwater.service"
-	stepsFile  = "STEPS.txt"
+	proxyDir     = "proxy/"
+	apiServerDir = "apiserver/"
+	configFile   = "proxy/breakwater.yaml"
+	podFile      = "breakwater-pod.yaml"
+	unitFile     = "breakwater.service"
+	socketFile   = "breakwater.socket"
+	timerFile    = "breakwater-refresh.timer"
+	stepsFile    = "STEPS.txt"
+	// tmpfilesFile has systemd make the pod's folders in /run, which the kubelet would give to root.
+	tmpfilesFile = "breakwater-tmpfiles.conf"
 )
 
-// Plan is the files that a node should have.
+// Plan is the files that a node should have. The templates read its exported fields.
 type Plan struct {
-	// Steps is the way forward and the way back.
-	Steps string
+	record
+	Dir    string
+	Config *config.Config
+	Distro distro.Distribution
+	// Server is nil if kube-apiserver's flags were not found. Flags are those that we add.
+	Server *apiserver.Server
+	Flags  []flag
+	// ByHand are the settings of kube-apiserver that led to us before init first saw them.
+	ByHand, DropIns []string
+	// Writable are the folders that Breakwater writes to.
+	Writable []string
+	// An owner is nil if files cannot be given to it now. The steps then do that.
+	Owner, APIServerOwner *owner
 	// Notices are what this run alone calls for.
 	Notices []string
 
 	options Options
-	record  record
-	// formerly is how Breakwater ran before this run.
-	formerly     Choices
-	distribution distro.Distribution
-	// server is nil if kube-apiserver's flags were not found.
-	server *apiserver.Server
-	// installed is nil on a first run, or if it does not load. config is the desired one.
-	installed, config *config.Config
-	document          *document
-	flags             []flag
-	files             []file
-	// byHand are the settings of kube-apiserver that led to us before init first saw them.
-	byHand []string
-	// sidecarPath is the path at which kube-apiserver calls a sidecar.
-	sidecarPath string
-	// writable are the folders that Breakwater writes to.
-	writable []string
-	// An owner is nil if files cannot be given to it now. The steps then do that.
-	owner, apiServerOwner *owner
+	// formerForm is empty on a first run. So is installed, as it is for a config that does not load.
+	formerForm Form
+	installed  config.Config
+	document   *document
+	files      []file
+	// noted are the digests that Written gets once the files are stored.
+	noted map[string]string
+	// encodeErr is the first error that encoded was given.
+	encodeErr error
 }
 
 // New plans a run.
@@ -61,91 +63,74 @@ func New(o Options) (*Plan, error) {
 	if err := errors.Join(o.makeAbsolute(), o.validate()); err != nil {
 		return nil, UsageError{err}
 	}
+	p := &Plan{Dir: o.Dir, options: o, noted: map[string]string{}}
 	if o.Form == Sidecar {
-		p := &Plan{options: o, record: record{Choices: o.Choices, Written: map[string]string{}}}
-		return p, inOrder(p.addSidecar, p.addSteps)
+		p.Choices = o.Choices
+		return p, p.run(p.addSidecar)
 	}
-	p, err := open(o)
-	if err != nil {
-		return nil, err
-	}
-	p.record.Version = recordVersion
-	return p, inOrder(p.findAPIServer, p.findOwners, p.settleConfig, p.addCopies, p.addPeerKey, p.addCertificates,
-		p.pointAPIServer, p.findWritable, p.addManifests, p.addRefreshUnits, p.addSteps, p.addConfig)
+	return p, p.run(p.readRecord, p.findAPIServer, p.findOwners, p.settleConfig, p.addCopies, p.addPeerKey,
+		p.addCertificates, p.pointAPIServer, p.findWritable, p.addManifests, p.addSteps, p.addConfig)
 }
 
-func inOrder(steps ...func() error) error {
-	for _, step := range steps {
-		if err := step(); err != nil {
-			return err
+// run stops at the first stage that fails.
+func (p *Plan) run(stages ...func() error) error {
+	for _, stage := range stages {
+		if err := stage(); err != nil || p.encodeErr != nil {
+			return cmp.Or(p.encodeErr, err)
 		}
 	}
 	return nil
 }
 
-func open(o Options) (*Plan, error) {
-	r, err := readRecord(o.Dir)
-	p := &Plan{options: o, record: r, formerly: r.Choices}
-	p.record.Choices = o.or(r.Choices)
-	p.installed, _ = config.Load(p.path(configFile)) // --config is also the way out of a broken one.
-	return p, err
+// encoded takes the result of a call that only a bug can make fail. That fails the stage.
+func (p *Plan) encoded(data []byte, err error) []byte {
+	p.encodeErr = cmp.Or(p.encodeErr, err)
+	return data
 }
 
 // findAPIServer reads kube-apiserver's flags, and lets each choice that was made or
 // found settle those that were not.
-func (p *Plan) findAPIServer() (err error) {
-	c := &p.record.Choices
-	candidates := []string{c.APIServer}
+func (p *Plan) findAPIServer() error {
 	for _, d := range distro.All() {
-		if _, err := os.Stat(d.FlagsFile); d.Name == c.Distribution || c.Distribution == "" && err == nil {
-			c.Distribution, candidates = cmp.Or(c.Distribution, d.Name), append(candidates, d.FlagsFile)
+		if exists(d.FlagsFile) {
+			p.Distribution = cmp.Or(p.Distribution, d.Name)
 		}
 	}
-	if file := cmp.Or(candidates...); file != "" {
-		p.server, err = apiserver.Read(file, "")
+	usual, _ := distro.Lookup(p.Distribution)
+	if file := cmp.Or(p.APIServer, usual.FlagsFile); file != "" {
+		server, err := apiserver.Read(file, "")
 		if err == nil {
-			c.Distribution = cmp.Or(c.Distribution, p.server.Distribution.Name)
-		} else if p.server = nil; c.APIServer != "" || !errors.Is(err, fs.ErrNotExist) {
+			p.Server, p.Distribution = server, cmp.Or(p.Distribution, server.Distribution.Name)
+		} else if p.APIServer != "" || !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("cannot read kube-apiserver's flags: %w; name their file with --apiserver-manifest", err)
 		}
 	}
-	if d, known := distro.Lookup(c.Distribution); known && !d.InPod && d.Style != distro.ByHand {
-		c.Form = cmp.Or(c.Form, Systemd)
+	if p.Form == Systemd {
+		p.Distribution = cmp.Or(p.Distribution, distro.Other)
 	}
-	c.Form = cmp.Or(c.Form, StaticPod)
-	if c.Form == StaticPod {
-		c.Distribution = cmp.Or(c.Distribution, distro.Kubeadm)
+	p.Distribution = cmp.Or(p.Distribution, distro.Kubeadm)
+	p.Distro, _ = distro.Lookup(p.Distribution)
+	if !p.Distro.InPod && p.Distro.Style != distro.ByHand {
+		p.Form = cmp.Or(p.Form, Systemd)
 	}
-	c.Distribution = cmp.Or(c.Distribution, distro.Other)
-	p.distribution, _ = distro.Lookup(c.Distribution)
-	if c.Form == StaticPod && p.distribution.ManifestDir == "" {
-		return UsageError{fmt.Errorf("--distribution %s runs no static pods; use --form systemd", c.Distribution)}
-	}
-	return nil
-}
-
-// Form is how Breakwater will run.
-func (p *Plan) Form() Form { return p.record.Form }
-
-func (p *Plan) path(name string) string { return filepath.Join(p.options.Dir, name) }
-
-// read returns a file as it will be.
-func (p *Plan) read(name string) ([]byte, error) {
-	if data := dataOf(p.files, name); data != nil {
-		return data, nil
-	}
-	return os.ReadFile(p.path(name))
-}
-
-func dataOf(files []file, name string) []byte {
-	if i := slices.IndexFunc(files, func(f file) bool { return f.name == name }); i >= 0 {
-		return files[i].data
+	p.Form = cmp.Or(p.Form, StaticPod)
+	if p.Form == StaticPod && p.Distro.ManifestDir == "" {
+		return usagef("--distribution %s runs no static pods; use --form systemd", p.Distribution)
 	}
 	return nil
 }
+
+func (p *Plan) path(name string) string { return filepath.Join(p.Dir, name) }
+
+func (p *Plan) changesForm() bool { return p.formerForm != "" && p.formerForm != p.Form }
 
 func (p *Plan) notice(format string, args ...any) {
 	p.Notices = append(p.Notices, fmt.Sprintf(format, args...))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // show keeps a path in a message from passing for more of the message.

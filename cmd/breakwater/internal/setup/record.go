@@ -2,13 +2,11 @@ package setup
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -36,57 +34,41 @@ type record struct {
 	Patches []patch             `json:"patches,omitempty"`
 	// Written is the SHA-256 of each file as init last wrote it.
 	Written map[string]string `json:"written"`
+
+	// text is the file as it was read.
+	text []byte
 }
 
-// original is a file of kube-apiserver's, as it sees it and as this host does. Both
-// are empty for a flag that was not set.
-type original struct {
-	Seen string `json:"seen"`
-	Host string `json:"host"`
-}
-
-func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
-
-// readRecord also takes a folder with the first format of record, or with none.
-func readRecord(dir string) (record, error) {
-	var stored struct {
-		record
-		Webhooks []struct {
-			Name, Source, Written string
-			Kind                  distro.Kind
-		}
+// readRecord also takes a folder with the first format of record, or with none. A flag overrides its choice.
+func (p *Plan) readRecord() (err error) {
+	p.Kinds, p.Sources, p.Before, p.Written = map[string]distro.Kind{}, map[string]string{}, map[string]original{}, map[string]string{}
+	var first struct {
+		Webhooks []struct{ Name, Kind, Source, Written string }
 	}
-	r := &stored.record
-	r.Kinds, r.Sources, r.Before, r.Written = map[string]distro.Kind{}, map[string]string{}, map[string]original{}, map[string]string{}
-	path := filepath.Join(dir, recordFile)
-	data, err := userfile.Read(path, userfile.Settings)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return *r, err
-	}
+	p.text, err = userfile.Read(p.path(recordFile), userfile.Settings)
 	if err == nil {
-		err = json.Unmarshal(data, &stored)
-		if err != nil || r.Kinds == nil || r.Sources == nil || r.Before == nil || r.Written == nil || r.Version > recordVersion {
-			return *r, fmt.Errorf("%s is damaged, or from a later release; remove it, and run init again with --config or the first run's flags", show(path))
+		err = cmp.Or(json.Unmarshal(p.text, &p.record), json.Unmarshal(p.text, &first))
+		if err != nil || p.Kinds == nil || p.Sources == nil || p.Before == nil || p.Written == nil || p.Version > recordVersion {
+			return fmt.Errorf("%s is damaged, or from a later release; remove it, and run init again with --config or the first run's flags", show(p.path(recordFile)))
 		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	for _, w := range stored.Webhooks {
-		if w.Kind != "" {
-			r.Kinds[w.Name] = w.Kind
-		}
-		if name := copyName(w.Name, "upstream.kubeconfig"); w.Source != "" {
-			r.Sources[name], r.Written[proxyDir+name] = w.Source, w.Written
-		}
+	for _, w := range first.Webhooks {
+		name := copyName(w.Name, kubeconfigRole)
+		p.Kinds[w.Name], p.Sources[name], p.Written[proxyDir+name] = distro.Kind(w.Kind), w.Source, w.Written
 	}
-	if r.Version < recordVersion {
-		r.Choices = r.or(choicesInManifests(dir))
+	if p.Version < recordVersion {
+		p.Choices = p.or(p.choicesInManifests())
 	}
-	return *r, nil
+	p.formerForm, p.Choices = p.Form, p.options.or(p.Choices)
+	return nil
 }
 
 // choicesInManifests finds what the first two releases kept only there.
-func choicesInManifests(dir string) (c Choices) {
+func (p *Plan) choicesInManifests() (c Choices) {
 	setting := func(file, key string) string {
-		text, _ := os.ReadFile(filepath.Join(dir, file)) // Each form has only its own.
+		text, _ := os.ReadFile(p.path(file)) // Each form has only its own.
 		if match := regexp.MustCompile(`(?m)^\s*` + key + `"?([^"\s]+)`).FindSubmatch(text); match != nil {
 			return string(match[1])
 		}

@@ -48,3 +48,19 @@ func TestRefreshFollowsTheFirstFormatOfRecord(t *testing.T) {
 	n.contains("out/proxy/upstream.kubeconfig", "renewed")
 	n.contains("out/proxy/audit.upstream.kubeconfig", "renewed")
 }
+
+func TestARefreshThatInitOvertakesLeavesItsRecordAlone(t *testing.T) {
+	n := newNode(t, map[string]string{"canary": "first-canary"})
+	n.apply(n.first())
+	timer, err := Open(n.path("out"))
+	must(t, err)
+	o := n.bare()
+	o.Canary = n.path("canary")
+	n.apply(o)
+	_, err = timer.Refresh(false)
+	must(t, err)
+
+	n.write("canary", "second-canary")
+	must(t, n.refresh(false))
+	n.contains("out/proxy/canary.token", "second-canary")
+}

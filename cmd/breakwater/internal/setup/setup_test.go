@@ -21,8 +21,8 @@ func TestEachFormStartsInObserveModeAndKeepsSecretsPrivate(t *testing.T) {
 		plan, _ := n.apply(o)
 		cfg, err := config.Load(n.path("out/" + name))
 		must(t, err)
-		if cfg.Webhooks[0].Mode != config.ModeObserve || len(cfg.Warnings) > 0 || !strings.Contains(plan.Steps, "The way back") {
-			t.Errorf("%s: mode %s, warnings %q, steps:\n%s", form, cfg.Webhooks[0].Mode, cfg.Warnings, plan.Steps)
+		if cfg.Webhooks[0].Mode != config.ModeObserve || len(cfg.Warnings) > 0 || !strings.Contains(plan.Steps(), "The way back") {
+			t.Errorf("%s: mode %s, warnings %q, steps:\n%s", form, cfg.Webhooks[0].Mode, cfg.Warnings, plan.Steps())
 		}
 		for name, text := range n.snapshot() {
 			info, err := os.Stat(n.path(name))
@@ -116,7 +116,6 @@ func TestBadInputIsNamedAndNothingIsWritten(t *testing.T) {
 		{"no certificate for a sidecar", edit("https:", "http:"), sidecar},
 		{"the webhook's CA", edit("server:", "certificate-authority: missing.crt, server:"), sidecar},
 		{"needs --webhook-port", kubeconfig, func(o *Options) { o.Form = Sidecar }},
-		{"is not one of", kubeconfig, func(o *Options) { o.Form = "daemonset" }},
 		{"use only letters", kubeconfig, func(o *Options) { o.Dir += "/a b" }},
 		{"use only letters", kubeconfig, func(o *Options) { o.StateDir = o.Dir + "/$(id)" }},
 		{"not an image name", kubeconfig, func(o *Options) { o.Image = "a\"\n  b: c" }},
@@ -185,7 +184,7 @@ func TestTheFirstPeerMakesTheKeyAndTheOthersTakeIt(t *testing.T) {
 	other.refuses(later, "is not a peers' key")
 	later.PeerKey = want.KeyFile
 	other.apply(later)
-	if key := first.read("out/proxy/peers.key"); other.read("out/proxy/peers.key") != key || len(key) != 45 || strings.Contains(plan.Steps+plan.Notices[0], key[:40]) {
+	if key := first.read("out/proxy/peers.key"); other.read("out/proxy/peers.key") != key || len(key) != 45 || strings.Contains(plan.Steps()+plan.Notices[0], key[:40]) {
 		t.Error("want one key of 32 bytes on both nodes, and never printed")
 	}
 }

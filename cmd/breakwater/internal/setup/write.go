@@ -2,13 +2,16 @@ package setup
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 )
 
 // audience decides a file's owner and mode. Only everyone's may be read by all.
@@ -32,163 +35,131 @@ type file struct {
 	slip []byte
 }
 
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
 // put takes the place of a file of the same name that was planned before.
 func (p *Plan) put(f file) {
 	p.files = append(slices.DeleteFunc(p.files, func(planned file) bool { return planned.name == f.name }), f)
 }
 
-func (p *Plan) add(name string, data []byte, to audience) {
-	p.put(file{name: name, data: data, audience: to})
-}
+func (p *Plan) add(name string, data []byte, to audience) { p.put(file{name, data, to, false, nil}) }
 
-func (p *Plan) replace(name string, data []byte, to audience) {
-	p.put(file{name: name, data: data, audience: to, replaces: true})
-}
+func (p *Plan) replace(name string, data []byte, to audience) { p.put(file{name, data, to, true, nil}) }
 
-// wrote reports whether an earlier run got as far as this file, and so settled what it took.
-func (p *Plan) wrote(name string) bool { return p.record.Written[name] != "" }
-
-// change is a file that the disk is to get, or already has.
-type change struct {
-	file
-	differs bool
-	// noted is the digest for the record, if it is to have a new one.
-	noted string
-}
-
-func (p *Plan) paths(all []change) (differing []string) {
-	for _, c := range all {
-		if c.differs {
-			differing = append(differing, p.path(c.name))
-		}
+func dataOf(files []file, name string) []byte {
+	if i := slices.IndexFunc(files, func(f file) bool { return f.name == name }); i >= 0 {
+		return files[i].data
 	}
-	return differing
+	return nil
 }
+
+// read returns a file as it will be, or nil.
+func (p *Plan) read(name string) []byte {
+	data := dataOf(p.files, name)
+	if data == nil {
+		data, _ = os.ReadFile(p.path(name))
+	}
+	return data
+}
+
+// settled reports whether a refusal that names --force is waived: now, or by the run that wrote this file.
+func (p *Plan) settled(name string) bool { return p.options.Force || p.Written[name] != "" }
 
 // Write brings the folder in line with the plan, and returns the paths that changed.
 func (p *Plan) Write() (changed []string, err error) {
-	all, err := p.compare(p.files, p.options.Force)
+	// A hardened host's 077 would lock Breakwater's user out of the new folders.
+	defer syscall.Umask(syscall.Umask(0o022))
+	changes, err := p.compare(p.files, p.options.Force)
 	if err == nil {
-		err = p.store(all)
+		err = p.store(changes)
 	}
-	if err != nil || p.Form() == Sidecar {
-		return p.paths(all), err
+	if err != nil || p.Form == Sidecar {
+		return p.paths(changes), err
 	}
 	// doctor would judge the config by a manifest of the other form.
-	for _, name := range map[Form][]string{StaticPod: {unitFile, socketFile}, Systemd: {podFile, tmpfilesFile}}[p.Form()] {
+	for _, name := range map[Form][]string{StaticPod: {unitFile, socketFile}, Systemd: {podFile, tmpfilesFile}}[p.Form] {
 		_ = os.Rename(p.path(name), p.path(name+".old")) // It is there only after a change of form.
 	}
-	return p.paths(all), p.handOver()
+	return p.paths(changes), p.handOver()
 }
 
-// compare holds files against the disk. A public one that may hold an edit is kept as a copy.
-func (p *Plan) compare(files []file, force bool) (all []change, err error) {
+func (p *Plan) paths(files []file) (paths []string) {
+	for _, f := range files {
+		paths = append(paths, p.path(f.name))
+	}
+	return paths
+}
+
+// compare returns the files that the disk is to get. A public one that may hold an edit is kept as a copy.
+func (p *Plan) compare(files []file, force bool) (changes []file, err error) {
+	noted := map[string]string{}
 	for _, f := range files {
 		have, err := os.ReadFile(p.path(f.name))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		written, noted := p.record.Written[f.name], digest(f.data)
-		differs := err != nil || !bytes.Equal(have, f.data)
-		edited := err == nil && digest(have) != written && (f.slip == nil || !bytes.Equal(have, f.slip))
+		written, differs := p.Written[f.name], err != nil || !bytes.Equal(have, f.data)
+		edited := err == nil && differs && !f.replaces && digest(have) != written && !bytes.Equal(have, f.slip)
 		switch {
-		case f.name == configFile && p.fromGit():
-			if err := p.vetReplacement(edited); err != nil {
-				return nil, err
-			}
-		case f.replaces && (edited || f.name != configFile):
-			// A config's edits stay, and are still unknown to Git.
-			edited, noted = false, ""
-		case !differs || !edited || force:
-		case written == noted:
+		case !edited || force:
+		case written == digest(f.data):
 			continue
 		case written != "":
 			return nil, fmt.Errorf("nothing was written, since %s was edited by hand, and what it is made from has changed too; make that edit at the source, and then give --force", p.path(f.name))
-		case p.formerly.Form == "":
+		case p.formerForm == "":
 			return nil, fmt.Errorf("nothing was written, since %s exists; choose another --out, or replace it with --force", show(p.path(f.name)))
 		}
-		if differs && edited && f.audience == everyone {
-			all = append(all, change{file{name: f.name + ".old", data: have}, true, ""})
+		if edited && f.audience == everyone {
+			changes = append(changes, file{name: f.name + ".old", data: have})
 		}
-		all = append(all, change{f, differs || p.misowned(f), noted})
+		if differs {
+			changes = append(changes, f)
+		}
+		if !f.replaces {
+			noted[f.name] = digest(f.data)
+		}
 	}
-	return all, nil
+	maps.Copy(p.noted, noted)
+	return changes, nil
 }
 
 // store stages every file before any takes its name, so a full disk replaces nothing and
-// a running Breakwater never reads half a file. The record goes with them, if it has changed.
-func (p *Plan) store(all []change) error {
-	var files []file
-	for _, c := range all {
-		if c.noted != "" {
-			p.record.Written[c.name] = c.noted
-		}
-		if c.differs {
-			files = append(files, c.file)
+// a running Breakwater never reads half a file. The record goes with them only if this
+// run changed it, so that the timer does not undo that of an init which overtook it.
+func (p *Plan) store(files []file) error {
+	if p.Form != Sidecar {
+		maps.Copy(p.Written, p.noted)
+		if text := p.encoded(json.MarshalIndent(p.record, "", "  ")); !bytes.Equal(text, p.text) {
+			files = append(files, file{name: recordFile, data: text, audience: rootOnly})
 		}
 	}
-	data, err := json.MarshalIndent(p.record, "", "  ")
+	err := p.encodeErr
+	staged := make([]string, len(files))
+	for i := 0; i < len(files) && err == nil; i++ {
+		staged[i], err = p.stage(files[i])
+		defer os.Remove(staged[i]) // It is gone by then, unless something failed.
+	}
+	for i := 0; i < len(files) && err == nil; i++ {
+		err = os.Rename(staged[i], p.path(files[i].name))
+	}
+	return err
+}
+
+// stage writes a file under another name, which it returns even if it then fails.
+func (p *Plan) stage(f file) (string, error) {
+	dir := filepath.Dir(p.path(f.name))
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	temp, err := os.CreateTemp(dir, ".init-*") // Its mode is 0600.
 	if err != nil {
-		return err
+		return "", err
 	}
-	if have, _ := os.ReadFile(p.path(recordFile)); p.Form() != Sidecar && !bytes.Equal(have, data) {
-		files = append(files, file{name: recordFile, data: data, audience: rootOnly})
+	_, err = temp.Write(f.data)
+	if to := map[audience]*owner{proxyOnly: p.Owner, apiServerOnly: p.APIServerOwner}[f.audience]; to != nil {
+		err = errors.Join(err, temp.Chown(to.uid, to.gid))
+	} else if f.audience == everyone {
+		err = errors.Join(err, temp.Chmod(0o644))
 	}
-	var staged []string
-	defer func() {
-		for _, name := range staged {
-			_ = os.Remove(name) // Already gone, unless something failed.
-		}
-	}()
-	for _, f := range files {
-		dir := filepath.Dir(p.path(f.name))
-		if err := makeDirs(dir); err != nil {
-			return err
-		}
-		temp, err := os.CreateTemp(dir, ".init-*")
-		if err != nil {
-			return err
-		}
-		staged = append(staged, temp.Name())
-		if err := errors.Join(p.fill(temp, f), temp.Close()); err != nil {
-			return err
-		}
-	}
-	for i, f := range files {
-		if err := os.Rename(staged[i], p.path(f.name)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *Plan) fill(temp *os.File, f file) error {
-	if _, err := temp.Write(f.data); err != nil {
-		return err
-	}
-	if to := p.ownerOf(f.audience); to != nil {
-		if err := temp.Chown(to.uid, to.gid); err != nil {
-			return err
-		}
-	}
-	mode := fs.FileMode(0o600)
-	if f.audience == everyone {
-		mode = 0o644
-	}
-	return errors.Join(temp.Chmod(mode), temp.Sync())
-}
-
-// makeDirs is os.MkdirAll with mode 0755 whatever the umask, since a hardened
-// host's 077 would lock Breakwater's user out. It changes no existing folder.
-func makeDirs(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := makeDirs(filepath.Dir(dir)); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, 0o755); err != nil {
-		return err
-	}
-	return os.Chmod(dir, 0o755)
+	return temp.Name(), errors.Join(err, temp.Sync(), temp.Close())
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -22,60 +21,54 @@ import (
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
+const kubeconfigRole = "upstream.kubeconfig"
+
 // copyName names one of a webhook's files in proxy/.
 func copyName(webhook, role string) string {
 	if webhook == firstName || webhook == "" {
 		return role
 	}
-	return webhook + "." + role
+	return filepath.Base("./"+webhook) + "." + role // The name may not have been vetted yet.
 }
 
-// namedFile is a key of the config that names a file to read, and what a copy of that is called.
-type namedFile struct {
-	in        mapping
-	key, copy string
-}
-
-func (p *Plan) namedFiles() []namedFile {
-	all := []namedFile{{p.document.mapping, "peers.keyFile", "peers.key"}}
+// eachFile visits each key of the config that can name a file to read, with what a copy of that is called.
+func (p *Plan) eachFile(visit func(in section, key, copied string)) {
+	visit(p.document.section, "peers.keyFile", "peers.key")
 	for i, entry := range p.document.items("webhooks") {
 		name := entry.get("name")
 		if name == "" && i > 0 {
 			name = fmt.Sprint("webhook.", i)
 		}
 		for key, role := range map[string]string{
-			"upstream.kubeconfig": "upstream.kubeconfig", "upstream.tls.caFile": "upstream-ca.crt",
+			"upstream.kubeconfig": kubeconfigRole, "upstream.tls.caFile": "upstream-ca.crt",
 			"upstream.tls.certFile": "upstream-client.crt", "upstream.tls.keyFile": "upstream-client.key",
 			"canary.tokenFile": "canary.token", "callback.tokenFile": "callback.token",
 		} {
-			all = append(all, namedFile{entry, key, copyName(filepath.Base("./"+cmp.Or(name, firstName)), role)})
+			visit(entry, key, copyName(name, role))
 		}
 	}
-	return all
 }
 
-// claimOriginals points the config at a copy of each file that it names outside
-// proxy/. A relative name is looked for beside the config, and then in proxy/.
-func (p *Plan) claimOriginals() error {
-	for _, named := range p.namedFiles() {
-		path := named.in.get(named.key)
-		if path != "" && !filepath.IsAbs(path) {
-			beside := filepath.Join(filepath.Dir(p.source()), path)
-			path = p.path(proxyDir + path)
-			if _, err := os.Stat(beside); err == nil {
-				path = beside
-			}
-		}
-		if path != "" && !process.Under(path, p.path(proxyDir)) {
-			p.record.Sources[named.copy] = path
-			named.in.set(named.key, named.copy)
-		}
+// claimOriginal points a key at a copy if it names a file outside proxy/. A relative
+// name is looked for beside the config, and then in proxy/.
+func (p *Plan) claimOriginal(in section, key, copied string) {
+	path := in.get(key)
+	if beside := filepath.Join(filepath.Dir(p.source()), path); !filepath.IsAbs(path) && exists(beside) {
+		path = beside
+	} else if !filepath.IsAbs(path) {
+		path = p.path(proxyDir + path)
 	}
-	return nil
+	if in.get(key) != "" && !process.Under(path, p.path(proxyDir)) {
+		p.Sources[copied] = path
+		in.set(key, copied)
+	}
 }
 
 // inProxy is the name in proxy/ of a path from the loaded config.
 func (p *Plan) inProxy(path string) string { return strings.TrimPrefix(path, p.path(proxyDir)+"/") }
+
+// sourceOf is the original of such a path, if it has one.
+func (p *Plan) sourceOf(path string) string { return p.Sources[p.inProxy(path)] }
 
 func filesOf(w config.Webhook) []string {
 	u := w.Upstream
@@ -83,18 +76,15 @@ func filesOf(w config.Webhook) []string {
 }
 
 func (p *Plan) addCopies() error {
-	for _, w := range p.config.Webhooks {
+	for _, w := range p.Config.Webhooks {
 		copies, err := p.copiesFor(w)
-		if err != nil {
-			return fmt.Errorf("webhook %s: %w", w.Name, err)
-		}
 		p.files = append(p.files, copies...)
 		for _, path := range filesOf(w) {
-			if _, err := p.read(proxyDir + p.inProxy(path)); path != "" && err != nil {
-				return fmt.Errorf("webhook %s: %w; in the config, give the original's full path", w.Name, err)
+			if err == nil && path != "" && p.read(proxyDir+p.inProxy(path)) == nil {
+				err = fmt.Errorf("cannot read %s; in the config, give the original's full path", show(path))
 			}
 		}
-		if err := p.vetUpstream(w); err != nil {
+		if err := cmp.Or(err, p.vetUpstream(w)); err != nil {
 			return fmt.Errorf("webhook %s: %w", w.Name, err)
 		}
 	}
@@ -104,8 +94,7 @@ func (p *Plan) addCopies() error {
 // copiesFor reads a webhook's originals. It returns none unless all are whole.
 func (p *Plan) copiesFor(w config.Webhook) (copies []file, err error) {
 	for _, path := range filesOf(w) {
-		name := p.inProxy(path)
-		source := p.record.Sources[name]
+		source := p.sourceOf(path)
 		if source == "" {
 			continue
 		}
@@ -113,9 +102,9 @@ func (p *Plan) copiesFor(w config.Webhook) (copies []file, err error) {
 		if err != nil {
 			return nil, err
 		}
-		made := []file{{name: proxyDir + name, data: data, audience: proxyOnly}}
+		made := []file{{name: proxyDir + p.inProxy(path), data: data, audience: proxyOnly}}
 		if path == w.Upstream.Kubeconfig {
-			if made, err = p.copyKubeconfig(w, name, source, data); err != nil {
+			if made, err = p.copyKubeconfig(w, source, data); err != nil {
 				return nil, fmt.Errorf("%s is not a usable webhook kubeconfig: %w", show(source), err)
 			}
 		}
@@ -138,48 +127,43 @@ func readFilled(path string) ([]byte, error) {
 }
 
 // copyKubeconfig leaves other contexts behind, with whatever credentials they hold.
-func (p *Plan) copyKubeconfig(w config.Webhook, name, source string, text []byte) (copies []file, err error) {
+func (p *Plan) copyKubeconfig(w config.Webhook, source string, text []byte) (copies []file, err error) {
+	name := p.inProxy(w.Upstream.Kubeconfig)
 	k, err := upstream.ParseKubeconfig(text, filepath.Dir(source))
+	if err == nil {
+		err = errors.Join(p.vetCredentials(k, proxyDir+name), p.refuseLoop(k.URL))
+	}
 	if err != nil {
 		return nil, err
-	}
-	if err := errors.Join(vetCredentials(k), p.refuseLoop(k.URL)); err != nil {
-		return nil, err
-	}
-	if plugin := k.User.Exec; plugin != nil && p.Form() == StaticPod {
-		return nil, fmt.Errorf("it gets its credentials by running %q, and the image holds no other program; use a token or a client certificate, or --form systemd", plugin.Command)
-	} else if plugin != nil && p.record.Written[proxyDir+name] == "" && !p.options.Force {
-		return nil, fmt.Errorf("it gets its credentials by running %q, which would run as the service's user, in its sandbox; if it can, give --force", plugin.Command)
 	}
 	if k.URL.Path == "" && w.Path != "/" {
 		// With no path, the webhook would be sent ours, which it has never heard of.
 		k.Cluster.Server = k.URL.String() + "/"
 	}
-	for _, named := range []struct {
-		path   *string
-		suffix string
-	}{
-		{&k.Cluster.CertificateAuthority, "-ca.crt"}, {&k.User.ClientCertificate, "-client.crt"},
-		{&k.User.ClientKey, "-client.key"}, {&k.User.TokenFile, ".token"},
-	} {
-		if *named.path == "" {
+	for i, path := range []*string{&k.Cluster.CertificateAuthority, &k.User.ClientCertificate, &k.User.ClientKey, &k.User.TokenFile} {
+		if *path == "" {
 			continue
 		}
-		data, err := readFilled(*named.path)
+		data, err := readFilled(*path)
 		if err != nil {
 			return nil, err
 		}
+		*path = strings.TrimSuffix(name, ".kubeconfig") + []string{"-ca.crt", "-client.crt", "-client.key", ".token"}[i]
 		// Even a certificate's file may hold its key too.
-		*named.path = strings.TrimSuffix(name, ".kubeconfig") + named.suffix
-		copies = append(copies, file{name: proxyDir + *named.path, data: data, audience: proxyOnly})
+		copies = append(copies, file{name: proxyDir + *path, data: data, audience: proxyOnly})
 	}
 	data, err := encodeKubeconfig("webhook", k.Cluster, k.User)
 	return append(copies, file{name: proxyDir + name, data: data, audience: proxyOnly, slip: text}), err
 }
 
-func vetCredentials(k *upstream.Kubeconfig) error {
-	if k.User.AuthProvider != nil {
+func (p *Plan) vetCredentials(k *upstream.Kubeconfig, copied string) error {
+	switch plugin := k.User.Exec; {
+	case k.User.AuthProvider != nil:
 		return errors.New("auth-provider is not supported; use a token or a client certificate")
+	case plugin != nil && p.Form == StaticPod:
+		return fmt.Errorf("it gets its credentials by running %q, and the image holds no other program; use a token or a client certificate, or --form systemd", plugin.Command)
+	case plugin != nil && !p.settled(copied):
+		return fmt.Errorf("it gets its credentials by running %q, which would run as the service's user, in its sandbox; if it can, give --force", plugin.Command)
 	}
 	inlined, err := k.Inline(userfile.Read)
 	if err != nil {
@@ -194,13 +178,9 @@ func vetCredentials(k *upstream.Kubeconfig) error {
 
 // refuseLoop catches a source that already points at Breakwater.
 func (p *Plan) refuseLoop(server *url.URL) error {
-	if server.Hostname() != "localhost" && !net.ParseIP(server.Hostname()).IsLoopback() {
-		return nil
-	}
-	for _, key := range []string{"listen.address", "admin.address"} {
-		if strings.HasSuffix(p.document.get(key), ":"+server.Port()) {
-			return fmt.Errorf("it points at %s, where Breakwater itself would listen; give the webhook's original, or move Breakwater with --listen and --admin-listen", server.Host)
-		}
+	local, port := server.Hostname() == "localhost" || net.ParseIP(server.Hostname()).IsLoopback(), ":"+server.Port()
+	if local && (strings.HasSuffix(p.Config.Listen.Address, port) || strings.HasSuffix(p.Config.Admin.Address, port)) {
+		return fmt.Errorf("it points at %s, where Breakwater itself would listen; give the webhook's original, or move Breakwater with --listen and --admin-listen", server.Host)
 	}
 	return nil
 }
