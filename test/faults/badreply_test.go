@@ -3,6 +3,7 @@ package faults
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -33,6 +34,9 @@ func reset(w http.ResponseWriter, _ *http.Request, _ []byte) {
 }
 
 func abort(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok { // admission calls take HTTP/1.1 over TLS
+		conn = secure.NetConn()
+	}
 	_ = conn.(*net.TCPConn).SetLinger(0)
 	_ = conn.Close()
 }
