@@ -26,8 +26,9 @@ func never(file, condition string) patch  { return patch{file, condition, "(!BUG
 func always(file, condition string) patch { return patch{file, condition, "(BUG || OLD)"} }
 
 const (
-	askedFile    = "internal/store/question.go"
-	verdictFile  = "internal/store/verdict.go"
+	namesFile    = "internal/store/names.go"
+	endedFile    = "internal/store/ended.go"
+	storeFile    = "internal/store/store.go"
 	inquiryFile  = "internal/store/inquiry.go"
 	acceptFile   = "internal/store/accept.go"
 	persistFile  = "internal/store/persist.go"
@@ -36,14 +37,16 @@ const (
 	recordFile   = "internal/pipeline/question.go"
 	giveFile     = "internal/pipeline/give.go"
 	failFile     = "internal/pipeline/fail.go"
-	forwardFile  = "internal/pipeline/forward.go"
+	requestFile  = "internal/pipeline/request.go"
 	beliefFile   = "internal/belief/belief.go"
 	rulesFile    = "match/rules.go"
 )
 
+const tombstone = "func (i *Inquiry) tombstone(at time.Time) ledger.Tombstone {"
+
 func keyBugs() []bug {
 	leaveOut := func(statement string) patch {
-		return after(askedFile, "func (q Question) key(s secret) cache.Key {", statement)
+		return after(namesFile, "func (q Question) key(s secret) cache.Key {", statement)
 	}
 	return []bug{
 		planted("the key lacks the path", realAllow, leaveOut(`q.Path = ""`)),
@@ -57,7 +60,6 @@ func keyBugs() []bug {
 func denialBugs() []bug {
 	const (
 		accessDenial = "// No opinion could let a request through too, so it does not outlive a denial."
-		tombstone    = "return ledger.Tombstone{At: at, Names: i.bearers, Review: reviews}"
 		remember     = "q.inquiry.Remember(cache.Entry{Answer: answer, Rules: q.rules.ID()}, res.Sent)"
 	)
 	return []bug{
@@ -65,17 +67,17 @@ func denialBugs() []bug {
 		planted("a denial of access leaves the allow", revocation, before(recordFile, accessDenial, remember+"; return")),
 		planted("an access denial leaves no tombstone", revocation, before(recordFile, accessDenial, "q.inquiry.Drop(); "+remember+"; return")),
 		planted("an access denial with an evaluationError ends nothing", revocation, before(recordFile, accessDenial, "if answer.Transient { return }")),
-		planted("an older allow replaces a newer denial", revocation, always(verdictFile, "!i.ended(v)")),
+		planted("an older allow replaces a newer denial", revocation, always(inquiryFile, "!i.overtaken(v)")),
 		planted("a caller who joins a hung call gets its allow after a denial", revocation, always(giveFile, "!x.inquiry.Ended(v)")),
-		planted("a denial spares other audiences", revocation, before(verdictFile, tombstone, "return ledger.Tombstone{At: at, Names: reviews}")),
+		planted("a denial spares other audiences", revocation, after(inquiryFile, tombstone, "return ledger.Tombstone{At: at, Names: slices.Clone(i.reviews)}")),
 		planted("a denial spares the allow under an earlier URL", revocation,
-			after(askedFile, "(names []ledger.Name) {\n\tif r.Kind == review.TokenReview {", "return ring.names(cache.OfToken, r.Token.Canonical().Reveal(), q.Identity)")),
+			after(namesFile, "[]ledger.Name {\n\tif r.Kind == review.TokenReview {", "return ring.names(cache.OfToken, r.Token.Canonical().Reveal(), q.Identity)")),
 		planted("a denial waits for the next save", revocation, before(persistFile, "err := f.dir.Append(records)", "return")),
 		planted("a full disk leaves a state file that is out of date", revocation, never(persistFile, "err != nil || f.outdated != nil")),
 		planted("the canary never bears out a denial", revocation, after(recordFile, "denial.Canary = consult()", "denial.Canary = belief.CanaryFails")),
 		planted("errors for one token never refuse it", singledOut, after(recordFile, "refused := q.strike(res.Replica, belief.Error)", "refused = false")),
 		planted("late denials of one token never refuse it", singledOut, after(beliefFile, "refused := strike()", "refused = false")),
-		planted("a stale allow gives a group back", groups, before(inquiryFile, `if a != nil && i.webhook.lostGroup(a) == "" {`, "if a != nil { entry, ok = c.UseStale(a, time.Now()); return }")),
+		planted("a stale allow gives a group back", groups, before(inquiryFile, `if a != nil && i.store.lostGroup(i.home, a) == "" {`, "if a != nil { entry, ok = i.home.UseStale(a); return }")),
 
 		planted("a denied canary counts as a pass", staysIn, never(beliefFile, "d.Canary == CanaryFails")),
 		planted("a slow allow vouches for the webhook", staysIn,
@@ -88,8 +90,8 @@ func denialBugs() []bug {
 func operatorBugs() []bug {
 	const observing = "if x.config.Mode == config.ModeObserve { return config.RefuseRule{}, false }"
 	return []bug{
-		planted("a purge does nothing", purging, before(purgeFile, "subjects := []Subject{subject}", "return 0, 0, nil")),
-		planted("an allow whose call was sent before a purge is kept", purging, always(verdictFile, "!i.ended(v)")),
+		planted("a purge does nothing", purging, before(purgeFile, "spellings := s.spellings(subject.User)", "return 0, 0, nil")),
+		planted("an allow whose call was sent before a purge is kept", purging, always(inquiryFile, "!i.overtaken(v)")),
 		planted("a purge leaves the state file", purging,
 			before(snapshotFile, "saved := *t", "continue"), instead(purgeFile, "s.save()", "")),
 		planted("a purge misses a name in another case", purging, after(purgeFile, "func foldCase(name string) string {", "return name")),
@@ -100,34 +102,35 @@ func operatorBugs() []bug {
 		planted("a hash rule misses a respelt JWT", refusing, before(rulesFile, "sum := sha256.Sum256([]byte(spelling.Reveal()))", "spelling = token")),
 		planted("observe mode ignores refuse rules", refusing,
 			after(giveFile, "refusal() (config.RefuseRule, bool) {", observing), after(giveFile, "refusalOf(answer review.Answer) (config.RefuseRule, bool) {", observing)),
-		planted("lifting a rule brings the allow back", refusing, never("internal/store/ended.go", "m.Sent.Before(lifted)")),
+		planted("lifting a rule brings the allow back", refusing, never(endedFile, "m.Sent.Before(lifted)")),
 
 		planted("the state file is lost", staysIn, always(snapshotFile, `s.file.dir == ""`)),
 		planted("a rename drops the allows", staysIn,
-			never("internal/store/store.go", "w.settings.Path == c.Webhooks[name].Path"), before(inquiryFile, "i.fetch(from.cache(i.review.Kind), name)", "if from != w { continue }")),
-		planted("a rename passes the cap", capped, after("gate.go", "g, found := p.retired[pol.Path]", "found = false")),
+			never(storeFile, "w.settings.Path == c.Webhooks[name].Path"), instead(inquiryFile, "i.gather(w.cache(i.review.Kind))", "")),
+		planted("a rename passes the cap", capped, after("webhook.go", "g, found := p.retired[pol.Path]", "found = false")),
 		planted("the cap is one too high", capped, after("webhook.go", "limits := pol.Limits", "limits.MaxConcurrent.Value++")),
 	}
 }
 
 func peerBugs() []bug {
-	const accept = "asked, answered time.Time) (effects Effects) {"
+	const accept = "asked, answered time.Time) Effects {"
 	return []bug{
 		planted("a peer's allow is given under staleAfter", asksFirst, never("internal/store/cache/denial.go", "a.Origin == FromPeer")),
 		planted("a restored allow is given before news of purges", purging, always(inquiryFile, "entry.Origin == cache.FromProcess")),
-		planted("a denial at a peer that holds no allow stays there", revocation, after(acceptFile, accept, "piece.Denials = nil")),
+		planted("a denial at a peer that holds no allow stays there", revocation,
+			after(acceptFile, accept, "piece.Denials = nil"), instead(acceptFile, "s.deny(*t, true)", "")),
 		planted("a denial in the second step of a key rotation is missed", revocation,
-			before(verdictFile, "return ledger.Tombstone{At: at, Names: i.bearers, Review: reviews}", "return ledger.Tombstone{At: at, Names: i.bearers[:1], Review: reviews[:1]}"),
-			after("internal/store/ended.go", "others := b.keys()", "others = nil")),
+			after(inquiryFile, tombstone, "return ledger.Tombstone{At: at, Names: i.bearers[:1], Review: i.reviews[:1]}"),
+			before(endedFile, "return len(i.store.endings(m, aliases...)) > 0", "aliases = keysOf(i.ring.names(cache.OfUser, user), i.ring.names(cache.OfAnyCase, foldCase(user)))")),
 		planted("tombstones last only for the local lifetime", purging,
-			after("internal/store/tidy.go", "horizon := time.Now().Add(-s.longest - grace)", "horizon = time.Now().Add(-s.life())")),
+			instead(storeFile, "s.kept.Forget(math.MaxInt, horizon)", "s.kept.Forget(math.MaxInt, time.Now().Add(-s.profile().Life))")),
 		planted("a peer's tombstones are skipped", purging, after(acceptFile, accept, "piece.Tombstones = nil")),
 		planted("a peer's allows are skipped", staysIn, after(acceptFile, accept, "piece.Allows = nil")),
 		planted("a peer's allow is filed with another reply", realAllow, before(acceptFile, "s.acceptAllow(allow, piece.From, offered, asked)", "allow.Body = piece.Allows[0].Body")),
 		planted("a restart forgets tombstones", purging, instead(snapshotFile, "s.restoreTombstone(r.Tombstone, saved, now)", "")),
 		planted("a hop makes an allow young", bound, before(acceptFile, "s.acceptAllow(allow, piece.From, offered, asked)", "allow.Age, allow.Left = 0, allow.Age+allow.Left")),
 		planted("a recorded message is believed", bound,
-			before("internal/peers/link.go", "answered, open := g.asks[nonce]", "for open := range g.asks { if g.asks[nonce] == nil { nonce = open } }")),
+			patch{"internal/peers/answer.go", "l.nonce == m.Nonce", "(OLD || BUG && l.address == m.From)"}),
 	}
 }
 
@@ -165,13 +168,13 @@ func replyBugs() []bug {
 		planted("access fails closed unasked", realDenial, before(failFile, "return x.config.Authorization.OnFailure", "return config.OnFailureDeny")),
 		planted("admission fails open", realDenial, before(failFile, "return x.config.Admission.OnFailure", "return config.OnFailureError")),
 		planted("no opinion becomes a denial", unchanged, after("review/reply.go", "used := wire.Status", "used.Denied = !used.Allowed")),
-		planted("a denial echoes its token", secrecy, instead("review/reply.go", "body = redactJSON(body, r)", "")),
+		planted("a denial echoes its token", secrecy, after("review/reply.go", "filler := redacted", "filler = r.Token.Reveal()")),
 		planted("a cached denial holds part of its token", secrecy, after("review/echo.go", "func (a Answer) WithoutReason() Answer {", "return a")),
-		planted("a failed admission review is repeated", once, before(forwardFile, held, "if err != nil { res, err = x.Caller.Ask(ctx, c, x.wait(false), func() {}) }")),
+		planted("a failed admission review is repeated", once, before(requestFile, held, "if err != nil { res, err = x.Caller.Ask(ctx, c, x.wait(false), func() {}) }")),
 		planted("an admission verdict is cached", once,
-			before(forwardFile, ask, "if kept, ok := plantedMemory.Load("+memo+"); ok { return kept.(response), nil }; c.Body = []byte(string(c.Body))"),
-			before(forwardFile, held, `kept := response{Reply: res.Answer.Reply}; kept.Body = []byte(string(kept.Body)); if err == nil { plantedMemory.Store(`+memo+`, kept) }`)),
-		planted("an admission review is encoded anew", unchanged, before(forwardFile, ask, `c.Body = plantedReplace(c.Body, ", ", ",")`)),
-		planted("an admission reply is encoded anew", unchanged, before(forwardFile, held, `res.Answer.Body = plantedReplace(res.Answer.Body, ", ", ",")`)),
+			before(requestFile, ask, "if kept, ok := plantedMemory.Load("+memo+"); ok { return kept.(response), nil }; c.Body = []byte(string(c.Body))"),
+			before(requestFile, held, `kept := response{Reply: res.Answer.Reply}; kept.Body = []byte(string(kept.Body)); if err == nil { plantedMemory.Store(`+memo+`, kept) }`)),
+		planted("an admission review is encoded anew", unchanged, before(requestFile, ask, `c.Body = plantedReplace(c.Body, ", ", ",")`)),
+		planted("an admission reply is encoded anew", unchanged, before(requestFile, held, `res.Answer.Body = plantedReplace(res.Answer.Body, ", ", ",")`)),
 	}
 }
