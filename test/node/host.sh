@@ -8,8 +8,9 @@ payload=$NODE_DIR/payload
 PATH=$PATH:/usr/sbin:$repository/.tools/env/bin
 export NODE_DIR CGO_ENABLED=0
 
-# A store of its own leaves the user's images alone.
-podman=(podman --root "$NODE_DIR/podman" --runroot "$NODE_DIR/run" --storage-driver vfs)
+# A store of its own leaves the user's images alone. podman 4 refuses a runroot of over 50 characters.
+runroot=/run/breakwater-node/$(sha256sum <<<"$NODE_DIR" | cut -c-12)
+podman=(podman --root "$NODE_DIR/podman" --runroot "$runroot" --storage-driver vfs)
 
 # save_image NAME FILE moves localhost/NAME from the store to an archive.
 save_image() {
