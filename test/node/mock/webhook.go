@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"os"
+	"time"
 
 	"github.com/breakwater/breakwater/test/internal/certs"
 	"github.com/breakwater/breakwater/test/internal/fakehook"
@@ -15,11 +16,13 @@ import (
 const outageFile = "/var/lib/webhook-outage"
 
 // serveWebhook stops dead when told to, so that a pod which stops it too early fails reviews.
+// With --drain it first serves for that long, and asks each caller to connect afresh.
 func serveWebhook(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("webhook", flag.ExitOnError)
 	address := flags.String("listen", ":8443", "address to listen on")
 	certFile := flags.String("tls-cert-file", "", "serving certificate")
 	keyFile := flags.String("tls-key-file", "", "its key")
+	drain := flags.Duration("drain", 0, "how long to serve after SIGTERM")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -34,6 +37,8 @@ func serveWebhook(ctx context.Context, args []string) error {
 	}
 	defer hook.Close()
 	<-ctx.Done()
+	hook.Set(func(call fakehook.Call) fakehook.Reply { return answer(call).WithHeader("Connection", "close") })
+	time.Sleep(*drain)
 	return nil
 }
 

@@ -71,6 +71,8 @@ explain_failure() {
 	(($? == 0)) && return
 	say "Breakwater's log ends:"
 	{ journalctl -q -u breakwater -o cat -n 30; tail -n 30 /var/log/pods/*/breakwater/*.log; } 2>/dev/null | cut -c-400 || true
+	say "The cluster's events end:"
+	kubectl get events -A --sort-by .lastTimestamp --request-timeout 30s 2>&1 | tail -n 20 | cut -c-300 || true
 	# The connection to the guest stays open while the load runs.
 	[[ -z ${load:-} ]] || kill "$load" 2>/dev/null
 }

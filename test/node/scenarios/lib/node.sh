@@ -18,9 +18,9 @@ breakwater_is_ready() { curl -sf -m 10 -o /dev/null http://127.0.0.1:9441/readyz
 apiserver_is_ready() { curl -sf -m 10 -o /dev/null --cacert /etc/kubernetes/pki/ca.crt https://node:6443/readyz; }
 has_ended() { [[ ! -d /proc/$1 ]]; }
 
-# reviews OUTCOME prints how many reviews this Breakwater has ended that way.
+# reviews OUTCOME [POD_IP] prints how many reviews the node's Breakwater, or a sidecar, has ended that way.
 reviews() {
-	curl -sf http://127.0.0.1:9441/metrics |
+	curl -sf "http://${2:-127.0.0.1}:9441/metrics" |
 		awk -v label="outcome=\"$1\"" '/^breakwater_reviews_total/ && index($0, label) {sum += $NF} END {print sum + 0}'
 }
 
