@@ -50,6 +50,8 @@
         type: RuntimeDefault
     livenessProbe:
       httpGet: {port: breakwater, path: /livez}
+      # A slow start on a busy node is no reason to start again. The pod is unready meanwhile.
+      initialDelaySeconds: 60
       periodSeconds: 10
       timeoutSeconds: 5
       failureThreshold: 3
