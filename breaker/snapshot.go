@@ -4,22 +4,33 @@ import "time"
 
 // Snapshot is a Gate at one instant.
 type Snapshot struct {
-	// Limit is Settings.Start, WorkingLimit what has been learnt, and GrowTo Settings.Most.
-	// Each is summed over the replicas, the working limit over those in service.
-	Limit, WorkingLimit, GrowTo int
-	InUse, Peak                 int
-	// Stalled counts the slots whose calls are slow, and Abandoned those whose callers
-	// have all left. Demoted counts the sources whose calls are late while later ones
-	// are answered. All three have the names of their metrics.
-	Stalled, Abandoned, Demoted int
+	Slots
+	// Flooded is set while most of some class's new tokens hang, or are denied late.
+	Flooded bool
 	// Backlog is set while a replica's answers show that calls wait inside it.
 	Backlog bool
 	// Overdue is how far past its Hold the worst slot has been kept. A full gate
 	// is healthy; one with a long overdue slot has leaked it.
 	Overdue  time.Duration
 	Lanes    []LaneSnapshot
-	Classes  []ClassSnapshot
 	Replicas []ReplicaSnapshot
+}
+
+// Slots is the use of the limit, by the names that /status and the metrics have.
+type Slots struct {
+	// Limit is Settings.Start, WorkingLimit what has been learnt, and GrowTo Settings.Most.
+	// Each is summed over the replicas, the working limit over those in service.
+	Limit        int `json:"limit"`
+	WorkingLimit int `json:"workingLimit"`
+	GrowTo       int `json:"growTo"`
+	InUse        int `json:"inUse"`
+	// Stalled counts the slots whose calls are slow, and Abandoned those whose callers have all left.
+	Stalled   int `json:"stalled"`
+	Abandoned int `json:"abandoned"`
+	// Demoted counts the sources whose calls are late while later ones are answered.
+	Demoted int `json:"demoted"`
+	// Peak is the most that have been in use at once.
+	Peak int `json:"peak"`
 }
 
 // LaneSnapshot is one lane's part of a Snapshot. State is the worst of its class's circuits.
@@ -27,12 +38,6 @@ type LaneSnapshot struct {
 	Lane
 	InUse, Queued int
 	State         State
-}
-
-// ClassSnapshot is one class's part of a Snapshot, at the index of that class.
-type ClassSnapshot struct {
-	// Flooded is set while most new tokens hang, or are denied late.
-	Flooded bool
 }
 
 // ReplicaSnapshot is one replica's part of a Snapshot.
@@ -51,7 +56,7 @@ func (g *Gate) Snapshot() Snapshot {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	s, now := &g.state, time.Now()
-	snap := Snapshot{InUse: s.inUse, Peak: s.peak}
+	snap := Snapshot{Slots: Slots{InUse: s.inUse, Peak: s.peak}}
 	lane := func(id Lane) *LaneSnapshot { return &snap.Lanes[int(id.Class)*int(FlowCount)+int(id.Flow)] }
 	states := make([]State, len(s.classes))
 	for key, svc := range s.services {
@@ -59,7 +64,7 @@ func (g *Gate) Snapshot() Snapshot {
 	}
 	for id := range s.classes {
 		c := &s.classes[id]
-		snap.Classes = append(snap.Classes, ClassSnapshot{c.flooded})
+		snap.Flooded = snap.Flooded || c.flooded
 		for flow := range FlowCount {
 			snap.Lanes = append(snap.Lanes, LaneSnapshot{Lane: Lane{Class(id), flow}, Queued: c.queued[flow], State: states[id]})
 		}

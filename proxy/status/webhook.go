@@ -17,7 +17,7 @@ type Webhook struct {
 	// Upstream is the webhook's URL without credentials or query.
 	Upstream   string             `json:"upstream"`
 	Conditions []health.Condition `json:"conditions"`
-	Slots      Slots              `json:"slots"`
+	Slots      breaker.Slots      `json:"slots"`
 	// Replicas is empty unless upstream.replicas is set.
 	Replicas []Replica `json:"replicas,omitempty"`
 	// Lanes holds the four token flows, then each other kind that has been seen.
@@ -30,24 +30,6 @@ type Webhook struct {
 	Protection Protection `json:"protection"`
 	// Busiest is served on the admin socket only.
 	Busiest *Busiest `json:"busiest,omitempty"`
-}
-
-// Slots is the use of the concurrency cap.
-type Slots struct {
-	// Limit is maxConcurrent, WorkingLimit the limit in force, and GrowTo the most
-	// that it may become. Each is summed over the replicas.
-	Limit        int `json:"limit"`
-	WorkingLimit int `json:"workingLimit"`
-	GrowTo       int `json:"growTo"`
-	InUse        int `json:"inUse"`
-	// Stalled counts the slots in use whose calls have taken far longer than usual.
-	Stalled int `json:"stalled"`
-	// Demoted counts the tokens and users that get fewer slots, since they keep failing.
-	Demoted int `json:"demoted"`
-	// Abandoned counts the slots in use whose callers have all left.
-	Abandoned int `json:"abandoned"`
-	// Peak is the most in use at once since the process started.
-	Peak int `json:"peak"`
 }
 
 // Replica is one of the addresses that calls are spread over.

@@ -16,7 +16,7 @@ const (
 	reviewSize = 1024
 	// A review ends with its token's identity: G or B for good or bad, and a number.
 	identitySize = 1 + 12
-	reviewEnd    = `"},"status":{"user":{}}}`
+	reviewEnd    = `"},"status":{"user":{}}}` + "\n"
 	identityAt   = reviewSize - len(reviewEnd) - identitySize
 )
 

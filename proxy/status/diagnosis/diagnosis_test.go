@@ -45,7 +45,7 @@ func (m minute) snapshot(t *testing.T) *stats.Snapshot {
 	}
 	s := &stats.Snapshot{Recent: recent, Seconds: 60, Ever: recent.Reviews, Settings: cfg.Webhooks[0], Conditions: []health.Condition{m.condition}}
 	s.Gate = breaker.Snapshot{
-		Limit: limits.MaxConcurrent.Value, GrowTo: limits.GrowTo.Value, WorkingLimit: cmp.Or(m.limit, 8), InUse: m.overtaken, Stalled: m.overtaken, Backlog: m.backlog,
+		Slots: breaker.Slots{Limit: limits.MaxConcurrent.Value, GrowTo: limits.GrowTo.Value, WorkingLimit: cmp.Or(m.limit, 8), InUse: m.overtaken, Stalled: m.overtaken}, Backlog: m.backlog,
 	}
 	s.Gate.Lanes = []breaker.LaneSnapshot{{State: m.circuit}}
 	for flow, counts := range map[breaker.Flow]outcomes{breaker.Known: m.known, breaker.New: m.fresh, breaker.Doubtful: m.doubtful} {

@@ -36,7 +36,7 @@ func tokens(n int, prefix string, outcome event.Outcome) step {
 // gateSees sets whether most new tokens hang, and the circuit.
 func gateSees(hanging bool, circuit breaker.State) step {
 	return func(s *story) {
-		s.gate = breaker.Snapshot{Classes: []breaker.ClassSnapshot{{Flooded: hanging}}, Lanes: []breaker.LaneSnapshot{{State: circuit}}}
+		s.gate = breaker.Snapshot{Flooded: hanging, Lanes: []breaker.LaneSnapshot{{State: circuit}}}
 	}
 }
 

@@ -69,19 +69,15 @@ func (r *Recorder) Read(s *Snapshot) {
 	s.AlwaysNew = len(slices.DeleteFunc(r.newTokens.Values(), func(n int) bool { return n < repeats }))
 	// What hung before a circuit opened may have been the start of an outage.
 	for _, span := range r.spans {
-		s.Flooded = (s.Flooded || flooded(span.Gate)) && !CircuitOpen(span.Gate)
+		s.Flooded = (s.Flooded || span.Gate.Flooded) && !CircuitOpen(span.Gate)
 	}
-	s.Flooded = s.Flooded && !CircuitOpen(s.Gate) || flooded(s.Gate)
+	s.Flooded = s.Flooded && !CircuitOpen(s.Gate) || s.Gate.Flooded
 	// The cache cannot tell why it gave a stale allow. One that is being refreshed will
 	// not run out, unless the webhook is down, which no caller then waits to hear.
 	down := slices.ContainsFunc(s.Conditions, func(c health.Condition) bool { return c.Status == health.False && !c.OurSetup() })
 	if s.Observing() || time.Until(s.StaleRunsOut) > 0 && time.Since(r.lastRescue) >= staleMemory && !down {
 		s.StaleRunsOut = time.Time{}
 	}
-}
-
-func flooded(gate breaker.Snapshot) bool {
-	return slices.ContainsFunc(gate.Classes, func(c breaker.ClassSnapshot) bool { return c.Flooded })
 }
 
 // CircuitOpen reports whether any circuit is not closed.
@@ -119,14 +115,10 @@ func (s *Snapshot) DeniesEveryone() bool {
 
 // Status fills in what was measured of a webhook.
 func (s *Snapshot) Status() status.Webhook {
-	gate, recent, allows := s.Gate, s.Recent, s.Tokens.Allows
+	recent, allows := s.Recent, s.Tokens.Allows
 	outcomes, causes := recent.Reviews.Ends()
 	w := status.Webhook{
-		Name: s.Settings.Name, Path: s.Settings.Path, Mode: s.Settings.Mode, Conditions: s.Conditions,
-		Slots: status.Slots{
-			Limit: gate.Limit, WorkingLimit: gate.WorkingLimit, GrowTo: gate.GrowTo, InUse: gate.InUse,
-			Stalled: gate.Stalled, Demoted: gate.Demoted, Abandoned: gate.Abandoned, Peak: gate.Peak,
-		},
+		Name: s.Settings.Name, Path: s.Settings.Path, Mode: s.Settings.Mode, Conditions: s.Conditions, Slots: s.Gate.Slots,
 		Cache: status.Cache{
 			Allows: allows.Entries + s.Access.Allows.Entries, Denials: s.Tokens.Denials.Entries + s.Access.Denials.Entries,
 			AllowBytes: allows.Bytes, MaxBytes: allows.MaxBytes, EvictedEarly: allows.EarlyEvictions, StaleRunsOut: s.StaleRunsOut,
