@@ -87,7 +87,7 @@ func (s *state) newCircuit(trips func(failures int) bool) *gobreaker.CircuitBrea
 // it was sent and its source has not been counted yet.
 func (s *state) blame(slot *Slot, why string, now time.Time) {
 	svc := slot.service
-	if slot.Lane.Flow == Doubtful || slot.number <= svc.heard || svc.state() != Closed || !s.has(ruleCircuit) ||
+	if slot.Lane.Flow == Doubtful || slot.number <= svc.heard || svc.state() != Closed || !s.has("circuit") ||
 		slot.Source != 0 && slices.Contains(svc.failed, slot.Source) {
 		return
 	}
@@ -123,7 +123,7 @@ func (s *state) jammed() bool {
 // awaitsProbe reports whether a waiter stays while its circuit is open. One call in
 // the background does, so that a flood cannot hide the recovery from known users.
 func (s *state) awaitsProbe(w *waiter) bool {
-	return w.AwaitsProbe && s.has(ruleAwait) || w.Background && w.line.waiters.Len() == 1
+	return w.AwaitsProbe && s.has("await") || w.Background && w.line.waiters.Len() == 1
 }
 
 // closeCircuit takes any sign that calls no longer hang as the end of the trouble.

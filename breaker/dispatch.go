@@ -13,21 +13,21 @@ const (
 	tick = 50 * time.Millisecond
 )
 
-// enqueue queues a request, which may decide it at once.
-func (s *state) enqueue(req Request, now time.Time) *waiter {
-	w := &waiter{Request: req, arrived: now}
-	if !req.Aside {
-		s.sources.see(req.party(), now)
-		s.paths.see(req.Service, now)
+// enqueue queues a request, which may decide it at once. paced is its rateWait.
+func (s *state) enqueue(w *waiter, paced time.Duration, now time.Time) {
+	w.arrived = now
+	if !w.Aside {
+		s.sources.see(w.party(), now)
+		s.paths.see(w.Service, now)
 	}
-	if req.Guarded {
-		s.allowMoreTime(&req)
+	if w.Guarded {
+		s.allowMoreTime(&w.Request)
 	}
-	if wait := s.rateWait(req.Lane.Flow, now); wait > 0 && wait >= req.Deadline.Sub(now) {
+	if paced > 0 && paced >= w.Deadline.Sub(now) {
 		w.err = ErrRateLimited
-		return w
+		return
 	}
-	s.line(w, s.queueOf(w))
+	s.line(w, w.Lane.Flow)
 	s.dispatch(now)
 	switch {
 	case w.line == nil:
@@ -35,23 +35,9 @@ func (s *state) enqueue(req Request, now time.Time) *waiter {
 		s.decide(w, nil, ErrOpen)
 	case s.classes[w.Lane.Class].queued[w.Lane.Flow] > s.MaxQueue:
 		s.decide(w, nil, ErrQueueFull)
+	default:
+		w.decided = make(chan struct{})
 	}
-	return w
-}
-
-func (s *state) queueOf(w *waiter) *queue { return &s.classes[w.Lane.Class].queues[w.Lane.Flow] }
-
-func (s *state) line(w *waiter, q *queue) {
-	w.queue = q
-	q.add(w)
-	s.waiting[w.Lane.Flow]++
-	s.classes[w.Lane.Class].queued[w.Lane.Flow]++
-}
-
-func (s *state) unline(w *waiter) {
-	w.queue.remove(w)
-	s.waiting[w.Lane.Flow]--
-	s.classes[w.Lane.Class].queued[w.Lane.Flow]--
 }
 
 func (s *state) decide(w *waiter, slot *Slot, err error) {
@@ -68,28 +54,24 @@ func (s *state) anyWaiting() bool { return s.waiting[Known]+s.waiting[Returning]
 // busyQueues returns those with waiters, in the order in which to serve them: any that
 // is owed a turn, then by flow, and within a flow the one that has waited longest.
 func (s *state) busyQueues() (busy []*queue) {
-	add := func(of func(*class) *queue) {
-		start := len(busy)
-		for c := range s.classes {
-			if q := of(&s.classes[c]); q.all.Len() > 0 {
+	for c := range s.classes {
+		for rank := range overdue + 1 {
+			if q := &s.classes[c].queues[rank]; q.all.Len() > 0 {
 				busy = append(busy, q)
 			}
 		}
-		slices.SortFunc(busy[start:], func(a, b *queue) int { return cmp.Compare(a.served, b.served) })
 	}
-	for flow := range FlowCount {
-		add(func(c *class) *queue { return &c.queues[flow] })
-	}
-	owed := func(q *queue) int { return q.passes * one(q.passes >= maxPasses) }
-	slices.SortStableFunc(busy, func(a, b *queue) int { return owed(b) - owed(a) })
-	add(func(c *class) *queue { return &c.overdue })
+	owed := func(q *queue) int { return q.passes * one(q.passes >= maxPasses && q.rank != overdue) }
+	slices.SortStableFunc(busy, func(a, b *queue) int {
+		return cmp.Or(cmp.Compare(owed(b), owed(a)), cmp.Compare(a.rank, b.rank), cmp.Compare(a.served, b.served))
+	})
 	return busy
 }
 
 // dispatch starts every waiting call that may start, and returns how soon to look again.
 func (s *state) dispatch(now time.Time) time.Duration {
 	for s.waiting != [FlowCount]int{} {
-		if pause := s.pause(now); pause > 0 {
+		if pause := s.turnAt.Add(s.gap()).Sub(now); pause > 0 {
 			return min(pause, tick)
 		}
 		queues := s.busyQueues()
@@ -116,7 +98,7 @@ func (s *state) serve(q *queue, busy []*queue, now time.Time) bool {
 		if flow := w.flow(); flow != w.Lane.Flow {
 			s.unline(w)
 			w.Lane.Flow = flow
-			s.line(w, s.queueOf(w))
+			s.line(w, flow)
 			return true
 		}
 		r, othersMay := s.place(w, now)
@@ -149,17 +131,15 @@ func (s *state) place(w *waiter, now time.Time) (_ *replica, othersMay bool) {
 	if r != nil && !s.fair(&w.Request, now) {
 		return nil, true
 	}
-	return r, w.Aside || w.Placement != Anywhere || w.Guarded && svc != nil && len(svc.failed) > 0
+	return r, w.Aside || w.particular() || w.Guarded && svc != nil && len(svc.failed) > 0
 }
 
 func (s *state) start(w *waiter, r *replica, busy []*queue, now time.Time) bool {
-	admitted := r.ceiling.take()
+	admitted := r.ceiling.TryAcquire(1)
 	if !admitted {
 		return false
 	}
-	if s.rate != nil {
-		s.rate.AllowN(now, 1)
-	}
+	s.takeTurn(now)
 	slot := s.occupy(r, w.Request, now)
 	if slot.service.state() == HalfOpen {
 		slot.service.fail()
@@ -167,34 +147,7 @@ func (s *state) start(w *waiter, r *replica, busy []*queue, now time.Time) bool 
 	for _, q := range busy {
 		q.passes++
 	}
-	w.queue.served, w.queue.passes, s.sentAt = slot.number, 0, now
+	w.queue.served, w.queue.passes = slot.number, 0
 	s.decide(w, slot, nil)
 	return true
-}
-
-// pause is how long MaxPerSecond or a 429 holds back the next call.
-func (s *state) pause(now time.Time) time.Duration {
-	pause := s.sentAt.Add(s.throttle.gap).Sub(now)
-	if s.rate != nil && s.rate.TokensAt(now) < 1 {
-		pause = max(pause, s.turnsTake(1-s.rate.TokensAt(now))+time.Microsecond)
-	}
-	return pause
-}
-
-// rateWait estimates how long MaxPerSecond would hold up a new call. Turns are handed
-// out by rank as they come due, never reserved, so a flood cannot book them ahead.
-func (s *state) rateWait(flow Flow, now time.Time) time.Duration {
-	if s.rate == nil {
-		return 0
-	}
-	turns := 1 - s.rate.TokensAt(now)
-	for _, n := range s.waiting[:flow+1] {
-		turns += float64(n)
-	}
-	return s.turnsTake(turns)
-}
-
-func (s *state) turnsTake(turns float64) time.Duration {
-	seconds := min(max(0, turns/s.MaxPerSecond), time.Hour.Seconds())
-	return time.Duration(seconds * float64(time.Second))
 }

@@ -2,6 +2,7 @@ package breaker
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -18,9 +19,10 @@ type Gate struct {
 // NewGate returns a gate for the classes below n, with one replica whose address is
 // empty. report runs under the gate's lock: it must not block or call back.
 func NewGate(n Class, settings Settings, report func(Change)) *Gate {
-	g := &Gate{state: state{report: report, classes: make([]class, n), services: map[serviceKey]*service{}, credit: firstCredit}}
-	g.state.configure(settings)
+	g := new(Gate)
+	g.state = state{Settings: settings, gate: g, report: report, classes: make([]class, n), services: map[serviceKey]*service{}, credit: firstCredit}
 	g.state.setReplicas(nil)
+	g.timer = time.AfterFunc(tick, g.wake)
 	return g
 }
 
@@ -31,13 +33,9 @@ func (g *Gate) change(event func(s *state, now time.Time)) {
 	s, now := &g.state, time.Now()
 	event(s, now)
 	wait := s.dispatch(now)
-	if s.inUse == 0 && s.waiting == [FlowCount]int{} || !g.wakesAt.IsZero() && !g.wakesAt.After(now.Add(wait)) {
-		return
-	}
-	g.wakesAt = now.Add(wait)
-	if g.timer == nil {
-		g.timer = time.AfterFunc(wait, g.wake)
-	} else {
+	idle := s.inUse == 0 && s.waiting == [FlowCount]int{}
+	if !idle && (g.wakesAt.IsZero() || g.wakesAt.After(now.Add(wait))) {
+		g.wakesAt = now.Add(wait)
 		g.timer.Reset(wait)
 	}
 }
@@ -45,7 +43,11 @@ func (g *Gate) change(event func(s *state, now time.Time)) {
 func (g *Gate) wake() {
 	g.change(func(s *state, now time.Time) {
 		g.wakesAt = time.Time{}
-		s.age(now)
+		for _, r := range s.replicas {
+			for _, slot := range r.out {
+				s.mark(slot, now)
+			}
+		}
 		for c := range s.classes {
 			s.thin(&s.classes[c], now)
 		}
@@ -62,7 +64,18 @@ func ask[T comparable](g *Gate, question func(s *state) T) T {
 // Configure changes the limits in place. Slots in use and open circuits carry
 // over: after a cut in the cap, no call starts until enough have ended.
 func (g *Gate) Configure(settings Settings) {
-	g.change(func(s *state, _ time.Time) { s.configure(settings) })
+	g.change(func(s *state, _ time.Time) {
+		old := s.Settings
+		s.Settings = settings
+		if s.OpenFor != old.OpenFor {
+			s.retime()
+		}
+		if s.Least != old.Least || s.Start != old.Start || s.Most != old.Most {
+			for _, r := range s.replicas {
+				s.resize(r)
+			}
+		}
+	})
 }
 
 // SetReplicas says where calls may go. Replicas that stay keep their slots, limits
@@ -73,56 +86,42 @@ func (g *Gate) SetReplicas(addresses []string) {
 
 // Acquire waits for a slot until ctx ends. The caller must end the slot with Done.
 func (g *Gate) Acquire(ctx context.Context, req Request) (*Slot, error) {
-	var (
-		w       *waiter
-		maxWait time.Duration
-	)
+	w := &waiter{Request: req}
+	var tooLong <-chan time.Time
 	g.change(func(s *state, now time.Time) {
-		if s.MaxWait > 0 {
-			maxWait = s.MaxWait + s.rateWait(req.Lane.Flow, now)
-		}
-		w = s.enqueue(req, now)
-		if w.line != nil {
-			w.decided = make(chan struct{})
+		paced := s.rateWait(req.Lane.Flow, now)
+		s.enqueue(w, paced, now)
+		if w.line != nil && s.MaxWait > 0 {
+			tooLong = time.After(s.MaxWait + paced)
 		}
 	})
-	if w.decided != nil {
-		g.await(ctx, w, maxWait)
+	if w.decided == nil {
+		return w.slot, w.err
 	}
-	if w.slot != nil {
-		w.slot.gate = g
+	cause := ErrQueueTimeout
+	select {
+	case <-w.decided:
+		return w.slot, w.err
+	case <-tooLong:
+	case <-ctx.Done():
+		cause = context.Cause(ctx)
 	}
+	g.change(func(s *state, _ time.Time) {
+		if w.line != nil {
+			s.decide(w, nil, cause)
+		}
+	})
 	return w.slot, w.err
 }
 
-func (g *Gate) await(ctx context.Context, w *waiter, maxWait time.Duration) {
-	if maxWait > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, maxWait, ErrQueueTimeout)
-		defer cancel()
-	}
-	select {
-	case <-w.decided:
-	case <-ctx.Done():
-		g.change(func(s *state, _ time.Time) {
-			if w.line != nil {
-				s.decide(w, nil, context.Cause(ctx))
-			}
-		})
-	}
-}
-
-// Force takes a slot past every limit, so that calls made while only observing
-// still count when enforcing begins. overCap is about Settings.Start.
+// Force takes a slot past every limit, so that calls made while only observing still count
+// when enforcing begins. The request must not insist on a replica. overCap is about Settings.Start.
 func (g *Gate) Force(req Request) (slot *Slot, overCap bool) {
 	g.change(func(s *state, now time.Time) {
 		r := s.choose(&req, now, func(*replica) bool { return true })
-		if r == nil {
-			r = s.replicas[0]
-		}
-		r.ceiling.force()
-		slot, overCap = s.occupy(r, req, now), len(r.out) > s.Start
-		slot.gate = g
+		r.ceiling.TryAcquire(1)
+		slot = s.occupy(r, req, now)
+		overCap = len(r.out) > s.Start
 	})
 	return slot, overCap
 }
@@ -135,9 +134,8 @@ func (g *Gate) TryAcquire(req Request) (slot *Slot) {
 			return len(r.out) < max(1, s.Start-s.keptFrom(req.Lane, false)) && s.load(r) < s.Most
 		})
 		if r != nil {
-			r.ceiling.force()
+			r.ceiling.TryAcquire(1)
 			slot = s.occupy(r, req, now)
-			slot.gate = g
 		}
 	})
 	return slot
@@ -162,7 +160,7 @@ func (g *Gate) State(req *Request) State {
 // HasOther reports whether there is any replica but this one to try.
 func (g *Gate) HasOther(address string) bool {
 	return ask(g, func(s *state) bool {
-		return s.choose(&Request{Placement: Elsewhere, Replica: address}, time.Time{}, func(r *replica) bool { return r.address != address }) != nil
+		return slices.ContainsFunc(s.replicas, func(r *replica) bool { return r.address != address && s.replaces(r, address) })
 	})
 }
 
@@ -175,5 +173,5 @@ func (g *Gate) Pick() string {
 
 // TakeRetry takes one more call for a review from the budget, if it can.
 func (g *Gate) TakeRetry() bool {
-	return ask(g, func(s *state) bool { return s.has(ruleRetry) && s.credit.take() })
+	return ask(g, func(s *state) bool { return s.has("retry") && s.takeCredit() })
 }

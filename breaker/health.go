@@ -63,7 +63,7 @@ func (s *state) strike(slot *Slot, reason Reason, now time.Time) {
 	switch {
 	case r.state == LeftOut:
 		r.reason = reason
-	case anotherWorks && (r.strikes >= maxStrikes || r.state == EasingIn) && s.has(ruleLeaveOut):
+	case anotherWorks && (r.strikes >= maxStrikes || r.state == EasingIn) && s.has("leave-out"):
 		r.state, r.reason, r.triedAt = LeftOut, reason, now
 	}
 }
@@ -108,7 +108,7 @@ func (h *health) mayDenyEveryone() bool {
 // trialDue reports whether a replica that is left out may have this call. Trials are
 // rarer where a failed one costs a review, and as they pile up.
 func (s *state) trialDue(r *replica, req *Request, now time.Time) bool {
-	if r.state != LeftOut || r.unlisted || req.Placement != Anywhere || req.Aside || req.Lane.Flow == Doubtful {
+	if r.state != LeftOut || r.unlisted || req.particular() || req.Aside || req.Lane.Flow == Doubtful {
 		return false
 	}
 	// A policy's review is refused if its trial fails. The others get a call between two

@@ -54,10 +54,9 @@ func (l *latency) rare() time.Duration {
 // class is what is known of one Class, over all its services and replicas.
 type class struct {
 	latency
-	// queues has one for each flow, and overdue those of any flow whose users may have left.
-	queues  [FlowCount]queue
-	overdue queue
-	queued  [FlowCount]int
+	// queues are by rank, and queued counts their waiters by flow.
+	queues [overdue + 1]queue
+	queued [FlowCount]int
 	// failing is the moving share of strangers' calls that are stuck or end late.
 	failing float64
 	// flooded means junk that hangs, and that looks like logins. crowded means that it has
@@ -78,7 +77,7 @@ func (c *class) slowAfter() time.Duration {
 // patience is how long the class may be silent. A mix of quick and very quick allows
 // has a wide spread, which alone is no reason to wait.
 func (s *state) patience(c *class) time.Duration {
-	if !s.has(rulePatience) {
+	if !s.has("patience") {
 		return Silence
 	}
 	return min(max(Silence, min(c.rare(), 3*c.longest)), clientTimeout)
@@ -88,7 +87,7 @@ func (s *state) patience(c *class) time.Duration {
 // three in ten, as when one of three backends hangs, seldom do.
 func (s *state) sawStranger(c *class, failed bool) {
 	c.failing += (float64(one(failed)) - c.failing) / 6
-	c.flooded = (c.failing > 0.55 || c.flooded && c.failing > 0.3) && s.has(ruleFlood)
+	c.flooded = (c.failing > 0.55 || c.flooded && c.failing > 0.3) && s.has("flood")
 	c.crowded = c.crowded && c.flooded
 }
 
@@ -100,7 +99,7 @@ func (s *state) givesUpAt(req *Request, since time.Time) time.Time {
 		return since.Add(Silence)
 	}
 	junk := flow == Doubtful || flow.stranger() && (c.flooded || req.Ticket.Hangs())
-	if svc := s.services[req.service()]; svc != nil && !junk && svc.allowedAt.After(since) && s.has(rulePatience) {
+	if svc := s.services[req.service()]; svc != nil && !junk && svc.allowedAt.After(since) && s.has("patience") {
 		since = svc.allowedAt
 	}
 	return since.Add(s.patience(c))

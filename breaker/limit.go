@@ -34,14 +34,14 @@ func (s *state) learn(slot *Slot, result Result, ahead int, now time.Time) {
 	if serial {
 		least, slack = s.Least, quiet.usual()/3
 	}
-	brisk := (quiet.samples == 0 || took < quiet.usual()+slack) && s.has(ruleBrisk)
+	brisk := (quiet.samples == 0 || took < quiet.usual()+slack) && s.has("brisk")
 	// A pool serves in order, so a call that passed many has not waited behind them.
-	deep := ahead >= max(2, slot.beside/3) && s.has(ruleDeep)
+	deep := ahead >= max(2, slot.beside/3) && s.has("deep")
 	switch {
-	case result == Throttled && s.has(ruleThrottle):
+	case result == Throttled && s.has("throttle"):
 		s.setLimit(r, r.value-1, "the webhook answers 429", now)
 	case slot.Lane.Flow == Doubtful, result == Neutral:
-	case !s.anyWaiting() && s.has(ruleLapse):
+	case !s.anyWaiting() && s.has("lapse"):
 		s.setLimit(r, max(float64(s.Start), min(r.value, float64(2*(len(r.out)+1)))), "no review is waiting", now)
 	case answered && (brisk || deep):
 		// An answer speaks only of the limit that its call was sent under: one that is as
@@ -50,7 +50,7 @@ func (s *state) learn(slot *Slot, result Result, ahead int, now time.Time) {
 		headway := max(float64(quiet.usual()+slack)/float64(took+1), 1.5*float64(one(deep)))
 		s.setLimit(r, max(r.value, min(max(r.value+1, float64(ahead*one(brisk))), slot.limit*headway)), "reviews are waiting, and answers show no backlog", now)
 		r.backlog = false
-	case !brisk && s.has(ruleShrink):
+	case !brisk && s.has("shrink"):
 		s.setLimit(r, max(r.value-0.5, min(r.value, float64(least))), "answers show a backlog at the webhook", now)
 		r.backlog = true
 	}
@@ -73,7 +73,7 @@ const reportEvery = 5 * time.Second
 func (s *state) hasRoom(r *replica, req *Request, beyond bool) bool {
 	var counted, lower, lowerCounted, junk int
 	for _, slot := range r.out {
-		counts := !slot.overtaken || !s.has(ruleOvertake)
+		counts := !slot.overtaken || !s.has("overtake")
 		counted += one(counts)
 		lower += one(slot.Lane.Flow != Known)
 		lowerCounted += one(slot.Lane.Flow != Known && counts)
@@ -84,7 +84,7 @@ func (s *state) hasRoom(r *replica, req *Request, beyond bool) bool {
 	switch {
 	case !under(s.load(r), most), kept > 0 && !under(lower, most-kept):
 		return false
-	case s.junk(req.Lane) && !under(junk, s.Start-kept) && s.has(ruleJunk):
+	case s.junk(req.Lane) && !under(junk, s.Start-kept) && s.has("junk"):
 		return false
 	default:
 		return beyond || under(counted, r.workingLimit()) && (kept == 0 || under(lowerCounted, r.workingLimit()-kept))
@@ -110,30 +110,13 @@ func (s *state) keptFrom(lane Lane, besideJunk bool) int {
 // mayLook reports that nothing has moved at a replica for a while. Its calls may be
 // blocking nobody, and only one more can show that.
 func (s *state) mayLook(r *replica, c *class, now time.Time) bool {
-	return now.Sub(r.movedAt) >= max(s.OpenFor, c.usual()*3/2) && s.has(ruleLook)
-}
-
-// throttle spaces calls out while the webhook answers 429, since a quota on their
-// rate can be passed with a single slot. The gap holds steady at one 429 in three.
-type throttle struct {
-	gap time.Duration
-	// since is the number of the last call that was sent before the gap last widened.
-	since uint64
-}
-
-func (s *state) pace(slot *Slot, result Result) {
-	switch {
-	case result == Throttled && slot.number > s.throttle.since && s.has(ruleThrottle):
-		s.throttle = throttle{min(max(s.throttle.gap*3/2, 2*jitter), time.Second), s.started}
-	case result == Answered, result == Denied:
-		s.throttle.gap = (s.throttle.gap * 4 / 5).Truncate(time.Millisecond)
-	}
+	return now.Sub(r.movedAt) >= max(s.OpenFor, c.usual()*3/2) && s.has("look")
 }
 
 // hangUp ends the oldest call that blocks nobody and that nobody waits for, once such
 // calls are about to fill the ceiling. Each answer pays for one, so an outage pays for none.
 func (s *state) hangUp(r *replica) {
-	if !s.MayHangUp || len(r.out) < s.Most-s.Most/4 || !s.has(ruleHangUp) {
+	if !s.MayHangUp || len(r.out) < s.Most-s.Most/4 || !s.has("hang-up") {
 		return
 	}
 	if i := slices.IndexFunc(r.out, func(slot *Slot) bool { return slot.overtaken && slot.late && slot.unwanted() && slot.end != nil }); i >= 0 {

@@ -26,8 +26,12 @@ type line struct {
 	turn    *list.Element
 }
 
+// overdue ranks after every flow. Its queue has those of any flow whose users may have left.
+const overdue = FlowCount
+
 // queue has its sources take turns.
 type queue struct {
+	rank Flow
 	// all is every waiter, oldest first.
 	all, turns list.List
 	bySource   map[Source]*line
@@ -37,30 +41,36 @@ type queue struct {
 	passes int
 }
 
-func (q *queue) add(w *waiter) {
-	source := w.lineKey()
-	w.line = q.bySource[source]
+// line puts a waiter in its class's queue of that rank.
+func (s *state) line(w *waiter, rank Flow) {
+	c, source := &s.classes[w.Lane.Class], w.lineKey()
+	q := &c.queues[rank]
+	if q.bySource == nil {
+		q.rank, q.bySource = rank, map[Source]*line{}
+	}
+	w.queue, w.line = q, q.bySource[source]
 	if w.line == nil {
 		w.line = new(line)
 		w.line.turn = q.turns.PushBack(w.line)
 	}
 	if source != 0 {
-		if q.bySource == nil {
-			q.bySource = map[Source]*line{}
-		}
 		q.bySource[source] = w.line
 	}
 	w.inLine, w.inQueue = w.line.waiters.PushBack(w), q.all.PushBack(w)
+	s.waiting[w.Lane.Flow]++
+	c.queued[w.Lane.Flow]++
 }
 
-func (q *queue) remove(w *waiter) {
-	q.all.Remove(w.inQueue)
+func (s *state) unline(w *waiter) {
+	w.queue.all.Remove(w.inQueue)
 	w.line.waiters.Remove(w.inLine)
 	if w.line.waiters.Len() == 0 {
-		q.turns.Remove(w.line.turn)
-		delete(q.bySource, w.lineKey())
+		w.queue.turns.Remove(w.line.turn)
+		delete(w.queue.bySource, w.lineKey())
 	}
 	w.line = nil
+	s.waiting[w.Lane.Flow]--
+	s.classes[w.Lane.Class].queued[w.Lane.Flow]--
 }
 
 // oldest is the waiter that has waited longest. The queue must not be empty.
@@ -92,8 +102,46 @@ func (r *Request) party() Source {
 // lineKey says whom a request takes turns as. One that is particular about its
 // replica stands alone, so that it holds up nobody.
 func (r *Request) lineKey() Source {
-	if r.Placement != Anywhere {
+	if r.particular() {
 		return 0
 	}
 	return r.party()
+}
+
+// thin deals with a queue that would take longer to serve than a review has. In
+// order, everyone would then be too late, so those whose users may have left wait on
+// behind all others, unless their turn plainly cannot come.
+func (s *state) thin(c *class, now time.Time) {
+	slots, last := 0, &c.queues[overdue]
+	for _, r := range s.replicas {
+		switch {
+		case r.serving() && r.backlog:
+			slots += max(r.workingLimit(), len(r.out))
+		case r.serving():
+			slots += s.Most
+		}
+	}
+	serving := func(n int) time.Duration { return time.Duration(n/slots) * c.usual() }
+	hopeless := func(w *waiter, ahead int) bool {
+		return serving(ahead)+c.usual() > w.Deadline.Sub(now) && s.has("shed")
+	}
+	for flow := range Doubtful {
+		for q := &c.queues[flow]; q.all.Len() > 0 && s.has("overdue"); {
+			w := q.oldest()
+			whole := w.Deadline.Sub(w.arrived)
+			useful := min(whole, clientTimeout)
+			behind := last.all.Len() > 0 || serving(q.all.Len()) > whole
+			if !behind || now.Sub(w.arrived) <= max(useful/2, useful*9/10-2*c.usual()) {
+				break
+			}
+			s.unline(w)
+			s.line(w, overdue)
+			if hopeless(w, last.all.Len()) {
+				s.decide(w, nil, ErrQueueTimeout)
+			}
+		}
+	}
+	for last.all.Len() > 0 && hopeless(last.oldest(), 0) {
+		s.decide(last.oldest(), nil, ErrQueueTimeout)
+	}
 }

@@ -14,34 +14,28 @@ const (
 	firstCredit = 10
 )
 
-// credit is the one budget for retries and hedges. In an outage it is soon spent, so
-// the load is not multiplied.
-type credit int
-
-func (c *credit) earn() { *c = min(*c+creditPerAnswer, maxCredit) }
-
-func (c *credit) take() bool {
-	had := *c > 0
-	*c = max(0, *c-1)
+func (s *state) takeCredit() bool {
+	had := s.credit > 0
+	s.credit = max(0, s.credit-1)
 	return had
 }
 
 // takeHedge grants a second call beside a slow one, if that one alone seems to be at
 // fault and the webhook has room. A hedge on a busy webhook turns a slow day into an outage.
 func (s *state) takeHedge(slot *Slot, moved bool, now time.Time) bool {
-	c := &s.classes[slot.Lane.Class]
 	if !slices.Contains(slot.replica.out, slot) {
 		return false
 	}
+	c := &s.classes[slot.Lane.Class]
 	s.mark(slot, now)
 	// With no other traffic, nothing could have overtaken it.
 	alone := now.Sub(slot.sent) >= 2*minSlow && !slot.Repeat && slot.number == s.started && slot.beside <= 1 && (c.samples > 0 || moved || s.inService() > 1)
 	junk := slot.flow() == Doubtful || slot.Lane.Flow.stranger() && c.flooded || slot.Ticket.Hangs()
 	busy := s.anyWaiting() || len(slot.replica.out) > max(s.Start, s.Most*3/4) || slot.service.state() != Closed
-	if !slot.slow || !slot.judged && !alone || junk || busy || s.repeatsHang() || !s.has(ruleHedge) {
+	if !slot.slow || !slot.judged && !alone || junk || busy || s.repeatsHang() || !s.has("hedge") {
 		return false
 	}
-	return s.credit.take()
+	return s.takeCredit()
 }
 
 // repeatsHang reports that repeats hold their share of the workers. A review that hangs

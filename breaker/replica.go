@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // ReplicaState says whether a replica gets calls.
@@ -20,9 +22,13 @@ func (s ReplicaState) String() string { return [...]string{"in-service", "easing
 
 type replica struct {
 	address string
+	// named is an address that is not an IP address, and so may be any server's.
+	named bool
 	// out is its calls, in the order in which they were sent.
-	out     []*Slot
-	ceiling ceiling
+	out []*Slot
+	// ceiling is the hard bound: whatever the rules decide, no queued call starts without its permit.
+	// It has one taken for each call, but for those that Force or a cut in the cap has left above it.
+	ceiling *semaphore.Weighted
 	limit
 	health
 	// unlisted is a replica that is kept only until its calls have ended.
@@ -34,13 +40,15 @@ type replica struct {
 }
 
 func (s *state) newReplica(address string) *replica {
-	r := &replica{address: address, limit: limit{quiet: make([]latency, len(s.classes))}}
+	_, err := netip.ParseAddrPort(address)
+	r := &replica{address: address, named: err != nil, limit: limit{quiet: make([]latency, len(s.classes))}}
 	s.resize(r)
 	return r
 }
 
 func (s *state) resize(r *replica) {
-	r.ceiling.resize(s.Most, len(r.out))
+	r.ceiling = semaphore.NewWeighted(int64(s.Most))
+	r.ceiling.TryAcquire(int64(min(len(r.out), s.Most)))
 	r.value, r.reported = float64(s.Start), s.Start
 }
 
@@ -56,16 +64,11 @@ func (r *replica) well() bool {
 func (s *state) load(r *replica) int {
 	n := len(r.out)
 	for _, former := range s.replicas {
-		if former.unlisted && (!literal(former.address) || !literal(r.address)) {
+		if former.unlisted && (former.named || r.named) {
 			n += len(former.out)
 		}
 	}
 	return n
-}
-
-func literal(address string) bool {
-	_, err := netip.ParseAddrPort(address)
-	return err == nil
 }
 
 func (s *state) setReplicas(addresses []string) {
@@ -117,17 +120,23 @@ func (s *state) choose(req *Request, now time.Time, fits func(*replica) bool) (b
 }
 
 func (s *state) permits(req *Request, r *replica) bool {
-	named := r.address == req.Replica
-	switch req.Placement {
-	case At:
-		return named && !r.unlisted
-	case Elsewhere:
-		// With no other in service, one that was unreachable may be back by now.
-		alone := !s.anyServing(func(o *replica) bool { return o.address != req.Replica })
-		return r.serving() && (!named || alone) || alone && !r.unlisted && r.reason == ReasonUnreachable
+	switch {
+	case req.Replica != "":
+		return r.address == req.Replica && !r.unlisted
+	case req.Avoid != "":
+		return s.replaces(r, req.Avoid)
 	default:
 		return r.serving()
 	}
+}
+
+// replaces reports whether a replica may have a call that should keep away from an address. With
+// no other in service, that address will do, and one that was unreachable may be back by now.
+func (s *state) replaces(r *replica, address string) bool {
+	if s.anyServing(func(o *replica) bool { return o.address != address }) {
+		return r.serving() && r.address != address
+	}
+	return r.serving() || !r.unlisted && r.reason == ReasonUnreachable
 }
 
 // anyServing reports whether a replica that is in service fits.

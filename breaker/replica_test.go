@@ -12,12 +12,12 @@ func (r *rig) play(n int, atSick Result) (sickCalls int) {
 	for range n {
 		a := r.ask(r.login(New))
 		switch {
-		case a.Address() == well:
+		case a.Address == well:
 			a.end(Answered)
 		case atSick != Neutral:
 			a.end(atSick)
 		}
-		sickCalls += one(a.Address() == sick)
+		sickCalls += one(a.Address == sick)
 		r.pass(100 * ms)
 	}
 	return sickCalls

@@ -77,10 +77,13 @@ type Request struct {
 	// Repeatable is a call that can be made again if this one fails, and Repeat one
 	// that is being made again.
 	Repeatable, Repeat bool
-	// Placement says where the call may go, relative to Replica.
-	Placement Placement
-	Replica   string
+	// Replica, unless empty, is the only one that the call may go to, even if it is left out.
+	// Avoid is one that it goes to only if no other is in service.
+	Replica, Avoid string
+	Placement      int
 }
+
+func (r *Request) particular() bool { return r.Replica != "" || r.Avoid != "" }
 
 func (r *Request) flow() Flow {
 	if r.Ranker != nil {
@@ -125,17 +128,8 @@ func (t *Ticket) Spent() bool { return t.Hangs() || t.stuck.Load() > 0 && !t.kno
 // Source stands for whoever is behind a call. Zero is nobody in particular.
 type Source uint64
 
-// Placement restricts the choice of a replica.
-type Placement uint8
-
-// The placements.
-const (
-	Anywhere Placement = iota
-	// At is that replica, even if it is left out.
-	At
-	// Elsewhere is any other replica, or that one if no other is in service.
-	Elsewhere
-)
+// At is unused.
+const At, Anywhere = 1, 0
 
 // Result is what a finished call says of the webhook.
 type Result uint8

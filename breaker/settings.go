@@ -31,34 +31,12 @@ func (s *Settings) has(rule Rule) bool { return s.Without != rule }
 // Rule is one of those that the package's documentation lists.
 type Rule string
 
-const (
-	ruleOvertake Rule = "overtake"
-	ruleBrisk    Rule = "brisk"
-	ruleDeep     Rule = "deep"
-	ruleShrink   Rule = "shrink"
-	ruleLapse    Rule = "lapse"
-	ruleLook     Rule = "look"
-	ruleThrottle Rule = "throttle"
-	ruleHangUp   Rule = "hang-up"
-	ruleJunk     Rule = "junk"
-	ruleOverdue  Rule = "overdue"
-	ruleShed     Rule = "shed"
-	ruleCircuit  Rule = "circuit"
-	ruleAwait    Rule = "await"
-	rulePatience Rule = "patience"
-	ruleFlood    Rule = "flood"
-	ruleCrowd    Rule = "crowd"
-	ruleRetry    Rule = "retry"
-	ruleHedge    Rule = "hedge"
-	ruleLeaveOut Rule = "leave-out"
-)
-
 // Rules lists the rules that Settings.Without can name. The others keep a promise,
 // such as fairness, and have tests of their own.
 func Rules() []Rule {
 	return []Rule{
-		ruleOvertake, ruleBrisk, ruleDeep, ruleShrink, ruleLapse, ruleLook, ruleThrottle, ruleHangUp, ruleJunk,
-		ruleOverdue, ruleShed, ruleCircuit, ruleAwait, rulePatience, ruleFlood, ruleCrowd, ruleRetry, ruleHedge, ruleLeaveOut,
+		"overtake", "brisk", "deep", "shrink", "lapse", "look", "throttle", "hang-up", "junk",
+		"overdue", "shed", "circuit", "await", "patience", "flood", "crowd", "retry", "hedge", "leave-out",
 	}
 }
 

@@ -2,12 +2,39 @@ package breaker
 
 import "time"
 
-// Address is the replica that the call must go to.
-func (slot *Slot) Address() string { return slot.replica.address }
+// Slot is one call's place at the webhook.
+type Slot struct {
+	Request
+	// Address is the replica that the call must go to.
+	Address string
+	// Risked is a Guarded review that is a trial of a sick replica, though another is well.
+	Risked bool
 
-// Done frees the slot. Only the first call has any effect.
-func (slot *Slot) Done(result Result) {
+	gate    *Gate
+	replica *replica
+	service *service
+	// number is its place among all calls, and beside how many its replica already had.
+	number uint64
+	beside int
+	// limit is its replica's when it was sent.
+	limit float64
+	sent  time.Time
+
+	// A call is overtaken once a later one at its replica has been answered, slow once it
+	// has taken far longer than usual, and late once its review would have failed.
+	overtaken, slow, late bool
+	// judged is set once its slowness has been held against it or its replica.
+	judged      bool
+	onLate, end func()
+}
+
+func (slot *Slot) unwanted() bool { return slot.Ticket != nil && slot.Ticket.Callers.Load() == 0 }
+
+// Done frees the slot, and reports whether the call has counted as failed for the time
+// that it took. Only the first call has any effect.
+func (slot *Slot) Done(result Result) (late bool) {
 	slot.gate.change(func(s *state, now time.Time) { s.finish(slot, result, now) })
+	return slot.late
 }
 
 // Watch has the gate call onLate once the call is late, and gives it a way to end the
@@ -21,11 +48,6 @@ func (slot *Slot) Watch(onLate, end func()) {
 // Slow reports whether the call has taken far longer than usual.
 func (slot *Slot) Slow() bool {
 	return ask(slot.gate, func(*state) bool { return slot.slow })
-}
-
-// Late reports whether the call has counted as failed, for the time that it took.
-func (slot *Slot) Late() bool {
-	return ask(slot.gate, func(*state) bool { return slot.late })
 }
 
 // TakeHedge takes a second call beside this one from the budget, if the rules allow

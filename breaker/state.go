@@ -3,14 +3,15 @@ package breaker
 import (
 	"slices"
 	"time"
-
-	"golang.org/x/time/rate"
 )
 
 // state is the gate's rules, as a machine that is given events and the time. It has
 // no lock, goroutine or timer.
 type state struct {
 	Settings
+	pace
+	// gate is only for its slots to come back through.
+	gate     *Gate
 	report   func(Change)
 	classes  []class
 	services map[serviceKey]*service
@@ -22,65 +23,16 @@ type state struct {
 	waiting [FlowCount]int
 	// started numbers the calls, so that "sent after" needs no clock.
 	started     uint64
-	sentAt      time.Time
 	inUse, peak int
-
-	// rate is nil when calls are not paced.
-	rate     *rate.Limiter
-	throttle throttle
-	credit   credit
-}
-
-// Slot is one call's place at the webhook.
-type Slot struct {
-	Request
-	// Risked is a Guarded review that is a trial of a sick replica, though another is well.
-	Risked bool
-
-	gate    *Gate
-	replica *replica
-	service *service
-	// number is its place among all calls, and beside how many its replica already had.
-	number uint64
-	beside int
-	// limit is its replica's when it was sent.
-	limit float64
-	sent  time.Time
-
-	// A call is overtaken once a later one at its replica has been answered, slow once it
-	// has taken far longer than usual, and late once its review would have failed.
-	overtaken, slow, late bool
-	// judged is set once its slowness has been held against it or its replica.
-	judged      bool
-	onLate, end func()
-}
-
-func (slot *Slot) unwanted() bool { return slot.Ticket != nil && slot.Ticket.Callers.Load() == 0 }
-
-func (s *state) configure(settings Settings) {
-	old := s.Settings
-	s.Settings = settings
-	if s.MaxPerSecond != old.MaxPerSecond {
-		s.rate = nil
-		if s.MaxPerSecond > 0 {
-			// A burst of a twentieth of a second makes up for timers that fire late.
-			s.rate = rate.NewLimiter(rate.Limit(s.MaxPerSecond), max(1, int(s.MaxPerSecond/20)))
-		}
-	}
-	if s.OpenFor != old.OpenFor {
-		s.retime()
-	}
-	if s.Least != old.Least || s.Start != old.Start || s.Most != old.Most {
-		for _, r := range s.replicas {
-			s.resize(r)
-		}
-	}
+	// credit is the one budget for retries and hedges. In an outage it is soon spent, so
+	// the load is not multiplied.
+	credit int
 }
 
 // occupy records a call that has its place under the replica's ceiling.
 func (s *state) occupy(r *replica, req Request, now time.Time) *Slot {
 	s.started++
-	slot := &Slot{Request: req, replica: r, service: s.serviceOf(&req), number: s.started, limit: r.value, sent: now}
+	slot := &Slot{Request: req, Address: r.address, gate: s.gate, replica: r, service: s.serviceOf(&req), number: s.started, limit: r.value, sent: now}
 	slot.beside = r.count(func(other *Slot) bool { return !other.overtaken || !other.slow })
 	r.out, r.lastSent, r.triedAt = append(r.out, slot), slot.number, now
 	if !req.Aside {
@@ -97,15 +49,7 @@ func (s *state) occupy(r *replica, req Request, now time.Time) *Slot {
 	return slot
 }
 
-// age marks the calls that have become slow or late.
-func (s *state) age(now time.Time) {
-	for _, r := range s.replicas {
-		for _, slot := range r.out {
-			s.mark(slot, now)
-		}
-	}
-}
-
+// mark notes that a call has become slow or late.
 func (s *state) mark(slot *Slot, now time.Time) {
 	if slot.Aside || slot.late && slot.judged {
 		return
@@ -164,7 +108,9 @@ func (s *state) finish(slot *Slot, result Result, now time.Time) {
 		return
 	}
 	r.out = slices.Delete(r.out, ahead, ahead+1)
-	r.ceiling.release()
+	if len(r.out) < s.Most {
+		r.ceiling.Release(1)
+	}
 	slot.service.out--
 	s.inUse--
 	if slot.Aside || result == Neutral {
@@ -183,7 +129,7 @@ func (s *state) finish(slot *Slot, result Result, now time.Time) {
 		s.sawStranger(c, result != Answered)
 	}
 	s.learn(slot, result, ahead, now)
-	s.pace(slot, result)
+	s.backOff(slot, result)
 }
 
 func (s *state) answered(slot *Slot, result Result, earlier []*Slot, now time.Time) {
@@ -194,7 +140,7 @@ func (s *state) answered(slot *Slot, result Result, earlier []*Slot, now time.Ti
 	c.answered, r.movedAt, svc.heard = max(c.answered, slot.number), now, s.started
 	if result == Answered {
 		svc.allowedAt = now
-		c.crowded = c.flooded && (c.crowded || slot.slow && !slot.overtaken) && s.has(ruleCrowd)
+		c.crowded = c.flooded && (c.crowded || slot.slow && !slot.overtaken) && s.has("crowd")
 		if !c.crowded {
 			c.add(now.Sub(slot.sent), 16)
 		}
@@ -203,7 +149,7 @@ func (s *state) answered(slot *Slot, result Result, earlier []*Slot, now time.Ti
 		r.heardDenial(slot)
 	}
 	s.closeCircuit(svc, "a call was answered")
-	s.credit.earn()
+	s.credit = min(s.credit+creditPerAnswer, maxCredit)
 	s.hangUp(r)
 }
 

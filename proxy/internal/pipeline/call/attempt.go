@@ -3,88 +3,66 @@ package call
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/review"
-	"github.com/breakwater/breakwater/proxy/status"
+	"github.com/breakwater/breakwater/proxy/status/health"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
-// acquire waits for a slot, for as long as ctx lasts. Nobody watches the time of a
-// call that has no caller, or of a repeat, so those also stop at their deadline.
-func (c *Caller) acquire(ctx context.Context, call *Call, req breaker.Request) (*breaker.Slot, error) {
-	if call.Relay != nil && !call.Queued {
-		slot, overCap := c.Gate.Force(req)
-		if overCap {
-			c.Stats.Observe(status.Observed{OverCap: 1})
-		}
-		return slot, nil
-	}
-	if req.Ticket == nil || req.Background || req.Repeat {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadlineCause(ctx, req.Deadline, breaker.ErrQueueTimeout)
-		defer cancel()
-	}
-	queued := time.Now()
-	slot, err := c.Gate.Acquire(ctx, req)
-	if err != nil || call.Replay != nil {
-		return slot, err
-	}
-	c.Stats.QueueWait(call.Review.Kind, slot.Lane.Flow, time.Since(queued), req.Repeat)
-	return slot, nil
-}
-
 // attempt sends the review once, and frees the slot.
-func (c *Caller) attempt(call *Call, slot *breaker.Slot) (res Result, err error) {
+func (t *tries) attempt(slot *breaker.Slot) (res Result) {
+	defer background.Contain(t.Log, &res.err)
 	defer slot.Done(breaker.Neutral) // only a panic leaves it held
-	replica, sent := slot.Address(), time.Now()
-	if call.OnSend != nil {
-		call.OnSend(replica)
+	sent, client := time.Now(), t.Target.Client.At(slot.Address)
+	res = Result{Replica: slot.Address, Sent: sent, slot: slot}
+	if t.OnSend != nil {
+		t.OnSend(slot.Address)
 	}
-	if call.OnLate != nil {
-		defer time.AfterFunc(call.LateAfter, func() { call.OnLate(replica) }).Stop()
+	if t.OnLate != nil {
+		defer time.AfterFunc(t.LateAfter, func() { t.OnLate(slot.Address) }).Stop()
 	}
-	res = Result{Replica: replica, Sent: sent, slot: slot}
-	if call.Relay != nil { // it is its caller's to end
-		slot.Watch(func() { c.noteLate(call.Review.Kind, sent) }, nil)
-		err = c.relay(call.Target.Client.At(replica), call, &res)
+	if t.Relay != nil { // it is its caller's to end
+		slot.Watch(func() { t.noteLate(sent) }, nil)
+		res.err = t.relay(client, &res)
 	} else {
-		err = c.send(call, &res)
+		res.err = t.send(client, sent, &res)
 	}
-	res.Late, res.Said = time.Since(sent) >= call.LateAfter, call.result(res.Answer, err)
-	slot.Done(res.Said)
-	if call.Replay == nil {
-		c.noteEnd(call, res, err)
+	res.Late, res.Said = time.Since(sent) >= t.LateAfter, t.result(res)
+	countedLate := slot.Done(res.Said)
+	if t.Replay == nil && !errors.Is(res.err, context.Canceled) {
+		t.noteEnd(res, countedLate)
 	}
-	if res.Relayed == nil && (err != nil || res.Answer.Verdict != review.Opaque) {
+	if res.Relayed == nil && (res.err != nil || res.Answer.Verdict != review.Opaque) {
 		res.Held.Release()
 	}
-	return res, err
+	return res
 }
 
 // send makes a call that belongs to the process, and that only its time-out or the gate ends.
-func (c *Caller) send(call *Call, res *Result) (err error) {
-	ctx, end := context.WithTimeout(c.Work.Context(), call.Target.Timeout)
+func (t *tries) send(client *upstream.Client, sent time.Time, res *Result) (err error) {
+	ctx, end := context.WithTimeout(t.Work.Context(), t.Target.Timeout)
 	defer end()
-	client, sent := call.Target.Client.At(res.Replica), res.Sent
-	if call.Replay != nil {
+	if t.Replay != nil {
 		res.slot.Watch(nil, end)
-		res.Answer, err = call.Replay(ctx, res.slot.Repeat)
+		res.Answer, err = t.Replay(ctx, res.slot.Repeat)
 	} else {
-		res.slot.Watch(func() { c.noteLate(call.Review.Kind, sent) }, end)
-		err = c.post(ctx, client, call, res)
+		res.slot.Watch(func() { t.noteLate(sent) }, end)
+		err = t.post(ctx, client, res)
 	}
-	if err != nil && ctx.Err() != nil && c.Work.Context().Err() == nil {
+	if err != nil && ctx.Err() != nil && t.Work.Context().Err() == nil {
 		return client.Explain(context.DeadlineExceeded) // over HTTP/2, net/http would only say "canceled"
 	}
 	return err
 }
 
 // result is what a finished attempt tells the gate.
-func (call *Call) result(answer review.Answer, err error) breaker.Result {
-	failure, failed := errors.AsType[*upstream.Error](err)
+func (t *tries) result(res Result) breaker.Result {
+	failure, failed := errors.AsType[*upstream.Error](res.err)
 	switch {
 	case failed && failure.Unsent():
 		return breaker.Unreachable
@@ -92,11 +70,58 @@ func (call *Call) result(answer review.Answer, err error) breaker.Result {
 		return breaker.Throttled
 	case failed && failure.Reason != reasonRejected:
 		return breaker.Failed
-	case err != nil:
+	case res.err != nil:
 		return breaker.Neutral
-	case call.Review.Kind == review.TokenReview && answer.Verdict != review.Allow:
+	case t.Review.Kind == review.TokenReview && res.Answer.Verdict != review.Allow:
 		return breaker.Denied
 	default:
 		return breaker.Answered
+	}
+}
+
+func (t *tries) noteLate(sent time.Time) {
+	t.Stats.CallLate(t.Review.Kind)
+	t.Health.Fail(health.Answers, "Late", fmt.Sprintf("one %s had no answer after %s", t.Review.Kind, time.Since(sent).Round(100*time.Millisecond)))
+}
+
+// noteEnd never counts our own limits or our shutdown against the webhook.
+func (t *tries) noteEnd(res Result, countedLate bool) {
+	failure, failed := errors.AsType[*upstream.Error](res.err)
+	t.Stats.CallEnded(t.Review.Kind, time.Since(res.Sent), failure)
+	switch {
+	case t.Work.Context().Err() != nil:
+	case failed:
+		t.Health.Failed(failure)
+	case res.Late && (t.Aside || countedLate):
+		t.Health.Reached(upstream.TLS)
+	default:
+		t.Health.Reached(upstream.Review)
+	}
+}
+
+// connectTimeout bounds Connect.
+const connectTimeout = 3 * time.Second
+
+// Connect checks the way to the webhook without sending a review. It takes a
+// slot, since even that occupies a synchronous worker, and gives way if none is
+// spare. The result counts only if current still holds when it is in.
+func (c *Caller) Connect(ctx context.Context, target *Target, current func() bool) {
+	slot := c.Gate.TryAcquire(breaker.Request{Lane: Lane(review.Unknown, breaker.Doubtful), Hold: connectTimeout, Aside: true})
+	if slot == nil {
+		return
+	}
+	defer slot.Done(breaker.Neutral)
+	limited, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	stage, certificate, err := target.Client.At(slot.Address).Probe(limited)
+	switch {
+	case ctx.Err() != nil || !current():
+	case err != nil:
+		c.Health.Failed(err)
+	default:
+		if certificate != nil {
+			c.Health.SawCertificate(certificate)
+		}
+		c.Health.Reconnected(stage)
 	}
 }

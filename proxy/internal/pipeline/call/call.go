@@ -5,6 +5,7 @@ package call
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -77,6 +78,7 @@ type Result struct {
 	Relayed *http.Response
 
 	slot *breaker.Slot
+	err  error
 }
 
 // Trusted reports whether its replica's denials count. For all but a Relay, Do has seen to that.
@@ -103,22 +105,40 @@ func Lane(kind review.Kind, flow breaker.Flow) breaker.Lane {
 // no further attempt is sent.
 func (c *Caller) Do(ctx context.Context, call Call) (Result, error) {
 	call.Hold, call.Repeatable = call.Target.Timeout, call.Review.Repeatable()
-	t := &tries{Caller: c, ctx: ctx, call: call, began: time.Now(), left: max(1, call.Target.Attempts)}
-	res, err := t.race(call.Request)
-	for err != nil {
-		again := t.awaitRetry(res, err)
+	t := &tries{Caller: c, Call: call, ctx: ctx, began: time.Now(), left: max(1, call.Target.Attempts)}
+	res := t.race(call.Request)
+	for res.err != nil {
+		again := t.awaitRetry(res)
 		if !again {
-			return res, t.explain(res, err)
+			break
 		}
-		next, nextErr := t.race(t.away(res.Replica))
+		next := t.race(t.away(res.Replica))
 		// With no slot for the retry, the webhook's failure is the cause, unless that would skip a policy.
 		if next.Sent.IsZero() && !call.Guarded {
-			return res, err
+			break
 		}
-		res, err = next, nextErr
+		res = next
 	}
-	if res.Said == breaker.Denied && t.free() {
-		return t.checkDenial(res)
+	switch {
+	case res.slot == nil || !t.free():
+	case res.Said == breaker.Denied:
+		res = t.checkDenial(res)
+	case res.err != nil && res.slot.Risked: // we chose the sick replica, so the failure is ours
+		res.err = unusable(ReasonLeftOut, fmt.Errorf("the review was a trial of a replica that is left out: %w", res.err))
 	}
-	return res, nil
+	return res, res.err
 }
+
+// tries is the attempts at one call. Only the goroutine of Do changes it.
+type tries struct {
+	*Caller
+	Call
+	ctx   context.Context
+	began time.Time
+	// left is how many attempts may still be made.
+	left  int
+	pause time.Duration
+}
+
+// free reports whether we may choose where the call goes, and how often.
+func (t *tries) free() bool { return t.Relay == nil && t.Replica == "" && !t.Aside }

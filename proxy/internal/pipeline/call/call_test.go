@@ -64,7 +64,7 @@ func (r *rig) ask(kind review.Kind, script ...step) (attempts int, took time.Dur
 	c.Lane, c.Deadline = Lane(kind, breaker.Known), wait.Until
 	c.Replay = func(ctx context.Context, _ bool) (review.Answer, error) {
 		s := script[min(int(made.Add(1)), len(script))-1]
-		sleep(ctx, s.after)
+		Sleep(ctx, s.after)
 		if s.status != 0 {
 			return review.Answer{}, &upstream.Error{Stage: upstream.Review, Status: s.status, AsksForRetry: s.retryAfter > 0, RetryAfter: s.retryAfter}
 		}

@@ -16,41 +16,45 @@ import (
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
-// reasonRejected is a 4xx to a review whose content a user chooses. It must not
-// count toward opening a circuit, or a few odd objects would switch a policy off.
-const reasonRejected = "ReviewRejected"
-
-// ReasonTooLarge is a reply that our own limit turned away.
-const ReasonTooLarge = "ReplyTooLarge"
+// The reasons for failures that say nothing against the webhook.
+const (
+	// reasonRejected is a 4xx to a review whose content a user chooses. It must not
+	// count toward opening a circuit, or a few odd objects would switch a policy off.
+	reasonRejected = "ReviewRejected"
+	// ReasonTooLarge is a reply that our own limit turned away.
+	ReasonTooLarge = "ReplyTooLarge"
+	// ReasonLeftOut is a failure at a replica that is left out, while others may be well.
+	ReasonLeftOut = "LeftOut"
+)
 
 // Cost is the memory that a call takes: a connection's buffers and goroutines, and a small reply.
 const Cost = 48 << 10
 
 // post sends the review and reads its reply.
-func (c *Caller) post(ctx context.Context, client *upstream.Client, call *Call, res *Result) error {
-	limit := call.Target.MaxBodySize
-	switch call.Review.Kind {
+func (t *tries) post(ctx context.Context, client *upstream.Client, res *Result) error {
+	limit := t.Target.MaxBodySize
+	switch t.Review.Kind {
 	case review.TokenReview:
 		limit = memory.MaxCacheable
 	case review.AccessReview: // it may echo the review, with each byte escaped to six
-		limit = min(limit, memory.MaxCacheable+6*len(call.Body))
+		limit = min(limit, memory.MaxCacheable+6*len(t.Body))
 	default:
 	}
-	room := c.Budgets.Calls.Claim()
+	room := t.Budgets.Calls.Claim()
 	defer room.Release()
 	err := room.Grow(Cost)
 	if err != nil {
 		return err
 	}
-	resp, err := client.Post(ctx, call.Route, call.Body, call.Review.Kind.Cacheable())
+	resp, err := client.Post(ctx, t.Route, t.Body, t.Review.Kind.Cacheable())
 	if err != nil {
 		return err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	c.noteCertificate(resp)
+	t.noteCertificate(resp)
 
 	// The limit counts bytes after decompression.
-	res.Held.Claim = c.Budgets.Replies.Claim()
+	res.Held.Claim = t.Budgets.Replies.Claim()
 	err = res.Held.Fill(resp.Body, resp.ContentLength, limit)
 	switch {
 	case errors.Is(err, memory.ErrTooLarge):
@@ -60,34 +64,33 @@ func (c *Caller) post(ctx context.Context, client *upstream.Client, call *Call, 
 	case err != nil:
 		return client.Explain(err)
 	}
-	res.Answer, err = call.interpret(resp, res.Held.Data)
+	res.Answer, err = t.interpret(t.Review, resp, res.Held.Data)
 	return err
 }
 
 // relay sends the caller's own request, and reads the verdict from a copy of the
 // reply. One that is too large to copy is passed on unread.
-func (c *Caller) relay(client *upstream.Client, call *Call, res *Result) error {
+func (t *tries) relay(client *upstream.Client, res *Result) error {
 	explain := func(err error) error {
-		if errors.Is(call.Relay.Context().Err(), context.Canceled) {
+		if errors.Is(t.Relay.Context().Err(), context.Canceled) {
 			return context.Canceled
 		}
 		return client.Explain(err)
 	}
-	resp, err := client.Relay(call.Relay, call.Route, call.Review.Kind.Cacheable() && !call.Unread)
+	readable := t.Review.Kind.Cacheable() && !t.Unread
+	resp, err := client.Relay(t.Relay, t.Route, readable)
 	if err != nil {
 		return explain(err)
 	}
-	c.noteCertificate(resp)
-	if call.Review.Kind == review.Unknown { // the webhook may well refuse what is no review
+	t.noteCertificate(resp)
+	if !readable {
 		res.Relayed = resp
-		return nil
-	}
-	if !call.Review.Kind.Cacheable() || call.Unread {
-		res.Relayed = resp
-		_, err = (&Call{Target: call.Target, Review: review.Review{Kind: review.Other}}).interpret(resp, nil)
+		if t.Review.Kind != review.Unknown { // the webhook may well refuse what is no review
+			_, err = t.interpret(review.Review{Kind: review.Other}, resp, nil)
+		}
 		return err
 	}
-	res.Held.Claim = c.Budgets.Replies.Claim()
+	res.Held.Claim = t.Budgets.Replies.Claim()
 	err = res.Held.Fill(resp.Body, resp.ContentLength, memory.MaxCacheable)
 	if err != nil && !errors.Is(err, memory.ErrTooLarge) && !errors.Is(err, memory.ErrAtCapacity) {
 		_ = resp.Body.Close()
@@ -97,21 +100,27 @@ func (c *Caller) relay(client *upstream.Client, call *Call, res *Result) error {
 	if err != nil {
 		return nil
 	}
-	res.Answer, err = call.interpret(resp, decoded(resp, res.Held.Data))
+	res.Answer, err = t.interpret(t.Review, resp, decoded(resp, res.Held.Data))
 	return err
 }
 
+func (t *tries) noteCertificate(resp *http.Response) {
+	if resp.TLS != nil && len(resp.TLS.PeerCertificates) > 0 {
+		t.Health.SawCertificate(resp.TLS.PeerCertificates[0])
+	}
+}
+
 // interpret finds the verdict in a reply.
-func (call *Call) interpret(resp *http.Response, body []byte) (review.Answer, error) {
+func (t *tries) interpret(asked review.Review, resp *http.Response, body []byte) (review.Answer, error) {
 	reply := review.Reply{Status: resp.StatusCode, ContentType: resp.Header.Get("Content-Type"), Body: body}
-	answer, err := call.Review.Read(reply, call.Target.DenyStatuses)
+	answer, err := asked.Read(reply, t.Target.DenyStatuses)
 	var status review.StatusError
 	switch {
 	case err == nil:
 		return answer, nil
 	case !errors.As(err, &status):
 		return answer, unusable("UnreadableReply", err)
-	case call.Review.Kind != review.TokenReview && status/100 == 4 && status != http.StatusTooManyRequests:
+	case asked.Kind != review.TokenReview && status/100 == 4 && status != http.StatusTooManyRequests:
 		return answer, unusable(reasonRejected, err)
 	default:
 		failure := unusable("ErrorStatus", err)

@@ -23,7 +23,7 @@ type Wait struct {
 	RefuseAt time.Time
 }
 
-// Await waits for done, which is closed when the call of req has ended. Its error says
+// Await waits for done, which is ready when the call of req has ended. Its error says
 // whose fault it is that the time ran out.
 func (c *Caller) Await(ctx context.Context, done <-chan struct{}, req *breaker.Request, w Wait) error {
 	timer := time.NewTimer(time.Until(earlier(earlier(w.Until, w.RefuseAt), w.Since.Add(breaker.Silence))))
@@ -91,24 +91,23 @@ func (c *Caller) Ask(ctx context.Context, call Call, w Wait, ended func()) (Resu
 	waiting, leave := context.WithCancel(ctx)
 	defer leave()
 
-	var end ending
-	done, taken := make(chan struct{}), make(chan bool, 1)
+	var res Result
+	done := make(chan struct{})
 	c.Work.Go(func() {
 		defer func() {
 			ended()
-			close(done)
-			// Exactly one side ends up holding the reply.
-			if ok := <-taken; !ok {
-				end.Held.Release()
+			select { // exactly one side ends up holding the reply
+			case done <- struct{}{}:
+			case <-waiting.Done():
+				res.Held.Release()
 			}
 		}()
-		defer background.Contain(c.Log, &end.err)
-		end.Result, end.err = c.Do(waiting, call)
+		defer background.Contain(c.Log, &res.err)
+		res, _ = c.Do(waiting, call) // the result holds its error too
 	})
 	err := c.Await(ctx, done, &call.Request, w)
-	taken <- err == nil
 	if err != nil {
 		return Result{}, err
 	}
-	return end.Result, end.err
+	return res, res.err
 }

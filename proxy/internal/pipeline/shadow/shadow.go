@@ -5,12 +5,13 @@
 package shadow
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/breaker"
@@ -27,6 +28,8 @@ const (
 	// kube-apiserver's attempts at one review are under repeatWithin apart.
 	repeatWithin = 2500 * time.Millisecond
 	maxRepeats   = 4096
+	// atOnce is a wait for a slot so short that the attempt stands for its own real call.
+	atOnce = 100 * time.Millisecond
 )
 
 // Gate is one webhook's shadow.
@@ -35,17 +38,16 @@ type Gate struct {
 	caller *call.Caller
 	stats  *stats.Recorder
 
-	mu sync.Mutex
 	// repeats are the reviews that kube-apiserver is about to send again. Enforcing
 	// would make those attempts itself, as part of one review.
-	repeats *simplelru.LRU[cache.Key, time.Time]
+	repeats *lru.Cache[cache.Key, time.Time]
 	// latest is each lane's last real call.
-	latest [review.KindCount][breaker.FlowCount]*Run
+	latest [review.KindCount][breaker.FlowCount]atomic.Pointer[Run]
 }
 
 // New returns a shadow around a gate of its own.
 func New(gate *breaker.Gate, work *background.Group, log *zap.Logger, recorder *stats.Recorder) *Gate {
-	repeats, _ := simplelru.NewLRU[cache.Key, time.Time](maxRepeats, nil) // the only error is a size under 1
+	repeats, _ := lru.New[cache.Key, time.Time](maxRepeats) // the only error is a size under 1
 	return &Gate{Gate: gate, caller: &call.Caller{Work: work, Log: log, Gate: gate}, stats: recorder, repeats: repeats}
 }
 
@@ -72,15 +74,13 @@ func (g *Gate) Begin(c call.Call, wait call.Wait, key cache.Key, hasStale bool) 
 	c.Review = review.Review{Kind: c.Review.Kind, Subkind: c.Review.Subkind} // it outlives the request, so it keeps no token
 	c.Body, c.Route = nil, upstream.Route{}
 	r := &Run{gate: g, review: c.Review, key: key, began: time.Now(), ended: make(chan struct{})}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.latest[c.Lane.Class][c.Lane.Flow] = r
+	g.latest[c.Lane.Class][c.Lane.Flow].Store(r)
 	if failedAt, ok := g.repeats.Peek(key); ok && time.Since(failedAt) < repeatWithin {
-		r.Repeat = true
-		g.repeats.Remove(key)
-		return r
+		r.Repeat = g.repeats.Remove(key)
 	}
-	g.caller.Work.Go(func() { r.predict(c, wait, hasStale) })
+	if !r.Repeat {
+		g.caller.Work.Go(func() { r.predict(c, wait, hasStale) })
+	}
 	return r
 }
 
@@ -89,8 +89,6 @@ func (r *Run) End(res call.Result, err error) {
 	r.took, r.verdict, r.err = time.Since(r.began), res.Answer.Verdict, err
 	close(r.ended)
 	if failure, failed := errors.AsType[*upstream.Error](err); failed && r.key != (cache.Key{}) && call.Retried(r.review, failure) {
-		r.gate.mu.Lock()
-		defer r.gate.mu.Unlock()
 		r.gate.repeats.Add(r.key, time.Now())
 	}
 }
@@ -102,10 +100,7 @@ func (r *Run) predict(c call.Call, wait call.Wait, hasStale bool) {
 		if !repeat && time.Since(r.began) < atOnce {
 			return r.replay(ctx)
 		}
-		g.mu.Lock()
-		latest := g.latest[lane.Class][lane.Flow]
-		g.mu.Unlock()
-		return latest.replay(ctx)
+		return g.latest[lane.Class][lane.Flow].Load().replay(ctx)
 	}
 	res, err := g.caller.Ask(ctx, c, wait, func() {})
 	if hasStale || err == nil && (res.Said != breaker.Denied || !res.Late) {
@@ -122,9 +117,6 @@ func (r *Run) predict(c call.Call, wait call.Wait, hasStale bool) {
 	}
 }
 
-// atOnce is a wait for a slot so short that the attempt stands for its own real call.
-const atOnce = 100 * time.Millisecond
-
 // replay takes as long as the real call did, and ends as it did.
 func (r *Run) replay(ctx context.Context) (review.Answer, error) {
 	sent := time.Now()
@@ -133,15 +125,9 @@ func (r *Run) replay(ctx context.Context) (review.Answer, error) {
 	case <-ctx.Done():
 		return review.Answer{}, ctx.Err()
 	}
-	rest := time.NewTimer(r.took - time.Since(sent))
-	defer rest.Stop()
 	if errors.Is(r.err, context.Canceled) && r.took >= breaker.Silence {
-		rest.Stop() // its caller gave up on it, and enforcing would not have
+		<-ctx.Done() // its caller gave up on it, and enforcing would not have
 	}
-	select {
-	case <-rest.C:
-		return review.Answer{Verdict: r.verdict}, r.err
-	case <-ctx.Done():
-		return review.Answer{}, ctx.Err()
-	}
+	call.Sleep(ctx, r.took-time.Since(sent))
+	return review.Answer{Verdict: r.verdict}, cmp.Or(ctx.Err(), r.err)
 }
