@@ -100,7 +100,7 @@ func TestAllowSavedUnderItsExactBytesIsFoundInEitherSpelling(t *testing.T) {
 			r.stateDir = filepath.Join(r.TempDir(), "state")
 			hasher, now := &cache.Hasher{Secret: cache.Secret{1}}, time.Now()
 			allow := cache.Record{Status: 200, Body: `{"status":{"authenticated":true}}`, StaleUntil: now.Add(time.Minute)}
-			allow.Key, allow.Sent = hasher.Sum(cache.OfReview, []byte(saved), r.plan().policies[0].target.Client.Identity(), "/", "", ""), now
+			allow.Key, allow.Sent = hasher.Sum(cache.OfReview, []byte(saved), r.plan().routes[0].target.Client.Identity(), "/", "", ""), now
 			allow.Under = hasher.Secret.ID()
 			records := []state.Record{{Start: &state.Start{Secret: hasher.Secret, Saved: now}}, {Webhook: &state.Webhook{Name: "old-name"}}, {Token: &allow}}
 			if err := errors.Join(state.Dir(r.stateDir).Draft(slices.Values(records)), state.Dir(r.stateDir).Commit(nil)); err != nil {

@@ -15,14 +15,19 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/peers"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
 	"github.com/breakwater/breakwater/proxy/match"
 	"github.com/breakwater/breakwater/proxy/memory"
+	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status"
+	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
 // Proxy is the handler for reviews.
@@ -42,9 +47,14 @@ type Proxy struct {
 	retired map[string]*gate
 }
 
-// route is one webhook as of one reload.
+// route is one webhook as of one reload: its settings, with the files that they name read.
 type route struct {
-	*policy
+	config.Webhook
+	target                     *call.Target
+	canaryToken, callbackToken review.Token
+	without                    breaker.Rule
+	// These are set when its plan is applied.
+	serving  health.Listener
 	webhook  *webhook
 	pipeline *pipeline.Pipeline
 }
@@ -53,14 +63,11 @@ type route struct {
 // keeps saving them; a file that cannot be used costs a warning and a cold start.
 func New(plan *Plan, stateDir string, log *zap.Logger) *Proxy {
 	limit := memory.OfProcess()
-	p := &Proxy{
-		log: log, work: background.NewGroup(), held: memory.NewPool(limit), audit: audit.Start(log),
-		verdicts: store.Open(stateDir, int(limit.Caches()), plan.env.secret, log),
-	}
-	p.retired = map[string]*gate{}
+	p := &Proxy{log: log, work: background.NewGroup(), held: memory.NewPool(limit), audit: audit.Start(log), retired: map[string]*gate{}}
+	p.verdicts = store.Open(stateDir, int(limit.Caches()), plan.env.secret, p.audit, log)
 	p.routes.Store(new([]*route))
 	p.Apply(plan)
-	p.peers = peers.Start(plan.peers, p.verdicts, p.audit, log)
+	p.peers = peers.Start(plan.peers, p.verdicts, log)
 	p.work.Go(func() { p.verdicts.KeepSaving(p.work.Context()) })
 	return p
 }
@@ -71,11 +78,8 @@ func (p *Proxy) Apply(plan *Plan) {
 	p.applying.Lock()
 	defer p.applying.Unlock()
 	p.audit.Configure(plan.auditFile)
-	settings := map[string]store.Settings{}
-	for _, pol := range plan.policies {
-		settings[pol.Name] = store.SettingsOf(pol.Webhook, pol.target.Client.Identity())
-	}
-	remembered := p.verdicts.Configure(store.Config{Webhooks: settings, Common: peers.Secrets(plan.peers.Keys), Fingerprint: plan.fingerprint})
+	plan.store.Common = peers.Secrets(plan.peers.Keys)
+	remembered := p.verdicts.Configure(plan.store)
 	p.peers.Configure(plan.peers)
 
 	old, kept := p.current(), map[string]*webhook{}
@@ -90,16 +94,15 @@ func (p *Proxy) Apply(plan *Plan) {
 		p.retired[r.Path] = r.webhook.gate
 	}
 
-	var routes []*route
-	for _, pol := range plan.policies {
-		pol.serving = plan.Serving
-		h, known := kept[pol.Name]
-		if known {
-			h.configure(pol)
+	routes := plan.routes
+	for _, r := range routes {
+		r.serving, r.webhook = plan.Serving, kept[r.Name]
+		if r.webhook == nil {
+			r.webhook = p.startWebhook(r, remembered[r.Name], plan.env)
 		} else {
-			h = startWebhook(pol, remembered[pol.Name], p.takeGate(pol), p.audit, p.work, p.held, plan.env, p.log)
+			r.webhook.configure(r)
 		}
-		routes = append(routes, &route{pol, h, pipeline.New(h.parts, pol.Webhook, pol.target, pol.callbackToken)})
+		r.pipeline = pipeline.New(r.webhook.parts, r.Webhook, r.target, r.callbackToken)
 	}
 	slices.SortStableFunc(routes, func(a, b *route) int { return cmp.Compare(len(b.Path), len(a.Path)) })
 	p.routes.Store(&routes)

@@ -12,7 +12,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/breakwater/breakwater/proxy/internal/store"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
 	"github.com/breakwater/breakwater/proxy/status"
 )
 
@@ -27,7 +26,6 @@ const (
 // Group is this instance among its peers. A nil one is an instance with none.
 type Group struct {
 	store   *store.Store
-	audit   *audit.Trail
 	log     *zap.Logger
 	traffic traffic
 
@@ -78,13 +76,13 @@ func (s signal) wait(ctx context.Context, atMost time.Duration) bool {
 
 // Start returns at once. A port that cannot be opened is tried again, since
 // reviews must be served without it.
-func Start(settings Settings, store *store.Store, trail *audit.Trail, log *zap.Logger) *Group {
+func Start(settings Settings, store *store.Store, log *zap.Logger) *Group {
 	if settings.Address == "" {
 		return nil
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	g := &Group{
-		store: store, audit: trail, log: log, settings: settings, stop: stop, changed: make(signal, 1), relisted: make(signal, 1),
+		store: store, log: log, settings: settings, stop: stop, changed: make(signal, 1), relisted: make(signal, 1),
 		listed: map[string]listing{}, links: map[string]*link{}, answering: map[string]int{},
 	}
 	g.work.Go(func() { g.run(ctx) })

@@ -104,7 +104,7 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 	}
 	answered, piece := time.Now(), got.Piece.Piece
 	g.traffic.received.count(piece)
-	effects := g.store.Accept(piece, asked, answered)
+	g.store.Accept(l.address, piece, asked, answered)
 
 	if piece.Next.Run != q.After.Run {
 		// It has restarted, and has answered as if it had been asked for everything.
@@ -120,7 +120,6 @@ func (g *Group) exchange(ctx context.Context, l *link, at *progress, joined bool
 		}
 	}
 	g.answered(l, !piece.MoreTombstones, got.Piece.peer(l.address, profile, asked, answered))
-	g.record(got.From, effects)
 	// The next question confirms the tombstones.
 	return more || len(piece.Tombstones) > 0, nil
 }
@@ -138,19 +137,6 @@ func (g *Group) ask(ctx context.Context, network Network, l *link, q ask) messag
 		return message{err: errNoAnswer}
 	case <-ctx.Done():
 		return message{err: ctx.Err()}
-	}
-}
-
-func (g *Group) record(peer string, effects store.Effects) {
-	for webhook, revocations := range effects.Revocations {
-		for _, r := range revocations {
-			g.audit.Revocation(webhook, r)
-		}
-	}
-	for _, purge := range effects.Purges {
-		purge.Peer = peer
-		g.audit.Purge(purge)
-		g.log.Info("purged for a peer", zap.String("peer", peer), zap.Int("allows", purge.Allows), zap.Int("denials", purge.Denials))
 	}
 }
 

@@ -29,12 +29,12 @@ type Settings struct {
 }
 
 // Load reads the key file that a config names. It uses no network.
-func Load(c config.Peers) (Settings, error) {
+func Load(c config.Peers, listen Listen) (Settings, error) {
 	if c.Address == "" {
 		return Settings{}, nil
 	}
 	keys, err := ReadKeys(c.KeyFile)
-	return Settings{Address: c.Address, Join: c.Join, Keys: keys, Listen: ListenMemberlist}, err
+	return Settings{Address: c.Address, Join: c.Join, Keys: keys, Listen: listen}, err
 }
 
 // Key encrypts the traffic between peers.

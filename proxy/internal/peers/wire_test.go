@@ -14,6 +14,8 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/history"
 )
 
 func madeAt() time.Time { return time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC) }
@@ -97,7 +99,7 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		life := cache.Settings{AllowTTL: time.Second, StaleFor: 9 * time.Second, MaxAllows: 10, MaxDenials: 10, MaxBytes: 1 << 20}
-		held := store.Open("", 1<<20, cache.NewSecret, zap.NewNop())
+		held := store.Open("", 1<<20, cache.NewSecret, &audit.Trail{History: history.New()}, zap.NewNop())
 		held.Configure(store.Config{Webhooks: map[string]store.Settings{"hook": {Tokens: life, Access: life, Upstream: "same"}}, Common: []cache.Secret{{1}}})
 		if m.Ask != nil {
 			held.Offer(m.Ask.Profile, m.Ask.After, m.Ask.OwnOnly)
@@ -105,7 +107,7 @@ func FuzzDecode(f *testing.F) {
 		if m.Piece == nil {
 			return
 		}
-		held.Accept(m.Piece.Piece, time.Now(), time.Now())
+		held.Accept("peer", m.Piece.Piece, time.Now(), time.Now())
 		offered := held.Offer(held.Profile(), store.Cursor{}, false)
 		for _, allow := range offered.Allows {
 			if allow.Age+allow.Left > life.Life() {

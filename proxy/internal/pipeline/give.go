@@ -23,26 +23,19 @@ const maxAsks = 3
 // errEnded is a failure of ours, like a full queue: the webhook did answer.
 var errEnded = fmt.Errorf("each allow was ended by a denial or a purge on its way: %w", breaker.ErrQueueTimeout)
 
-func (x *exchange) asked() store.Question {
-	return store.Question{
-		Name: x.config.Upstream.Identity, Identity: x.identity,
-		Path: x.route.Path, Query: x.query, Authorization: x.route.Authorization, Body: x.body.Data,
-	}
-}
-
 // lookUp finds a fresh verdict with nothing parsed, and with it the kind of review.
 func (x *exchange) lookUp() (entry cache.Entry, hit bool) {
 	if len(x.body.Data) > memory.MaxCacheable {
 		return cache.Entry{}, false
 	}
-	x.review.Kind, entry = x.Verdicts.Lookup(x.asked())
+	x.review.Kind, entry = x.Verdicts.Lookup(&x.asked)
 	return entry, x.review.Kind != review.Unknown
 }
 
 // inquire is for a token or access review that has been parsed.
 func (x *exchange) inquire() {
 	if x.inquiry == nil {
-		x.inquiry = x.Verdicts.Inquire(x.asked(), x.review, x.claims)
+		x.inquiry = x.Verdicts.Inquire(x.asked, x.review, x.claims)
 	}
 }
 
@@ -149,7 +142,6 @@ func (x *exchange) refusalOf(answer review.Answer) (config.RefuseRule, bool) {
 
 func (x *exchange) refuse(rule config.RefuseRule) response {
 	x.inquire()
-	ended, _ := x.inquiry.Drop()
 	x.flow = breaker.Doubtful
-	return response{outcome: event.Refused, Reply: x.review.Refusal(), entry: ended, rule: rule}
+	return response{outcome: event.Refused, Reply: x.review.Refusal(), entry: x.inquiry.Drop(), rule: rule}
 }

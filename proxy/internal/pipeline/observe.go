@@ -2,10 +2,12 @@ package pipeline
 
 import (
 	"bytes"
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
@@ -28,8 +30,6 @@ type observation struct {
 	*exchange
 	// question is set for a token or access review that is all in memory.
 	question *question
-	// typical is a request as enforce mode would send it, whose verdict holds there too.
-	typical bool
 	// cached is the entry that enforce mode would have answered with.
 	cached   cache.Entry
 	hit      bool
@@ -74,19 +74,16 @@ func (o *observation) study() (err error) {
 	} else if err != nil {
 		return err
 	}
-	o.cached, o.hit = o.lookUp()
 	err = o.parse()
 	if o.review.Kind == review.Unknown || !o.parsed && o.mayBeRefused() {
 		return err
 	}
 	if o.parsed && o.cacheable() {
 		o.inquire()
-		if !o.hit {
-			o.cached, o.hit = o.inquiry.Fresh()
-		}
+		o.cached, o.hit = o.inquiry.Fresh()
 		history := o.inquiry.History()
 		o.flow = o.rank(history)
-		o.question, o.typical, o.hasStale = o.exchange.question(history), typical(o.r), history.Stale
+		o.question, o.hasStale = o.exchange.question(history), history.Stale
 	}
 	return nil
 }
@@ -123,7 +120,7 @@ func (o *observation) send(r *http.Request) (*http.Response, error) {
 	}
 	switch _, refused := o.refusalOf(res.Answer); {
 	case refused:
-		err = overruled{o.give(event.Refused, res.Answer)}
+		o.ending, err = o.give(event.Refused, res.Answer), errOverruled
 	case err == nil && res.Answer.Verdict == review.Opaque && o.mayBeRefused() && o.rules.NameUsers():
 		err = errUnreadUser
 	default:
@@ -161,7 +158,7 @@ func (o *observation) compare(res call.Result) {
 			// A denial is recorded even so: an allow may have overtaken the cached one.
 		}
 	}
-	if !o.typical || res.Said == breaker.Denied && !res.Trusted() {
+	if !typical(o.r) || res.Said == breaker.Denied && !res.Trusted() {
 		return
 	}
 	// Nobody may wait for the canary here, so its last result stands in. That says
@@ -193,4 +190,38 @@ func typical(r *http.Request) bool {
 		}
 	}
 	return true
+}
+
+// observedLogins are the token reviews being relayed, oldest first. Anyone can cause
+// one, and in observe mode only memory bounds them while the webhook hangs.
+type observedLogins struct {
+	mu  sync.Mutex
+	out list.List
+}
+
+type observedLogin struct {
+	lateAt time.Time
+	cancel context.CancelCauseFunc
+}
+
+func (l *observedLogins) add(lateAt time.Time, cancel context.CancelCauseFunc) *list.Element {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.out.PushBack(observedLogin{lateAt, cancel})
+}
+
+func (l *observedLogins) remove(place *list.Element) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.out.Remove(place)
+}
+
+// endOldestLate makes room for a newcomer. Turning that away instead would let tokens
+// that hang keep good ones out.
+func (l *observedLogins) endOldestLate() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if oldest := l.out.Front(); oldest != nil && time.Now().After(oldest.Value.(observedLogin).lateAt) {
+		l.out.Remove(oldest).(observedLogin).cancel(memory.ErrAtCapacity)
+	}
 }

@@ -7,21 +7,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/breakwater/breakwater/config"
-	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
 	"github.com/breakwater/breakwater/proxy/internal/belief/canary"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
-	"github.com/breakwater/breakwater/proxy/internal/pipeline/flight"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/shadow"
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
 	"github.com/breakwater/breakwater/proxy/match"
-	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/status"
 )
@@ -29,13 +23,10 @@ import (
 // Parts are the pieces of one webhook that outlive a reload. None is shared with
 // another webhook, so one that hangs costs the others nothing.
 type Parts struct {
-	Log      *zap.Logger
-	Work     *background.Group
-	Budgets  memory.Budgets
+	*call.Caller
 	Verdicts *store.Webhook
-	Caller   *call.Caller
 	Canary   *canary.Canary
-	Stats    *stats.Recorder
+	Witness  belief.Witness
 	Shadow   *shadow.Gate
 	Families *family.Tracker
 	// Audit is the process's.
@@ -47,8 +38,7 @@ type Parts struct {
 	HeldRequests atomic.Int64
 
 	passing atomic.Int64
-	flights flight.Group
-	witness belief.Witness
+	flights flights
 	// latestRules are those of the last reload.
 	latestRules atomic.Pointer[match.Rules]
 	// longestTimeout is the longest that a caller has offered to wait, by kind.
@@ -58,12 +48,13 @@ type Parts struct {
 
 // Touch takes each lock that a review needs, and so blocks if one is wedged.
 func (p *Parts) Touch() {
-	p.flights.Len()
-	p.witness.AllowedSince(time.Time{})
+	p.Witness.AllowedSince(time.Time{})
 	p.Verdicts.Stats()
 	p.Canary.Armed()
 	p.Caller.Health.Conditions()
 	p.Stats.Observe(status.Observed{})
+	p.flights.mu.Lock()
+	defer p.flights.mu.Unlock()
 }
 
 // Pipeline is one webhook as of one reload. It never changes, and a request keeps
@@ -83,8 +74,5 @@ type Pipeline struct {
 func New(parts *Parts, settings config.Webhook, target *call.Target, callback review.Token) *Pipeline {
 	rules := match.NewRules(settings.Refuse)
 	parts.latestRules.Store(rules)
-	return &Pipeline{
-		Parts: parts, config: settings, target: target, callback: callback,
-		identity: target.Client.Identity(), rules: rules,
-	}
+	return &Pipeline{Parts: parts, config: settings, target: target, callback: callback, identity: target.Client.Identity(), rules: rules}
 }

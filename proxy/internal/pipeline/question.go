@@ -1,18 +1,19 @@
 package pipeline
 
 import (
+	"context"
 	"errors"
-	"hash/maphash"
 	"net/http"
 	"sync"
 	"time"
 
+	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
-	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
@@ -24,9 +25,9 @@ type question struct {
 	inquiry *store.Inquiry
 	review  review.Review
 	claims  review.Claims
-	// These are as of the asking, and as in cache.History.
-	after              store.Point
-	standing, anyAllow bool
+	token   belief.Token
+	// before is the history as of the asking.
+	before cache.History
 
 	// vouchers is each replica's record as the call first went out to it.
 	mu       sync.Mutex
@@ -34,28 +35,41 @@ type question struct {
 }
 
 func (x *exchange) question(history cache.History) *question {
-	return &question{
-		Pipeline: x.Pipeline, inquiry: x.inquiry, review: x.review, claims: x.claims,
-		after: x.inquiry.Point(), standing: history.Standing, anyAllow: history.AnyAllow,
+	token := belief.Token{Key: x.inquiry.Bearer, Family: uint64(x.family)}
+	return &question{Pipeline: x.Pipeline, inquiry: x.inquiry, review: x.review, claims: x.claims, token: token, before: history}
+}
+
+// fly is the shared call: slot, webhook, belief, cache.
+func (q *question) fly(ctx context.Context, c call.Call, body *memory.Payload) (_ store.Verdict, err error) {
+	defer body.Release()
+	defer background.Contain(q.Log, &err)
+	// Another flight may have landed between the leader's lookup and its joining.
+	if _, ok := q.inquiry.Fresh(); ok {
+		return store.Verdict{}, nil
 	}
-}
-
-func (q *question) token() belief.Token {
-	return belief.Token{Key: q.inquiry.Bearer, Family: q.familyOf(q.review.Token, q.claims)}
-}
-
-func (p *Parts) familyOf(token review.Token, claims review.Claims) uint64 {
-	return maphash.Comparable(p.Seed, family.Of(token, claims))
-}
-
-// CanaryPassed takes each prompt pass of the canary.
-func (p *Parts) CanaryPassed(replica string, token review.Token, sent time.Time) {
-	p.witness.CanaryPassed(replica, p.familyOf(token, token.Claims()), sent)
-	p.Verdicts.Allowed()
+	isToken := q.review.Kind == review.TokenReview
+	c.OnSend = q.sending
+	if isToken && q.before.Standing && c.Lane.Flow == breaker.Known && q.Canary.Armed() {
+		c.OnLate = q.Canary.Ask // by the time of the denial, an outage may be over
+	}
+	record := func(res call.Result) error {
+		return q.record(res, func() belief.Canary { return q.Canary.Consult(res.Replica, res.Sent) })
+	}
+	c.OnNewer = func(res call.Result) { _ = record(res) } // the callers have had their answer
+	res, err := q.Caller.Do(ctx, c)
+	body.Release()
+	if err != nil {
+		q.recordError(res, err)
+		return store.Verdict{}, err
+	}
+	if isToken && (q.before.Standing || res.Answer.Verdict == review.Allow) {
+		q.Canary.Learn(q.review.APIVersion, c.Route)
+	}
+	return q.verdict(res), record(res)
 }
 
 func (q *question) sending(replica string) {
-	if !q.anyAllow || q.review.Kind != review.TokenReview {
+	if !q.before.AnyAllow || q.review.Kind != review.TokenReview {
 		return // the witness hears of nobody else
 	}
 	q.mu.Lock()
@@ -64,18 +78,18 @@ func (q *question) sending(replica string) {
 		q.vouchers = map[string]belief.Vouchers{}
 	}
 	if _, sent := q.vouchers[replica]; !sent {
-		q.vouchers[replica] = q.witness.Vouchers(replica, q.token())
+		q.vouchers[replica] = q.Witness.Vouchers(replica, q.token)
 	}
 }
 
 func (q *question) strike(replica string, failure belief.Failure) (refused bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.witness.Strike(q.token(), failure, q.vouchers[replica])
+	return q.Witness.Strike(q.token, failure, q.vouchers[replica])
 }
 
 func (q *question) verdict(res call.Result) store.Verdict {
-	return store.Verdict{Answer: res.Answer, Sent: res.Sent, After: q.after}
+	return store.Verdict{Answer: res.Answer, Sent: res.Sent, After: q.before.Serial}
 }
 
 // record files an answer. An error is a denial that was not believed. consult asks the canary.
@@ -86,13 +100,13 @@ func (q *question) record(res call.Result, consult func() belief.Canary) error {
 	}
 	allowed := res.Answer.Verdict == review.Allow
 	// A late denial in an outage says nothing of the token's family.
-	if !q.standing && (!res.Late || allowed || q.witness.AllowedSince(res.Sent)) {
+	if !q.before.Standing && (!res.Late || allowed || q.Witness.AllowedSince(res.Sent)) {
 		q.Families.Record(q.review.Token, q.claims, allowed)
 	}
 	if !allowed {
 		return q.recordDenial(res, consult)
 	}
-	q.witness.Allowed(res.Replica, q.token(), res.Sent, res.Late)
+	q.Witness.Allowed(res.Replica, q.token, res.Sent, res.Late)
 	q.Canary.SawAllow(res.Replica)
 	if !res.Late {
 		q.Verdicts.Allowed()
@@ -119,7 +133,7 @@ func (q *question) recordAccess(res call.Result) {
 	case !res.Late || !q.inquiry.History().Sent.After(res.Sent):
 		// No opinion could let a request through too, so it does not outlive a denial.
 		fit := !answer.Transient && (answer.Verdict == review.Deny || !q.inquiry.Ended(q.verdict(res)))
-		q.audit(q.inquiry.Deny(time.Now()))
+		q.inquiry.Deny(time.Now())
 		if fit {
 			q.inquiry.Remember(cache.Entry{Answer: answer, Rules: q.rules.ID()}, res.Sent)
 		}
@@ -143,7 +157,7 @@ func (q *question) recordDenial(res call.Result, consult func() belief.Canary) e
 	case decision == belief.Remember:
 		entry.Unbelieved, entry.Answer.Body = true, nil
 		if denial.Standing {
-			q.audit(q.inquiry.Drop())
+			q.inquiry.Lapse()
 		}
 	case !denial.Standing && q.Canary.IsSet():
 		// No stranger waits for the canary, but it must pass before a peer's allow is ended.
@@ -153,7 +167,7 @@ func (q *question) recordDenial(res call.Result, consult func() belief.Canary) e
 			q.Canary.AskSoon(res.Replica, vouch)
 		}
 	default:
-		q.audit(q.inquiry.Deny(at))
+		q.inquiry.Deny(at)
 	}
 	q.inquiry.Remember(entry, res.Sent)
 	return doubt
@@ -163,21 +177,14 @@ func (q *question) recordDenial(res call.Result, consult func() belief.Canary) e
 // a connection that was never made nor a plea to slow down is about the token.
 func (q *question) recordError(res call.Result, err error) {
 	failure, ok := errors.AsType[*upstream.Error](err)
-	if !ok || !q.standing || q.review.Kind != review.TokenReview || failure.Unsent() || failure.Reason == call.ReasonLeftOut ||
+	if !ok || !q.before.Standing || q.review.Kind != review.TokenReview || failure.Unsent() || failure.Reason == call.ReasonLeftOut ||
 		failure.Status == http.StatusTooManyRequests || q.inquiry.History().Sent.After(res.Sent) {
 		return
 	}
 	refused := q.strike(res.Replica, belief.Error)
 	if refused {
-		q.audit(q.inquiry.Deny(time.Now()))
+		q.inquiry.Deny(time.Now())
 	} else if q.Canary.Armed() {
 		q.Canary.AskSoon(res.Replica, nil)
-	}
-}
-
-// audit records the allow that a denial has ended, if it ended one.
-func (q *question) audit(allow cache.Entry, ended bool) {
-	if ended {
-		q.Audit.Revocation(q.config.Name, event.Revocation{Kind: q.review.Kind, User: q.review.UserIn(allow.Answer), Age: allow.Age, Origin: allow.Origin})
 	}
 }

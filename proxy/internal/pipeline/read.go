@@ -11,6 +11,7 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/proxy/internal/background"
+	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
@@ -109,6 +110,7 @@ func (x *exchange) readRest(patience time.Duration) error {
 
 func (x *exchange) fill(limit int) error {
 	err := x.body.Fill(x.r.Body, x.r.ContentLength, limit)
+	x.asked.Body = x.body.Data
 	x.whole, x.unread = err == nil, errors.Is(err, memory.ErrTooLarge) || errors.Is(err, memory.ErrAtCapacity)
 	return err
 }
@@ -157,10 +159,12 @@ func (x *exchange) parse() error {
 	if parsed.Kind == review.TokenReview && !x.cacheable() { // its kind was not in its head
 		return x.explainRead(memory.ErrTooLarge)
 	}
-	x.claims = parsed.Token.Claims()
 	if parsed.Kind != review.TokenReview {
 		x.flow = x.rank(cache.History{})
+		return nil
 	}
+	x.claims = parsed.Token.Claims()
+	x.family = x.Families.Key(family.Of(parsed.Token, x.claims))
 	return nil
 }
 

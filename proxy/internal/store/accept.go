@@ -4,24 +4,18 @@ import (
 	"slices"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
-// Effects are what a peer's tombstones did here.
-type Effects struct {
-	Purges []event.Purge
-	// Revocations are by webhook.
-	Revocations map[string][]event.Revocation
-}
-
 // Accept is the only way in for a peer's word. The piece is valid, and was made between
 // the two times. Its purges are on disk when Accept returns, unless Outdated says not.
-func (s *Store) Accept(piece Piece, asked, answered time.Time) Effects {
+func (s *Store) Accept(peer string, piece Piece, asked, answered time.Time) {
 	var purges []*ledger.Tombstone
-	offered, effects := keyring{}.with(piece.Secrets...), Effects{Revocations: map[string][]event.Revocation{}}
+	offered := keyring{}.with(piece.Secrets...)
 	s.locked(func() {
 		s.longest = max(s.longest, piece.From.Life)
 		for _, news := range piece.Tombstones {
@@ -32,13 +26,13 @@ func (s *Store) Accept(piece Piece, asked, answered time.Time) Effects {
 			if t.Purge {
 				purges = append(purges, t)
 			} else {
-				s.revokeAll(t.Names, effects.Revocations)
+				s.revokeAll(t.Names, true)
 			}
 		}
 		for _, news := range piece.Denials {
 			denial := news.tombstone(answered)
 			denial.ID, denial.Heard = 0, true
-			s.hearDenial(denial, effects.Revocations)
+			s.hearDenial(denial)
 		}
 		// A canary shields nobody until it has passed, so an instance that is rebuilt while the webhook
 		// denies everyone would end every peer's allows. A pass of the same token at a peer counts here.
@@ -49,13 +43,14 @@ func (s *Store) Accept(piece Piece, asked, answered time.Time) Effects {
 		}
 	})
 	s.secure()
-	if len(purges) > 0 {
-		effects.Purges = s.sweep(purges)
+	for _, done := range s.sweep(purges) {
+		done.Peer = peer
+		s.audit.Purge(done)
+		s.log.Info("purged for a peer", zap.String("peer", peer), zap.Int("allows", done.Allows), zap.Int("denials", done.Denials))
 	}
 	for _, allow := range piece.Allows {
 		s.acceptAllow(allow, piece.From, offered, asked)
 	}
-	return effects
 }
 
 // legible learns a secret that the tombstone is under. With none, it could be about anyone.
@@ -84,23 +79,18 @@ func (s *Store) serving(upstream string) *Webhook {
 }
 
 // hearDenial takes a denial that found no allow when and where it was given.
-func (s *Store) hearDenial(denial ledger.Tombstone, ended map[string][]event.Revocation) {
+func (s *Store) hearDenial(denial ledger.Tombstone) {
 	denial.Dated = true
 	s.deny(denial, false)
-	s.revokeAll(denial.Review, ended)
+	s.revokeAll(denial.Review, denial.Heard)
 }
 
 // revokeAll sifts the allows of a review now, for the audit trail.
-func (s *Store) revokeAll(names []ledger.Name, ended map[string][]event.Revocation) {
-	for webhook, w := range s.webhooks {
-		for _, c := range w.caches() {
-			for _, name := range names {
-				allow, dropped := s.revoke(c, name.Key)
-				if dropped {
-					user := review.Review{Kind: c.Kind}.UserIn(allow.Answer)
-					ended[webhook] = append(ended[webhook], event.Revocation{Kind: c.Kind, User: user, Age: allow.Age, Origin: allow.Origin, ByPeer: true})
-				}
-			}
+func (s *Store) revokeAll(names []ledger.Name, byPeer bool) {
+	for _, w := range s.webhooks {
+		for _, name := range names {
+			w.revoke(review.Review{Kind: review.TokenReview}, name.Key, byPeer)
+			w.revoke(review.Review{Kind: review.AccessReview}, name.Key, byPeer)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/match"
 	"github.com/breakwater/breakwater/proxy/review"
 )
@@ -116,16 +117,20 @@ func (s *Store) holdsAny(bearers []ledger.Name) bool {
 	return slices.ContainsFunc(bearers, func(n ledger.Name) bool { return s.shared.Holds(n.Key) })
 }
 
-// revoke returns the allow under a key if a denial has just ended it, and drops it.
-func (s *Store) revoke(c *cache.Cache, key cache.Key) (cache.Entry, bool) {
+// revoke drops the allow under a key if a denial has just ended it.
+func (w *Webhook) revoke(r review.Review, key cache.Key, byPeer bool) {
+	c := w.cache(r.Kind)
 	if a := c.Allow(key); a != nil {
-		ending := s.sift(c, a)
+		ending := w.store.sift(c, a)
 		if ending != nil {
 			c.Revoked()
-			return c.Entry(a), true
+			w.audit(r, c.Entry(a), byPeer)
 		}
 	}
-	return cache.Entry{}, false
+}
+
+func (w *Webhook) audit(r review.Review, allow cache.Entry, byPeer bool) {
+	w.store.audit.Revocation(w.name, event.Revocation{Kind: r.Kind, User: r.UserIn(allow.Answer), Age: allow.Age, Origin: allow.Origin, ByPeer: byPeer})
 }
 
 // fold makes room among the kept tombstones. One that ends every allow as old as they

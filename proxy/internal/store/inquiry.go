@@ -8,7 +8,6 @@ import (
 
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
-	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
@@ -19,7 +18,8 @@ type Inquiry struct {
 	// Bearer stands for the token, whatever the audience.
 	Bearer cache.Key
 
-	store *Store
+	store   *Store
+	webhook *Webhook
 	// home is where its verdict belongs, and under the secret behind the two keys.
 	home     *cache.Cache
 	under    secret
@@ -34,7 +34,7 @@ type Inquiry struct {
 
 // Inquire keeps q.Body, which must not change.
 func (w *Webhook) Inquire(q Question, r review.Review, claims review.Claims) *Inquiry {
-	i := &Inquiry{store: w.store, home: w.cache(r.Kind), question: q, review: r, claims: claims}
+	i := &Inquiry{store: w.store, webhook: w, home: w.cache(r.Kind), question: q, review: r, claims: claims}
 	i.name()
 	i.Key, i.Bearer, i.under = i.reviews[0].Key, i.bearers[0].Key, (*i.ring)[0]
 	return i
@@ -122,7 +122,7 @@ func (i *Inquiry) History() (h cache.History) {
 	i.locked(func(a *cache.Allow) {
 		h = i.home.History(i.Key)
 		h.Stale = h.Stale && i.store.lostGroup(i.home, a) == ""
-		h.AnyAllow = h.Standing || i.store.holdsAny(i.bearers)
+		h.AnyAllow, h.Serial = h.Standing || i.store.holdsAny(i.bearers), i.store.serial
 	})
 	return h
 }
@@ -150,20 +150,12 @@ func (i *Inquiry) Stale(ctx context.Context) (entry cache.Entry, ok bool) {
 // Shed remembers that the review was turned away without a verdict.
 func (i *Inquiry) Shed() { i.locked(func(*cache.Allow) { i.home.Shed(i.Key) }) }
 
-// Point is a place in the order in which a process learns of tombstones.
-type Point uint64
-
-// Point returns the present one. A call that is sent after it is newer than all before it.
-func (i *Inquiry) Point() Point {
-	return locked(i.store, func() Point { return Point(i.store.serial) })
-}
-
 // Verdict is what one call came to.
 type Verdict struct {
 	Answer review.Answer
 	Sent   time.Time
-	// After was taken before the call was sent.
-	After Point
+	// After is the Serial of a History from before the call was sent.
+	After uint64
 }
 
 // Ended reports whether a denial or a purge has come since a verdict's call was sent.
@@ -173,7 +165,7 @@ func (i *Inquiry) Ended(v Verdict) (ended bool) {
 }
 
 func (i *Inquiry) overtaken(v Verdict) bool {
-	s, after := i.store, uint64(v.After)
+	s, after := i.store, v.After
 	if after == s.serial {
 		return false
 	}
@@ -196,14 +188,12 @@ func (i *Inquiry) Allow(v Verdict, rules uint64) {
 	})
 }
 
-// Deny ends each allow of the bearer whose call was sent before at. It returns this
-// review's, if there was one.
-func (i *Inquiry) Deny(at time.Time) (ended cache.Entry, ok bool) {
+// Deny ends each allow of the bearer whose call was sent before at.
+func (i *Inquiry) Deny(at time.Time) {
 	i.locked(func(a *cache.Allow) {
 		i.store.deny(i.tombstone(at), a != nil)
-		ended, ok = i.store.revoke(i.home, i.Key)
+		i.webhook.revoke(i.review, i.Key, false)
 	})
-	return ended, ok
 }
 
 // DenyUnchecked is Deny for the calls under way here. With peers it returns what makes
@@ -213,7 +203,7 @@ func (i *Inquiry) DenyUnchecked(at time.Time) (vouch func()) {
 		s, denial := i.store, i.tombstone(at)
 		s.pass(&s.unchecked, denial)
 		if len(s.common) > 0 {
-			vouch = func() { s.locked(func() { s.hearDenial(denial, map[string][]event.Revocation{}) }) }
+			vouch = func() { s.locked(func() { s.hearDenial(denial) }) }
 		}
 	})
 	return vouch
@@ -236,12 +226,20 @@ func (i *Inquiry) Remember(entry cache.Entry, sent time.Time) {
 }
 
 // Drop removes this review's allow here, and returns it. Nobody else is told.
-func (i *Inquiry) Drop() (dropped cache.Entry, ok bool) {
+func (i *Inquiry) Drop() (dropped cache.Entry) {
 	i.locked(func(a *cache.Allow) {
 		if a != nil {
 			i.home.Drop(a.Key)
-			dropped, ok = i.home.Entry(a), true
+			dropped = i.home.Entry(a)
 		}
 	})
-	return dropped, ok
+	return dropped
+}
+
+// Lapse is Drop for a denial that was not believed. It goes on the audit trail.
+func (i *Inquiry) Lapse() {
+	dropped := i.Drop()
+	if dropped.Answer.Verdict == review.Allow {
+		i.store.locked(func() { i.webhook.audit(i.review, dropped, false) })
+	}
 }

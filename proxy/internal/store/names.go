@@ -98,10 +98,15 @@ type Question struct {
 	Path, Query, Authorization string
 	// Body has not been parsed, and may be anything.
 	Body []byte
+	// looked is the key that Lookup has worked out, so that an Inquiry need not.
+	looked ledger.Name
 }
 
 // key is the question's key under one secret.
 func (q Question) key(s secret) cache.Key {
+	if q.looked.Under == s.id {
+		return q.looked.Key
+	}
 	head, rest, tail := review.Canonical(q.Body)
 	if q.Name != "" {
 		// The extra field keeps a name from passing for a URL.
@@ -115,7 +120,7 @@ func (q Question) key(s secret) cache.Key {
 func (q Question) names(ring keyring, restored bool) []ledger.Name {
 	names := ring.each(q.key)
 	if q.Name != "" {
-		q.Name = ""
+		q.Name, q.looked = "", ledger.Name{}
 		names = append(names, ring.each(q.key)...)
 	}
 	if !restored {

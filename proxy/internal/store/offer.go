@@ -18,15 +18,7 @@ const (
 )
 
 // Profile returns the store's.
-func (s *Store) Profile() Profile { return locked(s, s.profile) }
-
-func (s *Store) profile() Profile {
-	p := Profile{Run: s.run, Upstreams: map[string]string{}, Config: s.fingerprint}
-	for name, w := range s.webhooks {
-		p.Upstreams[name], p.Life = w.settings.Upstream, max(p.Life, w.settings.Tokens.Life(), w.settings.Access.Life())
-	}
-	return p
-}
+func (s *Store) Profile() Profile { return locked(s, func() Profile { return s.profile }) }
 
 // LastTombstone returns the serial number of the latest that is kept.
 func (s *Store) LastTombstone() uint64 { return locked(s, s.kept.Last) }
@@ -43,11 +35,11 @@ type offer struct {
 func (s *Store) Offer(to Profile, after Cursor, ownOnly bool) Piece {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if after.Run != s.run {
+	if after.Run != s.profile.Run {
 		after, ownOnly = Cursor{}, false
 	}
 	o := offer{room: pieceBytes, used: map[cache.SecretID]bool{}}
-	o.From, o.Next, o.Canaries = s.profile(), Cursor{Run: s.run, Allows: map[string]Place{}}, map[string]cache.Key{}
+	o.From, o.Next, o.Canaries = s.profile, Cursor{Run: s.profile.Run, Allows: map[string]Place{}}, map[string]cache.Key{}
 	o.Tombstones, o.Next.Tombstones = o.takeTombstones(&s.kept, after.Tombstones)
 	if to.Config != "" {
 		o.Denials, o.Next.Denials = o.takeTombstones(&s.passing, after.Denials)

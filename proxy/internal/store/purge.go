@@ -89,6 +89,9 @@ func (s *Store) Purge(subject Subject) (allows, denials int, err error) {
 
 // sweep takes what purges have ended out of memory and the state file, and counts it for each.
 func (s *Store) sweep(purges []*ledger.Tombstone) (done []event.Purge) {
+	if len(purges) == 0 {
+		return nil
+	}
 	allows, denials := map[*ledger.Tombstone]int{}, map[*ledger.Tombstone]int{}
 	s.walkAll(func(c *cache.Cache, a *cache.Allow) {
 		ending := s.sift(c, a)

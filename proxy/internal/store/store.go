@@ -19,12 +19,14 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
 )
 
 // Store holds the verdicts of all of a process's webhooks.
 type Store struct {
-	log  *zap.Logger
-	file stateFile
+	log   *zap.Logger
+	audit *audit.Trail
+	file  stateFile
 	// own is this instance's secret, which outlasts any change of the peers' keys.
 	own  secret
 	ring atomic.Pointer[keyring]
@@ -47,9 +49,7 @@ type Store struct {
 	restoredAt time.Time
 	// longest is the longest life that an allow has been known to have, here or at a peer.
 	longest time.Duration
-	// run names this process and its set of webhooks, for which a Cursor holds.
-	run         uint64
-	fingerprint string
+	profile Profile
 
 	// unchecked are strangers' denials for which the canary has yet to vouch. They
 	// end only the allows of this process's calls under way.
@@ -65,22 +65,22 @@ type Store struct {
 
 // Open returns a store with what dir holds, if that is not empty. A file that cannot
 // be used costs a warning and a cold start. Caches on auto share budget bytes.
-func Open(dir string, budget int, random func() cache.Secret, log *zap.Logger) *Store {
-	s := newStore(dir, budget, log)
+func Open(dir string, budget int, random func() cache.Secret, trail *audit.Trail, log *zap.Logger) *Store {
+	s := newStore(dir, budget, trail, log)
 	err := s.load()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		log.Warn("the state file cannot be used; starting cold", zap.Error(err))
 	}
 	if err != nil && !errors.Is(err, errClockSetBack) {
-		s = newStore(dir, budget, log)
+		s = newStore(dir, budget, trail, log)
 		s.setOwn(random())
 	}
 	return s
 }
 
-func newStore(dir string, budget int, log *zap.Logger) *Store {
+func newStore(dir string, budget int, trail *audit.Trail, log *zap.Logger) *Store {
 	s := &Store{
-		log: log, file: stateFile{dir: state.Dir(dir)}, shared: cache.NewShared(budget), run: rand.Uint64(),
+		log: log, audit: trail, file: stateFile{dir: state.Dir(dir)}, shared: cache.NewShared(budget),
 		refusals: map[state.Rule]time.Time{}, needed: map[cache.SecretID]time.Time{},
 	}
 	s.ring.Store(new(keyring))
@@ -101,6 +101,15 @@ type Config struct {
 	Fingerprint string
 }
 
+// Profile returns that of a store with this config, but for its Run.
+func (c Config) Profile() Profile {
+	p := Profile{Upstreams: map[string]string{}, Config: c.Fingerprint}
+	for name, w := range c.Webhooks {
+		p.Upstreams[name], p.Life = w.Upstream, max(p.Life, w.Tokens.Life(), w.Access.Life())
+	}
+	return p
+}
+
 // Configure returns the store's part for each webhook. Allows belong to the upstream,
 // which is in their keys. So a webhook takes over those held for its path, whatever
 // its name was, or failing that those held under its name.
@@ -108,7 +117,7 @@ func (s *Store) Configure(c Config) map[string]*Webhook {
 	defer s.secure()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	before, spare, next := s.profile(), s.all(), map[string]*Webhook{}
+	spare, next := s.all(), map[string]*Webhook{}
 	claim := func(same func(w *Webhook, name string) bool) {
 		for name := range c.Webhooks {
 			if i := slices.IndexFunc(spare, func(w *Webhook) bool { return same(w, name) }); i >= 0 && next[name] == nil {
@@ -137,15 +146,16 @@ func (s *Store) Configure(c Config) map[string]*Webhook {
 		s.headChanged = s.unnamed
 	}
 	s.webhooks, s.retired = next, spare
-	s.longest = max(s.longest, s.profile().Life)
-	if !maps.Equal(before.Upstreams, s.profile().Upstreams) {
-		s.run = rand.Uint64()
+	profile := c.Profile()
+	profile.Run = s.profile.Run
+	if profile.Run == 0 || !maps.Equal(profile.Upstreams, s.profile.Upstreams) {
+		profile.Run = rand.Uint64()
 	}
 
-	if s.fingerprint != "" { // a secret that was made just now is not in use
+	if s.profile.Config != "" { // a secret that was made just now is not in use
 		s.needed[s.secrets()[0].id] = time.Now()
 	}
-	s.common, s.fingerprint = keyring{}.with(c.Common...), c.Fingerprint
+	s.common, s.profile, s.longest = keyring{}.with(c.Common...), profile, max(s.longest, profile.Life)
 	first := s.common
 	if len(first) == 0 {
 		first = keyring{s.own}

@@ -16,6 +16,8 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 	"github.com/breakwater/breakwater/proxy/internal/store/state"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
+	"github.com/breakwater/breakwater/proxy/internal/telemetry/history"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
@@ -29,7 +31,7 @@ type node struct {
 }
 
 func startNode(dir string, staleFor time.Duration, common ...cache.Secret) *node {
-	n := &node{Store: Open(dir, 0, cache.NewSecret, zap.NewNop()), url: "a"}
+	n := &node{Store: Open(dir, 0, cache.NewSecret, &audit.Trail{History: history.New()}, zap.NewNop()), url: "a"}
 	n.life = cache.Settings{AllowTTL: time.Minute, StaleFor: staleFor, MaxAllows: 1 << 20, MaxDenials: 10, MaxBytes: 1 << 30}
 	n.reload(common...)
 	n.Heard()
@@ -55,7 +57,7 @@ func (n *node) inquire(token string) *Inquiry {
 func call(i *Inquiry) Verdict {
 	body := fmt.Appendf(nil, `{"status":{"authenticated":true,"user":{"username":%q}}}`, strings.ToUpper(i.review.Token.Reveal()))
 	answer, _ := i.review.Read(review.Reply{Status: 200, Body: body}, nil)
-	return Verdict{Answer: answer, Sent: time.Now(), After: i.Point()}
+	return Verdict{Answer: answer, Sent: time.Now(), After: i.History().Serial}
 }
 
 func (n *node) allow(token string) {
@@ -66,7 +68,7 @@ func (n *node) allow(token string) {
 func (n *node) expect(t *testing.T, token string, want bool) {
 	t.Helper()
 	q, _ := n.question(token)
-	kind, _ := n.hook.Lookup(q)
+	kind, _ := n.hook.Lookup(&q)
 	if _, got := n.inquire(token).Stale(t.Context()); got != want || !want && kind != review.Unknown {
 		t.Errorf("%s has a stale allow: %t, and a hit: %t", token, got, kind != review.Unknown)
 	}
@@ -75,7 +77,7 @@ func (n *node) expect(t *testing.T, token string, want bool) {
 func (n *node) takeFrom(other *node) {
 	for cursor, more := (Cursor{}), true; more; {
 		piece := other.Offer(n.Profile(), cursor, false)
-		n.Accept(piece, time.Now(), time.Now())
+		n.Accept("peer", piece, time.Now(), time.Now())
 		cursor, more = piece.Next, piece.MoreTombstones || piece.MoreAllows
 	}
 }
@@ -128,7 +130,7 @@ func TestPurgeUnderAnotherSecretReachesAHitAndAReviewThatIsWaiting(t *testing.T)
 		here.takeFrom(there)
 		here.expect(t, "ann", false)
 		here.expect(t, "bob", true)
-		if q, _ := here.question("bob"); !waiting.Ended(underWay) || first(here.hook.Lookup(q)) != review.TokenReview {
+		if q, _ := here.question("bob"); !waiting.Ended(underWay) || first(here.hook.Lookup(&q)) != review.TokenReview {
 			t.Error("the call's allow stands, or Bob has lost his hits")
 		}
 	})
@@ -277,7 +279,7 @@ func BenchmarkHitDuringASave(b *testing.B) {
 		go func() { n.save(); saved.Store(true) }()
 		for !saved.Load() {
 			began := time.Now()
-			n.hook.Lookup(q)
+			n.hook.Lookup(&q)
 			took = append(took, time.Since(began))
 			time.Sleep(200 * time.Microsecond)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/store/cache"
+	"github.com/breakwater/breakwater/proxy/internal/store/ledger"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
@@ -72,13 +73,14 @@ func (w *Webhook) cache(kind review.Kind) *cache.Cache {
 }
 
 // Lookup returns the question's verdict, if that may be given with nothing
-// parsed. The kind is Unknown if there is none, and an Inquiry may yet find one.
-func (w *Webhook) Lookup(q Question) (review.Kind, cache.Entry) {
-	key := q.key(w.store.secrets()[0])
+// parsed. The kind is Unknown if there is none, and an Inquiry may yet find one. q must not change after it.
+func (w *Webhook) Lookup(q *Question) (review.Kind, cache.Entry) {
+	under := w.store.secrets()[0]
+	q.looked = ledger.Name{Under: under.id, Key: q.key(under)}
 	w.store.mu.Lock()
 	defer w.store.mu.Unlock()
 	for _, c := range w.caches() {
-		if entry, ok := w.store.fresh(c, key); ok {
+		if entry, ok := w.store.fresh(c, q.looked.Key); ok {
 			return c.Kind, entry
 		}
 	}

@@ -6,9 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
-
-	"github.com/breakwater/breakwater/proxy/internal/background"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/store"
@@ -20,7 +17,9 @@ import (
 // Settings are a canary's, as of one reload.
 type Settings struct {
 	// Token is empty for no canary.
-	Token    review.Token
+	Token review.Token
+	// Family is the token's, as in belief.Token.
+	Family   uint64
 	Target   *call.Target
 	Path     string
 	Deadline time.Duration
@@ -34,11 +33,8 @@ type Canary struct {
 	caller *call.Caller
 	// memory keeps which canary has passed, so that a restart in an outage does not
 	// make a good one look misconfigured.
-	memory *store.Webhook
-	work   *background.Group
-	log    *zap.Logger
-	// onPass hears of each prompt pass.
-	onPass func(replica string, token review.Token, sent time.Time)
+	memory  *store.Webhook
+	witness *belief.Witness
 
 	mu       sync.Mutex
 	settings Settings
@@ -63,9 +59,9 @@ type Canary struct {
 }
 
 // New returns a canary with no token.
-func New(caller *call.Caller, memory *store.Webhook, work *background.Group, log *zap.Logger, onPass func(string, review.Token, time.Time)) *Canary {
+func New(caller *call.Caller, memory *store.Webhook, witness *belief.Witness) *Canary {
 	return &Canary{
-		caller: caller, work: work, log: log, memory: memory, onPass: onPass, version: review.TokenV1beta1,
+		caller: caller, memory: memory, witness: witness, version: review.TokenV1beta1,
 		rounds: map[string]*round{}, soon: map[string][]func(){}, missed: map[string]time.Time{}, rejecting: map[string]time.Time{},
 	}
 }
@@ -139,7 +135,7 @@ func (c *Canary) AskSoon(replica string, vouch func()) {
 	}
 	c.soon[replica] = waiting
 	if !due {
-		c.work.Go(func() { c.askInASecond(replica) })
+		c.caller.Work.Go(func() { c.askInASecond(replica) })
 	}
 }
 

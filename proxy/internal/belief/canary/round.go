@@ -46,7 +46,7 @@ func (c *Canary) nextRound(replica string) *round {
 	}
 	next := &round{replica: replica, done: make(chan struct{})}
 	c.rounds[replica] = next
-	c.work.Go(func() {
+	c.caller.Work.Go(func() {
 		if last != nil {
 			<-last.done
 		}
@@ -58,7 +58,7 @@ func (c *Canary) nextRound(replica string) *round {
 func (c *Canary) askInASecond(replica string) {
 	select {
 	case <-time.After(time.Second):
-	case <-c.work.Context().Done():
+	case <-c.caller.Work.Context().Done():
 		return
 	}
 	c.mu.Lock()
@@ -80,7 +80,8 @@ func (c *Canary) run(r *round, s Settings) {
 	c.seal(r)
 	r.passed, r.late = err == nil, res.Late
 	if r.passed && !r.late {
-		c.onPass(res.Replica, s.Token, res.Sent)
+		c.witness.CanaryPassed(res.Replica, s.Family, res.Sent)
+		c.memory.Allowed()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -103,7 +104,7 @@ func (c *Canary) seal(r *round) {
 }
 
 func (c *Canary) ask(r *round, s Settings) (res call.Result, err error) {
-	defer background.Contain(c.log, &err)
+	defer background.Contain(c.caller.Log, &err)
 	if s.id == (cache.Key{}) {
 		return res, errRemoved
 	}
@@ -114,7 +115,7 @@ func (c *Canary) ask(r *round, s Settings) (res call.Result, err error) {
 		res, err = c.send(r, s, version, route)
 	}
 	// Our own shedding says nothing of the canary.
-	if !res.Sent.IsZero() && c.work.Context().Err() == nil && !errors.Is(err, memory.ErrAtCapacity) {
+	if !res.Sent.IsZero() && c.caller.Work.Context().Err() == nil && !errors.Is(err, memory.ErrAtCapacity) {
 		c.note(s.id, version, res, err)
 	}
 	return res, err
@@ -132,7 +133,7 @@ func (c *Canary) send(r *round, s Settings, version review.APIVersion, route ups
 		question.Placement = breaker.Anywhere
 	}
 	question.Review, question.Body = review.NewTokenReview(version, s.Token)
-	res, err := c.caller.Do(c.work.Context(), question)
+	res, err := c.caller.Do(c.caller.Work.Context(), question)
 	if err == nil && res.Answer.Verdict != review.Allow {
 		err = errDenied
 	}
@@ -180,7 +181,7 @@ func (c *Canary) note(id cache.Key, version review.APIVersion, res call.Result, 
 	conditions.Fail(health.CanaryPasses, "NeverPassed", err.Error()+"; "+remedy)
 	if c.warned != id {
 		c.warned = id
-		c.log.Error(remedy, zap.Error(err))
+		c.caller.Log.Error(remedy, zap.Error(err))
 	}
 }
 

@@ -72,12 +72,18 @@ func record(tracker *Tracker, prefix string, from, to int, allowed bool) {
 	}
 }
 
+func meet(tracker *Tracker, token review.Token, claims review.Claims) History {
+	key := tracker.Key(Of(token, claims))
+	tracker.Meet(key, token)
+	return tracker.History(key)
+}
+
 func TestDoubtComesQuicklyAndLapses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tracker := NewTracker()
 		expect := func(when, prefix string, want bool) {
 			t.Helper()
-			if got := tracker.Doubtful(tracker.Key(Of(numbered(prefix, -1), review.Claims{}))); got != want {
+			if got := tracker.History(tracker.Key(Of(numbered(prefix, -1), review.Claims{}))).Doubtful; got != want {
 				t.Errorf("%s: %s doubtful is %v", when, prefix, got)
 			}
 		}
@@ -99,8 +105,8 @@ func TestDoubtComesQuicklyAndLapses(t *testing.T) {
 		expect("after a quiet spell", "stranger-", false)
 
 		for i := range minDenied {
-			tracker.Meet(numbered("stranger-", i), review.Claims{})
-			tracker.Meet(numbered("unheard-", i), review.Claims{})
+			meet(tracker, numbered("stranger-", i), review.Claims{})
+			meet(tracker, numbered("unheard-", i), review.Claims{})
 		}
 		expect("a family that has passed, with no verdict yet", "stranger-", false)
 		expect("one that never has", "unheard-", true)
@@ -111,17 +117,17 @@ func TestMadeUpIssuersPushOutOnlyEachOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tracker := NewTracker()
 		record(tracker, "stranger-", 0, minDenied, false)
-		for i := range 20 * maxFamilies {
+		for i := range 20 * maxDenied {
 			tracker.Record(review.NewToken("a.b.c"), review.Claims{Issuer: fmt.Sprint("https://", i)}, false)
 		}
-		if n := tracker.families.Len(); n > maxFamilies {
+		if n := tracker.denied.Len(); n > maxDenied {
 			t.Errorf("%d families are held", n)
 		}
 		token := numbered("stranger-", 99)
-		if !tracker.Doubtful(tracker.Meet(token, review.Claims{})) {
+		if !meet(tracker, token, review.Claims{}).Doubtful {
 			t.Error("the doubted family was forgotten")
 		}
-		if n := testing.AllocsPerRun(100, func() { tracker.Doubtful(tracker.Meet(token, review.Claims{Issuer: "https://new"})) }); n > 0 {
+		if n := testing.AllocsPerRun(100, func() { meet(tracker, token, review.Claims{Issuer: "https://new"}) }); n > 0 {
 			t.Errorf("ranking a token allocates %v times", n)
 		}
 	})

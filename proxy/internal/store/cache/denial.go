@@ -100,6 +100,8 @@ type History struct {
 	Sent time.Time
 	// These look back one minute. A denial that may be a stray error does not count.
 	Denied, Shed bool
+	// Serial is the last tombstone's. A call that is sent from now on is newer than all up to it.
+	Serial uint64
 }
 
 // History returns what is remembered of a review.

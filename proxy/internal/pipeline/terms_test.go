@@ -65,6 +65,7 @@ func TestJunkGainsNoRankByComingBack(t *testing.T) {
 	p := pipelineWith(t, "")
 	rank := func(token string, history cache.History) breaker.Flow {
 		x := exchange{Pipeline: p, review: review.Review{Kind: review.TokenReview, Token: review.NewToken(token)}}
+		x.family = p.Families.Key(family.Of(x.review.Token, x.claims))
 		return x.rank(history)
 	}
 	p.Families.Record(review.NewToken("login-ann"), review.Claims{}, true)
