@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/doctor"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/review"
@@ -76,7 +76,15 @@ It exits 0 if no check failed, 1 if one did, and 2 on a mistake in the command.`
 	flags.StringArrayVar(&options.WebhookConfigs, "webhook-config", nil, "also check the Validating- or MutatingWebhookConfigurations in `FILE`; may be repeated")
 	flags.StringVar(&options.Manifest, "breakwater-manifest", "", "the pod or unit `FILE` that runs Breakwater, or none (default: the one installed, else the running process, else init's)")
 	flags.StringVar(&options.Webhook, "webhook", "", "try only the webhook with this `NAME`")
-	flags.StringVar((*string)(&options.Review), "review", "", "the `KIND` to send: token, access, admission, image, audit or none (default: what the webhook is known to get, else token)")
+	flags.Func("review", "the `KIND` to send: token, access, admission, image, audit or none (default: what the webhook is known to get, else token)", func(name string) error {
+		for _, kind := range append(apiserver.Kinds(), doctor.NoReview, "") {
+			if kind.Review() == name {
+				options.Kind = kind
+				return nil
+			}
+		}
+		return errors.New("--review takes admission, image, audit, token, access or none")
+	})
 	flags.StringVar(&options.Path, "path", "", "the `PATH` that kube-apiserver calls, for a webhook that serves several")
 	flags.DurationVar(&options.Timeout, "timeout", 20*time.Second, "the longest wait for each step")
 	flags.BoolVar(&strict, "strict", false, "exit 1 on a warning too")
@@ -89,8 +97,6 @@ func validateDoctor(cfg *config.Config, options doctor.Options, tokenStdin bool)
 		names = append(names, w.Name)
 	}
 	switch {
-	case !slices.Contains([]distro.Review{"", distro.ReviewToken, distro.ReviewAccess, distro.ReviewAdmission, distro.ReviewImage, distro.ReviewAudit, distro.ReviewNone}, options.Review):
-		return errors.New("--review takes admission, image, audit, token, access or none")
 	case options.Patches != "" && options.APIServer == "":
 		return errors.New("--kubeadm-patches needs kubeadm's config, as --apiserver-manifest")
 	case options.Path != "" && !strings.HasPrefix(options.Path, "/"):
@@ -99,7 +105,7 @@ func validateDoctor(cfg *config.Config, options doctor.Options, tokenStdin bool)
 		return fmt.Errorf("--webhook names none of the config's: %s", strings.Join(names, ", "))
 	case tokenStdin && options.Webhook == "" && len(names) > 1:
 		return fmt.Errorf("a token must go only to its own webhook; add --webhook with one of: %s", strings.Join(names, ", "))
-	case tokenStdin && options.Review != "" && options.Review != distro.ReviewToken:
+	case tokenStdin && options.Kind != "" && options.Kind != apiserver.Authentication:
 		return errors.New("--token-stdin needs --review token")
 	}
 	return requirePositive("timeout", options.Timeout)

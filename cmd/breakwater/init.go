@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/setup"
 	"github.com/breakwater/breakwater/config"
@@ -56,7 +57,7 @@ written. For a sidecar, run it anywhere; it writes a kustomize component.`,
 	flags.StringVar(&options.APIServer, "apiserver-manifest", "", "the `FILE` of kube-apiserver's flags, as for doctor (default: the distribution's usual one)")
 	choiceVar(cmd, &options.Mode, "mode", "set the webhook's `MODE`: observe (a new one's) or enforce", config.ModeObserve, config.ModeEnforce)
 	flags.StringVar(&options.Canary, "canary-token-file", "", "a `FILE` with a token that must always pass")
-	choiceVar(cmd, &options.Kind, "kind", "the webhook's `KIND`: authentication (the default), authorization, admission, image-policy or audit", distro.Kinds()...)
+	choiceVar(cmd, &options.Kind, "kind", "the webhook's `KIND`: authentication (the default), authorization, admission, image-policy or audit", apiserver.Kinds()...)
 	choiceVar(cmd, &options.Distribution, "distribution", "the `NAME` to write steps for: kubeadm, k3s, rke2, charmed or other (default: the one found, else kubeadm for a static pod, else other)", distro.Names()...)
 	choiceVar(cmd, &options.Form, "form", "the `FORM` to run in: static-pod, systemd or sidecar (default: systemd for k3s and charmed, else static-pod)", setup.StaticPod, setup.Systemd, setup.Sidecar)
 	flags.BoolVar(&options.Add, "add", false, "add a webhook, or peers, to the folder of an earlier run")

@@ -16,14 +16,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config/userfile"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
-
-// ImagePolicyPlugin is the admission plugin that sends image reviews.
-const ImagePolicyPlugin = "ImagePolicyWebhook"
 
 // Registration is one webhook of a Validating- or MutatingWebhookConfiguration.
 type Registration struct {
@@ -50,7 +46,7 @@ type Plugin struct {
 // Plugin finds a plugin's settings in the admission config, in a file that it
 // names, or, in the old form that has no kind, at its top.
 func (s *Server) Plugin(name string) (Plugin, error) {
-	file := s.Flags[distro.AdmissionConfigFlag]
+	file := s.Flags[AdmissionConfigFlag]
 	if file == s.Distribution.AdmissionFile { // That one is rewritten at each start, with no webhook.
 		return Plugin{}, nil
 	}
@@ -77,8 +73,8 @@ func (s *search) plugins() {
 		settings, err := s.Plugin(name)
 		s.note(err)
 		if image := settings.ImagePolicy; image != nil && name == ImagePolicyPlugin {
-			w := DefaultWebhook(distro.ReviewImage, image.KubeConfigFile)
-			w.FailsClosed = !image.DefaultAllow
+			w := ImagePolicy.Defaults()
+			w.Source, w.FailsClosed = image.KubeConfigFile, !image.DefaultAllow
 			s.found = append(s.found, w)
 		} else if settings.StaticManifestsDir != "" {
 			s.static(settings.StaticManifestsDir)
@@ -124,8 +120,9 @@ func (s *search) registrations(file string, data []byte) error {
 		}
 		for _, r := range parsed.Webhooks {
 			r.Plugin, r.Object = plugin+"AdmissionWebhook", parsed.Metadata
-			w := DefaultWebhook(distro.ReviewAdmission, cmp.Or(r.Name, file))
-			w.Registration, w.FailsClosed = &r, r.FailurePolicy == nil || *r.FailurePolicy == admissionregistration.Fail
+			w := Admission.Defaults()
+			w.Source, w.Registration = cmp.Or(r.Name, file), &r
+			w.FailsClosed = r.FailurePolicy == nil || *r.FailurePolicy == admissionregistration.Fail
 			if r.TimeoutSeconds != nil {
 				w.Timeout = time.Duration(*r.TimeoutSeconds) * time.Second
 			}
@@ -154,20 +151,26 @@ func (s *Server) registered(w Webhook) (*upstream.Kubeconfig, error) {
 	if err != nil || settings.KubeConfigFile == "" {
 		return k, err
 	}
-	text, err := s.ReadFile(settings.KubeConfigFile, userfile.Document)
-	if err != nil {
-		return nil, err
+	users, err := s.ReadUsers(settings.KubeConfigFile)
+	if err == nil {
+		k.User = AdmissionUser(users, target)
 	}
+	return k, err
+}
+
+// ReadUsers reads an admission plugin's kubeconfig, which needs no cluster. Its paths come back absolute.
+func (s *Server) ReadUsers(file string) (*api.Config, error) {
+	text, readErr := s.ReadFile(file, userfile.Document)
 	raw, err := upstream.DecodeKubeconfig(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", settings.KubeConfigFile, err)
+	if readErr != nil || err != nil {
+		return nil, cmp.Or(readErr, fmt.Errorf("%s: %w", file, err))
 	}
-	k.User = AdmissionUser(raw, target.Hostname(), cmp.Or(target.Port(), "443"))
-	return k, clientcmd.ResolvePaths(clientcmd.GetAuthInfoFileReferences(k.User), filepath.Dir(settings.KubeConfigFile))
+	return raw, clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(raw), filepath.Dir(file))
 }
 
 // AdmissionUser picks a user by name, in kube-apiserver's order.
-func AdmissionUser(raw *api.Config, host, port string) *api.AuthInfo {
+func AdmissionUser(raw *api.Config, webhook *url.URL) *api.AuthInfo {
+	host, port := webhook.Hostname(), cmp.Or(webhook.Port(), "443")
 	targets := []string{net.JoinHostPort(host, port)}
 	if port == "443" {
 		targets = append(targets, host)

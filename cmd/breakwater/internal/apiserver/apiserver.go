@@ -16,7 +16,13 @@ import (
 	"github.com/breakwater/breakwater/config/userfile"
 )
 
-const program = "kube-apiserver"
+// Names that kube-apiserver gives: to the flags whose files set webhooks up, and to the plugin that sends image reviews.
+const (
+	AuthorizationConfigFlag = "authorization-config"
+	AdmissionConfigFlag     = "admission-control-config-file"
+	ImagePolicyPlugin       = "ImagePolicyWebhook"
+	program                 = "kube-apiserver"
+)
 
 // Server is how one kube-apiserver is started.
 type Server struct {
@@ -50,9 +56,9 @@ func Read(file, patches string) (*Server, error) {
 	case patches != "":
 		err = fmt.Errorf("%s is not kubeadm's config, so no patches apply to it", file)
 	case len(objects) > 0 && objects[0].Kind == "AuthorizationConfiguration":
-		s.Flags[distro.AuthorizationConfigFlag] = file
+		s.Flags[AuthorizationConfigFlag] = file
 	case len(objects) > 0 && objects[0].Kind == "AdmissionConfiguration":
-		s.Flags[distro.AdmissionConfigFlag], s.Flags["enable-admission-plugins"] = file, ImagePolicyPlugin
+		s.Flags[AdmissionConfigFlag], s.Flags["enable-admission-plugins"] = file, ImagePolicyPlugin
 	case rancher != "":
 		err = s.readRancher(rancher, nil)
 	default:
@@ -68,22 +74,17 @@ func (s *Server) readCommand(file string) (err error) {
 		return err
 	}
 	for i, word := range s.Command {
-		if d := row(distro.Name(filepath.Base(word))); d.Style == distro.DropIns && slices.Contains(s.Command[i:], "server") {
+		if d := distro.Name(filepath.Base(word)).Row(); d.Style == distro.DropIns && slices.Contains(s.Command[i:], "server") {
 			return s.readRancherCommand(d, s.Command[i:])
 		}
 	}
-	if charmed := row(distro.Charmed); strings.Contains(file, filepath.Dir(filepath.Dir(charmed.FlagsFile))+"/") {
+	if charmed := distro.Charmed.Row(); strings.Contains(file, filepath.Dir(filepath.Dir(charmed.FlagsFile))+"/") {
 		s.Distribution = charmed
 	}
 	if len(s.Flags) == 0 {
 		return fmt.Errorf("%s is neither a Pod manifest nor a file of flags", file)
 	}
 	return nil
-}
-
-func row(name distro.Name) distro.Distribution {
-	found, _ := distro.Lookup(name)
-	return found
 }
 
 // Lists reports whether a flag that is a list has an item.

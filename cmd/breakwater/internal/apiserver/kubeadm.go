@@ -72,12 +72,12 @@ func (s *Server) readKubeadm(documents [][]byte, patches string) (err error) {
 			return process.Invalid(s.File, "kubeadm config", err)
 		}
 	}
-	s.Distribution = row(distro.Kubeadm)
+	s.Distribution = distro.Kubeadm.Row()
 	patches = cmp.Or(patches, beside(s.File, cmp.Or(c.Patches.Directory, c.Apply.Patches.Directory, c.Node.Patches.Directory)))
 	command, authorizes := []string{program}, false
 	for _, arg := range c.APIServer.ExtraArgs {
 		command = append(command, "--"+arg.Name+"="+arg.Value)
-		authorizes = authorizes || arg.Name == "authorization-mode" || arg.Name == distro.AuthorizationConfigFlag
+		authorizes = authorizes || arg.Name == "authorization-mode" || arg.Name == AuthorizationConfigFlag
 	}
 	// With no patches the file may be a part of the whole, so kubeadm's default is not assumed.
 	if patches != "" && !authorizes {

@@ -18,6 +18,8 @@ import (
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 )
 
+const argKey = "kube-apiserver-arg"
+
 var (
 	rancherKey    = regexp.MustCompile(`(?m)(^|[{,])\s*["']?(kube-apiserver-(arg|extra-\w+)|pod-security-admission-config-file)\+?["']?\s*:`)
 	rancherDropIn = regexp.MustCompile(`^(.*\.yaml)\.d(/[^/]+)?$`)
@@ -69,7 +71,7 @@ func (s *Server) readRancherCommand(d distro.Distribution, words []string) error
 
 // readRancher merges config.yaml with its drop-ins in order of name. The command line comes last.
 func (s *Server) readRancher(main string, commandLine settings) error {
-	set, rke2 := settings{}, row(distro.RKE2)
+	set, rke2 := settings{}, distro.RKE2.Row()
 	s.DropIns = dropInsOf(main)
 	for _, file := range append([]string{main}, s.DropIns...) {
 		data, err := process.ReadText(file)
@@ -84,12 +86,12 @@ func (s *Server) readRancher(main string, commandLine settings) error {
 		set[name] = append(set[name], values...)
 	}
 	if commandLine == nil {
-		s.Distribution = row(distro.K3s)
+		s.Distribution = distro.K3s.Row()
 		if strings.Contains(main, "/rke2/") || len(set[rke2.MountKey])+len(set[rke2.AdmissionKey]) > 0 {
 			s.Distribution = rke2
 		}
 	}
-	for _, arg := range set[distro.ArgKey] {
+	for _, arg := range set[argKey] {
 		name, value, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		s.SetFlag(strings.TrimRight(name, "+-"), value)
 	}
@@ -111,7 +113,7 @@ func (set settings) merge(data []byte) error {
 		var values []string
 		if node := document[written]; node.Decode(&values) != nil {
 			values = make([]string, 1)
-			if err := node.Decode(&values[0]); err != nil && key == distro.ArgKey {
+			if err := node.Decode(&values[0]); err != nil && key == argKey {
 				return err
 			}
 		}
@@ -124,7 +126,7 @@ func (set settings) merge(data []byte) error {
 func (s *Server) buildRKE2Pod(set settings) {
 	d := s.Distribution
 	// RKE2 puts these first, so a flag of the operator's overrides them.
-	s.Flags[distro.AdmissionConfigFlag] = cmp.Or(s.Flags[distro.AdmissionConfigFlag], process.Last(set[d.AdmissionKey]), d.AdmissionFile)
+	s.Flags[AdmissionConfigFlag] = cmp.Or(s.Flags[AdmissionConfigFlag], process.Last(set[d.AdmissionKey]), d.AdmissionFile)
 	s.Flags["audit-policy-file"] = cmp.Or(s.Flags["audit-policy-file"], process.Last(set["audit-policy-file"]))
 	var volumes []extraVolume
 	for _, value := range s.Flags {

@@ -12,16 +12,37 @@ import (
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/config/userfile"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
+// Kind is what kube-apiserver uses a webhook for: a value of init's --kind.
+type Kind string
+
+// The kinds.
+const (
+	Authentication Kind = "authentication"
+	Authorization  Kind = "authorization"
+	Admission      Kind = "admission"
+	ImagePolicy    Kind = "image-policy"
+	Audit          Kind = "audit"
+)
+
+// Kinds lists them all.
+func Kinds() []Kind { return []Kind{Authentication, Authorization, Admission, ImagePolicy, Audit} }
+
+// Review names what a kind is sent: a value of doctor's --review.
+func (k Kind) Review() string {
+	return cmp.Or(map[Kind]string{Authentication: "token", Authorization: "access", ImagePolicy: "image"}[k], string(k))
+}
+
 // Webhook is one that kube-apiserver calls.
 type Webhook struct {
-	Review  distro.Review
+	Kind    Kind
 	Version review.APIVersion
+	// KubeconfigFlag and TTLFlag set Source and AllowTTL, for a kind that has such flags.
+	KubeconfigFlag, TTLFlag string
 	// Source is its kubeconfig as kube-apiserver sees it, or an admission webhook's name.
 	Source string
 	// Registration is set for an admission webhook, which has no kubeconfig.
@@ -33,16 +54,22 @@ type Webhook struct {
 	FailsClosed bool
 }
 
-// DefaultWebhook has kube-apiserver's defaults for a kind of review.
-func DefaultWebhook(kind distro.Review, source string) Webhook {
-	w := map[distro.Review]Webhook{
-		distro.ReviewToken:     {Version: review.TokenV1beta1, AllowTTL: distro.Authentication.Webhook().DefaultTTL},
-		distro.ReviewAccess:    {Version: review.AccessV1beta1, AllowTTL: distro.Authorization.Webhook().DefaultTTL, DenyTTL: 30 * time.Second},
-		distro.ReviewAdmission: {Version: "admission.k8s.io/v1", Timeout: 10 * time.Second},
-		distro.ReviewImage:     {Version: "imagepolicy.k8s.io/v1alpha1"},
-		distro.ReviewAudit:     {Version: "audit.k8s.io/v1"},
-	}[kind]
-	w.Review, w.Source, w.Timeout = kind, source, cmp.Or(w.Timeout, 30*time.Second)
+// Defaults is a webhook of which only the kind is known.
+func (k Kind) Defaults() Webhook {
+	w := map[Kind]Webhook{
+		Authentication: {
+			Version: review.TokenV1beta1, AllowTTL: 2 * time.Minute,
+			KubeconfigFlag: "authentication-token-webhook-config-file", TTLFlag: "authentication-token-webhook-cache-ttl",
+		},
+		Authorization: {
+			Version: review.AccessV1beta1, AllowTTL: 5 * time.Minute, DenyTTL: 30 * time.Second,
+			KubeconfigFlag: "authorization-webhook-config-file", TTLFlag: "authorization-webhook-cache-authorized-ttl",
+		},
+		Admission:   {Version: "admission.k8s.io/v1", Timeout: 10 * time.Second},
+		ImagePolicy: {Version: "imagepolicy.k8s.io/v1alpha1"},
+		Audit:       {Version: "audit.k8s.io/v1", KubeconfigFlag: "audit-webhook-config-file"},
+	}[k]
+	w.Kind, w.Timeout = k, cmp.Or(w.Timeout, 30*time.Second)
 	return w
 }
 
@@ -85,15 +112,16 @@ func (s *Server) Webhooks(registrations ...string) (all []Webhook, problems []er
 }
 
 func (s *search) flags() {
-	for _, kind := range distro.Webhooks() {
-		w := DefaultWebhook(kind.Review, s.Flags[kind.KubeconfigFlag])
+	for _, kind := range Kinds() {
+		w := kind.Defaults()
+		w.Source = s.Flags[w.KubeconfigFlag]
 		if w.Source == "" {
 			continue
 		}
-		if kind.TTLFlag != "" {
-			prefix := strings.TrimSuffix(kind.KubeconfigFlag, "config-file")
+		if w.TTLFlag != "" {
+			prefix := strings.TrimSuffix(w.KubeconfigFlag, "config-file")
 			var allowErr, denyErr error
-			w.AllowTTL, allowErr = s.Duration(kind.TTLFlag, w.AllowTTL)
+			w.AllowTTL, allowErr = s.Duration(w.TTLFlag, w.AllowTTL)
 			// With no default of its own, a denial is kept as long as an allow.
 			w.DenyTTL, denyErr = s.Duration(prefix+"cache-unauthorized-ttl", cmp.Or(w.DenyTTL, w.AllowTTL))
 			s.note(allowErr, denyErr, w.setVersion("--"+prefix+"version", cmp.Or(s.Flags[prefix+"version"], "v1beta1")))
@@ -103,7 +131,7 @@ func (s *search) flags() {
 }
 
 func (s *search) authorizers() {
-	file := s.Flags[distro.AuthorizationConfigFlag]
+	file := s.Flags[AuthorizationConfigFlag]
 	parsed, err := Decode[struct {
 		Authorizers []struct {
 			Webhook struct {
@@ -122,8 +150,8 @@ func (s *search) authorizers() {
 		return cmp.Or(set.Duration, fallback)
 	}
 	for _, authorizer := range parsed.Authorizers {
-		set := authorizer.Webhook
-		if w := DefaultWebhook(distro.ReviewAccess, set.ConnectionInfo.KubeConfigFile); w.Source != "" {
+		if set, w := authorizer.Webhook, Authorization.Defaults(); set.ConnectionInfo.KubeConfigFile != "" {
+			w.Source = set.ConnectionInfo.KubeConfigFile
 			w.AllowTTL = ttl(set.CacheAuthorizedRequests, set.AuthorizedTTL, w.AllowTTL)
 			w.DenyTTL = ttl(set.CacheUnauthorizedRequests, set.UnauthorizedTTL, w.DenyTTL)
 			w.Timeout, w.FailsClosed = cmp.Or(set.Timeout.Duration, w.Timeout), set.FailurePolicy == "Deny"
@@ -135,12 +163,12 @@ func (s *search) authorizers() {
 
 // Kubeconfig is where one of kube-apiserver's clients points, with its files read.
 // Its URL has no credentials.
-func (s *Server) Kubeconfig(w Webhook) (*upstream.Kubeconfig, error) {
-	read := s.named
+func (s *Server) Kubeconfig(w Webhook) (k *upstream.Kubeconfig, err error) {
 	if w.Registration != nil {
-		read = s.registered
+		k, err = s.registered(w)
+	} else {
+		k, err = s.ReadKubeconfig(w.Source)
 	}
-	k, err := read(w)
 	if err != nil {
 		return nil, err
 	}
@@ -148,14 +176,12 @@ func (s *Server) Kubeconfig(w Webhook) (*upstream.Kubeconfig, error) {
 	return k.Inline(s.ReadFile)
 }
 
-func (s *Server) named(w Webhook) (*upstream.Kubeconfig, error) {
-	text, err := s.ReadFile(w.Source, userfile.Document)
-	if err != nil {
-		return nil, err
-	}
-	k, err := upstream.ParseKubeconfig(text, filepath.Dir(w.Source))
-	if err != nil {
-		return nil, fmt.Errorf("%s is not a valid kubeconfig: %w", w.Source, err)
+// ReadKubeconfig opens none of the files that it names.
+func (s *Server) ReadKubeconfig(file string) (*upstream.Kubeconfig, error) {
+	text, readErr := s.ReadFile(file, userfile.Document)
+	k, err := upstream.ParseKubeconfig(text, filepath.Dir(file))
+	if readErr != nil || err != nil {
+		return nil, cmp.Or(readErr, fmt.Errorf("%s is not a valid kubeconfig: %w", file, err))
 	}
 	return k, nil
 }

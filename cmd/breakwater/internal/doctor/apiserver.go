@@ -36,11 +36,11 @@ func (x exam) examineAPIServer() (callers []caller) {
 		}
 		switch ours := route(x.cfg.Webhooks, k.URL.Path); {
 		case !x.leadsHere(w, k.URL):
-			elsewhere = append(elsewhere, fmt.Sprintf("%s sends %s reviews to %s, not to %s", w.Source, w.Review, k.URL, x.cfg.Listen.Address))
+			elsewhere = append(elsewhere, fmt.Sprintf("%s sends %s reviews to %s, not to %s", w.Source, w.Kind.Review(), k.URL, x.cfg.Listen.Address))
 		case ours.Name == "":
 			x.add(Fail, "kubeconfig", fmt.Sprintf("%s uses the path %s, which no webhook has", w.Source, k.URL.Path), "make it match a webhook's path")
 		default:
-			x.ok("kubeconfig", "%s sends %s reviews here, to webhook %s", w.Source, w.Review, ours.Name)
+			x.ok("kubeconfig", "%s sends %s reviews here, to webhook %s", w.Source, w.Kind.Review(), ours.Name)
 			x.examineDetours(w, k)
 			x.examineTrust(w, k)
 			x.examineCaches(w, ours)
@@ -78,9 +78,9 @@ func (x exam) findWebhooks() []apiserver.Webhook {
 		x.fail("manifest", err)
 	}
 	x.examineFlags(all)
-	admits := slices.ContainsFunc(x.cfg.Webhooks, func(w config.Webhook) bool { return x.reviewFor(w) == distro.ReviewAdmission })
+	admits := slices.ContainsFunc(x.cfg.Webhooks, func(w config.Webhook) bool { return x.kindOf(w) == apiserver.Admission })
 	switch {
-	case admits && !sends(all, distro.ReviewAdmission):
+	case admits && !sends(all, apiserver.Admission):
 		x.add(Warn, "manifest", "its flags do not say where admission reviews go", "once the webhook's registration points here, also pass --webhook-config")
 	case len(all)+len(problems) == 0:
 		x.add(Fail, "manifest", "it names no token or authorization webhook, nor one for images or audit",
@@ -89,8 +89,8 @@ func (x exam) findWebhooks() []apiserver.Webhook {
 	return all
 }
 
-func sends(all []apiserver.Webhook, kind distro.Review) bool {
-	return slices.ContainsFunc(all, func(w apiserver.Webhook) bool { return w.Review == kind })
+func sends(all []apiserver.Webhook, kind apiserver.Kind) bool {
+	return slices.ContainsFunc(all, func(w apiserver.Webhook) bool { return w.Kind == kind })
 }
 
 // What kube-apiserver and the kubelet remember, with no setting on our side of it.
@@ -109,15 +109,15 @@ const (
 func (x exam) examineFlags(all []apiserver.Webhook) {
 	const needsMode = "add Webhook to --authorization-mode"
 	flags := x.api.Flags
-	if sends(all, distro.ReviewAudit) && flags["audit-policy-file"] == "" {
+	if sends(all, apiserver.Audit) && flags["audit-policy-file"] == "" {
 		x.add(Warn, "manifest", "it has an audit webhook but no --audit-policy-file, so it records no event", "")
 	}
-	if sends(all, distro.ReviewImage) && !x.api.Lists("enable-admission-plugins", apiserver.ImagePolicyPlugin) {
+	if sends(all, apiserver.ImagePolicy) && !x.api.Lists("enable-admission-plugins", apiserver.ImagePolicyPlugin) {
 		x.add(Warn, "manifest", apiserver.ImagePolicyPlugin+" is configured but not enabled, so no image is checked", "add it to --enable-admission-plugins")
 	}
 	style := x.api.Distribution.Style
-	switch hasFile, listed := flags[distro.Authorization.Webhook().KubeconfigFlag] != "", x.api.Lists("authorization-mode", "Webhook"); {
-	case flags[distro.AuthorizationConfigFlag] != "":
+	switch hasFile, listed := flags[apiserver.Authorization.Defaults().KubeconfigFlag] != "", x.api.Lists("authorization-mode", "Webhook"); {
+	case flags[apiserver.AuthorizationConfigFlag] != "":
 		for _, flag := range slices.Sorted(maps.Keys(flags)) {
 			if flag == "authorization-mode" || strings.HasPrefix(flag, "authorization-webhook-") {
 				x.add(Fail, "manifest", "it would not start with both --authorization-config and --"+flag, "remove the second, and make that setting in the file")
@@ -136,11 +136,11 @@ func (x exam) examineFlags(all []apiserver.Webhook) {
 func (x exam) examineCaches(c apiserver.Webhook, w config.Webhook) {
 	what, fresh, stale, theirs, kubelet := "a withdrawn permission", w.Authorization.AllowTTL, w.Authorization.StaleFor, c.AllowTTL, kubeletAccessTTL
 	parts := fmt.Sprintf("its own cache (%s)", c.AllowTTL)
-	if c.Review == distro.ReviewToken {
+	if c.Kind == apiserver.Authentication {
 		what, fresh, stale, theirs, kubelet = "a revoked token", w.Cache.AllowTTL, w.Cache.StaleFor, c.AllowTTL+outerTokenTTL, kubeletTokenTTL
 		parts = fmt.Sprintf("its own caches (%s + %s)", c.AllowTTL, outerTokenTTL)
 		x.examineTokenTTL(c.AllowTTL, fresh+stale)
-	} else if c.Review != distro.ReviewAccess {
+	} else if c.Kind != apiserver.Authorization {
 		return
 	} else if c.AllowTTL == 0 && fresh+stale > 0 {
 		x.add(Warn, "cache ttl", fmt.Sprintf("its cache for this authorizer is off, but we keep an allow for %s", fresh+stale), "set authorization.allowTTL and staleFor to 0s, if every request must be asked about")

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/match"
 	"github.com/breakwater/breakwater/proxy/review"
@@ -43,12 +42,18 @@ type Finding struct {
 	Remedy  string `json:"remedy,omitempty"`
 }
 
+// The Options.Manifest of a Breakwater that has no pod or unit, and the Options.Kind that stops after TLS.
+const (
+	NoManifest                = "none"
+	NoReview   apiserver.Kind = "none"
+)
+
 // Options say what to examine.
 type Options struct {
 	// Webhook names the only one to try; empty means all.
 	Webhook string
-	// Review, if empty, is what each webhook is known to get, or else a token.
-	Review distro.Review
+	// Kind, if empty, is what each webhook is known to be, or else one for tokens.
+	Kind apiserver.Kind
 	// Path is the one to call, for a webhook that serves several. Empty means
 	// those that kube-apiserver calls, or else the webhook's own.
 	Path string
@@ -71,8 +76,8 @@ type exam struct {
 	Options
 	cfg *config.Config
 	api *apiserver.Server
-	// setUpFor is what init set each webhook up to be sent.
-	setUpFor map[string]distro.Review
+	// setUpFor is what init set each webhook up as.
+	setUpFor map[string]apiserver.Kind
 	// listener is nil for plain HTTP, or if its files do not load.
 	listener *tls.Config
 

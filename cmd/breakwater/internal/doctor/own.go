@@ -13,6 +13,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/setup"
@@ -21,9 +22,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/server"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
-
-// NoManifest is the Options.Manifest of a Breakwater that has no pod or unit.
-const NoManifest = "none"
 
 // findOwn returns how Breakwater runs: by a pod or unit that is installed, or else as it
 // does now, or else by what init wrote beside the config. If that is unknown, File is empty.
@@ -141,9 +139,9 @@ func obstaclesFor(own *process.Process, cfg *config.Config) (obstacles []error) 
 
 // examineCopies compares the credentials that init copied with their originals,
 // if init wrote this config, and returns what it set each webhook up as.
-func (x exam) examineCopies() map[string]distro.Review {
+func (x exam) examineCopies() map[string]apiserver.Kind {
 	dir, fromInit := strings.CutSuffix(x.cfg.File, filepath.FromSlash("/proxy/breakwater.yaml"))
-	if !fromInit || !setup.Wrote(dir) {
+	if _, err := os.Stat(dir + "/ca"); !fromInit || err != nil { // The static pod sees only proxy/.
 		return nil
 	}
 	folder, err := setup.Open(dir)
@@ -169,5 +167,5 @@ func (x exam) examineCopies() map[string]distro.Review {
 			x.add(OK, "copies", fmt.Sprintf("webhook %s is up to date with %s", c.Webhook, c.Source), "")
 		}
 	}
-	return folder.Reviews()
+	return folder.Kinds
 }

@@ -13,7 +13,7 @@ import (
 	imagepolicy "k8s.io/api/imagepolicy/v1alpha1"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/review"
 )
@@ -33,18 +33,18 @@ const (
 )
 
 func (t *trial) run(ctx context.Context) {
-	switch t.caller.Review {
-	case distro.ReviewNone:
+	switch t.caller.Kind {
+	case NoReview:
 		t.add(Note, "review", "none was sent, so a wrong path would go unseen", "for an admission webhook, pass --review admission")
-	case distro.ReviewToken:
+	case apiserver.Authentication:
 		t.examineTokens(ctx)
-	case distro.ReviewAccess:
+	case apiserver.Authorization:
 		t.judgePolicy(t.askAccess(ctx), t.webhook.Authorization.OnFailure)
-	case distro.ReviewAdmission:
+	case apiserver.Admission:
 		t.judgePolicy(t.askAdmission(ctx), t.webhook.Admission.OnFailure)
-	case distro.ReviewImage:
+	case apiserver.ImagePolicy:
 		t.judgePolicy(t.askImage(ctx), t.webhook.Admission.OnFailure)
-	case distro.ReviewAudit:
+	case apiserver.Audit:
 		a := t.ask(ctx, review.Review{Kind: review.Other}, fmt.Appendf(nil, auditBody, t.caller.Version))
 		a.said = "took an empty batch"
 		t.judge("audit", a)
@@ -52,7 +52,7 @@ func (t *trial) run(ctx context.Context) {
 }
 
 func (t *trial) judgePolicy(a attempt, onFailure config.OnFailure) {
-	check := string(t.caller.Review)
+	check := t.caller.Kind.Review()
 	t.judge(check, a)
 	if t.caller.Source != "" && !t.caller.FailsClosed && onFailure == config.OnFailureError {
 		t.add(Note, check, "on an error kube-apiserver goes on without it, so an overload skips its denials", "remove onFailure: error if they must hold")

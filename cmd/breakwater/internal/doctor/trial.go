@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/upstream"
@@ -106,13 +106,13 @@ func (t *trial) reportNoVerdict(check string, a attempt) {
 // judge passes a verdict that came in time. The margin is for our reply to get back.
 func (t *trial) judge(check string, a attempt) {
 	message := fmt.Sprintf("%s in %s", a.said, a.took.Round(100*time.Microsecond))
-	timeout, deadline, isToken := t.caller.Timeout, t.webhook.Deadline, t.caller.Review == distro.ReviewToken
+	timeout, deadline, isToken := t.caller.Timeout, t.webhook.Deadline, t.caller.Kind == apiserver.Authentication
 	// A late answer that is cached serves the next try. A late denial locks nobody out.
 	pastTimeout, pastDeadline := Fail, Fail
 	if check == badToken {
 		pastTimeout = Warn
 	}
-	if isToken || t.caller.Review == distro.ReviewAccess {
+	if isToken || t.caller.Kind == apiserver.Authorization {
 		pastDeadline = Warn
 	}
 	switch {

@@ -10,18 +10,17 @@ import (
 	"slices"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
-// reviewFor is what to send a webhook when kube-apiserver's files do not say.
-func (x exam) reviewFor(w config.Webhook) distro.Review {
-	usual := distro.ReviewToken
+// kindOf is what a webhook is taken for when kube-apiserver's files do not say.
+func (x exam) kindOf(w config.Webhook) apiserver.Kind {
+	usual := apiserver.Authentication
 	if w.Admission.OnFailure == config.OnFailureDeny && x.GoodToken == nil {
-		usual = distro.ReviewAdmission
+		usual = apiserver.Admission
 	}
-	return cmp.Or(x.Review, x.setUpFor[w.Name], usual)
+	return cmp.Or(x.Kind, x.setUpFor[w.Name], usual)
 }
 
 // examineWebhook tries each replica, or with none whatever the URL leads to. It calls
@@ -34,12 +33,12 @@ func (x exam) examineWebhook(ctx context.Context, w config.Webhook, all []caller
 	}
 	defer client.Close()
 	callers := slices.DeleteFunc(slices.Clone(all), func(c caller) bool {
-		return c.ours != w.Name || x.Review != "" && c.Review != x.Review || x.Path != "" && c.route.Path != x.Path
+		return c.ours != w.Name || x.Kind != "" && c.Kind != x.Kind || x.Path != "" && c.route.Path != x.Path
 	})
 	if len(callers) == 0 {
-		callers = []caller{{Webhook: apiserver.DefaultWebhook(x.reviewFor(w), ""), route: upstream.Route{Path: cmp.Or(x.Path, w.Path)}}}
+		callers = []caller{{Webhook: x.kindOf(w).Defaults(), route: upstream.Route{Path: cmp.Or(x.Path, w.Path)}}}
 	}
-	if x.GoodToken != nil && !slices.ContainsFunc(callers, func(c caller) bool { return c.Review == distro.ReviewToken }) {
+	if x.GoodToken != nil && !slices.ContainsFunc(callers, func(c caller) bool { return c.Kind == apiserver.Authentication }) {
 		x.add(Fail, "good token", "not tried, since kube-apiserver sends this webhook no tokens", "pass --review token to try it anyway")
 	}
 	try := func(x exam, client *upstream.Client, target *url.URL) {

@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -12,9 +11,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
-	"github.com/breakwater/breakwater/config/userfile"
-	"github.com/breakwater/breakwater/proxy/upstream"
 )
 
 const (
@@ -27,14 +23,14 @@ const (
 // addAdmissionConfig builds on the one admission config that kube-apiserver takes,
 // which may also hold Pod Security's settings.
 func (p *Plan) addAdmissionConfig() error {
-	if len(p.ofKind(distro.Admission, distro.ImagePolicy)) == 0 {
+	if len(p.ofKind(apiserver.Admission, apiserver.ImagePolicy)) == 0 {
 		return nil
 	}
 	d, err := p.readAdmissionConfig()
 	if err != nil {
 		return err
 	}
-	for _, w := range p.ofKind(distro.ImagePolicy) {
+	for _, w := range p.ofKind(apiserver.ImagePolicy) {
 		const key = "configuration.imagePolicy.kubeConfigFile"
 		plugin, readErr := p.inlinedPlugin(d, apiserver.ImagePolicyPlugin)
 		if p.leadsTo(w, plugin.get(key)) {
@@ -42,21 +38,21 @@ func (p *Plan) addAdmissionConfig() error {
 		}
 		err = errors.Join(err, readErr)
 	}
-	if len(p.ofKind(distro.Admission)) > 0 {
+	if len(p.ofKind(apiserver.Admission)) > 0 {
 		err = errors.Join(err, p.addAdmissionUser(d, "Validating"), p.addAdmissionUser(d, "Mutating"))
 	}
-	p.addEdited(d, distro.AdmissionConfigFlag, distro.Admission)
+	p.addEdited(d, apiserver.AdmissionConfigFlag, apiserver.Admission)
 	return err
 }
 
 // readAdmissionConfig returns it in a form that means the same from our folder.
 func (p *Plan) readAdmissionConfig() (*document, error) {
 	fresh, _ := parseDocument("", []byte(noPlugins)) // It is valid.
-	from := p.before(distro.AdmissionConfigFlag).Seen
+	from := p.before(apiserver.AdmissionConfigFlag).Seen
 	if from == "" {
 		return fresh, nil
 	}
-	d, err := p.readOriginal(distro.AdmissionConfigFlag)
+	d, err := p.readOriginal(apiserver.AdmissionConfigFlag)
 	if err != nil {
 		return nil, err
 	}
@@ -103,22 +99,18 @@ func (p *Plan) addAdmissionUser(d *document, stage string) error {
 	if err != nil || filepath.Dir(file) == p.seen("") {
 		return err
 	}
-	text, readErr := p.Server.ReadFile(file, userfile.Document)
-	theirs, err := upstream.DecodeKubeconfig(text)
-	if err := cmp.Or(readErr, err); err != nil {
-		return fmt.Errorf("%s, the kubeConfigFile of %sAdmissionWebhook: %w", show(file), stage, err)
+	theirs, err := p.Server.ReadUsers(file)
+	if err != nil {
+		return fmt.Errorf("the kubeConfigFile of %sAdmissionWebhook: %w", stage, err)
 	}
-	for _, w := range p.ofKind(distro.Admission) {
-		if w.Upstream.Kubeconfig != "" || w.Upstream.TLS.CertFile != "" || p.settled(apiServerDir+name) {
-			continue
-		}
-		if sent := apiserver.AdmissionUser(theirs, w.Upstream.URL.Hostname(), cmp.Or(w.Upstream.URL.Port(), "443")); !reflect.DeepEqual(sent, api.NewAuthInfo()) {
+	for _, w := range p.ofKind(apiserver.Admission) {
+		hasOwn := w.Upstream.Kubeconfig != "" || w.Upstream.TLS.CertFile != ""
+		if !hasOwn && !p.settled(apiServerDir+name) && !reflect.DeepEqual(apiserver.AdmissionUser(theirs, w.Upstream.URL), api.NewAuthInfo()) {
 			return fmt.Errorf("webhook %s: kube-apiserver sends it the credentials in %s, which Breakwater would not; put them in a kubeconfig, and give --kind admission --from-kubeconfig, or --force if it needs none", w.Name, show(file))
 		}
 	}
 	theirs.AuthInfos[addrPort(p.Config.Listen.Address).String()] = p.clientIn(admissionClient)
-	err = clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(theirs), filepath.Dir(file))
 	p.add(apiServerDir+name, p.encoded(clientcmd.Write(*theirs)), apiServerOnly)
 	plugin.set(key, p.seen(name))
-	return err
+	return nil
 }

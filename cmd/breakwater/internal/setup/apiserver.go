@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/config/userfile"
@@ -18,7 +18,7 @@ const shortTTL = 30 * time.Second
 // flag is one that we give kube-apiserver, without its dashes.
 type flag struct {
 	Name, Value string
-	kind        distro.Kind
+	kind        apiserver.Kind
 }
 
 func (f flag) String() string { return f.Name + "=" + f.Value }
@@ -40,14 +40,14 @@ func (p *Plan) seen(name string) string {
 
 func (p *Plan) kubeconfigFor(w config.Webhook) string { return p.seen(w.Name + ".kubeconfig") }
 
-func (p *Plan) ofKind(kinds ...distro.Kind) []config.Webhook {
+func (p *Plan) ofKind(kinds ...apiserver.Kind) []config.Webhook {
 	return slices.DeleteFunc(slices.Clone(p.Config.Webhooks), func(w config.Webhook) bool { return !slices.Contains(kinds, p.Kinds[w.Name]) })
 }
 
 // mustAsk reports whether the right settings depend on flags that were not found.
 // kube-apiserver then gets none, and the steps end by asking for them.
 func (p *Plan) mustAsk() bool {
-	return p.Server == nil && len(p.ofKind(distro.Authorization, distro.Admission, distro.ImagePolicy)) > 0
+	return p.Server == nil && len(p.ofKind(apiserver.Authorization, apiserver.Admission, apiserver.ImagePolicy)) > 0
 }
 
 // pointAPIServer finds the flags that send kube-apiserver's calls through Breakwater,
@@ -56,10 +56,10 @@ func (p *Plan) pointAPIServer() (err error) {
 	if p.mustAsk() {
 		return nil
 	}
-	for _, row := range distro.Webhooks() {
-		switch webhooks := p.ofKind(row.Kind); {
+	for _, kind := range apiserver.Kinds() {
+		switch webhooks, row := p.ofKind(kind), kind.Defaults(); {
 		case err != nil || len(webhooks) == 0 || row.KubeconfigFlag == "":
-		case row.Kind == distro.Authorization && p.Server.Flags[distro.AuthorizationConfigFlag] != "":
+		case row.Kind == apiserver.Authorization && p.Server.Flags[apiserver.AuthorizationConfigFlag] != "":
 			err = p.addAuthorizationConfig(webhooks)
 		case len(webhooks) > 1:
 			err = fmt.Errorf("kube-apiserver takes one %s webhook, and both %s and %s are one; check --kind", row.Kind, webhooks[0].Name, webhooks[1].Name)
@@ -73,9 +73,9 @@ func (p *Plan) pointAPIServer() (err error) {
 	return p.run(p.addAdmissionConfig, p.addDropIns, p.addKubeadmFiles)
 }
 
-func (p *Plan) addKubeconfigFlag(row distro.Webhook, w config.Webhook) (err error) {
+func (p *Plan) addKubeconfigFlag(row apiserver.Webhook, w config.Webhook) (err error) {
 	p.Flags = append(p.Flags, flag{row.KubeconfigFlag, p.kubeconfigFor(w), row.Kind})
-	ttl := row.DefaultTTL
+	ttl := row.AllowTTL
 	if p.Server != nil {
 		// After an edit by hand, only the source says where the flag pointed.
 		byHand, source := p.before(row.KubeconfigFlag).Seen == p.kubeconfigFor(w), p.sourceOf(w.Upstream.Kubeconfig)
@@ -119,7 +119,7 @@ func (p *Plan) readOriginal(name string) (*document, error) {
 }
 
 // addEdited gives kube-apiserver our copy of the file that a flag names, unless its own needs no edit.
-func (p *Plan) addEdited(d *document, flagName string, kind distro.Kind) {
+func (p *Plan) addEdited(d *document, flagName string, kind apiserver.Kind) {
 	name, text := string(kind)+".yaml", p.encoded(d.bytes())
 	if string(text) == d.original && p.Server.Flags[flagName] != p.seen(name) {
 		p.ByHand = append(p.ByHand, flagName)
@@ -133,7 +133,7 @@ func (p *Plan) addEdited(d *document, flagName string, kind distro.Kind) {
 // addAuthorizationConfig sets no --authorization-webhook-* flag: kube-apiserver does not start with both.
 func (p *Plan) addAuthorizationConfig(webhooks []config.Webhook) error {
 	const kubeconfig, ttlKey = "webhook.connectionInfo.kubeConfigFile", "webhook.authorizedTTL"
-	d, err := p.readOriginal(distro.AuthorizationConfigFlag)
+	d, err := p.readOriginal(apiserver.AuthorizationConfigFlag)
 	if err != nil {
 		return err
 	}
@@ -149,6 +149,6 @@ func (p *Plan) addAuthorizationConfig(webhooks []config.Webhook) error {
 			authorizer.set(ttlKey, shortTTL.String())
 		}
 	}
-	p.addEdited(d, distro.AuthorizationConfigFlag, distro.Authorization)
+	p.addEdited(d, apiserver.AuthorizationConfigFlag, apiserver.Authorization)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 )
 
@@ -56,9 +57,9 @@ spec:
 	})
 }
 
-func (n node) options(kind distro.Kind) Options {
+func (n node) options(kind apiserver.Kind) Options {
 	o := n.first()
-	if o.Kind = kind; kind == distro.Admission {
+	if o.Kind = kind; kind == apiserver.Admission {
 		o.Kubeconfig, o.WebhookConfig = "", n.path("policy")
 	}
 	return o
@@ -67,38 +68,38 @@ func (n node) options(kind distro.Kind) Options {
 func TestEachKindBuildsOnTheFlagsAndHasAWayBack(t *testing.T) {
 	const ours = "@DIR@/out/apiserver/"
 	for name, c := range map[string]struct {
-		kind       distro.Kind
+		kind       apiserver.Kind
 		flag, file string
 		added      map[string]string
 		inFile     []string
 	}{
-		"tokens": {kind: distro.Authentication, flag: "--authentication-token-webhook-config-file=@DIR@/kubeconfig", added: map[string]string{
+		"tokens": {kind: apiserver.Authentication, flag: "--authentication-token-webhook-config-file=@DIR@/kubeconfig", added: map[string]string{
 			"authentication-token-webhook-config-file": ours + "webhook.kubeconfig", "authentication-token-webhook-cache-ttl": "30s",
 		}},
-		"audit": {kind: distro.Audit, flag: "--audit-webhook-config-file=@DIR@/kubeconfig", added: map[string]string{"audit-webhook-config-file": ours + "webhook.kubeconfig"}},
+		"audit": {kind: apiserver.Audit, flag: "--audit-webhook-config-file=@DIR@/kubeconfig", added: map[string]string{"audit-webhook-config-file": ours + "webhook.kubeconfig"}},
 		"an authorizer by flags, uncached": {
-			distro.Authorization, "--authorization-webhook-config-file=@DIR@/kubeconfig, --authorization-webhook-cache-authorized-ttl=0s", configFile,
+			apiserver.Authorization, "--authorization-webhook-config-file=@DIR@/kubeconfig, --authorization-webhook-cache-authorized-ttl=0s", configFile,
 			map[string]string{"authorization-webhook-config-file": ours + "webhook.kubeconfig"}, []string{"allowTTL: 0s"},
 		},
 		"an authorization config": {
-			distro.Authorization, "--authorization-config=@DIR@/authorizers", "apiserver/authorization.yaml",
+			apiserver.Authorization, "--authorization-config=@DIR@/authorizers", "apiserver/authorization.yaml",
 			map[string]string{"authorization-config": ours + "authorization.yaml"}, []string{"type: Node", "@DIR@/other", ours + "webhook.kubeconfig", "authorizedTTL: 30s"},
 		},
 		"no admission config": {
-			distro.Admission, "--v=1", "apiserver/admission.yaml",
-			map[string]string{distro.AdmissionConfigFlag: ours + "admission.yaml"}, []string{"ValidatingAdmissionWebhook", "MutatingAdmissionWebhook"},
+			apiserver.Admission, "--v=1", "apiserver/admission.yaml",
+			map[string]string{apiserver.AdmissionConfigFlag: ours + "admission.yaml"}, []string{"ValidatingAdmissionWebhook", "MutatingAdmissionWebhook"},
 		},
 		"an admission config": {
-			distro.Admission, "--admission-control-config-file=@DIR@/admission", "apiserver/admission.yaml",
-			map[string]string{distro.AdmissionConfigFlag: ours + "admission.yaml"}, []string{"@DIR@/security.yaml", ours + "admission-client.yaml", ours + "admission-client-mutating.yaml"},
+			apiserver.Admission, "--admission-control-config-file=@DIR@/admission", "apiserver/admission.yaml",
+			map[string]string{apiserver.AdmissionConfigFlag: ours + "admission.yaml"}, []string{"@DIR@/security.yaml", ours + "admission-client.yaml", ours + "admission-client-mutating.yaml"},
 		},
 		"images": {
-			distro.ImagePolicy, "--admission-control-config-file=@DIR@/admission", "apiserver/admission.yaml",
-			map[string]string{distro.AdmissionConfigFlag: ours + "admission.yaml"}, []string{"PodSecurity", ours + "webhook.kubeconfig", `"defaultAllow": false`},
+			apiserver.ImagePolicy, "--admission-control-config-file=@DIR@/admission", "apiserver/admission.yaml",
+			map[string]string{apiserver.AdmissionConfigFlag: ours + "admission.yaml"}, []string{"PodSecurity", ours + "webhook.kubeconfig", `"defaultAllow": false`},
 		},
 		"images, in the old form": {
-			distro.ImagePolicy, "--admission-control-config-file=@DIR@/images.yaml", "apiserver/admission.yaml",
-			map[string]string{distro.AdmissionConfigFlag: ours + "admission.yaml"}, []string{ours + "webhook.kubeconfig", "defaultAllow: false"},
+			apiserver.ImagePolicy, "--admission-control-config-file=@DIR@/images.yaml", "apiserver/admission.yaml",
+			map[string]string{apiserver.AdmissionConfigFlag: ours + "admission.yaml"}, []string{ours + "webhook.kubeconfig", "defaultAllow: false"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -143,7 +144,7 @@ func TestTheWayBackRestoresAFlagThatWasEditedByHand(t *testing.T) {
 func TestAFileThatWasPointedHereByHandIsLeftToTheOperator(t *testing.T) {
 	n := kubeadmNode(t, "--authorization-config=@DIR@/authorizers")
 	n.edit("authorizers", "@DIR@/kubeconfig}\n", "@DIR@/out/apiserver/webhook.kubeconfig}\n    cacheAuthorizedRequests: false\n")
-	n.apply(n.options(distro.Authorization))
+	n.apply(n.options(apiserver.Authorization))
 	n.contains("out/STEPS.txt", "--authorization-config was pointed here by hand")
 	if strings.Contains(n.read("out/kubeadm.yaml"), "extraArgs:") || n.config().Webhooks[0].Authorization.AllowTTL != 0 {
 		t.Errorf("want no flag and no cache, got:\n%s%s", n.read("out/kubeadm.yaml"), n.read("out/"+configFile))
@@ -152,7 +153,7 @@ func TestAFileThatWasPointedHereByHandIsLeftToTheOperator(t *testing.T) {
 
 func TestAnEditOfTheOriginalAuthorizersIsCarriedOver(t *testing.T) {
 	n := kubeadmNode(t, "--authorization-config=@DIR@/authorizers")
-	n.apply(n.options(distro.Authorization))
+	n.apply(n.options(apiserver.Authorization))
 	n.write("flags", n.read("out/"+pointedFile))
 	n.write("authorizers", authorizers+"- {type: RBAC, name: rbac}\n")
 	must(t, n.refresh(false))
@@ -164,7 +165,7 @@ func TestACacheThatWasOffStaysOff(t *testing.T) {
 	n.write("authorizers", authorizers+"    cacheAuthorizedRequests: false\n    cacheUnauthorizedRequests: false\n")
 	n.write("git.yaml", "webhooks: [{name: doorman, upstream: {kubeconfig: @DIR@/kubeconfig}}]\napiVersion: breakwater/v1\n")
 	n.refuses(n.fromGit(), "set authorization.allowTTL")
-	n.apply(n.options(distro.Authorization))
+	n.apply(n.options(apiserver.Authorization))
 	if got := n.config().Webhooks[0].Authorization; got.AllowTTL != 0 || got.DenyTTL != 0 {
 		t.Errorf("got %+v", got)
 	}
@@ -173,16 +174,16 @@ func TestACacheThatWasOffStaysOff(t *testing.T) {
 func TestWhatCannotBeKnownIsAskedFor(t *testing.T) {
 	for _, c := range []struct {
 		want           string
-		kind           distro.Kind
+		kind           apiserver.Kind
 		file, from, to string
 	}{
-		{"has no authorization webhook at its URL", distro.Authorization, "flags", "--v=1", "--authorization-webhook-config-file=@DIR@/other"},
-		{"would take the place of another", distro.Authentication, "flags", "--v=1", "--authentication-token-webhook-config-file=@DIR@/other"},
-		{"--no-aggregated-apis", distro.Admission, "policy", "apps", `"*"`},
-		{"--no-aggregated-apis", distro.Admission, "policy", "apps", "metrics.k8s.io"},
-		{"put the old caBundle back", distro.Admission, "policy", "name: judge}", "name: judge, annotations: {cert-manager.io/inject-ca-from: a/b}}"},
-		{"--dns-policy", distro.Admission, "policy", `url: "https://judge.example//judge/"`, "service: {name: judge, namespace: policy}"},
-		{"--kind admission --from-kubeconfig", distro.Admission, "users", "elsewhere.example", `"*.example"`},
+		{"has no authorization webhook at its URL", apiserver.Authorization, "flags", "--v=1", "--authorization-webhook-config-file=@DIR@/other"},
+		{"would take the place of another", apiserver.Authentication, "flags", "--v=1", "--authentication-token-webhook-config-file=@DIR@/other"},
+		{"--no-aggregated-apis", apiserver.Admission, "policy", "apps", `"*"`},
+		{"--no-aggregated-apis", apiserver.Admission, "policy", "apps", "metrics.k8s.io"},
+		{"put the old caBundle back", apiserver.Admission, "policy", "name: judge}", "name: judge, annotations: {cert-manager.io/inject-ca-from: a/b}}"},
+		{"--dns-policy", apiserver.Admission, "policy", `url: "https://judge.example//judge/"`, "service: {name: judge, namespace: policy}"},
+		{"--kind admission --from-kubeconfig", apiserver.Admission, "users", "elsewhere.example", `"*.example"`},
 	} {
 		n := kubeadmNode(t, "--v=1", "--admission-control-config-file=@DIR@/admission")
 		n.edit(c.file, c.from, c.to)
@@ -190,7 +191,7 @@ func TestWhatCannotBeKnownIsAskedFor(t *testing.T) {
 	}
 
 	n := newNode(t, map[string]string{"policy": policy})
-	plan, _ := n.apply(n.options(distro.Admission))
+	plan, _ := n.apply(n.options(apiserver.Admission))
 	if _, err := os.Stat(n.path("out/kubeadm.yaml")); err == nil || !strings.Contains(plan.Steps(), "--apiserver-manifest FILE") || strings.Contains(plan.Steps(), "kubectl") {
 		t.Errorf("with no flags to build on, want no setting, and steps that ask for them:\n%s", plan.Steps())
 	}
@@ -200,7 +201,7 @@ func TestWhatCannotBeKnownIsAskedFor(t *testing.T) {
 func TestTheModeOfAnAddedWebhookIsItsOwn(t *testing.T) {
 	n := kubeadmNode(t, "--v=1")
 	n.apply(n.first())
-	o := n.options(distro.Admission)
+	o := n.options(apiserver.Admission)
 	o.Mode = "enforce"
 	n.apply(o)
 	if got := n.config().Webhooks; len(got) != 2 || got[0].Mode != "observe" || got[1].Mode != "enforce" {
@@ -215,7 +216,7 @@ func TestDropInsWinOverTheOperatorsOwn(t *testing.T) {
 		main + ".d/99-site.yaml": "kube-apiserver-arg: [admission-control-config-file=@DIR@/admission]\n",
 		"admission":              noPlugins + "plugins: [{name: PodSecurity, configuration: {defaults: {enforce: restricted}}}]\n",
 	})
-	o := n.options(distro.Admission)
+	o := n.options(apiserver.Admission)
 	o.APIServer = n.path(main)
 	plan, _ := n.apply(o)
 	for name, text := range n.snapshot() {

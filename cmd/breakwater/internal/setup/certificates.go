@@ -18,7 +18,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 )
 
 const (
@@ -56,7 +56,7 @@ func (p *Plan) addCertificates() error {
 		return &api.AuthInfo{ClientCertificateData: own.cert, ClientKeyData: own.key}
 	}
 	for _, w := range p.Config.Webhooks {
-		if kind, name := p.Kinds[w.Name], w.Name+".kubeconfig"; kind == distro.Admission {
+		if kind, name := p.Kinds[w.Name], w.Name+".kubeconfig"; kind == apiserver.Admission {
 			users := map[string]*api.AuthInfo{listen.String(): client(admissionClient)}
 			p.add(apiServerDir+admissionClient, p.encoded(clientcmd.Write(api.Config{AuthInfos: users})), apiServerOnly)
 		} else if kind != "" {

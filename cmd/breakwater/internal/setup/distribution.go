@@ -120,7 +120,7 @@ func (p *Plan) addDropIns() error {
 	if p.Distro.MountKey != "" {
 		add("mount", p.render("mount-drop-in", p.seen("")))
 	}
-	for _, kind := range distro.Kinds() {
+	for _, kind := range apiserver.Kinds() {
 		if flags := slices.DeleteFunc(slices.Clone(p.Flags), func(f flag) bool { return f.kind != kind }); len(flags) > 0 {
 			add(string(kind), p.render("flags-drop-in", flags))
 		}

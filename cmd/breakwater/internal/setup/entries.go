@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/config"
 )
 
@@ -13,7 +13,7 @@ import (
 const firstName = "webhook"
 
 // newName is that of the webhook which the flags describe.
-func (o Options) newName(usual distro.Kind) string {
+func (o Options) newName(usual apiserver.Kind) string {
 	if o.Add {
 		return cmp.Or(o.Name, string(o.Kind), string(usual))
 	}
@@ -26,8 +26,8 @@ func (p *Plan) addKubeconfigEntry() error {
 	if o.Kubeconfig == "" {
 		return nil
 	}
-	name := o.newName(distro.Authentication)
-	kind := cmp.Or(o.Kind, p.Kinds[name], distro.Authentication)
+	name := o.newName(apiserver.Authentication)
+	kind := cmp.Or(o.Kind, p.Kinds[name], apiserver.Authentication)
 	entry, found := p.document.named("webhooks", name)
 	if found {
 		source := cmp.Or(p.Sources[entry.get("upstream.kubeconfig")], o.Kubeconfig)
@@ -46,13 +46,13 @@ func (p *Plan) addKubeconfigEntry() error {
 }
 
 // newEntry has comments on the choices that only the operator can make.
-func (p *Plan) newEntry(name string, kind distro.Kind, ownPath bool) section {
+func (p *Plan) newEntry(name string, kind apiserver.Kind, ownPath bool) section {
 	entry := p.document.ensure("webhooks", name)
 	if ownPath {
 		entry.set("path", "/"+name)
 	}
 	entry.set("mode", string(config.ModeObserve))
-	keys := map[distro.Kind]string{distro.Authorization: "authorization", distro.Admission: "admission", distro.ImagePolicy: "admission"}
+	keys := map[apiserver.Kind]string{apiserver.Authorization: "authorization", apiserver.Admission: "admission", apiserver.ImagePolicy: "admission"}
 	comment := "# observe forwards everything and measures. enforce protects."
 	if key := keys[kind]; key != "" {
 		comment = "# If the webhook itself fails, kube-apiserver may let the request through. To prevent that:\n" +
@@ -67,7 +67,7 @@ func (p *Plan) newEntry(name string, kind distro.Kind, ownPath bool) section {
 func (p *Plan) editEntries() error {
 	o, name, canaries := p.options, p.options.Name, 0
 	if o.Kubeconfig != "" {
-		name = o.newName(distro.Authentication)
+		name = o.newName(apiserver.Authentication)
 	} else if o.WebhookConfig != "" {
 		name = "" // Its entries are found by their URLs.
 	}
@@ -75,12 +75,12 @@ func (p *Plan) editEntries() error {
 		return usagef("--name: %s has no webhook %s", show(p.source()), name)
 	}
 	for _, entry := range p.document.items("webhooks") {
-		kind := cmp.Or(p.Kinds[entry.get("name")], distro.Authentication)
-		if name != "" && entry.get("name") != name || o.WebhookConfig != "" && kind != distro.Admission {
+		kind := cmp.Or(p.Kinds[entry.get("name")], apiserver.Authentication)
+		if name != "" && entry.get("name") != name || o.WebhookConfig != "" && kind != apiserver.Admission {
 			continue
 		}
 		entry.set("mode", cmp.Or(string(o.Mode), entry.get("mode")))
-		if o.Canary != "" && kind == distro.Authentication {
+		if o.Canary != "" && kind == apiserver.Authentication {
 			entry.set("canary.tokenFile", o.Canary)
 			canaries++
 		}

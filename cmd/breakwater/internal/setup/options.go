@@ -10,6 +10,7 @@ import (
 
 	core "k8s.io/api/core/v1"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/config"
 )
@@ -63,7 +64,7 @@ type Options struct {
 
 	// These edit the config.
 	Kubeconfig, WebhookConfig, Canary, Name string
-	Kind                                    distro.Kind
+	Kind                                    apiserver.Kind
 	Mode                                    config.Mode
 	Peers                                   []string
 
@@ -117,7 +118,7 @@ func (o Options) validate() error {
 	check(o.User == "" || plain(o.User) && !strings.ContainsAny(o.User, "/:"), "--user %q is not a user name", o.User)
 	check(o.KubeconfigOwner == "" || plain(o.KubeconfigOwner), "--kubeconfig-owner %q is not USER or USER:GROUP", o.KubeconfigOwner)
 	check(o.Name == "" || namePattern.MatchString(o.Name), "--name %q goes into file names and a URL, so use up to 40 lower-case letters, digits and hyphens", o.Name)
-	check(o.WebhookConfig == "" || o.Kind == "" || o.Kind == distro.Admission, "--from-webhook-config describes an admission webhook, not --kind %q", o.Kind)
+	check(o.WebhookConfig == "" || o.Kind == "" || o.Kind == apiserver.Admission, "--from-webhook-config describes an admission webhook, not --kind %q", o.Kind)
 	if o.Form == Sidecar {
 		check(o.Kubeconfig != "", "--form sidecar needs --from-kubeconfig; for an admission webhook, pipe its manifests through breakwater inject")
 		check(o.WebhookPort != 0, "--form sidecar needs --webhook-port, the port that the webhook's container listens on")

@@ -96,8 +96,7 @@ func (p *Plan) findAPIServer() error {
 			p.Distribution = cmp.Or(p.Distribution, d.Name)
 		}
 	}
-	usual, _ := distro.Lookup(p.Distribution)
-	if file := cmp.Or(p.APIServer, usual.FlagsFile); file != "" {
+	if file := cmp.Or(p.APIServer, p.Distribution.Row().FlagsFile); file != "" {
 		server, err := apiserver.Read(file, "")
 		if err == nil {
 			p.Server, p.Distribution = server, cmp.Or(p.Distribution, server.Distribution.Name)
@@ -109,7 +108,7 @@ func (p *Plan) findAPIServer() error {
 		p.Distribution = cmp.Or(p.Distribution, distro.Other)
 	}
 	p.Distribution = cmp.Or(p.Distribution, distro.Kubeadm)
-	p.Distro, _ = distro.Lookup(p.Distribution)
+	p.Distro = p.Distribution.Row()
 	if !p.Distro.InPod && p.Distro.Style != distro.ByHand {
 		p.Form = cmp.Or(p.Form, Systemd)
 	}

@@ -12,7 +12,7 @@ import (
 
 	core "k8s.io/api/core/v1"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/config/userfile"
 )
 
@@ -26,7 +26,7 @@ type record struct {
 	Version int `json:"version,omitempty"`
 	Choices
 	// Kinds are by the webhook's name.
-	Kinds map[string]distro.Kind `json:"kinds"`
+	Kinds map[string]apiserver.Kind `json:"kinds"`
 	// Sources are the originals, by the name of their copy in proxy/.
 	Sources map[string]string `json:"sources"`
 	// Before is what each flag that we override named, by the flag.
@@ -41,7 +41,7 @@ type record struct {
 
 // readRecord also takes a folder with the first format of record, or with none. A flag overrides its choice.
 func (p *Plan) readRecord() (err error) {
-	p.Kinds, p.Sources, p.Before, p.Written = map[string]distro.Kind{}, map[string]string{}, map[string]original{}, map[string]string{}
+	p.Kinds, p.Sources, p.Before, p.Written = map[string]apiserver.Kind{}, map[string]string{}, map[string]original{}, map[string]string{}
 	var first struct {
 		Webhooks []struct{ Name, Kind, Source, Written string }
 	}
@@ -56,7 +56,7 @@ func (p *Plan) readRecord() (err error) {
 	}
 	for _, w := range first.Webhooks {
 		name := copyName(w.Name, kubeconfigRole)
-		p.Kinds[w.Name], p.Sources[name], p.Written[proxyDir+name] = distro.Kind(w.Kind), w.Source, w.Written
+		p.Kinds[w.Name], p.Sources[name], p.Written[proxyDir+name] = apiserver.Kind(w.Kind), w.Source, w.Written
 	}
 	if p.Version < recordVersion {
 		p.Choices = p.or(p.choicesInManifests())

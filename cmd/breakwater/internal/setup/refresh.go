@@ -7,12 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/config"
 )
-
-// Wrote reports whether init wrote to dir. It is false inside the static pod, which sees only a part.
-func Wrote(dir string) bool { return exists(filepath.Join(dir, "ca")) }
 
 // Open reads the folder that was given to init as --out, and plans nothing yet.
 func Open(dir string) (p *Plan, err error) {
@@ -24,15 +20,6 @@ func Open(dir string) (p *Plan, err error) {
 		return nil, fmt.Errorf("%s holds no working config from an earlier init: %w", show(p.Dir), err)
 	}
 	return p, p.run(p.readRecord, p.findOwners)
-}
-
-// Reviews says what each webhook was set up to be sent.
-func (p *Plan) Reviews() map[string]distro.Review {
-	reviews := map[string]distro.Review{}
-	for name, kind := range p.Kinds {
-		reviews[name] = kind.Webhook().Review
-	}
-	return reviews
 }
 
 // Copy is how one webhook's copied credentials compare with their originals.

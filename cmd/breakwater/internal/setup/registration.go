@@ -13,7 +13,6 @@ import (
 	registration "k8s.io/api/admissionregistration/v1"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 )
 
 // caPlaceholder is not base64, so a patch that still has it is refused.
@@ -86,7 +85,7 @@ func (p *Plan) entryFor(w apiserver.Webhook) (entry section, err error) {
 	entries := p.document.items("webhooks")
 	i := slices.IndexFunc(entries, func(entry section) bool {
 		theirs, err := url.Parse(entry.get("upstream.url"))
-		return err == nil && sameURL(theirs, called.URL) && cmp.Or(p.Kinds[entry.get("name")], distro.Admission) == distro.Admission
+		return err == nil && sameURL(theirs, called.URL) && cmp.Or(p.Kinds[entry.get("name")], apiserver.Admission) == apiserver.Admission
 	})
 	switch {
 	case i >= 0:
@@ -94,15 +93,15 @@ func (p *Plan) entryFor(w apiserver.Webhook) (entry section, err error) {
 	case p.fromGit():
 		return entry, fmt.Errorf("%s has no webhook whose upstream.url is %s", show(p.source()), called.URL)
 	default:
-		base := p.options.newName(distro.Admission)
+		base := p.options.newName(apiserver.Admission)
 		name := base
 		for n := 2; slices.ContainsFunc(entries, func(e section) bool { return e.get("name") == name }); n++ {
 			name = fmt.Sprint(base, "-", n)
 		}
-		entry = p.newEntry(name, distro.Admission, true)
+		entry = p.newEntry(name, apiserver.Admission, true)
 		entry.set("upstream.url", called.URL.String())
 	}
-	p.Kinds[entry.get("name")] = distro.Admission
+	p.Kinds[entry.get("name")] = apiserver.Admission
 	if roots != nil && !p.fromGit() {
 		file := copyName(entry.get("name"), "upstream-ca.crt")
 		entry.fill("upstream.tls.caFile", file)

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/config"
 )
 
@@ -152,7 +152,7 @@ func TestAddingAWebhookChangesNothingOfTheFirst(t *testing.T) {
 		before, files := n.config(), n.snapshot()
 
 		o := n.bare()
-		o.Kind, o.Kubeconfig = distro.Audit, n.path("audit")
+		o.Kind, o.Kubeconfig = apiserver.Audit, n.path("audit")
 		n.refuses(o, "choose another --name")
 		o.Add = true
 		n.apply(o)

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/config/userfile"
 	"github.com/breakwater/breakwater/deploy"
 	"github.com/breakwater/breakwater/proxy/upstream"
@@ -52,8 +52,8 @@ func (p *Plan) addSidecar() error {
 	p.addManifest("service.yaml", component+"service.yaml")
 	p.replace(stepsFile, p.render("sidecar.txt", struct {
 		Dir, Path string
-		distro.Webhook
-	}{p.Dir, k.URL.Path, cmp.Or(p.options.Kind, distro.Authentication).Webhook()}), everyone)
+		apiserver.Webhook
+	}{p.Dir, k.URL.Path, cmp.Or(p.options.Kind, apiserver.Authentication).Defaults()}), everyone)
 	return err
 }
 
