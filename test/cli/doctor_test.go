@@ -60,7 +60,7 @@ func TestDoctorLearnsHowAWebhookAnswers(t *testing.T) {
 		want     []string
 	}{
 		"plain denial": {script: named, args: "--token-stdin --strict",
-			want: []string{"ok tcp", "HTTP 200 and authenticated: false", "echoes the token", `allowed as "alice"`, "Passed: 0 failures, 0 warnings"}},
+			want: []string{"ok tcp", "HTTP 200 and authenticated: false", `allowed as "alice"`, "Passed: 0 failures, 0 warnings"}},
 		"no good token": {script: named, want: []string{"note good token none was tried"}},
 		"status.error": {script: denying(always(200, `{"status":{"error":"no"}}`)), args: "--token-stdin",
 			want: []string{"HTTP 200 and status.error"}},

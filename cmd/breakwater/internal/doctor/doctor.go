@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/match"
 	"github.com/breakwater/breakwater/proxy/review"
@@ -90,7 +91,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options, report func(F
 	x := exam{Options: options, cfg: cfg, api: apiserver.Unknown(), subject: "config", report: report}
 	x.listener, _ = server.LoadTLS(cfg) // examineOwn reports the error.
 	x.setUpFor = x.examineCopies()
-	running := findRunning(cfg)
+	running := process.Serving(cfg.File)
 	x.examineOwn(x.findOwn(running))
 	x.examineRunning(ctx, running)
 	if x.APIServer != "" {

@@ -43,7 +43,7 @@ func (x exam) findOwn(running *process.Process) *process.Process {
 	}
 	for _, file := range files {
 		p, err := process.Read(file, "breakwater")
-		if x.Manifest != "" || p != nil && serves(p, x.cfg) {
+		if x.Manifest != "" || p != nil && p.Serves(x.cfg.File) {
 			if err != nil {
 				x.fail("access", err)
 				return process.New("")

@@ -1,36 +1,39 @@
 package doctor
 
 import (
+	"bytes"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+	"text/template"
 
 	admission "k8s.io/api/admission/v1"
 	registration "k8s.io/api/admissionregistration/v1"
 	imagepolicy "k8s.io/api/imagepolicy/v1alpha1"
 	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/review"
 )
 
-// The trial reviews have every field that kube-apiserver always sends, since real
-// webhooks take those for granted: k8s-keystone-auth crashes on a user with no groups.
-const (
-	sampleName  = "breakwater-doctor"
-	sampleImage = "registry.invalid/breakwater-doctor:1"
+const sampleUID = "00000000-0000-4000-8000-000000000001"
 
-	accessBody = `{"kind":"SubjectAccessReview","apiVersion":%q,"metadata":{},"spec":{` +
-		`"resourceAttributes":{"namespace":%[2]q,"verb":"get","version":"v1","resource":"secrets","name":%[2]q},` +
-		`"user":%[2]q,%[3]q:["system:authenticated"],"uid":%[2]q},"status":{"allowed":false}}`
-	imageBody = `{"kind":"ImageReview","apiVersion":%q,"metadata":{},"spec":{"containers":[{"image":%q}],"namespace":"default"},"status":{"allowed":false}}`
-	// auditBody has no events, so nothing false enters the audit log.
-	auditBody = `{"kind":"EventList","apiVersion":%q,"metadata":{},"items":[]}`
-)
+//go:embed samples.txt
+var samples string
+
+// sample returns a review in JSON. It ignores errors, since the tests send every one.
+func sample(name string, data any) []byte {
+	var text bytes.Buffer
+	_ = template.Must(template.New("").Parse(samples)).ExecuteTemplate(&text, name, data)
+	body, _ := yaml.YAMLToJSON(text.Bytes())
+	return body
+}
 
 func (t *trial) run(ctx context.Context) {
 	switch t.caller.Kind {
@@ -45,7 +48,7 @@ func (t *trial) run(ctx context.Context) {
 	case apiserver.ImagePolicy:
 		t.judgePolicy(t.askImage(ctx), t.webhook.Admission.OnFailure)
 	case apiserver.Audit:
-		a := t.ask(ctx, review.Review{Kind: review.Other}, fmt.Appendf(nil, auditBody, t.caller.Version))
+		a := t.ask(ctx, review.Review{Kind: review.Other}, sample("audit", t.caller.Version))
 		a.said = "took an empty batch"
 		t.judge("audit", a)
 	}
@@ -61,8 +64,7 @@ func (t *trial) judgePolicy(a attempt, onFailure config.OnFailure) {
 
 func (t *trial) askAccess(ctx context.Context) attempt {
 	ask := func(version review.APIVersion) attempt {
-		groups := map[review.APIVersion]string{review.AccessV1: "groups", review.AccessV1beta1: "group"}[version]
-		return t.ask(ctx, review.Review{Kind: review.AccessReview, APIVersion: version}, fmt.Appendf(nil, accessBody, version, sampleName, groups))
+		return t.ask(ctx, review.Review{Kind: review.AccessReview, APIVersion: version}, sample("access", version))
 	}
 	a := ask(t.caller.Version)
 	if a.err != nil && t.caller.Source == "" { // With no manifest, the version was a guess.
@@ -77,7 +79,7 @@ func (t *trial) askAccess(ctx context.Context) attempt {
 }
 
 func (t *trial) askImage(ctx context.Context) attempt {
-	a := t.ask(ctx, review.Review{Kind: review.Other}, fmt.Appendf(nil, imageBody, t.caller.Version, sampleImage))
+	a := t.ask(ctx, review.Review{Kind: review.Other}, sample("image", t.caller.Version))
 	var reply imagepolicy.ImageReview
 	err := kjson.UnmarshalCaseSensitivePreserveInts(a.Body, &reply)
 	if a.err == nil && (err != nil || reply.Kind != "" && reply.Kind != "ImageReview") {
@@ -91,26 +93,17 @@ func (t *trial) policyVerdict(allowed bool, what string) string {
 	return fmt.Sprintf("%s %s at %s", map[bool]string{true: "admitted", false: "rejected"}[allowed], what, t.client.Target(t.caller.route).Path)
 }
 
-const (
-	sampleUID      = "00000000-0000-4000-8000-000000000001"
-	samplePod      = `{"containers":[{"name":"main","image":"` + sampleImage + `","resources":{},"imagePullPolicy":"IfNotPresent"}],"restartPolicy":"Always","serviceAccountName":"default","securityContext":{}}`
-	sampleWorkload = `"spec":{"selector":{"matchLabels":{"app":"doctor"}},"template":{"metadata":{"labels":{"app":"doctor"}},"spec":` + samplePod + `}}`
-)
-
-// object is one to ask about. Its fields are the JSON that follows its metadata.
-type object struct{ group, resource, kind, fields string }
-
-// imitations are the objects that we can make, the likeliest first.
-var imitations = []object{
-	{"", "pods", "Pod", `"spec":` + samplePod + `,"status":{}`},
-	{"apps", "deployments", "Deployment", sampleWorkload},
-	{"apps", "statefulsets", "StatefulSet", sampleWorkload},
-	{"apps", "daemonsets", "DaemonSet", sampleWorkload},
-	{"", "configmaps", "ConfigMap", `"data":{"key":"value"}`},
-	{"", "secrets", "Secret", `"type":"Opaque"`},
-	{"", "namespaces", "Namespace", `"spec":{},"status":{"phase":"Active"}`},
-	{"", "services", "Service", `"spec":{"type":"ClusterIP","ports":[{"protocol":"TCP","port":80,"targetPort":80}]}`},
+// dryRun is what an admission webhook is asked about.
+type dryRun struct {
+	APIVersion                          review.APIVersion
+	UID, Group, Version, Resource, Kind string
+	Operation                           registration.OperationType
+	// Guessed is set for an object that we cannot imitate.
+	Guessed bool
 }
+
+// imitations are the group and kind of the objects that we can make, the likeliest first.
+var imitations = []string{"/Pod", "apps/Deployment", "apps/StatefulSet", "apps/DaemonSet", "/ConfigMap", "/Secret", "/Namespace", "/Service"}
 
 // pick returns what is wanted if a rule's list matches it, and else the first in the list.
 func pick[S ~string](list []S, wanted S) S {
@@ -120,58 +113,44 @@ func pick[S ~string](list []S, wanted S) S {
 	return list[0]
 }
 
-// subjectOf finds an object that one of the rules matches. Unless it is an imitation, its kind is a guess.
-func subjectOf(rules []registration.RuleWithOperations) (object, registration.RuleWithOperations) {
-	for _, o := range imitations {
+// subjectOf finds an object that one of the rules matches.
+func subjectOf(rules []registration.RuleWithOperations) dryRun {
+	under := func(rule registration.RuleWithOperations, o dryRun) dryRun {
+		o.UID, o.Version, o.Operation = sampleUID, pick(rule.APIVersions, "v1"), pick(rule.Operations, registration.Create)
+		return o
+	}
+	for _, imitation := range imitations {
+		group, kind, _ := strings.Cut(imitation, "/")
+		resource := strings.ToLower(kind) + "s"
 		for _, rule := range rules {
-			if pick(rule.APIGroups, o.group) == o.group && pick(rule.Resources, o.resource) == o.resource {
-				return o, rule
+			if pick(rule.APIGroups, group) == group && pick(rule.Resources, resource) == resource {
+				return under(rule, dryRun{Group: group, Resource: resource, Kind: kind})
 			}
 		}
 	}
 	resource, _, _ := strings.Cut(pick(rules[0].Resources, "objects"), "/")
 	kind := strings.TrimSuffix(strings.NewReplacer("ies.", "y", "s.", "").Replace(resource+"."), ".")
 	first := min(1, len(kind))
-	return object{pick(rules[0].APIGroups, ""), resource, strings.ToUpper(kind[:first]) + kind[first:], `"spec":{}`}, rules[0]
-}
-
-// dryRun is an AdmissionReview, which a webhook must keep free of side effects.
-func dryRun(apiVersion review.APIVersion, o object, rule registration.RuleWithOperations) []byte {
-	version, operation, namespace := pick(rule.APIVersions, "v1"), pick(rule.Operations, registration.Create), `"namespace":"default",`
-	if o.kind == "Namespace" {
-		namespace = ""
-	}
-	current := fmt.Sprintf(`{"kind":%q,"apiVersion":%q,"metadata":{%s"name":%q,"labels":{"app":"doctor"}},%s}`,
-		o.kind, strings.TrimPrefix(o.group+"/"+version, "/"), namespace, sampleName, o.fields)
-	old, options := "null", "CreateOptions"
-	if operation == registration.Update {
-		old, options = current, "UpdateOptions"
-	} else if operation == registration.Delete {
-		current, old, options = "null", current, "DeleteOptions"
-	}
-	kind := fmt.Sprintf(`{"group":%q,"version":%q,"kind":%q}`, o.group, version, o.kind)
-	resource := fmt.Sprintf(`{"group":%q,"version":%q,"resource":%q}`, o.group, version, o.resource)
-	return fmt.Appendf(nil, `{"kind":"AdmissionReview","apiVersion":%q,"request":{"uid":%q,"kind":%s,"resource":%s,"requestKind":%[3]s,"requestResource":%[4]s,`+
-		`"name":%[5]q,%[6]s"operation":%[7]q,"userInfo":{"username":%[5]q,"groups":["system:authenticated"]},"object":%[8]s,"oldObject":%[9]s,`+
-		`"dryRun":true,"options":{"kind":%[10]q,"apiVersion":"meta.k8s.io/v1","dryRun":["All"]}}}`,
-		apiVersion, sampleUID, kind, resource, sampleName, namespace, operation, current, old, options)
+	return under(rules[0], dryRun{Group: pick(rules[0].APIGroups, ""), Resource: resource, Kind: strings.ToUpper(kind[:first]) + kind[first:], Guessed: true})
 }
 
 // askAdmission holds the reply to the rules that kube-apiserver would.
 func (t *trial) askAdmission(ctx context.Context) attempt {
-	o, rule, registered := imitations[0], registration.RuleWithOperations{}, t.caller.Registration
+	rules, registered := []registration.RuleWithOperations{{}}, t.caller.Registration // An empty rule matches all.
 	if registered != nil && len(registered.Rules) > 0 {
-		o, rule = subjectOf(registered.Rules)
+		rules = registered.Rules
 	}
-	a := t.ask(ctx, review.Review{Kind: review.AdmissionReview, APIVersion: t.caller.Version}, dryRun(t.caller.Version, o, rule))
+	o := subjectOf(rules)
+	o.APIVersion = t.caller.Version
+	a := t.ask(ctx, review.Review{Kind: review.AdmissionReview, APIVersion: o.APIVersion}, sample("admission", o))
 	var reply admission.AdmissionReview
 	err := kjson.UnmarshalCaseSensitivePreserveInts(a.Body, &reply)
 	refused, strict := a.failedWith == http.StatusBadRequest || a.failedWith == http.StatusUnprocessableEntity, t.caller.Version == "admission.k8s.io/v1"
 	switch {
 	case refused && registered == nil:
 		a = attempt{err: fmt.Errorf("%w to a made-up Pod; pass --webhook-config, whose rules say what it takes", a.err)}
-	case refused && !slices.Contains(imitations, o):
-		t.add(Warn, "admission", fmt.Sprintf("%v to a made-up %s, which may be no object that it takes", a.err, o.kind), "try a real one with kubectl create --dry-run=server")
+	case refused && o.Guessed:
+		t.add(Warn, "admission", fmt.Sprintf("%v to a made-up %s, which may be no object that it takes", a.err, o.Kind), "try a real one with kubectl create --dry-run=server")
 		return attempt{said: "answered", took: a.took}
 	case a.err != nil:
 	case err != nil || reply.Response == nil:
@@ -181,7 +160,7 @@ func (t *trial) askAdmission(ctx context.Context) attempt {
 	case strict && reply.Response.UID != sampleUID:
 		a.err = errors.New("the reply does not carry the request's uid, so kube-apiserver would reject it; have the webhook copy request.uid to response.uid")
 	default:
-		a.said = t.policyVerdict(reply.Response.Allowed, "a dry run of a "+o.kind)
+		a.said = t.policyVerdict(reply.Response.Allowed, "a dry run of a "+o.Kind)
 	}
 	return a
 }

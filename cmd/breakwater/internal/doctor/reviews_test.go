@@ -22,9 +22,8 @@ func TestADryRunMatchesTheWebhooksRules(t *testing.T) {
 		if err := yaml.Unmarshal([]byte(text), &rules); err != nil {
 			t.Fatal(err)
 		}
-		o, rule := subjectOf(rules)
 		var sent admission.AdmissionReview
-		if err := json.Unmarshal(dryRun("admission.k8s.io/v1", o, rule), &sent); err != nil {
+		if err := json.Unmarshal(sample("admission", subjectOf(rules)), &sent); err != nil {
 			t.Fatal(err)
 		}
 		if got := fmt.Sprint(sent.Request.Operation, " ", sent.Request.Kind.String()); got != want || !*sent.Request.DryRun {

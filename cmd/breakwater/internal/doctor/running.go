@@ -11,29 +11,12 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
-	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy"
 	"github.com/breakwater/breakwater/proxy/status"
 )
 
 // reloadTime is well over what a running Breakwater takes to notice a new file.
 const reloadTime = 3 * time.Second
-
-// serves reports whether a process's --config is this file, under whichever name. A pod
-// that mounts the one file keeps the old one after an edit, and has only its name in common.
-func serves(p *process.Process, cfg *config.Config) bool {
-	onHost, _ := p.HostPath(p.Flags["config"]) // One that is not there is not the same.
-	return p.Abs(p.Flags["config"]) == cfg.File || process.SameFile(onHost, cfg.File)
-}
-
-func findRunning(cfg *config.Config) *process.Process {
-	for _, p := range process.Running("serve") {
-		if serves(p, cfg) {
-			return p
-		}
-	}
-	return nil
-}
 
 // awaitReload gives a file that has just been written the time to be noticed.
 func (x exam) awaitReload(ctx context.Context) (status.Page, error) {

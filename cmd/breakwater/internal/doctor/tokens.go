@@ -37,9 +37,6 @@ func (t *trial) examineTokens(ctx context.Context) {
 		a.said = denial(a)
 		t.judge(badToken, a)
 	}
-	if a.echoed {
-		t.add(Note, badToken, "the reply echoes the token, which enforce mode removes", "")
-	}
 	if len(good) == 0 && a.err == nil && a.Status >= http.StatusInternalServerError {
 		t.add(Fail, "good token", "none was tried, and a webhook that is down answers 500 too", "set a canary, or pipe a good token to --token-stdin")
 	} else if len(good) == 0 && a.err == nil {

@@ -35,8 +35,6 @@ type attempt struct {
 	said string
 	// failedWith is the HTTP status, if that is what left it with no verdict.
 	failedWith review.StatusError
-	// echoed means that the reply quoted the token.
-	echoed bool
 }
 
 func (a attempt) allowed() bool { return a.err == nil && a.Verdict == review.Allow }
@@ -51,7 +49,6 @@ func (t *trial) ask(ctx context.Context, asked review.Review, body []byte) attem
 	if err == nil {
 		a.Answer, a.err = asked.Read(reply, t.webhook.Upstream.DenyStatuses)
 		a.failedWith, _ = errors.AsType[review.StatusError](a.err)
-		a.echoed = asked.Kind == review.TokenReview && bytes.Contains(reply.Body, []byte(asked.Token.Reveal()))
 	} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		a.err = fmt.Errorf("no answer within %s; read the webhook's log for busy workers or a backend that is down, or wait longer with --timeout", timeout)
 	}

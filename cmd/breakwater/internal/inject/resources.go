@@ -23,10 +23,6 @@ var fitted = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
 // Amounts is a flag that takes resources as `kubectl set resources` does.
 type Amounts corev1.ResourceList
 
-// Type names the flag's value in help.
-func (a *Amounts) Type() string   { return "AMOUNTS" }
-func (a *Amounts) String() string { return "" }
-
 // Set adds to the amounts.
 func (a *Amounts) Set(text string) error {
 	if *a == nil {

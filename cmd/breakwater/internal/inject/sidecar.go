@@ -51,27 +51,20 @@ func (in *injection) addSidecar(cert *volume, configMap string) error {
 		sidecar.SecurityContext.RunAsUser = new(int64(imageUser))
 	}
 
-	// The whole volume is mounted, never a subPath, which would not see renewals.
-	mount := &sidecar.VolumeMounts[slices.IndexFunc(sidecar.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == tlsDir })]
-	own, wasClosed := cert.readableCopy()
-	needsOwn := in.TLSSecret != "" || wasClosed && pod.FSGroup == nil
-	if needsOwn {
-		own.Name, mount.Name = "breakwater-tls", "breakwater-tls"
-		volumes = append(volumes, own)
-	}
-	for _, volume := range volumes {
-		at := &sidecar.VolumeMounts[slices.IndexFunc(sidecar.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })]
+	add := func(volume corev1.Volume) (name string) {
 		volume.Name = unique(volume.Name, validation.DNS1123LabelMaxLength, func(name string) bool {
 			return slices.ContainsFunc(in.pod.Volumes, func(v corev1.Volume) bool { return v.Name == name })
 		})
-		at.Name = volume.Name
-		if at.MountPath == configDir {
-			volume.ConfigMap.Name = configMap
-		}
 		in.podNode.Get("volumes").Add(volume)
+		return volume.Name
 	}
-	if !needsOwn {
-		mount.Name = cert.Name
+	volumes[0].ConfigMap.Name = configMap
+	settings, tls, run := &sidecar.VolumeMounts[0], &sidecar.VolumeMounts[1], &sidecar.VolumeMounts[2]
+	settings.Name, run.Name = add(volumes[0]), add(volumes[1])
+	// The whole volume is mounted, never a subPath, which would not see renewals.
+	tls.Name = cert.Name
+	if own, wasClosed := cert.readableCopy(); in.TLSSecret != "" || wasClosed && pod.FSGroup == nil {
+		tls.Name = add(corev1.Volume{Name: "breakwater-tls", VolumeSource: own})
 	}
 	in.podNode.Get("containers").Add(sidecar)
 	in.outliveSidecar()

@@ -35,16 +35,21 @@ type volume struct {
 	folder, cert, key string
 }
 
-func (in *injection) describe(from corev1.Volume) *volume {
-	v := &volume{Volume: from, files: files{}}
+// secretsIn shares its items with the volume.
+func secretsIn(from corev1.VolumeSource) (secrets []corev1.SecretProjection) {
 	if s := from.Secret; s != nil {
-		v.secrets = []corev1.SecretProjection{{LocalObjectReference: corev1.LocalObjectReference{Name: s.SecretName}, Items: s.Items, Optional: s.Optional}}
+		secrets = append(secrets, corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: s.SecretName}, Items: s.Items, Optional: s.Optional})
 	}
 	for _, part := range cmp.Or(from.Projected, &corev1.ProjectedVolumeSource{}).Sources {
 		if part.Secret != nil {
-			v.secrets = append(v.secrets, *part.Secret)
+			secrets = append(secrets, *part.Secret)
 		}
 	}
+	return secrets
+}
+
+func (in *injection) describe(from corev1.Volume) *volume {
+	v := &volume{Volume: from, secrets: secretsIn(from.VolumeSource), files: files{}}
 	v.listed = len(v.secrets) > 0
 	for _, part := range v.secrets {
 		known := in.secretFiles(part.Name)
@@ -127,25 +132,18 @@ func (v *volume) pick(usual string, suits func(string) bool) string {
 
 // readableCopy drops the file modes from the volume, and reports whether they
 // would have kept the sidecar out: a Secret's files belong to root, or to the pod's fsGroup.
-func (v *volume) readableCopy() (readable corev1.Volume, wasClosed bool) {
-	readable = *v.DeepCopy()
-	open := func(mode **int32) {
+func (v *volume) readableCopy() (readable corev1.VolumeSource, wasClosed bool) {
+	readable = *v.VolumeSource.DeepCopy()
+	secret, projected := cmp.Or(readable.Secret, &corev1.SecretVolumeSource{}), cmp.Or(readable.Projected, &corev1.ProjectedVolumeSource{})
+	modes := []**int32{&secret.DefaultMode, &projected.DefaultMode}
+	for _, part := range secretsIn(readable) {
+		for i := range part.Items {
+			modes = append(modes, &part.Items[i].Mode)
+		}
+	}
+	for _, mode := range modes {
 		if *mode != nil && **mode&0o004 == 0 {
 			*mode, wasClosed = nil, true
-		}
-	}
-	openItems := func(items []corev1.KeyToPath) {
-		for i := range items {
-			open(&items[i].Mode)
-		}
-	}
-	if secret := readable.Secret; secret != nil {
-		open(&secret.DefaultMode)
-		openItems(secret.Items)
-	} else if projected := readable.Projected; projected != nil {
-		open(&projected.DefaultMode)
-		for _, part := range projected.Sources {
-			openItems(cmp.Or(part.Secret, &corev1.SecretProjection{}).Items)
 		}
 	}
 	return readable, wasClosed

@@ -97,7 +97,7 @@ func readRunning(pid int) (*Process, error) {
 	}
 	p.File, p.user = dir, account{uid: ids[1], gids: append(strings.Fields(ids[3]), ids[2])}
 	p.workDir, _ = proc.Cwd() // Without one, a relative path starts at the root.
-	if !SameFile(dir+"/ns/mnt", "/proc/self/ns/mnt") {
+	if !sameFile(dir+"/ns/mnt", "/proc/self/ns/mnt") {
 		p.mounts[0].host = dir + "/root"
 	}
 	for _, m := range mounts {
@@ -107,21 +107,28 @@ func readRunning(pid int) (*Process, error) {
 	return p, nil
 }
 
-// Running returns the processes of this host with that first argument, and so no wrapper
-// such as sudo. Of one that we may not see into only the command is known, and File is empty.
-func Running(subcommand string) (found []*Process) {
+// Serving returns the process of this host that serves a config, or nil. It takes no wrapper such
+// as sudo for it. Of one that we may not see into only the command is known, and File is empty.
+func Serving(config string) *Process {
 	all, _ := procfs.AllProcs() // With no /proc, none is known.
 	for _, proc := range all {
-		if command, _ := proc.CmdLine(); len(command) > 1 && command[1] == subcommand {
-			p, _ := readRunning(proc.PID)
-			found = append(found, p)
+		if command, _ := proc.CmdLine(); len(command) > 1 && command[1] == "serve" {
+			if p, _ := readRunning(proc.PID); p.Serves(config) {
+				return p
+			}
 		}
 	}
-	return found
+	return nil
 }
 
-// SameFile reports whether two paths of this host lead to one file.
-func SameFile(a, b string) bool {
+// Serves reports whether its --config is this file, under whichever name. A pod that mounts
+// the one file keeps the old one after an edit, and has only its name in common.
+func (p *Process) Serves(config string) bool {
+	onHost, _ := p.HostPath(p.Flags["config"]) // One that is not there is not the same.
+	return p.Abs(p.Flags["config"]) == config || sameFile(onHost, config)
+}
+
+func sameFile(a, b string) bool {
 	first, firstErr := os.Stat(a)
 	second, secondErr := os.Stat(b)
 	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
