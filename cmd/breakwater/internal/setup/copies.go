@@ -8,13 +8,16 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/config/userfile"
@@ -115,6 +118,25 @@ func (p *Plan) copiesFor(w config.Webhook) (copies []file, err error) {
 		return nil, fmt.Errorf("its client certificate and key: %w", err)
 	}
 	return copies, nil
+}
+
+// removeUnusedCopies leaves no credential of a webhook that the config has dropped. A file
+// that is not as init wrote it may have no original, and stays.
+func (p *Plan) removeUnusedCopies() (err error) {
+	var used []string
+	for _, w := range p.Config.Webhooks {
+		used = append(used, filesOf(w)...)
+		if k, err := apiserver.Unknown().ReadKubeconfig(w.Upstream.Kubeconfig); err == nil {
+			used = append(used, k.Cluster.CertificateAuthority, k.User.ClientCertificate, k.User.ClientKey, k.User.TokenFile)
+		}
+	}
+	for name, written := range p.Written {
+		unused := strings.HasPrefix(name, proxyDir) && dataOf(p.files, name) == nil && !slices.Contains(used, p.path(name))
+		if unused && digest(p.read(name)) == written {
+			err = errors.Join(err, os.Remove(p.path(name)))
+		}
+	}
+	return err
 }
 
 // readFilled refuses a file that is being written, so that it replaces no good copy.

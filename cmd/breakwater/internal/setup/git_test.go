@@ -70,6 +70,31 @@ func TestGitUndoesNoEditAndDropsNoWebhookUnasked(t *testing.T) {
 	n.refuses(n.fromGit(), "git.yaml:5:")
 }
 
+func TestADroppedWebhooksCredentialsAreRemoved(t *testing.T) {
+	const second = "- {name: audit, path: /audit, upstream: {kubeconfig: @DIR@/kubeconfig}, callback: {tokenFile: @DIR@/canary}}\n"
+	n := gitNode(t)
+	n.write("token", "hook-secret")
+	n.edit("kubeconfig", "token: hook-secret", "tokenFile: token")
+	n.write("git.yaml", inGit+second)
+	o := n.fromGit()
+	n.apply(o)
+	n.write("out/proxy/audit.callback.token", "put here by hand")
+	n.write("git.yaml", inGit)
+	o.Force = true
+	n.apply(o)
+	files := n.snapshot()
+	for name, stays := range map[string]bool{
+		"audit.upstream.kubeconfig": false, "audit.upstream.token": false, "audit.callback.token": true,
+		"ldap.upstream.kubeconfig": true, "ldap.upstream.token": true, "ldap.canary.token": true, "peers.key": true,
+	} {
+		if _, there := files["out/proxy/"+name]; there != stays {
+			t.Errorf("%s is there: %t", name, there)
+		}
+	}
+	must(t, n.refresh(false))
+	n.unchanged(files)
+}
+
 func TestAValueOfTheWrongShapeIsNotPaintedOver(t *testing.T) {
 	for _, mistake := range []string{"state: /var/lib/mine", "state: {dir: {{ unfilled }}}", "listen: {tls: yes}", "admin: {address: [a]}"} {
 		n := gitNode(t)

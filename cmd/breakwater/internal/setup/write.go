@@ -80,7 +80,7 @@ func (p *Plan) Write() (changed []string, err error) {
 	for _, name := range map[Form][]string{StaticPod: {unitFile, socketFile}, Systemd: {podFile, tmpfilesFile}}[p.Form] {
 		_ = os.Rename(p.path(name), p.path(name+".old")) // It is there only after a change of form.
 	}
-	return p.paths(changes), p.handOver()
+	return p.paths(changes), errors.Join(p.handOver(), p.removeUnusedCopies())
 }
 
 func (p *Plan) paths(files []file) (paths []string) {
