@@ -27,14 +27,16 @@ const (
 	maxRecords = 1 << 14
 )
 
-// Token is a token's key, and a hash of its family.
+// Token is the subject of one call: a token's key, and a hash of its family.
 type Token struct {
 	Key    cache.Key
 	Family uint64
+	// sent is each replica's record as the call first went out to it. The witness's lock guards it.
+	sent map[string]vouchers
 }
 
-// Vouchers are when the last calls to one replica were sent that it promptly allowed.
-type Vouchers struct{ family, canary time.Time }
+// vouchers are when the last calls to one replica were sent that it promptly allowed.
+type vouchers struct{ family, canary time.Time }
 
 // Witness tells a webhook that refuses one token by failing from one that fails
 // everyone. Its zero value is ready.
@@ -76,7 +78,7 @@ func set[K comparable, V any](m *map[K]V, key K, value V) {
 }
 
 // Allowed records an allow.
-func (w *Witness) Allowed(replica string, token Token, sent time.Time, late bool) {
+func (w *Witness) Allowed(replica string, token *Token, sent time.Time, late bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.allowedAt = time.Now()
@@ -106,21 +108,23 @@ func (w *Witness) AllowedSince(then time.Time) bool {
 	return w.allowedAt.After(then)
 }
 
-// Vouchers is to be read as a call goes out. Later allows say nothing of its failure,
+// Sending notes that a call goes out. Later allows say nothing of its failure,
 // since a call from an outage can fail once the outage is over.
-func (w *Witness) Vouchers(replica string, token Token) Vouchers {
+func (w *Witness) Sending(replica string, token *Token) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return Vouchers{w.vouchers[source{replica: replica, family: token.Family}], w.vouchers[source{replica: replica, canary: true}]}
+	if _, again := token.sent[replica]; !again {
+		set(&token.sent, replica, vouchers{w.vouchers[source{replica: replica, family: token.Family}], w.vouchers[source{replica: replica, canary: true}]})
+	}
 }
 
 // Strike records a failure of a token that has an allow, and reports whether it has been
 // refused. A repeat counts if the family was vouched for after the last that counted, and
 // after the trouble last spread. A canary of another family vouches only for a token that fails alone.
-func (w *Witness) Strike(token Token, failure Failure, whenSent Vouchers) (refused bool) {
+func (w *Witness) Strike(replica string, token *Token, failure Failure) (refused bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now, s, family := time.Now(), w.suspects[token.Key], w.families[token.Family]
+	now, whenSent, s, family := time.Now(), token.sent[replica], w.suspects[token.Key], w.families[token.Family]
 	if family.last != token.Key {
 		family.last, family.other = token.Key, family.lastAt
 	}

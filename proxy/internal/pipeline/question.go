@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
@@ -28,10 +27,6 @@ type question struct {
 	token   belief.Token
 	// before is the history as of the asking.
 	before cache.History
-
-	// vouchers is each replica's record as the call first went out to it.
-	mu       sync.Mutex
-	vouchers map[string]belief.Vouchers
 }
 
 func (x *exchange) question(history cache.History) *question {
@@ -69,23 +64,9 @@ func (q *question) fly(ctx context.Context, c call.Call, body *memory.Payload) (
 }
 
 func (q *question) sending(replica string) {
-	if !q.before.AnyAllow || q.review.Kind != review.TokenReview {
-		return // the witness hears of nobody else
+	if q.before.AnyAllow && q.review.Kind == review.TokenReview { // the witness hears of nobody else
+		q.Witness.Sending(replica, &q.token)
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.vouchers == nil {
-		q.vouchers = map[string]belief.Vouchers{}
-	}
-	if _, sent := q.vouchers[replica]; !sent {
-		q.vouchers[replica] = q.Witness.Vouchers(replica, q.token)
-	}
-}
-
-func (q *question) strike(replica string, failure belief.Failure) (refused bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.Witness.Strike(q.token, failure, q.vouchers[replica])
 }
 
 func (q *question) verdict(res call.Result) store.Verdict {
@@ -106,7 +87,7 @@ func (q *question) record(res call.Result, consult func() belief.Canary) error {
 	if !allowed {
 		return q.recordDenial(res, consult)
 	}
-	q.Witness.Allowed(res.Replica, q.token, res.Sent, res.Late)
+	q.Witness.Allowed(res.Replica, &q.token, res.Sent, res.Late)
 	q.Canary.SawAllow(res.Replica)
 	if !res.Late {
 		q.Verdicts.Allowed()
@@ -148,7 +129,7 @@ func (q *question) recordDenial(res call.Result, consult func() belief.Canary) e
 		standing = q.inquiry.History()
 	}
 	denial.Stale, denial.Overtaken = standing.Stale, standing.Sent.After(res.Sent)
-	decision, doubt := belief.Weigh(denial, func() bool { return q.strike(res.Replica, belief.LateDenial) })
+	decision, doubt := belief.Weigh(denial, func() bool { return q.Witness.Strike(res.Replica, &q.token, belief.LateDenial) })
 
 	entry := cache.Entry{Answer: res.Answer.WithoutReason(), Rules: q.rules.ID()}
 	switch {
@@ -181,7 +162,7 @@ func (q *question) recordError(res call.Result, err error) {
 		failure.Status == http.StatusTooManyRequests || q.inquiry.History().Sent.After(res.Sent) {
 		return
 	}
-	refused := q.strike(res.Replica, belief.Error)
+	refused := q.Witness.Strike(res.Replica, &q.token, belief.Error)
 	if refused {
 		q.inquiry.Deny(time.Now())
 	} else if q.Canary.Armed() {

@@ -125,12 +125,8 @@ func (c *Canary) send(r *round, s Settings, version review.APIVersion, route ups
 	question := call.Call{
 		Target: s.Target, Route: route, LateAfter: s.Deadline, OnSend: func(string) { c.seal(r) },
 		Request: breaker.Request{
-			Lane: call.Lane(review.Unknown, breaker.Known), Deadline: time.Now().Add(s.Deadline), Aside: true,
-			Placement: breaker.At, Replica: r.replica,
+			Lane: call.Lane(review.Unknown, breaker.Known), Deadline: time.Now().Add(s.Deadline), Aside: true, Replica: r.replica,
 		},
-	}
-	if r.replica == "" {
-		question.Placement = breaker.Anywhere
 	}
 	question.Review, question.Body = review.NewTokenReview(version, s.Token)
 	res, err := c.caller.Do(c.caller.Work.Context(), question)
