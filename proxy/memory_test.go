@@ -149,3 +149,29 @@ func TestCrowdShutsOutJunkAndThenStrangers(t *testing.T) {
 		r.expectNothingHeld()
 	})
 }
+
+func TestOldestLateLoginMakesWayWhileObserving(t *testing.T) {
+	onFakeTime(t, func(r *rig) {
+		r.start("mode: observe")
+		crowd := r.parts().Budgets.Requests.Claim()
+		defer crowd.Release()
+		if err := crowd.Grow(memory.OfProcess().Held() / 100 * 80); err != nil {
+			r.Fatal(err)
+		}
+		r.hook.set(allows(quick).except("hung", hangs()))
+		older := r.beginAsking(tokenReview("hung-1"))
+		pass(time.Second)
+		newer := r.beginAsking(tokenReview("hung-2"))
+		pass(4 * time.Second)
+		if len(older) > 0 {
+			r.Fatal("a login made way before it was late")
+		}
+		r.expect("ann", event.Forwarded)
+		r.check(<-older, event.AtCapacity)
+		if len(newer) > 0 {
+			r.Error("two logins made way for one")
+		}
+		r.expect("bob", event.Forwarded)
+		r.check(<-newer, event.AtCapacity)
+	})
+}

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"hash/maphash"
 	"sync/atomic"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/pipeline"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/call"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
-	"github.com/breakwater/breakwater/proxy/internal/pipeline/shadow"
 	"github.com/breakwater/breakwater/proxy/internal/store"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/monitor"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/stats"
@@ -32,14 +30,11 @@ type webhook struct {
 	retire context.CancelFunc
 }
 
-// startWebhook is the one place where a webhook's parts are assembled.
 func (p *Proxy) startWebhook(r *route, remembered *store.Webhook, env environment) *webhook {
-	work, log, recorder := p.work, p.log.With(zap.String("webhook", r.Name)), stats.NewRecorder()
-	gate := p.takeGate(r, log)
-	caller := &call.Caller{Work: work, Log: log, Gate: gate.Gate, Budgets: p.held.Budgets(), Stats: recorder, Health: health.NewTracker(monitor.LogConditions(log))}
-	parts := &pipeline.Parts{Caller: caller, Verdicts: remembered, Families: recorder.Families, Audit: p.audit, Seed: maphash.MakeSeed()}
-	parts.Shadow = shadow.New(breaker.NewGate(breaker.Class(review.KindCount), r.gateSettings(), func(breaker.Change) {}), work, log, parts.Stats)
-	parts.Canary = canary.New(parts.Caller, remembered, &parts.Witness)
+	work, log := p.work, p.log.With(zap.String("webhook", r.Name))
+	gate, predictor := p.takeGate(r, log), breaker.NewGate(breaker.Class(review.KindCount), r.gateSettings(), func(breaker.Change) {})
+	caller := &call.Caller{Work: work, Log: log, Gate: gate.Gate, Budgets: p.held.Budgets(), Stats: stats.NewRecorder(), Health: health.NewTracker(monitor.LogConditions(log))}
+	parts := pipeline.NewParts(caller, predictor, remembered, p.audit)
 	ctx, retire := context.WithCancel(work.Context())
 	h := &webhook{parts: parts, gate: gate, monitor: monitor.New(parts.Caller, parts.Canary, log), retire: retire}
 	h.resolver = replicas.NewResolver(env.lookup, func(addresses []string) {

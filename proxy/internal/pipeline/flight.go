@@ -94,9 +94,6 @@ func (g *flights) join(key cache.Key, lateAfter time.Duration, detached bool) (f
 		leads = late && (!f.ticket.Spent() || time.Since(sent) >= askAgainAfter)
 	}
 	if leads {
-		if g.byKey == nil {
-			g.byKey = map[cache.Key]*flight{}
-		}
 		f, lead = &flight{key: key, done: make(chan struct{})}, context.Background()
 		g.byKey[key] = f
 		if !detached {

@@ -2,12 +2,10 @@ package pipeline
 
 import (
 	"bytes"
-	"container/list"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/breakwater/breakwater/breaker"
@@ -52,12 +50,23 @@ func (x *exchange) observe() {
 	}
 	ctx, giveUp := context.WithCancelCause(x.r.Context())
 	defer giveUp(nil)
+	// Anyone can cause a login, and here only memory bounds them while the webhook hangs. So one that is
+	// late makes way for a newcomer. Turning that away instead would let tokens that hang keep good ones out.
 	if x.Budgets.Crowded() {
-		x.observed.endOldestLate()
+		select {
+		case x.makeWay <- struct{}{}:
+		default:
+		}
 	}
 	if x.review.Kind == review.TokenReview {
-		place := x.observed.add(time.Now().Add(x.lateAfter()), giveUp)
-		defer x.observed.remove(place)
+		late := time.AfterFunc(x.lateAfter(), func() {
+			select {
+			case <-x.makeWay:
+				giveUp(memory.ErrAtCapacity)
+			case <-ctx.Done():
+			}
+		})
+		defer late.Stop()
 	}
 	x.relayReview(ctx, &o.ending, o.send)
 }
@@ -190,38 +199,4 @@ func typical(r *http.Request) bool {
 		}
 	}
 	return true
-}
-
-// observedLogins are the token reviews being relayed, oldest first. Anyone can cause
-// one, and in observe mode only memory bounds them while the webhook hangs.
-type observedLogins struct {
-	mu  sync.Mutex
-	out list.List
-}
-
-type observedLogin struct {
-	lateAt time.Time
-	cancel context.CancelCauseFunc
-}
-
-func (l *observedLogins) add(lateAt time.Time, cancel context.CancelCauseFunc) *list.Element {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.out.PushBack(observedLogin{lateAt, cancel})
-}
-
-func (l *observedLogins) remove(place *list.Element) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.out.Remove(place)
-}
-
-// endOldestLate makes room for a newcomer. Turning that away instead would let tokens
-// that hang keep good ones out.
-func (l *observedLogins) endOldestLate() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if oldest := l.out.Front(); oldest != nil && time.Now().After(oldest.Value.(observedLogin).lateAt) {
-		l.out.Remove(oldest).(observedLogin).cancel(memory.ErrAtCapacity)
-	}
 }

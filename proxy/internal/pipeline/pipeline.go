@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/proxy/internal/belief"
 	"github.com/breakwater/breakwater/proxy/internal/belief/canary"
@@ -14,6 +15,7 @@ import (
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/family"
 	"github.com/breakwater/breakwater/proxy/internal/pipeline/shadow"
 	"github.com/breakwater/breakwater/proxy/internal/store"
+	"github.com/breakwater/breakwater/proxy/internal/store/cache"
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/audit"
 	"github.com/breakwater/breakwater/proxy/match"
 	"github.com/breakwater/breakwater/proxy/review"
@@ -31,19 +33,30 @@ type Parts struct {
 	Families *family.Tracker
 	// Audit is the process's.
 	Audit *audit.Trail
-	// Seed turns tokens and names into sources.
-	Seed maphash.Seed
 
 	// HeldRequests counts those that are on the budget.
 	HeldRequests atomic.Int64
 
+	// seed turns tokens and names into sources.
+	seed    maphash.Seed
 	passing atomic.Int64
 	flights flights
 	// latestRules are those of the last reload.
 	latestRules atomic.Pointer[match.Rules]
 	// longestTimeout is the longest that a caller has offered to wait, by kind.
 	longestTimeout [review.KindCount]atomic.Int64
-	observed       observedLogins
+	// makeWay is heard by each observed login that is late, the longest so first.
+	makeWay chan struct{}
+}
+
+// NewParts is the one place where they are assembled. predictor is the gate of observe mode's shadow.
+func NewParts(caller *call.Caller, predictor *breaker.Gate, verdicts *store.Webhook, trail *audit.Trail) *Parts {
+	p := &Parts{
+		Caller: caller, Verdicts: verdicts, Families: caller.Stats.Families, Audit: trail, Shadow: shadow.New(predictor, caller.Work, caller.Log, caller.Stats),
+		seed: maphash.MakeSeed(), flights: flights{byKey: map[cache.Key]*flight{}}, makeWay: make(chan struct{}),
+	}
+	p.Canary = canary.New(caller, verdicts, &p.Witness)
+	return p
 }
 
 // Touch takes each lock that a review needs, and so blocks if one is wedged.

@@ -67,7 +67,7 @@ func (x *exchange) newCall(hasStale bool) call.Call {
 		req.Service = x.route.Path // each path may fail alone
 	}
 	if who := x.review.Source(); who != "" {
-		req.Source = breaker.Source(maphash.Comparable(x.Seed, [2]string{req.Service, who}) | 1)
+		req.Source = breaker.Source(maphash.Comparable(x.seed, [2]string{req.Service, who}) | 1)
 	}
 	route := x.route
 	route.Spread = x.review.Spread()
