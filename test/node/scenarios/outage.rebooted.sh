@@ -2,7 +2,8 @@
 . /mnt/scenarios/lib/all.sh
 
 # A limit on time, since the wait that it guards against was a timer of 60 s.
-stop_took=$(journalctl -b -1 -o short-unix -u "$(<scope)" | awk '/Stopping/ {began = $1} /Stopped/ && began {printf "%d", $1 - began}')
+check "Breakwater ran until the end of the shutdown" test -s stop_took
+stop_took=$(<stop_took)
 check "the reboot waited ${stop_took} s for Breakwater" test "$stop_took" -lt 30
 
 eventually "the pod starts after a reboot" breakwater_is_ready

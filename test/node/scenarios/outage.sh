@@ -20,4 +20,6 @@ eventually "the kubelet starts the container again" breakwater_is_ready
 check "a known user stays in after the kill" gets_in bob
 check "an unknown user is still kept out" is_kept_out stranger
 
-basename "$(cat "/proc/$(breakwater_pid)/cgroup")" >scope
+# A copy, since /mnt is unmounted first.
+cp /mnt/scenarios/time-stop.sh .
+systemd-run -q --unit time-stop -p DefaultDependencies=no bash /root/time-stop.sh "$(breakwater_pid)"
