@@ -15,10 +15,8 @@ import (
 )
 
 func newInjectCommand() *cobra.Command {
-	var (
-		options   inject.Options
-		overrides string
-	)
+	var options inject.Options
+	var overrides string
 	cmd := &cobra.Command{
 		Use:   "inject --service NAME --image IMAGE",
 		Short: "Add the sidecar to a webhook's manifests",

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -75,6 +77,53 @@ func (f File) Values() (values []Node) {
 // Root returns the first value. If there is none it is empty, and is no part of the file.
 func (f File) Root() Node {
 	return append(f.Values(), Node{Node: new(yaml.Node), doc: new(document)})[0]
+}
+
+// Object is a Kubernetes object: a document, or an item of a List.
+type Object struct {
+	Node
+	Group, Kind, Name, Namespace string
+}
+
+// String escapes the kind too, since it comes from the input.
+func (o *Object) String() string {
+	return fmt.Sprintf("%s %q", strings.Trim(strconv.Quote(o.Kind), `"`), o.Name)
+}
+
+// Pod returns what has the metadata and spec of an object's pods, and whether it is of a kind that runs servers.
+func (o *Object) Pod() (pod Node, runs bool) {
+	if o.Kind == "Pod" {
+		return o.Node, true
+	}
+	kinds := []string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "DeploymentConfig", "Rollout"}
+	return o.Get("spec", "template"), slices.Contains(kinds, o.Kind)
+}
+
+// Objects opens up each List.
+func (f File) Objects() ([]*Object, error) { return objectsIn(f.Values(), "") }
+
+// objectsIn takes a kind for the items of a typed list, which may leave theirs out.
+func objectsIn(values []Node, kind string) (objects []*Object, err error) {
+	for _, n := range slices.DeleteFunc(values, func(n Node) bool { return !n.Exists() }) {
+		o := &Object{Node: n, Kind: cmp.Or(n.Get("kind").Value, kind), Name: n.Get("metadata", "name").Value}
+		if namespace := n.Get("metadata", "namespace"); namespace.Exists() {
+			o.Namespace = namespace.Value
+		}
+		if group, _, found := strings.Cut(n.Get("apiVersion").Value, "/"); found {
+			o.Group = group
+		}
+		within := []*Object{o}
+		if itemKind, isList := strings.CutSuffix(o.Kind, "List"); isList && n.Get("items").Kind == yaml.SequenceNode {
+			within, err = objectsIn(n.Get("items").Children(), itemKind)
+		} else if n.Kind != yaml.MappingNode {
+			err = fmt.Errorf("the document at line %d is not a Kubernetes object", n.DocumentLine())
+		}
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, within...)
+	}
+	return objects, nil
 }
 
 // Text returns the file with its edits.

@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -79,6 +80,12 @@ func Decode[T any](n Node) (value T, err error) {
 		err = kjson.UnmarshalCaseSensitivePreserveInts(text, &value)
 	}
 	return value, err
+}
+
+// Unmarshal is the lenient Decode, for a struct with no tags. It takes keys in either case, and a number as text.
+func (n Node) Unmarshal(into any) error {
+	text, err := dump(n.Node)
+	return cmp.Or(err, kubeyaml.Unmarshal(text, into))
 }
 
 // Set takes a Node, or anything that encodes as JSON. It makes the mappings above n

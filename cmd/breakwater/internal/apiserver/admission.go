@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net"
 	"net/url"
@@ -115,7 +114,7 @@ func (s *search) registrations(file string, data []byte) error {
 			Metadata meta.ObjectMeta
 			Webhooks []Registration
 		}
-		if err := json.Unmarshal(o.JSON, &parsed); err != nil {
+		if err := o.Unmarshal(&parsed); err != nil {
 			return process.Invalid(file, o.Kind, err)
 		}
 		for _, r := range parsed.Webhooks {

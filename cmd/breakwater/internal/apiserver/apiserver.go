@@ -14,6 +14,7 @@ import (
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
 	"github.com/breakwater/breakwater/config/userfile"
+	"github.com/breakwater/breakwater/config/yamldoc"
 )
 
 // Names that kube-apiserver gives: to the flags whose files set webhooks up, and to the plugin that sends image reviews.
@@ -45,14 +46,14 @@ func Read(file, patches string) (*Server, error) {
 	}
 	s := &Server{Process: process.New(file)}
 	data, _ := process.ReadText(file) // It may be a folder, and process.Read reports the rest.
-	var objects []process.Object
+	var objects []*yamldoc.Object
 	if process.IsManifest(data) {
 		objects, err = process.Objects(file, data)
 	}
-	switch kubeadm, rancher := kubeadmDocuments(objects), rancherConfigOf(file, data); {
+	switch rancher := rancherConfigOf(file, data); {
 	case err != nil:
-	case len(kubeadm) > 0:
-		err = s.readKubeadm(kubeadm, patches)
+	case slices.ContainsFunc(objects, isKubeadms):
+		err = s.readKubeadm(objects, patches)
 	case patches != "":
 		err = fmt.Errorf("%s is not kubeadm's config, so no patches apply to it", file)
 	case len(objects) > 0 && objects[0].Kind == "AuthorizationConfiguration":

@@ -18,6 +18,7 @@ import (
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/distro"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
+	"github.com/breakwater/breakwater/config/yamldoc"
 )
 
 // kubeadmConfig is what we read of all of kubeadm's kinds together.
@@ -50,25 +51,20 @@ func (a *extraArgs) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// kubeadmDocuments picks kubeadm's own kinds, and the one inside its ConfigMap.
-func kubeadmDocuments(objects []process.Object) (documents [][]byte) {
-	for _, o := range objects {
-		var configMap struct{ Data map[string]string }
-		_ = json.Unmarshal(o.JSON, &configMap) // Another kind has no such data.
-		if inside := configMap.Data["ClusterConfiguration"]; inside != "" {
-			documents = append(documents, []byte(inside))
-		} else if slices.Contains([]string{"ClusterConfiguration", "InitConfiguration", "JoinConfiguration", "UpgradeConfiguration"}, o.Kind) {
-			documents = append(documents, o.JSON)
-		}
-	}
-	return documents
+// isKubeadms picks kubeadm's own kinds, and its ConfigMap.
+func isKubeadms(o *yamldoc.Object) bool {
+	kinds := []string{"ClusterConfiguration", "InitConfiguration", "JoinConfiguration", "UpgradeConfiguration"}
+	return slices.Contains(kinds, o.Kind) || o.Get("data", "ClusterConfiguration").Value != ""
 }
 
 // readKubeadm makes the pod that kubeadm would, as far as webhooks are concerned.
-func (s *Server) readKubeadm(documents [][]byte, patches string) (err error) {
+func (s *Server) readKubeadm(objects []*yamldoc.Object, patches string) (err error) {
 	var c kubeadmConfig
-	for _, document := range documents {
-		if err := yaml.Unmarshal(document, &c); err != nil {
+	for _, o := range objects {
+		if isKubeadms(o) {
+			err = cmp.Or(o.Unmarshal(&c), yaml.Unmarshal([]byte(o.Get("data", "ClusterConfiguration").Value), &c))
+		}
+		if err != nil {
 			return process.Invalid(s.File, "kubeadm config", err)
 		}
 	}
@@ -136,9 +132,9 @@ func applyPatches(pod *core.Pod, dir string) error {
 			return nil
 		}
 		data, readErr := process.ReadText(file)
-		patches, parseErr := process.Objects(file, data)
-		for _, patch := range patches {
-			document, err = applyPatch(document, patch.JSON, name[1])
+		patches, parseErr := process.ParseYAML(file, data)
+		for _, patch := range patches.Values() {
+			document, err = applyPatch(document, patch, name[1])
 			if errors.Is(err, errByIndex) {
 				return fmt.Errorf("%s cannot be followed: %w", file, err)
 			} else if err != nil {
@@ -157,7 +153,8 @@ func applyPatches(pod *core.Pod, dir string) error {
 	return nil
 }
 
-func applyPatch(document, patch []byte, suffix string) ([]byte, error) {
+func applyPatch(document []byte, written yamldoc.Node, suffix string) ([]byte, error) {
+	patch, _ := yamldoc.Decode[json.RawMessage](written) // With no JSON, applying it fails.
 	if suffix == "merge" {
 		return jsonpatch.MergePatch(document, patch)
 	} else if suffix != "json" {

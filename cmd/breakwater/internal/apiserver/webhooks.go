@@ -11,6 +11,8 @@ import (
 	"time"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/breakwater/breakwater/config/userfile"
 	"github.com/breakwater/breakwater/proxy/review"
@@ -184,4 +186,14 @@ func (s *Server) ReadKubeconfig(file string) (*upstream.Kubeconfig, error) {
 		return nil, cmp.Or(readErr, fmt.Errorf("%s is not a valid kubeconfig: %w", file, err))
 	}
 	return k, nil
+}
+
+// EncodeKubeconfig writes one with a single context.
+func EncodeKubeconfig(name string, cluster *api.Cluster, user *api.AuthInfo) ([]byte, error) {
+	return clientcmd.Write(api.Config{
+		CurrentContext: name,
+		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: program}},
+		Clusters:       map[string]*api.Cluster{name: cluster},
+		AuthInfos:      map[string]*api.AuthInfo{program: user},
+	})
 }

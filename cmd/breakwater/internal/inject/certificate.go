@@ -156,7 +156,7 @@ func (in *injection) secretFiles(name string) files {
 			known[corev1.TLSCertKey], known[corev1.TLSPrivateKeyKey] = &x509.Certificate{DNSNames: []string{in.serverName()}}, nil
 		}
 	}
-	for _, o := range filter(in.all("cert-manager.io", "Certificate"), func(o *object) bool { return o.Get("spec", "secretName").Value == name }) {
+	for _, o := range filter(in.all("cert-manager.io", "Certificate"), func(o *yamldoc.Object) bool { return o.Get("spec", "secretName").Value == name }) {
 		known[corev1.TLSCertKey], known[corev1.TLSPrivateKeyKey] = requestedBy(o), nil
 	}
 	return known
@@ -164,7 +164,7 @@ func (in *injection) secretFiles(name string) files {
 
 // filled reports whether anything in the manifests fills a Secret, which may be a program that is told its name.
 func (in *injection) filled(name string) bool {
-	return len(in.secretFiles(name)) > 0 || slices.ContainsFunc(in.objects, func(o *object) bool {
+	return len(in.secretFiles(name)) > 0 || slices.ContainsFunc(in.objects, func(o *yamldoc.Object) bool {
 		return holds(o.Get("spec", "template", "spec").Node, func(value string) bool { return strings.HasPrefix(value, "-") && strings.HasSuffix(value, "="+name) })
 	})
 }
@@ -177,7 +177,7 @@ func leafIn(data []byte) *x509.Certificate {
 }
 
 // requestedBy is the certificate that a cert-manager Certificate will yield.
-func requestedBy(o *object) *x509.Certificate {
+func requestedBy(o *yamldoc.Object) *x509.Certificate {
 	spec, _ := specOf[struct { // one that is not valid yields none
 		DNSNames    []string `json:"dnsNames"`
 		IPAddresses []net.IP `json:"ipAddresses"`

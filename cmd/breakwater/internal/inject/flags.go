@@ -60,7 +60,7 @@ func wordsOf(name string) string {
 
 // aboutServing reports whether each word of a name is about serving, or is one of the webhook's own names.
 func (in *injection) aboutServing(name string) bool {
-	own := " " + wordsOf(strings.Join([]string{in.Service, in.workload.name, in.webhook.Name, in.podLabels()["app"], in.podLabels()["app.kubernetes.io/name"]}, " "))
+	own := " " + wordsOf(strings.Join([]string{in.Service, in.workload.Name, in.webhook.Name, in.podLabels()["app"], in.podLabels()["app.kubernetes.io/name"]}, " "))
 	return !slices.ContainsFunc(strings.Fields(wordsOf(name)), func(word string) bool {
 		return !servingWord.MatchString(word) && !strings.Contains(own+" ", " "+word+" ") && (len(word) < 4 || !strings.Contains(own, " "+word))
 	})

@@ -63,7 +63,7 @@ func (o Options) Validate() error {
 // injection is one run: what was asked, and what has been found so far.
 type injection struct {
 	Options
-	objects []*object
+	objects []*yamldoc.Object
 	target
 	flags []flag
 	// listen and admin are the sidecar's ports, and settings its config.

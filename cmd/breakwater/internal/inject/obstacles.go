@@ -83,9 +83,9 @@ func (in *injection) otherTraffic() string {
 	if port := in.servicePort; port.AppProtocol != nil && streaming.MatchString(*port.AppProtocol) || streaming.MatchString(port.Name) {
 		return fmt.Sprintf("%s, being marked for gRPC or WebSockets,", in.service)
 	}
-	return in.firstObject(func(o *object) bool {
+	return in.firstObject(func(o *yamldoc.Object) bool {
 		ofOurs := in.namespace == "" || o.Get("spec", "service", "namespace").Value == in.namespace
-		return (o.kind == "APIService" && ofOurs || o.kind == "Ingress" || strings.HasSuffix(o.kind, "Route")) && in.leadsToPort(o.Get("spec"))
+		return (o.Kind == "APIService" && ofOurs || o.Kind == "Ingress" || strings.HasSuffix(o.Kind, "Route")) && in.leadsToPort(o.Get("spec"))
 	})
 }
 
@@ -99,16 +99,16 @@ func (in *injection) leadsToPort(n yamldoc.Node) bool {
 }
 
 func (in *injection) foreignPolicy() string {
-	return in.firstObject(func(o *object) bool {
-		return policyGroups.MatchString(o.group) && mentions(o.Get("spec"), in.webhookPort) && !mentions(o.Get("spec"), in.listen.ContainerPort)
+	return in.firstObject(func(o *yamldoc.Object) bool {
+		return policyGroups.MatchString(o.Group) && mentions(o.Get("spec"), in.webhookPort) && !mentions(o.Get("spec"), in.listen.ContainerPort)
 	})
 }
 
 // rolloutBlocker finds a registration under which the rollout needs the webhook's consent.
 // Under any other, the gap that a port with no name leaves closes by itself.
 func (in *injection) rolloutBlocker() string {
-	return in.firstObject(func(o *object) bool {
-		return in.portName == "" && o.group == "admissionregistration.k8s.io" && slices.ContainsFunc(o.Get("webhooks").Children(), func(hook yamldoc.Node) bool {
+	return in.firstObject(func(o *yamldoc.Object) bool {
+		return in.portName == "" && o.Group == "admissionregistration.k8s.io" && slices.ContainsFunc(o.Get("webhooks").Children(), func(hook yamldoc.Node) bool {
 			narrowed := len(hook.Get("namespaceSelector").Content)+len(hook.Get("objectSelector").Content)+len(hook.Get("matchConditions").Content) > 0
 			return in.leadsToPort(hook.Get("clientConfig")) && hook.Get("failurePolicy").Value != "Ignore" && !narrowed &&
 				slices.ContainsFunc(hook.Get("rules").Children(), coversRollout)
@@ -122,8 +122,8 @@ func coversRollout(rule yamldoc.Node) bool {
 	})
 }
 
-func (in *injection) firstObject(matches func(*object) bool) string {
-	if found := in.where(matches); len(found) > 0 {
+func (in *injection) firstObject(matches func(*yamldoc.Object) bool) string {
+	if found := filter(filter(in.objects, in.isNear), matches); len(found) > 0 {
 		return found[0].String()
 	}
 	return ""

@@ -113,8 +113,8 @@ func injected(t *testing.T, input string, options Options) outcome {
 
 func configMapData(t *testing.T, in *injection, name string) map[string]string {
 	t.Helper()
-	found := filter(in.objects, func(o *object) bool {
-		return o.kind == "ConfigMap" && o.name == name && o.namespace == in.workload.namespace
+	found := filter(in.objects, func(o *yamldoc.Object) bool {
+		return o.Kind == "ConfigMap" && o.Name == name && o.Namespace == in.workload.Namespace
 	})
 	if len(found) != 1 {
 		t.Fatalf("%d ConfigMaps are named %s beside the workload", len(found), name)

@@ -8,7 +8,9 @@ import (
 	"go.yaml.in/yaml/v4"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/config/yamldoc"
 )
@@ -16,26 +18,12 @@ import (
 const (
 	configKey     = "breakwater.yaml"
 	kubeconfigKey = "webhook.kubeconfig"
-
-	// The pod has its loopback to itself, so there is nobody to guard against. A
-	// check there could only fail, as it would each time that the webhook was
-	// slower than the sidecar to take up a renewed certificate.
-	loopbackKubeconfig = `# The webhook is on the pod's own loopback, so its certificate is not checked.
-apiVersion: v1
-kind: Config
-current-context: webhook
-contexts:
-- {name: webhook, context: {cluster: webhook}}
-clusters:
-- name: webhook
-  cluster: {server: %q, insecure-skip-tls-verify: true}
-`
 )
 
 func (in *injection) newConfigMap(cert *volume) (*corev1.ConfigMap, error) {
 	made := &corev1.ConfigMap{Data: map[string]string{}}
-	made.APIVersion, made.Kind, made.Namespace = "v1", "ConfigMap", in.workload.namespace
-	made.Name = unique(in.workload.name+"-"+sidecarName, validation.DNS1123SubdomainMaxLength, func(name string) bool { return len(in.named("ConfigMap", name)) > 0 })
+	made.APIVersion, made.Kind, made.Namespace = "v1", "ConfigMap", in.workload.Namespace
+	made.Name = unique(in.workload.Name+"-"+sidecarName, validation.DNS1123SubdomainMaxLength, func(name string) bool { return len(in.named("ConfigMap", name)) > 0 })
 	file := builtIn("example/" + configKey)
 	settings := file.Root()
 	settings.Get("listen", "address").Value = fmt.Sprint(":", in.listen.ContainerPort)
@@ -48,7 +36,10 @@ func (in *injection) newConfigMap(cert *volume) (*corev1.ConfigMap, error) {
 	url, upstream := fmt.Sprint("https://127.0.0.1:", in.webhookPort), settings.Get("webhooks", "0", "upstream")
 	switch {
 	case in.CAFile == "":
-		made.Data[kubeconfigKey] = fmt.Sprintf(loopbackKubeconfig, url)
+		// The pod has its loopback to itself, so there is nobody to guard against. A check there could
+		// only fail, as it would each time that the webhook was slower to take up a renewed certificate.
+		text, _ := apiserver.EncodeKubeconfig("webhook", &api.Cluster{Server: url, InsecureSkipTLSVerify: true}, api.NewAuthInfo()) // It always encodes.
+		made.Data[kubeconfigKey] = "# The webhook is on the pod's own loopback, so its certificate is not checked.\n" + string(text)
 		upstream.Set(map[string]string{"kubeconfig": kubeconfigKey})
 	case in.ServerName == "" && in.namespace == "":
 		return nil, errors.New("the manifests give no namespace, so the name in the webhook's certificate is not known; pass --namespace or --server-name")
@@ -68,7 +59,7 @@ func (in *injection) updateConfigMap() error {
 	}
 	for _, o := range in.all("", "ConfigMap") {
 		stored := o.Get("data", configKey)
-		if stored.Value == "" || !slices.ContainsFunc(in.pod.Volumes, func(v corev1.Volume) bool { return v.ConfigMap != nil && v.ConfigMap.Name == o.name }) {
+		if stored.Value == "" || !slices.ContainsFunc(in.pod.Volumes, func(v corev1.Volume) bool { return v.ConfigMap != nil && v.ConfigMap.Name == o.Name }) {
 			continue
 		}
 		_, invalid := config.Parse(configDir+"/"+configKey, []byte(stored.Value))

@@ -17,18 +17,15 @@ import (
 
 const httpsPort = 443
 
-// workloads are the kinds that run servers. All but Pod have their pod under spec.template.
-var workloads = []string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "DeploymentConfig", "Rollout", "Pod"}
-
 // target is the way from the Service to the webhook. Each value is as it was before any edit, and its node is where to edit it.
 type target struct {
-	service         *object
+	service         *yamldoc.Object
 	servicePort     corev1.ServicePort
 	servicePortNode yamldoc.Node
 	// namespace is empty if neither the manifests nor the flags give one.
 	namespace string
 
-	workload         *object
+	workload         *yamldoc.Object
 	pod              corev1.PodSpec
 	podNode, podMeta yamldoc.Node
 	// others are the workloads that the Service also selects.
@@ -49,7 +46,7 @@ func (t *target) containers() []corev1.Container {
 func (t *target) podLabels() labels.Set { return t.podMeta.Get("labels").Strings() }
 
 func (in *injection) findTarget(file yamldoc.File) (err error) {
-	in.objects, err = objectsIn(file.Values(), "")
+	in.objects, err = file.Objects()
 	if len(in.objects) == 0 {
 		return cmp.Or(err, errors.New("standard input holds no Kubernetes object; pipe in the webhook's manifests"))
 	}
@@ -58,12 +55,12 @@ func (in *injection) findTarget(file yamldoc.File) (err error) {
 	switch {
 	case len(named) == 0:
 		return fmt.Errorf("there is no Service %q in the input; check --namespace, or pass --service with one that it has (%s)",
-			in.Service, list(in.all("", "Service"), func(o *object) string { return o.name }))
+			in.Service, list(in.all("", "Service"), func(o *yamldoc.Object) string { return o.Name }))
 	case len(named) > 1:
 		return fmt.Errorf("there are %d Services named %q; pass --namespace with one of %s, or remove the copy",
-			len(named), in.Service, list(named, func(o *object) string { return o.namespace }))
+			len(named), in.Service, list(named, func(o *yamldoc.Object) string { return o.Namespace }))
 	}
-	in.service, in.namespace = named[0], cmp.Or(named[0].namespace, in.namespace)
+	in.service, in.namespace = named[0], cmp.Or(named[0].Namespace, in.namespace)
 	spec, err := specOf[corev1.ServiceSpec](in.service)
 	switch {
 	case err != nil:
@@ -101,27 +98,24 @@ func (t *target) selects(selector map[string]string) bool {
 
 func (in *injection) findWorkload(selector labels.Set) (err error) {
 	var selected []target
-	for _, o := range in.where(func(o *object) bool { return slices.Contains(workloads, o.kind) }) {
-		template := []string{"spec", "template"}
-		if o.kind == "Pod" {
-			template = nil
-		}
+	for _, o := range filter(in.objects, in.isNear) {
+		pod, runs := o.Pod()
 		candidate := in.target
-		candidate.workload, candidate.namespace = o, cmp.Or(o.namespace, in.namespace)
-		candidate.podNode, candidate.podMeta = o.Get(template...).Get("spec"), o.Get(template...).Get("metadata")
+		candidate.workload, candidate.namespace = o, cmp.Or(o.Namespace, in.namespace)
+		candidate.podNode, candidate.podMeta = pod.Get("spec"), pod.Get("metadata")
 		// A chart's test pods often carry the labels of what they test.
-		if !candidate.selects(selector) || o.kind == "Pod" && candidate.podMeta.Get("annotations", "helm.sh/hook").Exists() {
+		if !runs || !candidate.selects(selector) || o.Kind == "Pod" && candidate.podMeta.Get("annotations", "helm.sh/hook").Exists() {
 			continue
 		}
-		candidate.pod, err = specOf[corev1.PodSpec](o, template...)
+		candidate.pod, err = specOf[corev1.PodSpec](&yamldoc.Object{Node: pod, Kind: o.Kind, Name: o.Name})
 		if err != nil {
 			return err
 		}
 		selected = append(selected, candidate)
 	}
-	name := func(t target) string { return t.workload.kind + "/" + t.workload.name }
+	name := func(t target) string { return t.workload.Kind + "/" + t.workload.Name }
 	chosen := filter(selected, func(t target) bool {
-		return in.Workload == "" || in.Workload == t.workload.name || strings.EqualFold(in.Workload, name(t))
+		return in.Workload == "" || in.Workload == t.workload.Name || strings.EqualFold(in.Workload, name(t))
 	})
 	// Pods that lack a named port are not among that port's endpoints.
 	if serving := filter(chosen, func(t target) bool { return t.findContainer("") == nil }); len(serving) > 0 && in.servicePort.TargetPort.StrVal != "" {

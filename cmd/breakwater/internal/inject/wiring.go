@@ -94,7 +94,7 @@ func (in *injection) rewire() error {
 
 // keepOtherPortsDirect keeps other Service ports from following the name to the sidecar.
 func (in *injection) keepOtherPortsDirect() error {
-	for _, service := range filter(in.all("", "Service"), func(o *object) bool { return in.selects(o.Get("spec", "selector").Strings()) }) {
+	for _, service := range filter(in.all("", "Service"), func(o *yamldoc.Object) bool { return in.selects(o.Get("spec", "selector").Strings()) }) {
 		spec, err := specOf[corev1.ServiceSpec](service)
 		if err != nil {
 			return err
@@ -149,7 +149,7 @@ func lists(ports string, port int32) bool {
 	})
 }
 
-func (in *injection) extendPolicy(policy *object, listen int32) error {
+func (in *injection) extendPolicy(policy *yamldoc.Object, listen int32) error {
 	spec, err := specOf[networkingv1.NetworkPolicySpec](policy)
 	if err != nil {
 		return err

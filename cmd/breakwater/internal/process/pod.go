@@ -1,18 +1,16 @@
 package process
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"regexp"
 	"slices"
 
 	core "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/breakwater/breakwater/config/yamldoc"
 )
 
 var hasKind = regexp.MustCompile(`(?m)(^|[{,])\s*["']?kind["']?\s*:`)
@@ -20,51 +18,36 @@ var hasKind = regexp.MustCompile(`(?m)(^|[{,])\s*["']?kind["']?\s*:`)
 // IsManifest reports whether text holds Kubernetes objects.
 func IsManifest(text []byte) bool { return hasKind.Match(text) }
 
-// Object is one document of a manifest, or one item of a List.
-type Object struct {
-	Kind string
-	JSON []byte `json:"-"`
+// ParseYAML quotes nothing of the file in its error.
+func ParseYAML(file string, data []byte) (yamldoc.File, error) {
+	parsed, err := yamldoc.Parse(string(data))
+	if err != nil {
+		return nil, Invalid(file, "YAML file", cmp.Or(errors.Unwrap(err), err))
+	}
+	return parsed, nil
 }
 
-// Objects splits the text of a file, and leaves out empty documents.
-func Objects(file string, data []byte) (objects []Object, err error) {
-	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); ; {
-		var document json.RawMessage
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return slices.DeleteFunc(objects, func(o Object) bool { return len(o.JSON) == 0 || string(o.JSON) == "null" }), nil
-		} else if err != nil {
-			return nil, Invalid(file, "manifest", err)
-		}
-		var list struct{ Items []json.RawMessage }
-		_ = json.Unmarshal(document, &list) // What is no List has no items,
-		for _, item := range append(list.Items, document) {
-			o := Object{JSON: item}
-			_ = json.Unmarshal(item, &o) // and what is no object has no kind.
-			objects = append(objects, o)
-		}
+// Objects splits the text of a manifest.
+func Objects(file string, data []byte) ([]*yamldoc.Object, error) {
+	parsed, err := ParseYAML(file, data)
+	objects, notObject := parsed.Objects()
+	if notObject != nil {
+		err = fmt.Errorf("%s: %w", file, notObject)
 	}
+	return objects, err
 }
 
 func (p *Process) readWorkload(data []byte, program string) error {
 	objects, err := Objects(p.File, data)
 	problem := fmt.Errorf("%s is not of kind Pod, nor any other that says how %s starts", p.File, program)
 	for _, o := range objects {
-		var workload struct {
-			Spec struct{ Template core.PodTemplateSpec }
-		}
-		switch o.Kind {
-		case "Pod":
-			err = yaml.Unmarshal(o.JSON, &workload.Spec.Template)
-		case "Deployment", "StatefulSet", "DaemonSet":
-			err = yaml.Unmarshal(o.JSON, &workload)
-		default:
+		var pod core.PodTemplateSpec
+		if template, runs := o.Pod(); !runs {
 			continue
-		}
-		if err != nil {
+		} else if err := template.Unmarshal(&pod); err != nil {
 			return Invalid(p.File, o.Kind+" manifest", err)
 		}
-		p.SetPod(&workload.Spec.Template.Spec, program)
+		p.SetPod(&pod.Spec, program)
 		if p.Pod != nil {
 			return nil
 		}

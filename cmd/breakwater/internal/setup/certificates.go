@@ -61,7 +61,7 @@ func (p *Plan) addCertificates() error {
 			p.add(apiServerDir+admissionClient, p.encoded(clientcmd.Write(api.Config{AuthInfos: users})), apiServerOnly)
 		} else if kind != "" {
 			cluster := &api.Cluster{Server: urlOf(p.Config.Listen.Address, w.Path), CertificateAuthorityData: root}
-			p.add(apiServerDir+name, p.encoded(encodeKubeconfig("breakwater", cluster, client(name))), apiServerOnly)
+			p.add(apiServerDir+name, p.encoded(apiserver.EncodeKubeconfig("breakwater", cluster, client(name))), apiServerOnly)
 		}
 	}
 	return nil

@@ -14,8 +14,6 @@ import (
 	"strings"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/process"
@@ -174,7 +172,7 @@ func (p *Plan) copyKubeconfig(w config.Webhook, source string, text []byte) (cop
 		// Even a certificate's file may hold its key too.
 		copies = append(copies, file{name: proxyDir + *path, data: data, audience: proxyOnly})
 	}
-	data, err := encodeKubeconfig("webhook", k.Cluster, k.User)
+	data, err := apiserver.EncodeKubeconfig("webhook", k.Cluster, k.User)
 	return append(copies, file{name: proxyDir + name, data: data, audience: proxyOnly, slip: text}), err
 }
 
@@ -205,13 +203,4 @@ func (p *Plan) refuseLoop(server *url.URL) error {
 		return fmt.Errorf("it points at %s, where Breakwater itself would listen; give the webhook's original, or move Breakwater with --listen and --admin-listen", server.Host)
 	}
 	return nil
-}
-
-func encodeKubeconfig(name string, cluster *api.Cluster, user *api.AuthInfo) ([]byte, error) {
-	return clientcmd.Write(api.Config{
-		CurrentContext: name,
-		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: "kube-apiserver"}},
-		Clusters:       map[string]*api.Cluster{name: cluster},
-		AuthInfos:      map[string]*api.AuthInfo{"kube-apiserver": user},
-	})
 }

@@ -23,13 +23,10 @@ type document struct {
 type section struct{ node yamldoc.Node }
 
 func parseDocument(name string, text []byte) (*document, error) {
-	file, err := yamldoc.Parse(string(text))
-	if err != nil {
-		return nil, process.Invalid(name, "YAML file", cmp.Or(errors.Unwrap(err), err))
-	}
+	file, err := process.ParseYAML(name, text)
 	root := file.Root()
 	if root.Kind != yaml.MappingNode {
-		return nil, errors.New(show(name) + " holds no settings")
+		return nil, cmp.Or(err, errors.New(show(name)+" holds no settings"))
 	}
 	root.Style = 0 // Kubernetes takes text that starts with a brace for JSON.
 	return &document{section{root}, file, string(text)}, nil

@@ -76,7 +76,7 @@ func (p *Plan) addSidecarTrust(k *upstream.Kubeconfig, entry section) (err error
 		entry.set("upstream.kubeconfig", kubeconfigRole)
 		p.document.remove("listen.tls", "serverName")
 		cluster := &api.Cluster{Server: server, TLSServerName: name, InsecureSkipTLSVerify: true}
-		p.add(kubeconfigRole, p.encoded(encodeKubeconfig("webhook", cluster, api.NewAuthInfo())), everyone)
+		p.add(kubeconfigRole, p.encoded(apiserver.EncodeKubeconfig("webhook", cluster, api.NewAuthInfo())), everyone)
 		return nil
 	}
 	p.document.set("listen.tls.serverName", name)
