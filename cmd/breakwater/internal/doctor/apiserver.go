@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -74,9 +75,7 @@ func authorization(k *upstream.Kubeconfig) string {
 // findWebhooks returns none if it has reported why.
 func (x exam) findWebhooks() []apiserver.Webhook {
 	all, problems := x.api.Webhooks(x.WebhookConfigs...)
-	for _, err := range problems {
-		x.fail("manifest", err)
-	}
+	x.fail("manifest", errors.Join(problems...))
 	x.examineFlags(all)
 	admits := slices.ContainsFunc(x.cfg.Webhooks, func(w config.Webhook) bool { return x.kindOf(w) == apiserver.Admission })
 	switch {

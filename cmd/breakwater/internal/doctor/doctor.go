@@ -134,8 +134,11 @@ func (x exam) ok(check, format string, args ...any) {
 	x.add(OK, check, fmt.Sprintf(format, args...), "")
 }
 
-// fail reports each line of an error. Breakwater's errors give their remedy after the last semicolon.
+// fail reports each line of an error, if any. Breakwater's errors give their remedy after the last semicolon.
 func (x exam) fail(check string, err error) {
+	if err == nil {
+		return
+	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {
 		if i := strings.LastIndex(line, "; "); i >= 0 {
 			x.add(Fail, check, line[:i], line[i+2:])

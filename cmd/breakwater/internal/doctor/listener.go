@@ -78,9 +78,7 @@ func (x exam) examineDetours(w apiserver.Webhook, k *upstream.Kubeconfig) {
 			Connection struct{ ProxyProtocol string }
 		}
 	}](x.api, x.api.Flags["egress-selector-config-file"], "EgressSelectorConfiguration")
-	if err != nil {
-		x.fail("proxy", err)
-	}
+	x.fail("proxy", err)
 	for _, selection := range egress.EgressSelections {
 		if name := strings.ToLower(selection.Name); (name == "controlplane" || name == "master") && selection.Connection.ProxyProtocol != "Direct" {
 			x.add(Warn, "proxy", "its egress selector sends webhook calls through a tunnel, whose far end may not reach "+k.URL.Host, "make the controlplane selection Direct")

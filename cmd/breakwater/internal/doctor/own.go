@@ -64,9 +64,8 @@ func (x exam) examineOwn(own *process.Process) {
 		soft = 0
 	}
 	warnings, err := server.Check(x.cfg, cmp.Or(memory.Limit(soft), memory.OfContainer(own.MemoryMax), memory.OfProcess()))
-	if err != nil {
-		x.fail("files", err)
-	} else {
+	x.fail("files", err)
+	if err == nil {
 		x.ok("files", "the config and every file it names load")
 	}
 	for _, warning := range warnings {
