@@ -2,11 +2,17 @@ package doctor
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	admission "k8s.io/api/admission/v1"
 	registration "k8s.io/api/admissionregistration/v1"
+	apps "k8s.io/api/apps/v1"
+	core "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"sigs.k8s.io/yaml"
 )
 
@@ -28,6 +34,26 @@ func TestADryRunMatchesTheWebhooksRules(t *testing.T) {
 		}
 		if got := fmt.Sprint(sent.Request.Operation, " ", sent.Request.Kind.String()); got != want || !*sent.Request.DryRun {
 			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestEachImitationIsAnObjectOfItsKind(t *testing.T) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(core.AddToScheme(scheme), apps.AddToScheme(scheme)); err != nil {
+		t.Fatal(err)
+	}
+	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
+	for _, imitation := range imitations {
+		group, kind, _ := strings.Cut(imitation, "/")
+		var sent admission.AdmissionReview
+		if err := json.Unmarshal(sample("admission", dryRun{Group: group, Version: "v1", Kind: kind, Operation: registration.Update}), &sent); err != nil {
+			t.Fatal(imitation, err)
+		}
+		for _, object := range [][]byte{sent.Request.Object.Raw, sent.Request.OldObject.Raw} {
+			if _, _, err := decoder.Decode(object, nil, nil); err != nil {
+				t.Errorf("%s: %v in %s", imitation, err, object)
+			}
 		}
 	}
 }
