@@ -3,7 +3,7 @@
 // It follows the Service to a workload and a container's port (target.go), refuses
 // what a sidecar would break (obstacles.go) and finds the serving certificate
 // (certificate.go). Then it adds the container and its ConfigMap (sidecar.go,
-// resources.go, settings.go) and leads the port's traffic to it (wiring.go, firewall.go).
+// settings.go) and leads the port's traffic to it (wiring.go).
 //
 // # Evidence
 //
