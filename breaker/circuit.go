@@ -55,7 +55,7 @@ func (s *state) serviceOf(req *Request) *service {
 	if svc != nil {
 		return svc
 	}
-	if len(s.services) >= max(maxServices, 2*s.inUse) {
+	if len(s.services) >= max(maxServices, 2*len(s.out)) {
 		maps.DeleteFunc(s.services, func(key serviceKey, svc *service) bool { return key.name != "" && svc.out == 0 })
 	}
 	svc = &service{serviceKey: req.service()}

@@ -47,6 +47,6 @@
 // call passes; slots kept for higher flows, and a turn owed to lower ones; and a quarter
 // of the slots left by any one source or path.
 //
-// To add a rule, name it here and in [Rules], guard it with has, and see what
-// `make worlds ARGS='-without NAME'` loses. If nothing, delete it.
+// To add a rule, name it here and in test/worlds/rules.go, guard it with has, and see
+// what `make worlds ARGS='-without NAME'` loses. If nothing, delete it.
 package breaker

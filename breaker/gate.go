@@ -33,7 +33,7 @@ func (g *Gate) change(event func(s *state, now time.Time)) {
 	s, now := &g.state, time.Now()
 	event(s, now)
 	wait := s.dispatch(now)
-	idle := s.inUse == 0 && s.waiting == [FlowCount]int{}
+	idle := len(s.out) == 0 && s.waiting == [FlowCount]int{}
 	if !idle && (g.wakesAt.IsZero() || g.wakesAt.After(now.Add(wait))) {
 		g.wakesAt = now.Add(wait)
 		g.timer.Reset(wait)
@@ -43,10 +43,8 @@ func (g *Gate) change(event func(s *state, now time.Time)) {
 func (g *Gate) wake() {
 	g.change(func(s *state, now time.Time) {
 		g.wakesAt = time.Time{}
-		for _, r := range s.replicas {
-			for _, slot := range r.out {
-				s.mark(slot, now)
-			}
+		for _, slot := range s.out {
+			s.mark(slot, now)
 		}
 		for c := range s.classes {
 			s.thin(&s.classes[c], now)

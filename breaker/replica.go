@@ -56,7 +56,7 @@ func (r *replica) serving() bool { return !r.unlisted && r.state != LeftOut }
 
 // well reports that nothing has gone wrong at a replica since its last allow.
 func (r *replica) well() bool {
-	return r.strikes == 0 && r.count(func(slot *Slot) bool { return slot.late && !slot.overtaken }) == 0
+	return r.strikes == 0 && count(r.out, func(slot *Slot) bool { return slot.late && !slot.overtaken }) == 0
 }
 
 // load is the number of calls that the server behind an address may have. Unless both
@@ -92,12 +92,7 @@ func (s *state) setReplicas(addresses []string) {
 }
 
 // inService is never zero, since the last replica is never left out.
-func (s *state) inService() (n int) {
-	for _, r := range s.replicas {
-		n += one(r.serving())
-	}
-	return n
-}
+func (s *state) inService() int { return count(s.replicas, (*replica).serving) }
 
 // choose returns the least busy replica that a request may go to, of those that fit,
 // or nil. Of equals, it takes the one that has rested longest. Slow calls do not make
@@ -111,7 +106,7 @@ func (s *state) choose(req *Request, now time.Time, fits func(*replica) bool) (b
 		if !s.permits(req, r) || !fits(r) {
 			continue
 		}
-		busy := r.count(func(slot *Slot) bool { return !slot.slow })
+		busy := count(r.out, func(slot *Slot) bool { return !slot.slow })
 		if best == nil || busy < fewest || busy == fewest && r.lastSent < best.lastSent {
 			best, fewest = r, busy
 		}
@@ -144,16 +139,9 @@ func (s *state) anyServing(fits func(*replica) bool) bool {
 	return slices.ContainsFunc(s.replicas, func(r *replica) bool { return r.serving() && fits(r) })
 }
 
-func (s *state) count(fits func(*Slot) bool) (n int) {
-	for _, r := range s.replicas {
-		n += r.count(fits)
-	}
-	return n
-}
-
-func (r *replica) count(fits func(*Slot) bool) (n int) {
-	for _, slot := range r.out {
-		n += one(fits(slot))
+func count[T any](all []T, fits func(T) bool) (n int) {
+	for _, each := range all {
+		n += one(fits(each))
 	}
 	return n
 }

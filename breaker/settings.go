@@ -26,19 +26,10 @@ type Settings struct {
 	Without Rule
 }
 
-func (s *Settings) has(rule Rule) bool { return s.Without != rule }
-
-// Rule is one of those that the package's documentation lists.
+// Rule is the name of one of those that the package's documentation lists.
 type Rule string
 
-// Rules lists the rules that Settings.Without can name. The others keep a promise,
-// such as fairness, and have tests of their own.
-func Rules() []Rule {
-	return []Rule{
-		"overtake", "brisk", "deep", "shrink", "lapse", "look", "throttle", "hang-up", "junk",
-		"overdue", "shed", "circuit", "await", "patience", "flood", "crowd", "retry", "hedge", "leave-out",
-	}
-}
+func (s *Settings) has(rule Rule) bool { return s.Without != rule }
 
 // Change is news for the log: a circuit has opened or closed, or a limit has doubled or halved.
 type Change struct {

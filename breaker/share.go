@@ -20,11 +20,7 @@ func (c *company[K]) see(who K, now time.Time) {
 }
 
 func (c *company[K]) besides(who K, now time.Time) bool {
-	otherAt := c.lastAt
-	if who == c.last {
-		otherAt = c.otherAt
-	}
-	return now.Sub(otherAt) < companyFor
+	return now.Sub(c.otherAt) < companyFor || who != c.last && now.Sub(c.lastAt) < companyFor
 }
 
 // fair reports whether one more call for a request's source, and for its service, would
@@ -33,11 +29,11 @@ func (c *company[K]) besides(who K, now time.Time) bool {
 func (s *state) fair(req *Request, now time.Time) bool {
 	slots, party := s.Most*s.inService(), req.party()
 	share := max(1, slots-max(1, slots/4))
-	if s.inUse < share {
+	if len(s.out) < share {
 		return true
 	}
-	if party != 0 && (req.Background || s.sources.besides(party, now)) && s.count(func(slot *Slot) bool { return slot.party() == party }) >= share {
+	if party != 0 && (req.Background || s.sources.besides(party, now)) && count(s.out, func(slot *Slot) bool { return slot.party() == party }) >= share {
 		return false
 	}
-	return req.Service == "" || !s.paths.besides(req.Service, now) || s.count(func(slot *Slot) bool { return slot.Service == req.Service }) < share
+	return req.Service == "" || !s.paths.besides(req.Service, now) || count(s.out, func(slot *Slot) bool { return slot.Service == req.Service }) < share
 }

@@ -1,6 +1,9 @@
 package breaker
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Slot is one call's place at the webhook.
 type Slot struct {
@@ -64,4 +67,31 @@ func (slot *Slot) Trust() Trust {
 // SecondOpinion reports what another replica said of the token that this call's denied.
 func (slot *Slot) SecondOpinion(agrees bool) {
 	slot.gate.change(func(s *state, now time.Time) { s.secondOpinion(slot, agrees, now) })
+}
+
+// takeHedge grants a second call beside a slow one, if that one alone seems to be at
+// fault and the webhook has room. A hedge on a busy webhook turns a slow day into an outage.
+func (s *state) takeHedge(slot *Slot, moved bool, now time.Time) bool {
+	if !slices.Contains(slot.replica.out, slot) {
+		return false
+	}
+	c := &s.classes[slot.Lane.Class]
+	s.mark(slot, now)
+	// With no other traffic, nothing could have overtaken it.
+	alone := now.Sub(slot.sent) >= 2*minSlow && !slot.Repeat && slot.number == s.started && slot.beside <= 1 && (c.samples > 0 || moved || s.inService() > 1)
+	junk := slot.flow() == Doubtful || slot.Lane.Flow.stranger() && c.flooded || slot.Ticket.Hangs()
+	busy := s.anyWaiting() || len(slot.replica.out) > max(s.Start, s.Most*3/4) || slot.service.state() != Closed
+	if !slot.slow || !slot.judged && !alone || junk || busy || s.repeatsHang() || !s.has("hedge") {
+		return false
+	}
+	return s.takeCredit()
+}
+
+// repeatsHang reports that repeats hold their share of the workers. A review that hangs
+// wherever it is sent holds one more for each, and a small pool has few to lose. But a
+// webhook that answers beside many calls that hang has many.
+func (s *state) repeatsHang() bool {
+	repeats := count(s.out, func(slot *Slot) bool { return slot.Repeat })
+	stuck := count(s.out, func(slot *Slot) bool { return !slot.Repeat && slot.judged })
+	return repeats > max(0, stuck-2)/2
 }

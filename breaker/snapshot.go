@@ -56,7 +56,7 @@ func (g *Gate) Snapshot() Snapshot {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	s, now := &g.state, time.Now()
-	snap := Snapshot{Slots: Slots{InUse: s.inUse, Peak: s.peak}}
+	snap := Snapshot{Slots: Slots{InUse: len(s.out), Peak: s.peak}}
 	lane := func(id Lane) *LaneSnapshot { return &snap.Lanes[int(id.Class)*int(FlowCount)+int(id.Flow)] }
 	states := make([]State, len(s.classes))
 	for key, svc := range s.services {
@@ -70,16 +70,16 @@ func (g *Gate) Snapshot() Snapshot {
 		}
 	}
 	demoted := map[Source]struct{}{}
-	for _, r := range s.replicas {
-		for _, slot := range r.out {
-			lane(slot.Lane).InUse++
-			snap.Abandoned += one(slot.unwanted())
-			snap.Overdue = max(snap.Overdue, now.Sub(slot.sent)-slot.Hold)
-			if slot.late && slot.overtaken {
-				demoted[slot.Source] = struct{}{}
-			}
+	for _, slot := range s.out {
+		lane(slot.Lane).InUse++
+		snap.Abandoned += one(slot.unwanted())
+		snap.Overdue = max(snap.Overdue, now.Sub(slot.sent)-slot.Hold)
+		if slot.late && slot.overtaken {
+			demoted[slot.Source] = struct{}{}
 		}
-		slow := r.count(func(slot *Slot) bool { return slot.slow })
+	}
+	for _, r := range s.replicas {
+		slow := count(r.out, func(slot *Slot) bool { return slot.slow })
 		snap.Stalled += slow
 		if r.unlisted {
 			continue

@@ -5,6 +5,15 @@ import (
 	"time"
 )
 
+const (
+	// Each answer earns two repeats, which is enough when every other call fails.
+	creditPerAnswer = 2
+	// maxCredit lets one restart of the webhook cut off a good many calls, and
+	// firstCredit is what a webhook has before its first answer.
+	maxCredit   = 50
+	firstCredit = 10
+)
+
 // state is the gate's rules, as a machine that is given events and the time. It has
 // no lock, goroutine or timer.
 type state struct {
@@ -22,25 +31,33 @@ type state struct {
 	// waiting counts each flow's waiters, over all classes.
 	waiting [FlowCount]int
 	// started numbers the calls, so that "sent after" needs no clock.
-	started     uint64
-	inUse, peak int
+	started uint64
+	// out is every replica's calls, and peak the most that there have been.
+	out  []*Slot
+	peak int
 	// credit is the one budget for retries and hedges. In an outage it is soon spent, so
 	// the load is not multiplied.
 	credit int
+}
+
+func (s *state) takeCredit() bool {
+	had := s.credit > 0
+	s.credit = max(0, s.credit-1)
+	return had
 }
 
 // occupy records a call that has its place under the replica's ceiling.
 func (s *state) occupy(r *replica, req Request, now time.Time) *Slot {
 	s.started++
 	slot := &Slot{Request: req, Address: r.address, gate: s.gate, replica: r, service: s.serviceOf(&req), number: s.started, limit: r.value, sent: now}
-	slot.beside = r.count(func(other *Slot) bool { return !other.overtaken || !other.slow })
+	slot.beside = count(r.out, func(other *Slot) bool { return !other.overtaken || !other.slow })
 	r.out, r.lastSent, r.triedAt = append(r.out, slot), slot.number, now
 	if !req.Aside {
 		r.movedAt = now
 	}
 	slot.service.out++
-	s.inUse++
-	s.peak = max(s.peak, s.inUse)
+	s.out = append(s.out, slot)
+	s.peak = max(s.peak, len(s.out))
 	slot.Risked = req.Guarded && r.state == LeftOut && s.anyServing((*replica).well)
 	if req.Ticket != nil {
 		req.Ticket.sent.CompareAndSwap(nil, &slot.sent)
@@ -108,11 +125,11 @@ func (s *state) finish(slot *Slot, result Result, now time.Time) {
 		return
 	}
 	r.out = slices.Delete(r.out, ahead, ahead+1)
+	s.out = slices.DeleteFunc(s.out, func(other *Slot) bool { return other == slot })
 	if len(r.out) < s.Most {
 		r.ceiling.Release(1)
 	}
 	slot.service.out--
-	s.inUse--
 	if slot.Aside || result == Neutral {
 		return
 	}

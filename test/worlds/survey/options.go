@@ -96,9 +96,9 @@ func contenders(ours worlds.Contender, without string) (all []contender, err err
 	switch without {
 	case "":
 	case "each":
-		rules = breaker.Rules()
+		rules = worlds.Rules()
 	default:
-		rules, err = choose("rule", without, breaker.Rules())
+		rules, err = choose("rule", without, worlds.Rules())
 	}
 	for _, rule := range rules {
 		ours.Without = rule

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -18,16 +19,15 @@ type Wait struct {
 	Since, Until time.Time
 	// OnSilence ends the wait sooner if the webhook is silent.
 	OnSilence bool
-	// RefuseAt is set for a review whose failure can skip a policy. One that we have held
-	// up is failed then, as our own doing, while its caller can still be told so.
+	// RefuseAt is set for a review whose failure can skip a policy. One that we have held up is
+	// failed then, by Until at the latest, as our own doing, while its caller can still be told so.
 	RefuseAt time.Time
 }
 
 // Await waits for done, which is ready when the call of req has ended. Its error says
 // whose fault it is that the time ran out.
 func (c *Caller) Await(ctx context.Context, done <-chan struct{}, req *breaker.Request, w Wait) error {
-	timer := time.NewTimer(time.Until(earlier(earlier(w.Until, w.RefuseAt), w.Since.Add(breaker.Silence))))
-	defer timer.Stop()
+	pause := min(time.Until(cmp.Or(w.RefuseAt, w.Until)), breaker.Silence-time.Since(w.Since))
 	for {
 		select {
 		case <-done:
@@ -37,49 +37,35 @@ func (c *Caller) Await(ctx context.Context, done <-chan struct{}, req *breaker.R
 				return ErrDeadline // kube-apiserver has timed out, and has not just lost interest
 			}
 			return context.Canceled
-		case <-timer.C:
+		case <-time.After(pause):
 		}
-		next, err := c.nextLook(req, w, time.Now())
-		if err != nil {
-			return err
+		left, cause := c.timeLeft(req, w)
+		if left <= 0 {
+			return cause
 		}
-		timer.Reset(time.Until(next))
+		pause = min(left, lookEvery) // a flood or an open circuit may end the wait sooner
 	}
 }
 
-// nextLook returns when to look at a wait again, or why it is over.
-func (c *Caller) nextLook(req *breaker.Request, w Wait, now time.Time) (time.Time, error) {
+// timeLeft returns how much longer a wait may last as things stand, and what to blame then.
+func (c *Caller) timeLeft(req *breaker.Request, w Wait) (time.Duration, error) {
 	sent, isSent := req.Ticket.Sent()
 	heldUp := !isSent || !w.RefuseAt.IsZero() && (sent.Sub(w.Since) > w.Until.Sub(w.Since)/50 || req.Ticket.HeldUp.Load())
-	end := w.Until
+	left, cause := time.Until(w.Until), ErrDeadline
 	if heldUp {
-		end = earlier(end, w.RefuseAt)
+		left, cause = time.Until(cmp.Or(w.RefuseAt, w.Until)), breaker.ErrQueueTimeout
 	}
-	// A policy's review waits for a probe as a login does, so that it is not skipped once the webhook is back.
 	open := c.Gate.State(req) != breaker.Closed
+	if heldUp && open {
+		cause = breaker.ErrOpen
+	}
 	if w.OnSilence {
-		end = earlier(end, c.Gate.GivesUpAt(req, w.Since))
+		left = min(left, time.Until(c.Gate.GivesUpAt(req, w.Since)))
 	} else if open && !isSent {
-		end = earlier(end, w.Since.Add(c.Gate.Patience(req.Lane.Class)))
+		// A policy's review waits for a probe as a login does, so that it is not skipped once the webhook is back.
+		left = min(left, c.Gate.Patience(req.Lane.Class)-time.Since(w.Since))
 	}
-	switch {
-	case now.Before(end):
-		return earlier(end, now.Add(lookEvery)), nil // a flood or an open circuit may end the wait sooner
-	case !heldUp:
-		return now, ErrDeadline
-	case open:
-		return now, breaker.ErrOpen
-	default:
-		return now, breaker.ErrQueueTimeout
-	}
-}
-
-// earlier ignores a second time that is zero.
-func earlier(a, b time.Time) time.Time {
-	if !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
+	return left, cause
 }
 
 // Ask makes a call for a single caller, and waits for it. Once the wait is over no
