@@ -121,7 +121,8 @@ func (s *state) thin(c *class, now time.Time) {
 			slots += s.Most
 		}
 	}
-	serving := func(n int) time.Duration { return time.Duration(n/slots) * c.usual() }
+	// Under a quota, the gap between calls may be what holds the queue up.
+	serving := func(n int) time.Duration { return max(time.Duration(n/slots)*c.usual(), time.Duration(n)*s.backoff) }
 	hopeless := func(w *waiter, ahead int) bool {
 		return serving(ahead)+c.usual() > w.Deadline.Sub(now) && s.has("shed")
 	}

@@ -107,6 +107,24 @@ func TestOnlyAQueueThatIsTooLongIsServedOutOfOrder(t *testing.T) {
 	}
 }
 
+func TestQueueThatAQuotaMakesTooLongIsShed(t *testing.T) {
+	onFakeTime(t, learning(), func(r *rig) {
+		r.warm(10 * ms)
+		for range 13 {
+			r.pass(time.Second)
+			r.ask(r.login(Known)).end(Throttled)
+		}
+		var old []*asked
+		for range 100 {
+			old = append(old, r.ask(Request{Source: 7})) // one source, so that no circuit opens
+		}
+		r.pass(9500 * ms)
+		if !errors.Is(old[80].err, ErrQueueTimeout) {
+			r.Errorf("with a call a second, the 81st in the queue got %v", old[80].err)
+		}
+	})
+}
+
 func TestWaiterMovesToTheFlowThatItNowBelongsIn(t *testing.T) {
 	onFakeTime(t, learning(), func(r *rig) {
 		r.logins(Doubtful, 5)
