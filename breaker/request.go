@@ -80,7 +80,6 @@ type Request struct {
 	// Replica, unless empty, is the only one that the call may go to, even if it is left out.
 	// Avoid is one that it goes to only if no other is in service.
 	Replica, Avoid string
-	Placement      int
 }
 
 func (r *Request) particular() bool { return r.Replica != "" || r.Avoid != "" }
@@ -127,9 +126,6 @@ func (t *Ticket) Spent() bool { return t.Hangs() || t.stuck.Load() > 0 && !t.kno
 
 // Source stands for whoever is behind a call. Zero is nobody in particular.
 type Source uint64
-
-// At is unused.
-const At, Anywhere = 1, 0
 
 // Result is what a finished call says of the webhook.
 type Result uint8
