@@ -43,7 +43,7 @@ func (c Contender) Title() string {
 	if c.Build != "" {
 		return c.Build
 	}
-	return map[Name]string{None: "No proxy", LongTTL: "No proxy, long TTL", Nginx: "nginx", HAProxy: "HAProxy", Breakwater: score.Breakwater}[c.Name]
+	return map[Name]string{None: "No proxy", LongTTL: "Long TTL", Nginx: "nginx", HAProxy: "HAProxy", Breakwater: score.Breakwater}[c.Name]
 }
 
 // OtherBuild takes the path of a binary, or else a git commit, which it builds once.
