@@ -65,6 +65,36 @@ func TestLateCallsAllowDoesNotReplaceANewerVerdict(t *testing.T) {
 	})
 }
 
+func TestLosingHedgesDenialEndsTheAllowThatWonTheRace(t *testing.T) {
+	const takes = 2 * time.Second
+	for name, tc := range map[string]struct {
+		review        func(string) string
+		allow, refuse func(time.Duration) behaviour
+	}{
+		"token":  {tokenReview, allows, denies},
+		"access": {accessReview, permits, func(d time.Duration) behaviour { return replies(d, 200, `{"status":{"denied":true}}`) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(r *rig) {
+				r.start("cache: {allowTTL: 1m}", "authorization: {allowTTL: 1m}")
+				r.hook.set(tc.allow(quick))
+				r.check(r.ask(tc.review("bob")), event.Allowed)
+
+				r.hook.set(tc.allow(takes))
+				first := r.beginAsking(tc.review("ann"))
+				pass(quick)
+				r.hook.set(tc.refuse(takes))
+				r.check(<-first, event.Allowed)
+				r.check(r.ask(tc.review("ann")), event.CachedAllow)
+
+				r.hook.set(hangs())
+				pass(takes)
+				r.check(r.ask(tc.review("ann")), event.CachedDenial)
+			})
+		})
+	}
+}
+
 func TestLateCallsNoOpinionDoesNotReplaceANewerDenial(t *testing.T) {
 	onFakeTime(t, func(r *rig) {
 		r.start("deadline: 3s")
