@@ -63,7 +63,7 @@ func denialBugs() []bug {
 		remember     = "q.inquiry.Remember(cache.Entry{Answer: answer, Rules: q.rules.ID()}, res.Sent)"
 	)
 	return []bug{
-		planted("a denial leaves the allow", revocation, instead(recordFile, "q.audit(q.inquiry.Deny(at))", "")),
+		planted("a denial leaves the allow", revocation, instead(recordFile, "q.inquiry.Deny(at)", "")),
 		planted("a denial of access leaves the allow", revocation, before(recordFile, accessDenial, remember+"; return")),
 		planted("an access denial leaves no tombstone", revocation, before(recordFile, accessDenial, "q.inquiry.Drop(); "+remember+"; return")),
 		planted("an access denial with an evaluationError ends nothing", revocation, before(recordFile, accessDenial, "if answer.Transient { return }")),
@@ -75,13 +75,13 @@ func denialBugs() []bug {
 		planted("a denial waits for the next save", revocation, before(persistFile, "err := f.dir.Append(records)", "return")),
 		planted("a full disk leaves a state file that is out of date", revocation, never(persistFile, "err != nil || f.outdated != nil")),
 		planted("the canary never bears out a denial", revocation, after(recordFile, "denial.Canary = consult()", "denial.Canary = belief.CanaryFails")),
-		planted("errors for one token never refuse it", singledOut, after(recordFile, "refused := q.strike(res.Replica, belief.Error)", "refused = false")),
+		planted("errors for one token never refuse it", singledOut, after(recordFile, "refused := q.Witness.Strike(res.Replica, &q.token, belief.Error)", "refused = false")),
 		planted("late denials of one token never refuse it", singledOut, after(beliefFile, "refused := strike()", "refused = false")),
 		planted("a stale allow gives a group back", groups, before(inquiryFile, `if a != nil && i.store.lostGroup(i.home, a) == "" {`, "if a != nil { entry, ok = i.home.UseStale(a); return }")),
 
 		planted("a denied canary counts as a pass", staysIn, never(beliefFile, "d.Canary == CanaryFails")),
 		planted("a slow allow vouches for the webhook", staysIn,
-			before(recordFile, "q.witness.Allowed(res.Replica, q.token(), res.Sent, res.Late)", "res.Late = false")),
+			before(recordFile, "q.Witness.Allowed(res.Replica, &q.token, res.Sent, res.Late)", "res.Late = false")),
 		planted("an older call's late denial replaces a newer allow", staysIn,
 			never(beliefFile, "d.Late && d.Overtaken"), always(recordFile, "!q.inquiry.History().Sent.After(res.Sent)")),
 	}
@@ -107,13 +107,13 @@ func operatorBugs() []bug {
 		planted("the state file is lost", staysIn, always(snapshotFile, `s.file.dir == ""`)),
 		planted("a rename drops the allows", staysIn,
 			never(storeFile, "w.settings.Path == c.Webhooks[name].Path"), instead(inquiryFile, "i.gather(w.cache(i.review.Kind))", "")),
-		planted("a rename passes the cap", capped, after("webhook.go", "g, found := p.retired[pol.Path]", "found = false")),
-		planted("the cap is one too high", capped, after("webhook.go", "limits := pol.Limits", "limits.MaxConcurrent.Value++")),
+		planted("a rename passes the cap", capped, after("webhook.go", "g, found := p.retired[r.Path]", "found = false")),
+		planted("the cap is one too high", capped, after("webhook.go", "limits := r.Limits", "limits.MaxConcurrent.Value++")),
 	}
 }
 
 func peerBugs() []bug {
-	const accept = "asked, answered time.Time) Effects {"
+	const accept = "asked, answered time.Time) {"
 	return []bug{
 		planted("a peer's allow is given under staleAfter", asksFirst, never("internal/store/cache/denial.go", "a.Origin == FromPeer")),
 		planted("a restored allow is given before news of purges", purging, always(inquiryFile, "entry.Origin == cache.FromProcess")),
@@ -147,7 +147,7 @@ func lifetimeBugs() []bug {
 		planted("access is never stale", staysIn, misread("w.Authorization.StaleFor = 0")),
 		planted("a caller who joins a call gets its allow past the bound", bound, never(giveFile, "ranOut && v.Sent.Before(x.arrived)")),
 		planted("a verdict with an evaluationError is kept", asksFirst, before("review/reply.go", "if used.Denied {", "answer.Transient = false")),
-		planted("the deadline is a little late", deadline, after("internal/pipeline/deadline.go", "most = deadline.Value", "most += 10 * time.Millisecond")),
+		planted("the deadline is a little late", deadline, after("internal/pipeline/terms.go", "most = deadline.Value", "most += 10 * time.Millisecond")),
 	}
 }
 

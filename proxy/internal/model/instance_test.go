@@ -55,7 +55,7 @@ func (in *instance) stateDir() string  { return filepath.Join(in.dir, "state") }
 func (in *instance) stateFile() string { return filepath.Join(in.stateDir(), "allows") }
 
 func (w *world) startInstances() {
-	shared, ownLifetimes := w.drawSettings(), w.oneIn(3)
+	shared, ownLifetimes := w.drawSettings(), w.oneIn(2)
 	for n := range pick(w, 1, 1, 2, 2, 3) {
 		in := &instance{name: string(rune('A' + n)), address: fmt.Sprintf("127.0.0.%d:9442", n+1), dir: w.t.TempDir(), settings: shared, hasState: !w.oneIn(8)}
 		if ownLifetimes {
@@ -153,8 +153,16 @@ func (w *world) searchPages(p *process) {
 	w.enter(func() {
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(p.proxy.Collector())
-		metrics, unread := registry.Gather()
-		pages, err = json.Marshal([]any{fmt.Sprint(metrics), p.proxy.Status(), p.proxy.Peers(), p.proxy.State()})
+		families, unread := registry.Gather()
+		var labels []string
+		for _, family := range families {
+			for _, metric := range family.GetMetric() {
+				for _, label := range metric.GetLabel() {
+					labels = append(labels, label.GetValue())
+				}
+			}
+		}
+		pages, err = json.Marshal([]any{labels, p.proxy.Status(), p.proxy.Peers(), p.proxy.State()})
 		err = errors.Join(unread, err)
 	})
 	w.must(err)

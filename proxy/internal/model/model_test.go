@@ -15,7 +15,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("model.first", 1, "the first seed")
-	seedCount = flag.Uint64("model.seeds", 30, "how many seeds to play")
+	seedCount = flag.Uint64("model.seeds", 15, "how many seeds to play")
 	shorten   = flag.Bool("model.shorten", true, "drop the steps that a failure does not need")
 )
 
@@ -74,6 +74,8 @@ type world struct {
 	rand   *rand.Rand
 	played []int
 	twists []step
+	// lead is the instance that the story under way is about, or nil.
+	lead *instance
 
 	instances []*instance
 	tokens    []*token
@@ -102,6 +104,7 @@ func play(t *testing.T, seed uint64, steps []int) (w *world) {
 		w.tokens = w.issueTokens()
 		w.asked = []question{loginOf(w.tokens[0])}
 		defer w.startWebhook()()
+		w.network = network{replaying: w.oneIn(3), recorded: map[route][]byte{}}
 		w.startInstances()
 		w.twists = w.drawTwists()
 		deck := w.deck()

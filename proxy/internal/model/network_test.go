@@ -13,7 +13,13 @@ import (
 type network struct {
 	// rough has messages lost, delayed and repeated.
 	rough bool
+	// replaying has some messages met by an old one from the other side, which must change nothing.
+	replaying bool
+	// recorded is the longest message on each route since its last replay, as the likeliest to hold news.
+	recorded map[route][]byte
 }
+
+type route struct{ from, to string }
 
 // socket is one process's peers.Network.
 type socket struct {
@@ -63,6 +69,18 @@ func (s *socket) Send(to string, message []byte) error {
 	delays := []time.Duration{between(r, time.Millisecond, 50*time.Millisecond)}
 	if s.w.rough {
 		delays = [][]time.Duration{{}, delays, {between(r, 0, 4*time.Second)}, {delays[0], between(r, 0, time.Minute)}}[r.IntN(4)]
+	}
+	if out := (route{s.Address(), to}); len(message) > len(s.w.recorded[out]) {
+		s.w.recorded[out] = message
+	}
+	if back := (route{to, s.Address()}); s.w.replaying && s.w.recorded[back] != nil && r.IntN(20) == 0 {
+		old := s.w.recorded[back]
+		delete(s.w.recorded, back)
+		time.AfterFunc(between(r, 0, time.Millisecond), func() {
+			if self, err := s.reach(s.Address()); err == nil {
+				self.endpoint.Receive(old)
+			}
+		})
 	}
 	for _, delay := range delays {
 		time.AfterFunc(delay, func() {

@@ -10,7 +10,7 @@ import (
 )
 
 func purge(w *world) {
-	p, q := pick(w, w.instances...).process, w.lastAsked()
+	p, q := w.someInstance().process, w.lastAsked()
 	if p == nil {
 		return
 	}
@@ -52,7 +52,7 @@ func (w *world) confirm(p *process, e *ending) {
 }
 
 func restart(w *world) {
-	in := pick(w, w.instances...)
+	in := w.someInstance()
 	w.stop(in, w.oneIn(2))
 	w.pass(w.upTo(pick(w, time.Second, 5*time.Second)))
 	w.start(in)
@@ -68,7 +68,7 @@ func startOrStop(w *world) {
 }
 
 func fillOrFreeDisk(w *world) {
-	if in := pick(w, w.instances...); w.oneIn(3) {
+	if in := w.someInstance(); w.oneIn(3) {
 		w.freeDisk(in)
 	} else {
 		w.fillDisk(in)
@@ -76,7 +76,7 @@ func fillOrFreeDisk(w *world) {
 }
 
 func partition(w *world) {
-	in := pick(w, w.instances...)
+	in := w.someInstance()
 	if i := slices.IndexFunc(w.instances, func(in *instance) bool { return in.cutOff }); i >= 0 {
 		in = w.instances[i]
 	}

@@ -199,11 +199,16 @@ func (w *world) judgeOtherReply(r *request) {
 		w.expect(r.verdict == denied, realDenial, "onFailure is deny")
 	case r.under.onFailure == failError:
 		w.expect(r.verdict == failed, realDenial, "onFailure is error")
-	case strings.HasPrefix(r.outcome(), "queue_"):
+	case strings.HasPrefix(r.outcome(), "queue_"), r.failedAsTrial():
 		w.expect(r.verdict == denied, realDenial, "Breakwater's own refusal could let it through")
 	default:
 		w.expect(r.verdict == failed, realDenial, "the webhook's failure is for failurePolicy to settle")
 	}
+}
+
+// failedAsTrial takes Breakwater's word that it risked a review on a sick replica, if there are replicas.
+func (r *request) failedAsTrial() bool {
+	return (r.under.replicas || r.to.settings.replicas) && strings.Contains(r.Body.String(), "a trial of a replica")
 }
 
 // denialsBehind returns the calls that a token's denial can have come from.

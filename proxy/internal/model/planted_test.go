@@ -13,7 +13,7 @@ import (
 
 var (
 	plant     = flag.Bool("model.plant", false, "build the model over planted bugs, and see that it finds each")
-	mostSeeds = flag.Uint64("model.search", 3000, "how many seeds may be needed to find a planted bug")
+	mostSeeds = flag.Uint64("model.search", 1000, "how many seeds may be needed to find a planted bug")
 )
 
 const (
@@ -83,7 +83,7 @@ func TestFindsPlantedBugs(t *testing.T) {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
 			child := exec.CommandContext(t.Context(), binary, "-test.run=^TestFindsPlantedBugs$", fmt.Sprint("-model.first=", *firstSeed), fmt.Sprint("-model.search=", *mostSeeds))
-			child.Env = append(os.Environ(), bugVariable+"="+b.name, "GOMAXPROCS=1")
+			child.Env = append(os.Environ(), bugVariable+"="+b.name, "GOMAXPROCS=1", "GOGC=400")
 			out, err := child.CombinedOutput()
 			var seed uint64
 			if _, unread := fmt.Sscanf(string(out), "found with seed %d", &seed); err != nil || unread != nil {

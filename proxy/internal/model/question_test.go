@@ -26,7 +26,7 @@ func (w *world) issueTokens() (tokens []*token) {
 		name := fmt.Sprint(user, n)
 		tokens = append(tokens, &token{name: name, user: user, text: "tok-" + name + marker})
 	}
-	expiry := w.began.Add(w.upTo(10 * time.Minute)).Truncate(time.Second)
+	expiry := w.began.Add(w.upTo(20 * time.Minute)).Truncate(time.Second)
 	claims := base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"iss":%q,"exp":%d}`, issuer, expiry.Unix()))
 	// The last character has spare bits, so the signature can be spelt in two ways.
 	return append(tokens, &token{"jwt", "bob", "e30." + claims + "." + marker + "AA", issuer, expiry})

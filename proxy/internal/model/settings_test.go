@@ -159,14 +159,18 @@ func setLimit(w *world) edit {
 
 func setLifetimes(w *world) edit {
 	draw := func() lifetimes {
-		return lifetimes{pick(w, 2*time.Second, 5*time.Second, 20*time.Second), pick(w, 0, 8*time.Second, time.Minute, 3*time.Minute)}
+		return lifetimes{pick(w, time.Second, 5*time.Second, 20*time.Second), pick(w, 0, 8*time.Second, time.Minute, 3*time.Minute)}
 	}
-	tokens, access := draw(), draw()
+	tokens := draw()
+	access := pick(w, tokens, draw())
 	return func(s *settings) { s.tokens, s.access = tokens, access }
 }
 
+func liftRule(*world) edit { return func(s *settings) { s.refuse = rule{} } }
+
+// setRule aims at the last token to be asked about.
 func setRule(w *world) edit {
 	t := cmp.Or(w.lastAsked().token, w.tokens[0])
-	r := pick(w, rule{}, rule{}, rule{}, rule{user: t.user}, rule{hashOf: t}, pick(w, rule{issuer: issuer}, rule{prefix: t.text[:8]}))
+	r := pick(w, rule{hashOf: t}, rule{user: t.user}, rule{hashOf: t}, pick(w, rule{issuer: issuer}, rule{prefix: t.text[:8]}))
 	return func(s *settings) { s.refuse = r }
 }

@@ -15,7 +15,7 @@ const usualTimeout = 30 * time.Second
 func (w *world) drawTwists() (twists []step) {
 	all := []step{
 		burst, changeWeather, changeWeather, waitLong, restart, restart, fillOrFreeDisk,
-		reload(setName, setRemoved), reload(setHost, setHost, setIdentity), reload(setRule), reload(setLifetimes), reload(setMode),
+		reload(setName, setRemoved), reload(setHost, setHost, setIdentity), reload(setRule, liftRule), reload(setLifetimes), reload(setMode),
 		reload(setReplicas, setCanary, setLimit, setDeadline, setStaleAfter, setOnFailure),
 	}
 	if len(w.instances) > 1 {
@@ -32,7 +32,7 @@ func (w *world) drawTwists() (twists []step) {
 func (w *world) deck() []step {
 	return slices.Concat(
 		slices.Repeat([]step{review, review, review, twist}, 8),
-		slices.Repeat([]step{story, wait, mend}, 4),
+		slices.Repeat([]step{story, story, wait, mend}, 4),
 		slices.Repeat([]step{reviewEverywhere, outage, reinstate}, 2),
 		[]step{revoke, purge, changeGroups, pick(w, calm, wait, insist)},
 	)
@@ -41,43 +41,6 @@ func (w *world) deck() []step {
 func twist(w *world) {
 	w.pass(w.upTo(time.Millisecond))
 	pick(w, w.twists...)(w)
-}
-
-// story is the shape of most ways back for a revoked token: it is allowed, that is ended, and
-// then the webhook fails. What happens in between is drawn.
-func story(w *world) {
-	twists := func() {
-		for range w.rand.IntN(3) {
-			twist(w)
-		}
-	}
-	mend(w)
-	reinstate(w)
-	q := w.drawQuestion()
-	w.asked = append(w.asked, q)
-	for range w.instances {
-		w.ask(pick(w, w.instances...), q, usualTimeout)
-	}
-	// While the allow is fresh, the webhook is not asked. After half a minute it is on disk.
-	fresh := pick(w, w.instances...).settings.lifetimes(q.kind).allowTTL
-	w.pass(100*time.Millisecond + pick(w, 0, fresh, fresh, fresh, fresh, fresh, fresh, 30*time.Second))
-	twists()
-	overtaking := w.oneIn(3)
-	if overtaking {
-		slowCall(w)
-	}
-	pick(w, revoke, revoke, revoke, purge, purge, changeGroups, twist)(w)
-	if overtaking {
-		reviewEverywhere(w)
-		wait(w)
-	}
-	twists()
-	if len(w.instances) > 1 && w.oneIn(2) {
-		pick(w, twist, twist, twist, twist, waitLong)(w)
-		reconnect(w)
-		w.pass(pick(w, 0, newsTakes, mendingTakes))
-	}
-	outage(w)
 }
 
 func review(w *world) {
@@ -139,13 +102,17 @@ func calm(w *world) {
 	}
 }
 
-// slowCall leaves a call on its way, to be overtaken by whatever comes next.
+// slowCall leaves a call on its way, to be joined, or overtaken by whatever comes next.
 func slowCall(w *world) {
 	before := w.weather
 	w.setWeather(pick(w, slow, slow, slow, sick), false)
-	w.ask(pick(w, w.instances...), w.lastAsked(), usualTimeout)
+	in := pick(w, w.instances...)
+	w.ask(in, w.lastAsked(), usualTimeout)
 	w.setWeather(before, false)
-	w.pass(w.upTo(pick(w, time.Millisecond, 6*time.Second)))
+	w.pass(w.upTo(pick(w, time.Millisecond, time.Second, 6*time.Second)))
+	if w.oneIn(3) {
+		w.ask(in, w.lastAsked(), usualTimeout)
+	}
 }
 
 // outage shows what the instances remember, since only then do they give it.
@@ -172,7 +139,7 @@ func revoke(w *world) {
 		how.status = http.StatusUnauthorized
 	}
 	w.setRefusal(q, how)
-	w.ask(pick(w, w.instances...), w.vary(q), usualTimeout)
+	w.ask(w.someInstance(), w.vary(q), usualTimeout)
 	w.pass(w.upTo(200 * time.Millisecond))
 }
 

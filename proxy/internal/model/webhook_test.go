@@ -29,6 +29,9 @@ const (
 	unreachable weather = "unreachable"
 )
 
+// sickTakes is the longest that a sick webhook takes.
+const sickTakes = 12 * time.Second
+
 // refusal is how a healthy webhook turns a revoked subject away.
 type refusal struct {
 	verdict verdict
@@ -110,7 +113,7 @@ func (w *world) decide(c *call) time.Duration {
 	}
 	switch {
 	case now == sick:
-		return between(r, 6*time.Second, 12*time.Second)
+		return between(r, sickTakes/2, sickTakes)
 	case now == slow:
 		return between(r, 100*time.Millisecond, 8*time.Second)
 	case c.late:
@@ -139,7 +142,7 @@ func (c *call) write() string {
 		groups := map[bool]string{true: `"admins","staff"`, false: `"staff"`}[c.admin]
 		status = fmt.Sprintf(`"authenticated":true,"audiences":[%q],"user":{"username":%q,"uid":"call %d","groups":[%s]}`, c.about, c.user, c.number, groups)
 	} else if c.withError {
-		status += fmt.Sprintf(`,"error":"no such token: %s"`, echo)
+		status += fmt.Sprintf(`,"error":"no such token: %s (%s)"`, c.bearer(), echo)
 	}
 	return fmt.Sprintf(`{"metadata":{"name":%q},"spec":{"token":%q},"status":{%s}}`, echo, c.bearer(), status)
 }
