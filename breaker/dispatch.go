@@ -27,6 +27,14 @@ func (s *state) enqueue(w *waiter, paced time.Duration, now time.Time) {
 		w.err = ErrRateLimited
 		return
 	}
+	// Most calls find nobody waiting and a slot free, and so are spared the cost of the queue.
+	if s.waiting == [FlowCount]int{} && s.pause(now) <= 0 && w.flow() == w.Lane.Flow {
+		r, _ := s.place(w, now)
+		w.slot = s.start(w, r, &s.classes[w.Lane.Class].queues[w.Lane.Flow], now)
+	}
+	if w.slot != nil {
+		return
+	}
 	s.line(w, w.Lane.Flow)
 	s.dispatch(now)
 	switch {
@@ -71,7 +79,7 @@ func (s *state) busyQueues() (busy []*queue) {
 // dispatch starts every waiting call that may start, and returns how soon to look again.
 func (s *state) dispatch(now time.Time) time.Duration {
 	for s.waiting != [FlowCount]int{} {
-		if pause := s.turnAt.Add(s.gap()).Sub(now); pause > 0 {
+		if pause := s.pause(now); pause > 0 {
 			return min(pause, tick)
 		}
 		queues := s.busyQueues()
@@ -102,9 +110,14 @@ func (s *state) serve(q *queue, busy []*queue, now time.Time) bool {
 			return true
 		}
 		r, othersMay := s.place(w, now)
-		if r != nil {
+		slot := s.start(w, r, q, now)
+		if slot != nil {
+			for _, other := range busy {
+				other.passes += one(other != q)
+			}
 			q.turns.MoveToBack(w.line.turn)
-			return s.start(w, r, busy, now)
+			s.decide(w, slot, nil)
+			return true
 		}
 		if !othersMay {
 			break
@@ -134,20 +147,23 @@ func (s *state) place(w *waiter, now time.Time) (_ *replica, othersMay bool) {
 	return r, w.Aside || w.particular() || w.Guarded && svc != nil && len(svc.failed) > 0
 }
 
-func (s *state) start(w *waiter, r *replica, busy []*queue, now time.Time) bool {
+// start gives a queue's turn to a waiter. It returns nil if there is no replica, or that is at its ceiling.
+func (s *state) start(w *waiter, r *replica, q *queue, now time.Time) *Slot {
+	if r == nil {
+		return nil
+	}
 	admitted := r.ceiling.TryAcquire(1)
 	if !admitted {
-		return false
+		return nil
 	}
 	s.takeTurn(now)
 	slot := s.occupy(r, w.Request, now)
 	if slot.service.state() == HalfOpen {
 		slot.service.fail()
 	}
-	for _, q := range busy {
-		q.passes++
-	}
-	w.queue.served, w.queue.passes = slot.number, 0
-	s.decide(w, slot, nil)
-	return true
+	q.served, q.passes = slot.number, 0
+	return slot
 }
+
+// pause is how long the pace holds back the next call.
+func (s *state) pause(now time.Time) time.Duration { return s.turnAt.Add(s.gap()).Sub(now) }
