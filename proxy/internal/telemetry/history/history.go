@@ -32,15 +32,12 @@ type Table struct {
 	named, nameless *simplelru.LRU[key, row]
 }
 
-// key is a token, or for what concerns no one token, a user.
-type key struct {
-	webhook string
-	subject uint64
-}
+// key is the hash of a webhook and a token, or for what concerns no one token, a user.
+type key uint64
 
 type row struct {
-	// user is a hash too, and zero if unknown.
-	user uint64
+	// user is zero if unknown.
+	user key
 	status.Past
 }
 
@@ -51,12 +48,16 @@ func New() *Table {
 	return &Table{seed: maphash.MakeSeed(), named: named, nameless: nameless}
 }
 
-// hashUser ignores case, as a purge does.
-func (t *Table) hashUser(name string) uint64 {
+// userKey ignores case, as a purge does.
+func (t *Table) userKey(webhook, name string) key {
 	if name == "" {
 		return 0
 	}
-	return maphash.String(t.seed, "user "+strings.ToLower(name))
+	return key(maphash.Comparable(t.seed, [...]string{webhook, "user", strings.ToLower(name)}))
+}
+
+func (t *Table) tokenKey(webhook, token string) key {
+	return key(maphash.Comparable(t.seed, [...]string{webhook, "token", token}))
 }
 
 // Request takes note of a token or access review. A cache hit takes no lock.
@@ -74,10 +75,10 @@ func (t *Table) Request(webhook string, e *event.Request) {
 	default:
 		return
 	}
-	user := t.hashUser(cmp.Or(e.User, e.Answer.User, e.Rule.User))
-	k := key{webhook, user}
+	user := t.userKey(webhook, cmp.Or(e.User, e.Answer.User, e.Rule.User))
+	k := user
 	if token != "" {
-		k.subject = maphash.String(t.seed, token)
+		k = t.tokenKey(webhook, token)
 	}
 	t.note(k, row{user, past})
 }
@@ -85,8 +86,8 @@ func (t *Table) Request(webhook string, e *event.Request) {
 // Revocation covers a denial that no request here has seen: a peer's, one that came after
 // its caller had left, or one of an allow from before the start.
 func (t *Table) Revocation(webhook string, e event.Revocation) {
-	user := t.hashUser(e.User)
-	t.note(key{webhook, user}, row{user, status.Past{Setback: &status.Setback{At: time.Now(), Kind: status.WordFor(e.Kind), Outcome: event.Denied}}})
+	user := t.userKey(webhook, e.User)
+	t.note(user, row{user, status.Past{Setback: &status.Setback{At: time.Now(), Kind: status.WordFor(e.Kind), Outcome: event.Denied}}})
 }
 
 func (t *Table) note(k key, news row) {
@@ -112,17 +113,17 @@ func (t *Table) peek(k key) row {
 func (t *Table) Token(webhook, token string) status.Past {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.peek(key{webhook, maphash.String(t.seed, token)}).Past
+	return t.peek(t.tokenKey(webhook, token)).Past
 }
 
 // User returns the latest of what is remembered of a user's tokens and access reviews.
 func (t *Table) User(webhook, name string) (past status.Past) {
-	user := t.hashUser(name)
+	user := t.userKey(webhook, name)
 	t.mu.Lock()
-	keys, rows := t.named.Keys(), t.named.Values()
+	rows := t.named.Values()
 	t.mu.Unlock()
-	for i, r := range rows {
-		if r.user == user && keys[i].webhook == webhook {
+	for _, r := range rows {
+		if r.user == user {
 			past = past.Merge(r.Past)
 		}
 	}
