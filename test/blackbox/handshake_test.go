@@ -1,8 +1,10 @@
 package blackbox
 
 import (
+	"bytes"
 	"crypto/tls"
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/breakwater/breakwater/test/internal/certs"
@@ -79,6 +81,24 @@ func TestRemovedClientCAEndsOpenConnections(t *testing.T) {
 		_, err := harness.Post(t.Context(), p.Client, p.URL, harness.TokenReview("good-alice"))
 		return err != nil
 	})
+}
+
+// A relay that passes on a 100 Continue forgets the headers set so far. Only over HTTP/1.1 does it see the Expect.
+func TestRemovedClientCAEndsAConnectionThatExpectsContinue(t *testing.T) {
+	t.Parallel()
+	config := harness.Simple(healthyHook(t).URL, observe)
+	config.Listen = mutualTLS + ", http2: false"
+	p := harness.Start(t, secured(certs.NewCA("front"), config))
+	served := func() bool {
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, p.URL, bytes.NewReader(harness.TokenReview("good-alice")))
+		request.Header.Set("Expect", "100-continue")
+		reply, err := harness.Do(p.Client, request)
+		return err == nil && reply.User() == "alice"
+	}
+	equal(t, "served under its CA", served(), true)
+
+	p.Write(harness.Files{"ca.crt": certs.NewCA("next").PEM})
+	harness.Eventually(t, "the old CA's client is out", func() bool { return !served() })
 }
 
 func TestHTTP2CanBeTurnedOffAndOnLive(t *testing.T) {

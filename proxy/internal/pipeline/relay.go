@@ -73,6 +73,7 @@ func (x *exchange) rewrite(out *http.Request, to *url.URL) {
 	// A tunnel would carry anything past every limit.
 	out.Header.Del("Upgrade")
 	out.Header.Del("Connection")
+	out.Header.Del("Expect") // we have met it, and a relayed 100 would wipe a "Connection: close" of ours
 	if x.target.Client.HasCredentials {
 		out.Header.Del("Authorization")
 	}
