@@ -2,7 +2,6 @@
 . /mnt/scenarios/lib/all.sh
 
 # A limit on time, since the wait that it guards against was a timer of 60 s.
-check "Breakwater ran until the end of the shutdown" test -s stop_took
 stop_took=$(<stop_took)
 check "the reboot waited ${stop_took} s for Breakwater" test "$stop_took" -lt 30
 

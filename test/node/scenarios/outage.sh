@@ -22,4 +22,5 @@ check "an unknown user is still kept out" is_kept_out stranger
 
 # A copy, since /mnt is unmounted first.
 cp /mnt/scenarios/time-stop.sh .
-systemd-run -q --unit time-stop -p DefaultDependencies=no bash /root/time-stop.sh "$(breakwater_pid)"
+systemd-run -q --unit time-stop -p DefaultDependencies=no bash /root/time-stop.sh
+await test -f timing

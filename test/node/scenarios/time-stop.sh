@@ -1,10 +1,13 @@
-# Usage: time-stop.sh PID
-# Writes to /root/stop_took how many seconds a reboot waits for that process. A container
-# gets its SIGTERM with every other leftover, as this script does, after the journal has closed.
+# Writes to /root/stop_took how many seconds Breakwater takes to stop: from when it turns
+# unready until it has ended. It outlasts a shutdown's SIGTERM, which the journal may not.
+. /mnt/scenarios/lib/all.sh
+trap '' TERM
+trap - EXIT
 
-trap 'began=$SECONDS' TERM
-while [[ -d /proc/$1 ]]; do
-	sleep 1
-done
-[[ -z $began ]] || echo $((SECONDS - began)) >/root/stop_took
+pid=$(breakwater_pid)
+touch timing
+while breakwater_is_ready; do sleep 1; done
+began=$SECONDS
+until has_ended "$pid"; do sleep 1; done
+echo $((SECONDS - began)) >stop_took
 sync
