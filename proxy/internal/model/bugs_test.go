@@ -123,7 +123,7 @@ func peerBugs() []bug {
 			after(inquiryFile, tombstone, "return ledger.Tombstone{At: at, Names: i.bearers[:1], Review: i.reviews[:1]}"),
 			before(endedFile, "return len(i.store.endings(m, aliases...)) > 0", "aliases = keysOf(i.ring.names(cache.OfUser, user), i.ring.names(cache.OfAnyCase, foldCase(user)))")),
 		planted("tombstones last only for the local lifetime", purging,
-			instead(storeFile, "s.kept.Forget(math.MaxInt, horizon)", "s.kept.Forget(math.MaxInt, time.Now().Add(-s.profile().Life))")),
+			instead(storeFile, "s.kept.Forget(math.MaxInt, horizon)", "s.kept.Forget(math.MaxInt, time.Now().Add(-s.profile.Life))")),
 		planted("a peer's tombstones are skipped", purging, after(acceptFile, accept, "piece.Tombstones = nil")),
 		planted("a peer's allows are skipped", staysIn, after(acceptFile, accept, "piece.Allows = nil")),
 		planted("a peer's allow is filed with another reply", realAllow, before(acceptFile, "s.acceptAllow(allow, piece.From, offered, asked)", "allow.Body = piece.Allows[0].Body")),

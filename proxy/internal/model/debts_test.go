@@ -64,6 +64,12 @@ func (w *world) owes(p *process, d debt, heeded *call) bool {
 		// An instance keeps its own fresh allow in place of a peer's newer one.
 		margin = s.lifetimes(c.kind).allowTTL + mendingTakes
 	}
+	if w.mayBeReplaced(p, c) {
+		for _, in := range w.instances {
+			life = min(life, in.settings.life(c.kind))
+		}
+		margin += time.Second // two copies that close in age count as one call's
+	}
 	end := c.sent.Add(life - margin)
 	if c.token != nil && c.token.issuer != "" && c.token.expiry.Before(end) {
 		end = c.token.expiry.Add(-margin)
@@ -72,6 +78,14 @@ func (w *world) owes(p *process, d debt, heeded *call) bool {
 		d.upstream == s.upstream() && !s.refuse.matches(c.question) &&
 		!slices.ContainsFunc(w.doubts, func(doubt doubt) bool { return !doubt.at.Before(d.since) && doubt.matches(c.question) }) &&
 		!w.mayBeRevoked(d, heeded)
+}
+
+// mayBeReplaced reports whether a peer's copy may have taken an allow's place, because it is newer, or
+// because the allow's age has been unsure since a restart. A copy lasts no longer than it did at the peer.
+func (w *world) mayBeReplaced(p *process, allow *call) bool {
+	return len(w.instances) > 1 && (allow.ended.Before(p.started) || slices.ContainsFunc(w.calls[allow.number+1:], func(c *call) bool {
+		return c.question == allow.question && c.verdict == allowed && c.from.instance != p.instance
+	}))
 }
 
 // mayBeRevoked reports whether the webhook has since said anything that Breakwater may take

@@ -185,6 +185,12 @@ func (w *world) heedCanary(canary *call) {
 	if !canary.promptlyAllowed() || canary.under != canary.from.settings || canary.under.replicas {
 		return
 	}
+	// In observe mode nobody waits for the canary, so its last result stands in.
+	if canary.under.observe && !slices.ContainsFunc(w.calls[:canary.number], func(c *call) bool {
+		return c.isCanary() && c.from == canary.from && c.promptlyAllowed() && c.sent.After(w.changed)
+	}) {
+		return
+	}
 	for _, c := range slices.Backward(w.calls[:canary.number]) {
 		switch {
 		case c.from != canary.from:
