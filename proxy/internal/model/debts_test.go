@@ -61,8 +61,13 @@ func (w *world) owes(p *process, d debt, heeded *call) bool {
 		if !linked || c.from.gone || !steady.Add(mendingTakes).Before(c.sent) || time.Since(c.ended) < newsTakes || c.from.settings != c.under || p.edited.After(steady) {
 			return false
 		}
-		// An instance keeps its own fresh allow in place of a peer's newer one.
+		// An instance keeps its own fresh allow in place of a peer's newer one, even if it holds a group that was lost.
 		margin = s.lifetimes(c.kind).allowTTL + mendingTakes
+		if slices.ContainsFunc(w.calls, func(own *call) bool {
+			return own.from == p && own.question == c.question && own.admin && !c.admin && c.sent.Sub(own.sent) < margin
+		}) {
+			return false
+		}
 	}
 	if w.mayBeReplaced(p, c) {
 		for _, in := range w.instances {
