@@ -29,7 +29,7 @@ func story(w *world) {
 	if overtaking {
 		slowCall(w)
 	}
-	pick(w, revoke, revoke, revoke, revoke, purge, purge, purge, refuse, changeGroups, incident, twist)(w)
+	pick(w, revoke, revoke, revoke, revoke, purge, purge, purge, refuse, changeGroups, incident, recovery, twist)(w)
 	if overtaking {
 		reviewEverywhere(w)
 		wait(w)
@@ -116,4 +116,15 @@ func incident(w *world) {
 		w.pass(sickTakes)
 	}
 	w.ask(in, q, usualTimeout)
+}
+
+// recovery has a sick webhook's last denial arrive after the mended one has answered the same review.
+func recovery(w *world) {
+	in, q := w.someInstance(), w.lastAsked()
+	w.setWeather(sick, false)
+	w.ask(in, q, usualTimeout)
+	mend(w)
+	w.pass(timely + w.upTo(time.Second))
+	w.ask(in, q, usualTimeout)
+	w.pass(sickTakes)
 }
