@@ -35,20 +35,18 @@ func (s *state) learn(slot *Slot, result Result, ahead int, now time.Time) {
 		least, slack = s.Least, quiet.usual()/3
 	}
 	brisk := (quiet.samples == 0 || took < quiet.usual()+slack) && s.has("brisk")
-	// A pool serves in order, so a call that passed many has not waited behind them.
-	deep := ahead >= max(2, slot.beside/3) && s.has("deep")
 	switch {
 	case result == Throttled && s.has("throttle"):
 		s.setLimit(r, r.value-1, "the webhook answers 429", now)
 	case slot.Lane.Flow == Doubtful, result == Neutral:
 	case !s.anyWaiting() && s.has("lapse"):
 		s.setLimit(r, max(float64(s.Start), min(r.value, float64(2*(len(r.out)+1)))), "no review is waiting", now)
-	case answered && (brisk || deep):
+	case answered && brisk:
 		// An answer speaks only of the limit that its call was sent under: one that is as
-		// fast as ever lets that double, and a slower one less. The calls that a brisk one
+		// fast as ever lets that double, and a slower one less. The calls that it
 		// passed show that the webhook has that many workers.
-		headway := max(float64(quiet.usual()+slack)/float64(took+1), 1.5*float64(one(deep)))
-		s.setLimit(r, max(r.value, min(max(r.value+1, float64(ahead*one(brisk))), slot.limit*headway)), "reviews are waiting, and answers show no backlog", now)
+		headway := float64(quiet.usual()+slack) / float64(took+1)
+		s.setLimit(r, max(r.value, min(max(r.value+1, float64(ahead)), slot.limit*headway)), "reviews are waiting, and answers show no backlog", now)
 		r.backlog = false
 	case !brisk && s.has("shrink"):
 		s.setLimit(r, max(r.value-0.5, min(r.value, float64(least))), "answers show a backlog at the webhook", now)

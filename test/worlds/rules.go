@@ -6,7 +6,7 @@ import "github.com/breakwater/breakwater/breaker"
 // promise, such as fairness, and have tests of their own.
 func Rules() []breaker.Rule {
 	return []breaker.Rule{
-		"overtake", "brisk", "deep", "shrink", "lapse", "look", "throttle", "hang-up",
+		"overtake", "brisk", "shrink", "lapse", "look", "throttle", "hang-up",
 		"junk", "flood", "crowd", "overdue", "shed",
 		"circuit", "await", "patience", "retry", "hedge", "leave-out",
 	}
