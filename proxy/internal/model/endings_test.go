@@ -133,6 +133,7 @@ func (w *world) heed(c *call) {
 		w.heedCanary(c)
 	case c.verdict == allowed:
 		w.heedGroups(c)
+	case c.kind == access && !c.isTimely() && w.overtaken(c):
 	case c.kind == access && c.verdict != failed:
 		w.believe(c)
 	case c.under.replicas || now.replicas: // another replica may be asked for a second opinion
@@ -143,6 +144,14 @@ func (w *world) heed(c *call) {
 	case c.kind == login:
 		w.heedStrikes(c)
 	}
+}
+
+// overtaken reports that the same process has since asked the same again, and been told yes.
+// That is the webhook's newer word, so a late denial need end nothing.
+func (w *world) overtaken(c *call) bool {
+	return slices.ContainsFunc(w.calls[c.number:], func(later *call) bool {
+		return later.from == c.from && later.question == c.question && later.sent.After(c.sent) && later.answered && later.verdict == allowed
+	})
 }
 
 func (c *call) isTimely() bool {
