@@ -25,6 +25,8 @@
 // becomes "unsure": any tombstone of its subject that it has not already met ends it. For
 // example, a node saves Ann's allow and stops, Ann is purged elsewhere, and the node boots
 // with its clock set back. The allow looks newer than the purge, and ends all the same.
+// The exception is a tombstone that may be old news, such as a lost group: it goes by time
+// alone, or it would end the allows of a user who has since been let back in.
 //
 // # One review, several keys
 //
