@@ -178,7 +178,9 @@ func (s *server) reviewServer() *http.Server {
 			return
 		}
 		s.callers.Saw(r.RemoteAddr, r.TLS)
-		if s.closing.Load() || now.outdates(conn.terms) {
+		// HTTP/1.1 cannot close an idle connection safely, so its callers get the whole delay to move.
+		leaving := r.ProtoMajor == 1 && s.shutdown.err() != nil
+		if leaving || s.closing.Load() || now.outdates(conn.terms) {
 			w.Header().Set("Connection", "close") // GOAWAY on HTTP/2
 		}
 		s.proxy.ServeHTTP(w, r)

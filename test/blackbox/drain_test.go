@@ -45,6 +45,19 @@ func TestDrainServesThroughItsDelayUntilASecondSignal(t *testing.T) {
 	equal(t, "exit code", exitCode(t, p), 1)
 }
 
+// A pooled connection keeps leading to a pod that has left its Service, and
+// kube-apiserver does not retry an admission review that meets its end.
+func TestDrainMovesHTTP1CallersOffDuringItsDelay(t *testing.T) {
+	t.Parallel()
+	p := harness.Start(t, harness.Options{Config: draining(healthyHook(t), "delay: 5m").YAML()})
+	equal(t, "Connection: close before the drain", want(t, p.Token("good-before"), "allowed").Close, false)
+	p.Send(syscall.SIGTERM)
+	harness.Eventually(t, "it drains", func() bool { return p.Status().Draining })
+	equal(t, "Connection: close in the delay", want(t, p.Token("good-during"), "allowed").Close, true)
+	p.Send(syscall.SIGTERM)
+	equal(t, "exit code", exitCode(t, p), 1)
+}
+
 func TestDrainFinishesHTTP1ReviewsAndClosesTheirConnections(t *testing.T) {
 	t.Parallel()
 	hook := healthyHook(t)
