@@ -61,6 +61,9 @@ func prepare(cfg *config.Config, env environment) (*Plan, error) {
 	return plan, nil
 }
 
+// Fingerprint is that of the plan's config.
+func (plan *Plan) Fingerprint() string { return plan.store.Fingerprint }
+
 func (plan *Plan) add(settings config.Webhook, listen config.Listen) error {
 	client, err := upstream.New(settings.Upstream, plan.env.dial)
 	if err != nil {

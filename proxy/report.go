@@ -30,11 +30,11 @@ func (p *Proxy) Status() []status.Webhook {
 	return all
 }
 
-// Busiest names who sends the most reviews to a webhook. It is nil if there is no such webhook.
-func (p *Proxy) Busiest(webhook string) *status.Busiest {
+// Busiest names who sends the most reviews to a webhook that Status has described. It is nil if that has gone since.
+func (p *Proxy) Busiest(w status.Webhook) *status.Busiest {
 	for _, r := range p.current() {
-		if r.Name == webhook {
-			return new(r.webhook.parts.Stats.Busiest(!diagnosis.Judge(r.snapshot()).BlamesWebhook()))
+		if r.Name == w.Name {
+			return new(r.webhook.parts.Stats.Busiest(!w.Diagnosis.BlamesWebhook()))
 		}
 	}
 	return nil

@@ -27,13 +27,13 @@ func (s *server) status(guarded bool) status.Page {
 	now := s.setup.Load()
 	page := status.Page{
 		Version: s.Version, Started: s.started, Draining: s.shutdown.err() != nil,
-		Config: status.Config{Fingerprint: now.Fingerprint(), AwaitRestart: now.waiting}, Reload: s.reloadStatus(guarded),
+		Config: status.Config{Fingerprint: now.plan.Fingerprint(), AwaitRestart: now.waiting}, Reload: s.reloadStatus(guarded),
 		Webhooks: s.proxy.Status(), Handshakes: s.complaints.handshakes(), Audit: s.proxy.Audit(), Peers: s.proxy.Peers(), State: s.proxy.State(),
 	}
 	diagnosis.AddProcess(&page, now.Config)
 	if guarded {
 		for i, w := range page.Webhooks {
-			page.Webhooks[i].Busiest = s.proxy.Busiest(w.Name)
+			page.Webhooks[i].Busiest = s.proxy.Busiest(w)
 		}
 	}
 	return page
@@ -69,7 +69,7 @@ func writeJSON[T status.Page | status.Explanation | PurgeResult](w http.Response
 func (s *server) collect(out chan<- prometheus.Metric) {
 	w := metrics.NewWriter(out, nil)
 	w.Gauge("build_info", "Always 1.", "version").Set(1, s.Version)
-	w.Gauge("config_info", "Always 1.", "fingerprint").Set(1, s.setup.Load().Fingerprint())
+	w.Gauge("config_info", "Always 1.", "fingerprint").Set(1, s.setup.Load().plan.Fingerprint())
 	w.Gauge("reload_success", "0 while the files on disk are not the ones serving.").SetBool(s.reloadStatus(false).OK)
 	reloads := w.Counter("reloads_total", "Reloads of the config and the files it names.", "result")
 	reloads.Set(float64(s.reloads.successes.Load()), "success")

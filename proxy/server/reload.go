@@ -133,7 +133,7 @@ func (s *server) reload(retry bool) {
 	}
 	s.proxy.Apply(next.plan)
 	s.publish(next)
-	s.log.Info("reloaded", zap.String("config", next.Fingerprint()))
+	s.log.Info("reloaded", zap.String("config", next.plan.Fingerprint()))
 	if reload := s.reloadStatus(true); !reload.OK {
 		s.log.Warn("the reload is incomplete", zap.String("detail", reload.Error))
 	}

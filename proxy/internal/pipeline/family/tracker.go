@@ -101,8 +101,8 @@ func (t *Tracker) Record(token review.Token, claims review.Claims, allowed bool)
 }
 
 // Vouch notes a token that the webhook has allowed. login means that it had no standing allow.
-func (t *Tracker) Vouch(token review.Token, claims review.Claims, login bool) {
-	t.pass(t.Key(Of(token, claims)), token, func(p passes) passes {
+func (t *Tracker) Vouch(key Key, token review.Token, login bool) {
+	t.pass(key, token, func(p passes) passes {
 		if time.Since(p.lastLogin) >= loginMemory {
 			p.logins = 0
 		}

@@ -72,10 +72,10 @@ func (r *Recorder) noteCaller(e *event.Request) {
 
 func (r *Recorder) noteToken(e *event.Request, one status.Tally, token uint64, user string) {
 	f, known := family.Of(e.Review.Token, e.Claims), e.Flow == breaker.Known
-	if known || one.Passed+one.Stale > 0 {
-		r.Families.Vouch(e.Review.Token, e.Claims, !known && one.Passed > 0)
-	}
 	key := r.Families.Key(f)
+	if known || one.Passed+one.Stale > 0 {
+		r.Families.Vouch(key, e.Review.Token, !known && one.Passed > 0)
+	}
 	history := r.Families.History(key)
 	if !history.Passed { // made-up families must not take the row of a real one
 		key = r.now.families.roomFor(key)
