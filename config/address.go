@@ -64,7 +64,7 @@ func parseAddress(s string) (string, error) {
 // parseRemoteAddress takes an address to dial, so it needs a host and a real port.
 func parseRemoteAddress(s string) (string, error) {
 	address, err := parseAddress(s)
-	if host, port := split(address); err == nil && (isWildcard(host) || port == "0") {
+	if host, port := split(address); err == nil && (IsWildcard(host) || port == "0") {
 		return "", fmt.Errorf("(%s) cannot be dialled; give a host and a port, like 10.0.0.1:5000", excerpt(s))
 	}
 	return address, err
@@ -108,7 +108,8 @@ func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
-func isWildcard(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
+// IsWildcard reports whether a listener on this host takes every address.
+func IsWildcard(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
 
 // split takes an address that has been validated.
 func split(address string) (host, port string) {
@@ -134,7 +135,7 @@ func sameHost(a, b string) bool {
 func collide(a, b string) bool {
 	hostA, portA := split(a)
 	hostB, portB := split(b)
-	return portA == portB && portA != "0" && (isWildcard(hostA) || isWildcard(hostB) || sameHost(hostA, hostB))
+	return portA == portB && portA != "0" && (IsWildcard(hostA) || IsWildcard(hostB) || sameHost(hostA, hostB))
 }
 
 // Receives reports whether a call to u would arrive at this listener, as far as
@@ -142,8 +143,8 @@ func collide(a, b string) bool {
 func (l Listen) Receives(u *url.URL) bool {
 	host, port := split(l.Address)
 	target := u.Hostname()
-	if isWildcard(target) {
+	if IsWildcard(target) {
 		target = "localhost"
 	}
-	return portOf(u) == port && (sameHost(target, host) || (isWildcard(host) && isLoopback(target)))
+	return portOf(u) == port && (sameHost(target, host) || (IsWildcard(host) && isLoopback(target)))
 }

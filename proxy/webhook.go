@@ -73,7 +73,7 @@ func (p *Proxy) takeGate(r *route, log *zap.Logger) *gate {
 	delete(p.retired, r.Path)
 	if !found {
 		g = new(gate)
-		g.Gate = breaker.NewGate(breaker.Class(review.KindCount), r.gateSettings(), func(c breaker.Change) { monitor.LogGate(g.log.Load())(c) })
+		g.Gate = breaker.NewGate(breaker.Class(review.KindCount), r.gateSettings(), func(c breaker.Change) { monitor.LogGate(g.log.Load(), c) })
 	}
 	g.log.Store(log)
 	return g

@@ -31,7 +31,7 @@ type adminEndpoint struct{ network, address string }
 func socketEndpoint(path string) adminEndpoint { return adminEndpoint{"unix", path} }
 
 func tcpEndpoint(address string) adminEndpoint {
-	if host, port, err := net.SplitHostPort(address); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+	if host, port, err := net.SplitHostPort(address); err == nil && config.IsWildcard(host) {
 		address = net.JoinHostPort("127.0.0.1", port) // Go's wildcard listeners take both IP versions
 	}
 	return adminEndpoint{"tcp", address}

@@ -132,7 +132,7 @@ func concludeDoctor(out io.Writer, format outputFormat, findings []doctor.Findin
 		tally[f.Result]++
 	}
 	passed := tally[doctor.Fail] == 0 && (!strict || tally[doctor.Warn] == 0)
-	summary := count(tally[doctor.Fail], "failure") + ", " + count(tally[doctor.Warn], "warning")
+	summary := status.Count(tally[doctor.Fail], "failure") + ", " + status.Count(tally[doctor.Warn], "warning")
 	if format == outputJSON {
 		err = writeJSON(out, struct {
 			Passed   bool             `json:"passed"`

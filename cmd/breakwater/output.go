@@ -99,10 +99,3 @@ func (s *screen) sayIf(applies bool, label, format string, args ...any) {
 
 // distance is how far a moment is from now, either way.
 func distance(t time.Time) time.Duration { return time.Since(t).Abs().Round(time.Second) }
-
-func count[N int | uint64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -55,7 +55,7 @@ It does not clear:
 // reportPurge prints two lines, and between them one for each peer that did not confirm.
 // It does not repeat the user's name, in case a token was given as one.
 func reportPurge(out io.Writer, request proxy.Subject, result server.PurgeResult) error {
-	fmt.Fprintf(out, "Purged %s and %s on this node", count(result.Allows, "allow"), count(result.Denials, "denial"))
+	fmt.Fprintf(out, "Purged %s and %s on this node", status.Count(result.Allows, "allow"), status.Count(result.Denials, "denial"))
 	if result.Allows+result.Denials == 0 && !request.All {
 		fmt.Fprint(out, " (nothing matched)")
 	}
@@ -94,7 +94,7 @@ func reportReceipts(out io.Writer, receipts *status.Receipts) error {
 		return fmt.Errorf("this node cannot listen for peers, so none has been told: %s; purge on another node too", printable(receipts.Error))
 	case len(missing) > 0:
 		return fmt.Errorf("%s did not confirm. A peer that is away will be told when it returns; one that is running but cut off may give the allows until then, so purge there too",
-			count(len(missing), "peer"))
+			status.Count(len(missing), "peer"))
 	}
 	return nil
 }

@@ -17,13 +17,13 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/breakwater/breakwater/cmd/breakwater/internal/setup"
 	"github.com/breakwater/breakwater/proxy/status"
 )
 
 const (
-	defaultAdminAddress = "127.0.0.1:9441"
-	statusTimeout       = 5 * time.Second
-	clearScreen         = "\x1b[H\x1b[2J"
+	statusTimeout = 5 * time.Second
+	clearScreen   = "\x1b[H\x1b[2J"
 )
 
 // statusReport is /status with the diagnoses brought to the front.
@@ -53,7 +53,7 @@ func newStatusCommand() *cobra.Command {
 		Long: `Say whether the trouble is the webhook, a flood of bad tokens or Breakwater's
 own limits, and who would stay in if the webhook died now.
 It needs neither kubectl nor a valid config, and with no flag it
-asks ` + defaultAdminAddress + `. Only the admin socket, which --config or --socket
+asks ` + setup.DefaultAdmin + `. Only the admin socket, which --config or --socket
 finds, tells who is sending the most reviews.
 
 It exits 0 whenever the process answered, whatever the diagnosis.`,
@@ -94,11 +94,11 @@ func statusEndpoints(cmd *cobra.Command, file, address, socket string) ([]adminE
 	case address != "":
 		address = strings.TrimSuffix(strings.TrimPrefix(address, "http://"), "/")
 		if _, _, err := net.SplitHostPort(address); err != nil {
-			return nil, usageError{errors.New("--address takes HOST:PORT, such as " + defaultAdminAddress)}
+			return nil, usageError{errors.New("--address takes HOST:PORT, such as " + setup.DefaultAdmin)}
 		}
 		return []adminEndpoint{tcpEndpoint(address)}, nil
 	case file == "":
-		return []adminEndpoint{tcpEndpoint(defaultAdminAddress)}, nil
+		return []adminEndpoint{tcpEndpoint(setup.DefaultAdmin)}, nil
 	}
 	admin, err := adminSettings(cmd, file)
 	if err != nil {

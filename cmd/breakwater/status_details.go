@@ -25,7 +25,7 @@ func (s *screen) details(w status.Webhook) {
 	}
 	s.say(label("Calls"), "%s/s, latency p50 %s, p99 %s; %d late, %d failed, %d retried", perSecond(recent.Calls, recent.Seconds),
 		status.Roughly(recent.LatencyP50Seconds), status.Roughly(recent.LatencyP99Seconds), recent.LateCalls, recent.FailedCalls, recent.Retries)
-	s.say(label("Cache"), "%s, %s; allows take %.1f of %.0f MiB", count(cache.Allows, "allow"), count(cache.Denials, "denial"),
+	s.say(label("Cache"), "%s, %s; allows take %.1f of %.0f MiB", status.Count(cache.Allows, "allow"), status.Count(cache.Denials, "denial"),
 		float64(cache.AllowBytes)/mebibyte, float64(cache.MaxBytes)/mebibyte)
 	if w.Observed != nil {
 		s.observed(*w.Observed)
@@ -40,7 +40,7 @@ func (s *screen) details(w status.Webhook) {
 }
 
 func (s *screen) observed(seen status.Observed) {
-	s.line("  Of %s observed, had it been enforcing:", count(seen.Reviews, "review"))
+	s.line("  Of %s observed, had it been enforcing:", status.Count(seen.Reviews, "review"))
 	row := func(n uint64, what string) {
 		s.line("  %8d %5.1f%%  %s", n, 100*float64(n)/float64(max(seen.Reviews, 1)), what)
 	}
@@ -106,7 +106,7 @@ func perSecond(n uint64, seconds float64) string {
 }
 
 func (s *screen) peers(group *status.Peers) {
-	s.line("%s of %s, keys %s", count(len(group.Peers), "peer"), group.Address, group.KeyFingerprints)
+	s.line("%s of %s, keys %s", status.Count(len(group.Peers), "peer"), group.Address, group.KeyFingerprints)
 	for _, peer := range group.Peers {
 		text := strings.ReplaceAll(string(peer.State), "_", " ")
 		if peer.CatchingUp {

@@ -85,10 +85,10 @@ func (s *screen) process(page status.Page) {
 	s.sayIf(page.Draining, "DRAINING: ", "this process is shutting down.")
 	blamed := slices.ContainsFunc(page.Webhooks, func(w status.Webhook) bool { return w.Diagnosis.Trouble == status.TroubleHandshakes })
 	if h := page.Handshakes; h.Failed > 0 && !blamed {
-		s.say("TLS: ", "%s failed in the last minute. The latest: %s", count(h.Failed, "handshake"), h.LastCause)
+		s.say("TLS: ", "%s failed in the last minute. The latest: %s", status.Count(h.Failed, "handshake"), h.LastCause)
 	}
 	if a := page.Audit; a != nil && (a.Lost > 0 || a.Error != "") {
-		s.say("AUDIT: ", "%s lost since startup. %s", count(a.Lost, "line"), a.Error)
+		s.say("AUDIT: ", "%s lost since startup. %s", status.Count(a.Lost, "line"), a.Error)
 	}
 	if state := page.State; state != nil && state.Error != "" {
 		s.say("STATE: ", "Saves have failed for %s, so a restart would lose the stale allows. %s", distance(state.FailingSince), state.Error)

@@ -83,6 +83,14 @@ func Roughly(seconds float64) time.Duration {
 	return exact.Round(unit)
 }
 
+// Count is a number with its noun, which takes an s in the plural.
+func Count[N int | uint64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
 // State is how saving the state file has gone.
 type State struct {
 	// Error is why the last save failed, and is empty if it did not.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/proxy/internal/telemetry/event"
+	"github.com/breakwater/breakwater/proxy/status"
 	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
@@ -20,7 +21,7 @@ func (t *traffic) lateAdvice() string {
 		return fmt.Sprintf("Its answers take up to %s. If that is normal, raise deadline from %s to %s, or set it to auto.",
 			slowest, deadline.Value, (slowest*3/2 + time.Second).Truncate(time.Second))
 	case t.Gate.Stalled > 0 && t.answers.Status == health.True:
-		return fmt.Sprintf("Look for a hung worker or replica: it has %s unanswered while it answers later ones. %s", count(t.Gate.Stalled, "call"), tryDoctor)
+		return fmt.Sprintf("Look for a hung worker or replica: it has %s unanswered while it answers later ones. %s", status.Count(t.Gate.Stalled, "call"), tryDoctor)
 	default:
 		return tryDoctor
 	}

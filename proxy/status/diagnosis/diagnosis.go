@@ -52,21 +52,14 @@ func (t *traffic) judge() *status.Diagnosis {
 	case t.all.Total() == 0 && t.Gate.InUse == 0:
 		return say(status.TroubleIdle, "If there should be some, run breakwater doctor.", "No review arrived in %s.", t.window())
 	case t.Observing():
-		return say(status.TroubleNone, "", "%s in %s, only observed: nothing is protected yet.", count(t.all.Total(), "review"), t.window())
+		return say(status.TroubleNone, "", "%s in %s, only observed: nothing is protected yet.", status.Count(t.all.Total(), "review"), t.window())
 	default:
-		return say(status.TroubleNone, "", "%s in %s; %d failed.", count(t.all.Total(), "review"), t.window(), t.all.Unanswered())
+		return say(status.TroubleNone, "", "%s in %s; %d failed.", status.Count(t.all.Total(), "review"), t.window(), t.all.Unanswered())
 	}
 }
 
 func say(what status.Trouble, next, format string, args ...any) *status.Diagnosis {
 	return &status.Diagnosis{Trouble: what, Headline: what.Headline(), Detail: fmt.Sprintf(format, args...), Next: next}
-}
-
-func count[N int | uint64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }
 
 // traffic is a webhook's recent reviews, parted by who sent them.
@@ -133,7 +126,7 @@ func (t *traffic) affected() string {
 	var parts []string
 	add := func(n uint64, noun, fate string) {
 		if n > 0 {
-			parts = append(parts, count(n, noun)+" "+fate)
+			parts = append(parts, status.Count(n, noun)+" "+fate)
 		}
 	}
 	add(lockedOut, "request", "of known users got a 401")
@@ -179,7 +172,7 @@ func withHandshakes(d status.Diagnosis, h status.Handshakes, reviews uint64) sta
 		next = "The caller rejects our certificate. Check its caBundle or kubeconfig CA, and the names in the certificate."
 	}
 	blamed := say(status.TroubleHandshakes, next, "In the last minute %s failed and %s arrived. The latest failure: %s.",
-		count(h.Failed, "handshake"), count(reviews, "review"), h.LastCause)
+		status.Count(h.Failed, "handshake"), status.Count(reviews, "review"), h.LastCause)
 	blamed.Enforcing = d.Enforcing
 	return *blamed
 }

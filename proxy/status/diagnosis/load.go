@@ -42,11 +42,11 @@ func (t *traffic) flood() *status.Diagnosis {
 	}
 	const findSender = "Find the sender by the 401s in kube-apiserver's audit log."
 	if refused := t.strangers.Refused; 10*refused >= 9*junk {
-		return say(status.TroubleFlood, findSender, "Refuse rules kept %s from the webhook in %s. %s", count(refused, "review"), t.window(), harm)
+		return say(status.TroubleFlood, findSender, "Refuse rules kept %s from the webhook in %s. %s", status.Count(refused, "review"), t.window(), harm)
 	}
 	return say(status.TroubleFlood, findSender+" If the tokens share an issuer or prefix, add a refuse rule.",
 		"Of %s of unknown tokens in %s, %d were denied and %d got no answer. %s",
-		count(t.strangers.Total(), "review"), t.window(), t.strangers.Denied, t.strangers.Unanswered(), harm)
+		status.Count(t.strangers.Total(), "review"), t.window(), t.strangers.Denied, t.strangers.Unanswered(), harm)
 }
 
 func (t *traffic) quota() *status.Diagnosis {
@@ -55,7 +55,7 @@ func (t *traffic) quota() *status.Diagnosis {
 	}
 	wanted := float64(t.all.Total()-t.all.Cached) / t.seconds()
 	return say(status.TroubleLimits, fmt.Sprintf("Raise the webhook's quota. Reviews came at %.0f a second, on average.%s", math.Ceil(wanted), t.cacheAdvice()),
-		"The webhook answered %s with HTTP 429 in %s, so calls are being spaced out.", count(t.Recent.Throttled, "call"), t.window())
+		"The webhook answered %s with HTTP 429 in %s, so calls are being spaced out.", status.Count(t.Recent.Throttled, "call"), t.window())
 }
 
 // delays is for reviews that were shed or ran out of time. Either more came than
@@ -80,7 +80,7 @@ func (t *traffic) delays() *status.Diagnosis {
 	switch {
 	case hurt && heldBack && (surge || sound):
 		return say(status.TroubleLimits, t.loadAdvice(unserved),
-			"The webhook answers, usually within %s, but %s did not get a turn in %s.", t.latency(0.5), count(unserved, "review"), t.window())
+			"The webhook answers, usually within %s, but %s did not get a turn in %s.", t.latency(0.5), status.Count(unserved, "review"), t.window())
 	case !hurt && surge:
 		return nil
 	case slowed:
@@ -92,7 +92,7 @@ func (t *traffic) delays() *status.Diagnosis {
 
 func (t *traffic) faults() *status.Diagnosis {
 	if n := t.outcomes[event.InternalError]; n > 0 {
-		return say(status.TroubleBug, "The log has the stack.", "%s hit an internal error in %s.", count(n, "review"), t.window())
+		return say(status.TroubleBug, "The log has the stack.", "%s hit an internal error in %s.", status.Count(n, "review"), t.window())
 	}
 	for _, c := range t.Conditions {
 		if c.Failing() && c.OurSetup() {
@@ -101,7 +101,7 @@ func (t *traffic) faults() *status.Diagnosis {
 	}
 	if t.all.Malformed*2 > t.all.Total() {
 		return say(status.TroubleCallers, "See what is calling the listener, and that it sends JSON reviews.",
-			"%d of %s in %s could not be read as reviews.", t.all.Malformed, count(t.all.Total(), "request"), t.window())
+			"%d of %s in %s could not be read as reviews.", t.all.Malformed, status.Count(t.all.Total(), "request"), t.window())
 	}
 	return nil
 }

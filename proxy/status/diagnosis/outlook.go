@@ -20,7 +20,7 @@ const (
 
 func (t *traffic) forecast() *status.Forecast {
 	seen, watched := t.Forecast, t.Watched.Truncate(time.Second)
-	harm := fmt.Sprintf("Of %s in %s, it would have failed %d that the webhook answered", count(seen.Reviews, "review"), watched, seen.WouldFailMore)
+	harm := fmt.Sprintf("Of %s in %s, it would have failed %d that the webhook answered", status.Count(seen.Reviews, "review"), watched, seen.WouldFailMore)
 	switch {
 	case seen.WouldFailMore*tolerated > seen.Reviews:
 		return &status.Forecast{Safety: status.Unsafe, Detail: fmt.Sprintf("NOT SAFE to enforce. %s (%.1f%%). %s",
@@ -76,11 +76,11 @@ func Protection(s *stats.Snapshot) status.Protection {
 	const believed = "so if it denied everyone, they would be locked out at once"
 	gap(tokens && s.Settings.Canary.TokenFile == "", status.GapNoCanary, "There is no canary, %s. Set canary.tokenFile.", believed)
 	gap(tokens && s.Settings.Canary.TokenFile != "" && !s.CanaryProven, status.GapNoCanary, "The canary has not passed, %s. Check its token.", believed)
-	gap(s.AlwaysNew > 0, status.GapAlwaysNew, "%s brought a new token each time, and would have no earlier allow.", count(s.AlwaysNew, "user"))
+	gap(s.AlwaysNew > 0, status.GapAlwaysNew, "%s brought a new token each time, and would have no earlier allow.", status.Count(s.AlwaysNew, "user"))
 	allows, remedy := s.Tokens.Allows, fmt.Sprint("maxAllows to ", 2*s.Tokens.Allows.Entries)
 	if allows.Bytes > allows.MaxBytes/4*3 {
 		remedy = fmt.Sprintf("maxBytes to %dMi", allows.MaxBytes>>19+1)
 	}
-	gap(allows.EarlyEvictions > 0, status.GapSmallCache, "The cache has pushed out %s too early. Set cache.%s.", count(allows.EarlyEvictions, "allow"), remedy)
+	gap(allows.EarlyEvictions > 0, status.GapSmallCache, "The cache has pushed out %s too early. Set cache.%s.", status.Count(allows.EarlyEvictions, "allow"), remedy)
 	return p
 }

@@ -21,7 +21,7 @@ const (
 )
 
 func (t *traffic) callCounts() string {
-	return fmt.Sprintf("In %s, %s ran late and %d failed.", t.window(), count(t.Recent.Late, "call"), t.Recent.Failed)
+	return fmt.Sprintf("In %s, %s ran late and %d failed.", t.window(), status.Count(t.Recent.Late, "call"), t.Recent.Failed)
 }
 
 // replica comes first, since each trial call at a sick replica fails a condition.
@@ -37,7 +37,7 @@ func (t *traffic) replica() *status.Diagnosis {
 		return nil
 	}
 	return say(status.TroubleReplica, "Read its log. It is taken back by itself once it answers.",
-		"No longer using %d of %s: %s.", len(out), count(len(t.Replicas()), "replica"), strings.Join(out, ", "))
+		"No longer using %d of %s: %s.", len(out), status.Count(len(t.Replicas()), "replica"), strings.Join(out, ", "))
 }
 
 // outage finds the signs that no flood could cause. The Answers condition is not
@@ -73,19 +73,19 @@ func (t *traffic) denials() *status.Diagnosis {
 	const next = "Unless they were revoked, its backend is down. A canary would keep them in."
 	switch streak := t.Verdicts; {
 	case t.DeniesEveryone() && streak.Known > 0:
-		return say(status.TroubleWebhook, next, "It has denied %s in a row, %d of which it had allowed before.", count(streak.Denied, "token"), streak.Known)
+		return say(status.TroubleWebhook, next, "It has denied %s in a row, %d of which it had allowed before.", status.Count(streak.Denied, "token"), streak.Known)
 	case t.DeniesEveryone() && t.known.Cached > 0:
 		return say(status.TroubleNewTokens, tryGoodToken,
-			"The webhook has denied %s in a row, which may only have expired. Known users are served from the cache.", count(streak.Lookalikes, "token"))
+			"The webhook has denied %s in a row, which may only have expired. Known users are served from the cache.", status.Count(streak.Lookalikes, "token"))
 	case t.DeniesEveryone():
-		return say(status.TroubleWebhook, tryGoodToken, "It has denied %s in a row that look like those it allowed before.", count(streak.Lookalikes, "token"))
+		return say(status.TroubleWebhook, tryGoodToken, "It has denied %s in a row that look like those it allowed before.", status.Count(streak.Lookalikes, "token"))
 	case t.Recent.Overturned >= handful:
-		return say(status.TroubleWebhook, tryDoctor, "It denied %s and then allowed them, so its denials cannot be trusted.", count(t.Recent.Overturned, "token"))
+		return say(status.TroubleWebhook, tryDoctor, "It denied %s and then allowed them, so its denials cannot be trusted.", status.Count(t.Recent.Overturned, "token"))
 	case t.known.Denied >= handful && t.known.Denied > t.known.Passed:
-		return say(status.TroubleWebhook, next, "In %s it denied %s that it had allowed before.", t.window(), count(t.known.Denied, "token"))
+		return say(status.TroubleWebhook, next, "In %s it denied %s that it had allowed before.", t.window(), status.Count(t.known.Denied, "token"))
 	case t.Denying() && !t.Verdicts.Allowing() && t.known.Cached == 0 && streak.Denied >= 3:
 		// Bad tokens at a healthy webhook look the same as good ones at a broken one.
-		return say(status.TroubleDenials, tryGoodToken, "The webhook has denied %s in a row, and has allowed none lately.", count(streak.Denied, "token"))
+		return say(status.TroubleDenials, tryGoodToken, "The webhook has denied %s in a row, and has allowed none lately.", status.Count(streak.Denied, "token"))
 	}
 	return nil
 }
@@ -95,9 +95,9 @@ func (t *traffic) fewSources() *status.Diagnosis {
 	switch {
 	case t.all.Failed == 0:
 	case t.FailingPaths > 0:
-		return say(status.TroubleSources, next, "The failures are all on %s, and other paths are answered. %s", count(t.FailingPaths, "path"), t.callCounts())
+		return say(status.TroubleSources, next, "The failures are all on %s, and other paths are answered. %s", status.Count(t.FailingPaths, "path"), t.callCounts())
 	case t.FailingSources > 0:
-		return say(status.TroubleSources, next, "The failures are all for %s, and others are answered. %s", count(t.FailingSources, "caller"), t.callCounts())
+		return say(status.TroubleSources, next, "The failures are all for %s, and others are answered. %s", status.Count(t.FailingSources, "caller"), t.callCounts())
 	}
 	return nil
 }

@@ -36,15 +36,13 @@ func (x exam) apiEnv(name string) string { return x.api.Env[name] }
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-func listensEverywhere(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
-
 // leadsHere adds what only this host knows to what the config alone can tell. A sidecar is
 // reached through a Service: it listens on every address, and is meant for the name that is called.
 func (x exam) leadsHere(w apiserver.Webhook, target *url.URL) bool {
 	listen := x.cfg.Listen
 	host, port, _ := net.SplitHostPort(listen.Address)
 	switch {
-	case listen.Receives(target) || !listensEverywhere(host):
+	case listen.Receives(target) || !config.IsWildcard(host):
 		return listen.Receives(target)
 	case w.ByService():
 		return listen.TLS.ServerName == target.Hostname() || x.listener != nil && x.listener.Certificates[0].Leaf.VerifyHostname(target.Hostname()) == nil

@@ -125,7 +125,7 @@ func obstaclesFor(own *process.Process, cfg *config.Config) (obstacles []error) 
 			neededFor[process.IPv4] = address
 		}
 	}
-	if host, _, err := net.SplitHostPort(cfg.Peers.Address); err == nil && listensEverywhere(host) {
+	if host, _, err := net.SplitHostPort(cfg.Peers.Address); err == nil && config.IsWildcard(host) {
 		neededFor[process.Netlink] = "peers.address with no IP address"
 	}
 	for _, family := range own.Barred {

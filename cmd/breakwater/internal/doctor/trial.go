@@ -11,12 +11,10 @@ import (
 
 	"github.com/breakwater/breakwater/cmd/breakwater/internal/apiserver"
 	"github.com/breakwater/breakwater/config"
+	"github.com/breakwater/breakwater/proxy/memory"
 	"github.com/breakwater/breakwater/proxy/review"
 	"github.com/breakwater/breakwater/proxy/upstream"
 )
-
-// maxReply is what the proxy accepts in answer to a token or access review.
-const maxReply = 1 << 20
 
 // trial puts reviews to one webhook as one caller would, with the proxy's own client and reader.
 type trial struct {
@@ -63,10 +61,10 @@ func (t *trial) call(ctx context.Context, body []byte) (review.Reply, error) {
 		return review.Reply{}, err
 	}
 	defer resp.Body.Close()
-	switch data, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1)); {
+	switch data, err := io.ReadAll(io.LimitReader(resp.Body, memory.MaxCacheable+1)); {
 	case err != nil:
 		return review.Reply{}, t.client.Explain(err)
-	case len(data) > maxReply:
+	case len(data) > memory.MaxCacheable:
 		return review.Reply{}, errors.New("the webhook's reply is larger than 1 MiB; check the URL's path")
 	case !t.client.UsesTLS() && resp.StatusCode == http.StatusBadRequest && bytes.Contains(data, []byte("HTTPS")):
 		// Go and nginx both answer plain HTTP on a TLS port with a 400, which would pass for a denial.

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/breakwater/breakwater/config"
 	"github.com/breakwater/breakwater/config/userfile"
 )
 
@@ -65,7 +66,7 @@ func (p *Plan) ownPeerAddress() (string, error) {
 		return withPeerPort(p.options.PeerAddress), nil
 	case configured != "" && (!p.fromGit() || configured == had || len(join) == 0):
 		return configured, nil
-	case host != "" && !net.ParseIP(host).IsUnspecified():
+	case !config.IsWildcard(host):
 		if own, _ := findOwn([]string{configured}); own != configured {
 			return "", fmt.Errorf("peers.address %q is not an IP address of this node; leave its host out, as in \":%s\", or give --peer-address", configured, port)
 		}

@@ -14,9 +14,9 @@ const (
 	// maxJitter is the most by which an allow's fresh time is cut, so that entries
 	// filled together do not expire together. The key picks the share.
 	maxJitter = 0.1
-	// staleWatch is how long after a stale answer its caller counts as living on
+	// StaleWatch is how long after a stale answer its caller counts as living on
 	// them. It outlasts kube-apiserver's own cache, which hides callers from us.
-	staleWatch = 5 * time.Minute
+	StaleWatch = 5 * time.Minute
 )
 
 // Origin is where an allow came from. Only one from this process is ever fresh.
@@ -129,7 +129,7 @@ func StaleRunsOut(now time.Time, caches ...*Cache) (first time.Time) {
 		for key, served := range c.onStale {
 			// One that ran out and has not been back has cost nobody anything.
 			until := c.Allow(key).staleUntil
-			matters := until != never && at-served <= staleWatch && (at < until || served >= until)
+			matters := until != never && at-served <= StaleWatch && (at < until || served >= until)
 			if end := now.Add(until - at); matters && (first.IsZero() || end.Before(first)) {
 				first = end
 			}

@@ -15,19 +15,17 @@ import (
 // The log has changes of state, never a line for a review, so that it stays
 // readable in a flood.
 
-// LogGate returns what logs each opening and closing of a circuit, and each large move of a limit.
-func LogGate(log *zap.Logger) func(breaker.Change) {
-	return func(c breaker.Change) {
-		why := zap.String("why", c.Why)
-		circuit := []zap.Field{zap.Stringer("kind", review.Kind(c.Class)), zap.String("path", c.Service), why}
-		switch {
-		case c.To > 0:
-			log.Info("limit moved", zap.String("replica", c.Replica), zap.Int("from", c.From), zap.Int("to", c.To), why)
-		case c.State == breaker.Closed:
-			log.Info("circuit closed", circuit...)
-		default:
-			log.Warn("circuit opened", circuit...)
-		}
+// LogGate logs each opening and closing of a circuit, and each large move of a limit.
+func LogGate(log *zap.Logger, c breaker.Change) {
+	why := zap.String("why", c.Why)
+	circuit := []zap.Field{zap.Stringer("kind", review.Kind(c.Class)), zap.String("path", c.Service), why}
+	switch {
+	case c.To > 0:
+		log.Info("limit moved", zap.String("replica", c.Replica), zap.Int("from", c.From), zap.Int("to", c.To), why)
+	case c.State == breaker.Closed:
+		log.Info("circuit closed", circuit...)
+	default:
+		log.Warn("circuit opened", circuit...)
 	}
 }
 

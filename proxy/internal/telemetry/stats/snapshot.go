@@ -13,9 +13,6 @@ import (
 	"github.com/breakwater/breakwater/proxy/status/health"
 )
 
-// staleMemory is how long the cache remembers a caller who lives on stale answers.
-const staleMemory = 5 * time.Minute
-
 // Snapshot is all that is known of one webhook at one moment. Metrics, the status
 // page and the diagnosis are all made from it.
 type Snapshot struct {
@@ -75,7 +72,7 @@ func (r *Recorder) Read(s *Snapshot) {
 	// The cache cannot tell why it gave a stale allow. One that is being refreshed will
 	// not run out, unless the webhook is down, which no caller then waits to hear.
 	down := slices.ContainsFunc(s.Conditions, func(c health.Condition) bool { return c.Status == health.False && !c.OurSetup() })
-	if s.Observing() || time.Until(s.StaleRunsOut) > 0 && time.Since(r.lastRescue) >= staleMemory && !down {
+	if s.Observing() || time.Until(s.StaleRunsOut) > 0 && time.Since(r.lastRescue) >= cache.StaleWatch && !down {
 		s.StaleRunsOut = time.Time{}
 	}
 }
